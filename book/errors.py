@@ -1,0 +1,5 @@
+"""The one error that is the user's to mend."""
+
+
+class InputError(Exception):
+    """The user's files, settings or arguments are at fault. The message names the cause and the next step."""

@@ -1,0 +1,72 @@
+"""Self-contained HTML pages that work offline and keep the lender's text as text."""
+
+import base64
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from book.files import write_text
+from book.project import Project
+
+COLOURS = ["#1f5fa8", "#d9730d", "#2e8b57", "#b03060", "#6a5acd", "#8b6f47", "#008b8b", "#707070"]
+
+
+def render(project: Project, template: str, path: Path, **context: Any) -> Path:
+    """Fill `template`, such as "book/quality.html" for `book/templates/quality.html`, and write it to `path`."""
+    package, name = template.split("/")
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("book")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["figure"] = figure
+    page = environment.get_template(name).render(simulated=project.settings.simulated, **context)
+    # Pages quote the lender's rows.
+    project.reports.mkdir(mode=0o700, exist_ok=True)
+    write_text(path, page)
+    return path
+
+
+def figure(value: float | None, spec: str = ".3f") -> str:
+    """A number for a table, or a dash where there is none."""
+    return "–" if value is None or math.isnan(value) else format(value, spec)
+
+
+@dataclass
+class Chart:
+    axes: Any
+    # A data URI for an <img>, set when the `chart` block ends.
+    source: str = ""
+
+
+@contextmanager
+def chart(width: float = 5.2, height: float = 3.4) -> Iterator[Chart]:
+    """Draw on `.axes` inside the block; then `.source` holds the picture."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style = {
+        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "font.size": 9,
+        "legend.frameon": False,
+        # The browser's fonts cover more scripts than Matplotlib's, and `$` is money here.
+        "svg.fonttype": "none",
+        "text.parse_math": False,
+    }
+    with matplotlib.rc_context(style):
+        canvas = Figure(figsize=(width, height), layout="constrained")
+        drawn = Chart(canvas.subplots())
+        yield drawn
+        svg = io.BytesIO()
+        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    drawn.source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -1,0 +1,84 @@
+"""The book in memory: typed tables, and what each of their columns means."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+import pandas as pd
+
+Kind = Literal["number", "category"]
+TEXT = "string[pyarrow]"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The lender's own columns of one table, beyond those that its contract names."""
+
+    # In name order. Includes the groups; for `events`, these are the attributes.
+    features: dict[str, Kind] = field(default_factory=dict)
+    groups: list[str] = field(default_factory=list)
+    # Stored for fairness figures, and never features.
+    protected: dict[str, Kind] = field(default_factory=dict)
+    # In the files but not stored.
+    ignored: list[str] = field(default_factory=list)
+
+    @property
+    def numbers(self) -> list[str]:
+        return [name for name, kind in self.features.items() if kind == "number"]
+
+    @property
+    def categories(self) -> list[str]:
+        return [name for name, kind in self.features.items() if kind == "category"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    tables: dict[str, Columns]
+    # False when `applications` has no ids of its own, so that its rows were numbered.
+    has_application_ids: bool = True
+
+    def of(self, table: str) -> Columns:
+        return self.tables.get(table, Columns())
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Schema":
+        """The inverse of `dataclasses.asdict`."""
+        return cls(**{**stored, "tables": {name: Columns(**kept) for name, kept in stored["tables"].items()}})
+
+
+@dataclass(frozen=True)
+class Book:
+    """The tables that the lender has, under the contract's column names, each with a fresh RangeIndex.
+
+    Ids, relations and categories are `TEXT`, dates are naive `datetime64[ns]` at midnight, and numbers
+    are float64, as is `default` (1, 0 or NaN). An optional column that the lender lacks is absent,
+    except `application_id`.
+    """
+
+    tables: dict[str, pd.DataFrame]
+    schema: Schema
+
+    @property
+    def applications(self) -> pd.DataFrame:
+        return self.tables["applications"]
+
+    @property
+    def dated(self) -> bool:
+        return "date" in self.applications
+
+    def before(self, as_of: date) -> "Book":
+        """The book without any row, default date or end date of `as_of` or later.
+
+        A `default` flag stays: `features.outcomes` says from when it is known.
+        """
+        limit = pd.Timestamp(as_of)
+        visible = {}
+        for name, table in self.tables.items():
+            rows = table[table["date"] < limit].reset_index(drop=True) if "date" in table else table
+            later = {"applications": "default_date", "links": "end_date"}.get(name)
+            visible[name] = (
+                rows.assign(**{later: rows[later].where(rows[later] < limit)})
+                if later and later in rows
+                else rows
+            )
+        return Book(visible, self.schema)

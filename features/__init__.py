@@ -1,0 +1,1 @@
+"""Point-in-time features: monthly snapshots of the network, held in Feast."""

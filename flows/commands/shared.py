@@ -1,0 +1,47 @@
+"""The options, output and logging that all commands share."""
+
+import json
+import logging
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from book.project import Project
+
+ProjectOption = Annotated[Path, typer.Option("--project", help="The folder that holds spillover.toml.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+AsOfOption = Annotated[
+    datetime | None,
+    typer.Option("--as-of", formats=["%Y-%m-%d"], help="Hide every row and outcome of this day or later."),
+]
+HERE = Path()
+
+
+def day(as_of: datetime | None) -> date:
+    return as_of.date() if as_of else date.today()
+
+
+def open_project(folder: Path) -> "Project":
+    """Open the project, and send the libraries' logs and warnings to its log file."""
+    from book.project import Project
+    from flows.environment import prepare
+
+    project = Project.open(folder)
+    prepare(project)
+    logging.getLogger("spillover").info("opened %s", project.root)
+    return project
+
+
+def finish(result: dict[str, Any], as_json: bool, *lines: str) -> None:
+    """Print the result for a program or, without --json, the lines for a person."""
+    typer.echo(json.dumps(result, default=str, allow_nan=False) if as_json else "\n".join(lines))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    from tabulate import tabulate
+
+    return tabulate(list(rows), header, disable_numparse=True)

@@ -1,0 +1,1 @@
+"""From examples to PDs: preprocessing, architectures, calibration, bundles and the registry."""

@@ -1,0 +1,1 @@
+"""Validation statistics, drift and the reports."""

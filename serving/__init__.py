@@ -1,0 +1,1 @@
+"""The scoring endpoint, file scoring and the decision log."""
