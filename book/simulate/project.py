@@ -1,0 +1,58 @@
+"""A simulated lender as a project folder."""
+
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from book.errors import InputError
+from book.files import atomic
+from book.settings import SETTINGS_FILE
+from book.simulate.columns import GROUPS, LABELS, PROTECTED, extra_labels
+from book.simulate.lender import Lender
+from book.simulate.simulated import Simulated, simulate
+from book.simulate.truth import HORIZON
+
+# A spreadsheet opens no more than about this many.
+MOST_CSV_ROWS = 1_000_000
+
+
+def write_project(lender: Lender, folder: Path | str, parquet: bool | None = None) -> Simulated:
+    """Simulate the lender into a new or empty folder, as CSV unless a table is too long for a spreadsheet."""
+    folder = Path(folder).resolve()
+    _require_empty(folder)
+    simulated = simulate(lender)
+    if parquet is None:
+        parquet = max(map(len, simulated.book.tables.values())) > MOST_CSV_ROWS
+    suffix = "parquet" if parquet else "csv"
+    with atomic(folder) as partial:
+        partial.mkdir()
+        for name, table in {**simulated.book.tables, "truth": simulated.truth}.items():
+            _write(table, partial / f"{name}.{suffix}")
+        (partial / SETTINGS_FILE).write_text(_settings(lender, suffix), encoding="utf-8")
+    return simulated
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already holds something. Name a new or empty folder.")
+
+
+def _write(table: pd.DataFrame, path: Path) -> None:
+    if path.suffix == ".parquet":
+        table.to_parquet(path, index=False)
+    else:
+        table.to_csv(path, index=False, float_format="%.12g")
+
+
+def _settings(lender: Lender, suffix: str) -> str:
+    templates = Environment(loader=PackageLoader("book.simulate"), undefined=StrictUndefined)
+    return templates.get_template(SETTINGS_FILE).render(
+        lender=lender,
+        suffix=suffix,
+        truth=f"truth.{suffix}",
+        protected=PROTECTED,
+        groups=GROUPS,
+        horizon=HORIZON,
+        labels=LABELS | extra_labels(lender.extra_features),
+    )
