@@ -21,6 +21,8 @@ class Columns:
     protected: dict[str, Kind] = field(default_factory=dict)
     # In the files but not stored.
     ignored: list[str] = field(default_factory=list)
+    # The numbers that are only ever 1 or 0, for which Yes and No are accepted too.
+    yes_no: list[str] = field(default_factory=list)
 
     @property
     def numbers(self) -> list[str]:

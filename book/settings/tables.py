@@ -1,27 +1,84 @@
 """Where the lender's tables are, how they were saved, and what counts as a default."""
 
 from datetime import date
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from book.contracts import CONTRACTS, nearest, squashed
 from book.settings.base import Section
 
 
 class TableSettings(Section):
-    path: str
+    path: str = Field(min_length=1)
     columns: dict[str, str] = Field(default_factory=dict)
     ignore: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    # Columns to use although they look like an id, a date or the outcome itself.
+    allow: tuple[str, ...] = ()
+    # Findings that someone has looked into, by the key that their message gives.
+    accept: tuple[str, ...] = ()
+
+    header_row: int | None = Field(None, ge=1, le=1000)
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = Field(None, pattern="%[Yy]")
+    timezone: str | None = None
+    # More words for "no value".
+    missing: tuple[str, ...] = ()
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f'unknown encoding `{name}`. Try "cp1252", "utf-16" or "gb18030".') from None
+        return name
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'unknown time zone `{name}`. Use a name such as "Europe/Madrid".') from None
+        return name
+
+
+class PaymentSettings(TableSettings):
+    # A minus sign may mean a refund or the other direction, and only the lender knows which.
+    negative_amounts: Literal["stop", "drop", "reverse"] = "stop"
 
 
 class Tables(Section):
     applications: TableSettings
     firms: TableSettings | None = None
-    payments: TableSettings | None = None
+    payments: PaymentSettings | None = None
     links: TableSettings | None = None
     events: TableSettings | None = None
+
+    @property
+    def given(self) -> dict[str, TableSettings]:
+        return {name: settings for name, settings in self if settings is not None}
+
+    @model_validator(mode="after")
+    def _maps_contract_columns(self) -> Self:
+        for table, settings in self.given.items():
+            known = CONTRACTS[table].columns
+            for name in settings.columns:
+                if name not in known:
+                    raise ValueError(
+                        f"unknown key `{name}` in `{table}.columns`. Did you mean `{nearest(name, known)}`? "
+                        'Our name comes first, as in `date = "Approved"`.'
+                    )
+        return self
 
 
 class Target(Section):
@@ -29,3 +86,14 @@ class Target(Section):
     bad: tuple[str, ...] = ()
     good: tuple[str, ...] = ()
     outcomes_through: date | None = None
+
+    @field_validator("bad", "good", mode="before")
+    @classmethod
+    def _codes_are_words(cls, given: object) -> object:
+        return [str(word) for word in given] if isinstance(given, list) else given
+
+    @model_validator(mode="after")
+    def _bad_is_not_good(self) -> Self:
+        if both := set(map(squashed, self.bad)) & set(map(squashed, self.good)):
+            raise ValueError(f"`{min(both)}` is in both `bad` and `good`.")
+        return self

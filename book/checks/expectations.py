@@ -1,0 +1,166 @@
+"""Each table's contract as Great Expectations: rows, blanks, keys, ranges and the order of dates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from book.delivery import Delivery
+from book.findings import Finding, count
+from book.reading.numbers import LARGEST
+
+EARLIEST = pd.Timestamp("1950-01-01")
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    columns: tuple[str, ...]
+    # The expectation reads these as its one column: Great Expectations copies whatever frame it is given.
+    values: pd.Series
+    expectation: str
+    problem: str
+    remedy: str
+    bounds: dict[str, float] = field(default_factory=dict)
+    key: str = ""
+
+
+def check_contract(delivery: Delivery) -> tuple[int, list[Finding]]:
+    """How many expectations ran, and those that failed."""
+    findings, ran = [], 0
+    for rule in _rules(delivery):
+        ran += 1
+        findings += _check(delivery, rule)
+    return ran, findings
+
+
+def _rules(delivery: Delivery) -> Iterator[Rule]:
+    rows, contract = delivery.rows, delivery.contract
+    yield Rule(
+        "empty_table",
+        (),
+        rows.iloc[:, 0],
+        "ExpectTableRowCountToBeBetween",
+        "it has a header and no rows",
+        f"Export it again{'' if delivery.name == 'applications' else f', or remove [tables.{delivery.name}]'}.",
+        {"min_value": 1},
+    )
+    if rows.empty:
+        return
+    for name in contract.columns:
+        if name in rows and name not in contract.may_be_blank:
+            remedy = "Fill it in, or remove the row if it is a total or a note."
+            yield Rule("blank", (name,), rows[name], "ExpectColumnValuesToNotBeNull", "no value", remedy)
+    if contract.key and all(name in rows for name in contract.key):
+        yield Rule(
+            "duplicate_key",
+            contract.key,
+            _codes(rows, contract.key),
+            "ExpectColumnValuesToBeUnique",
+            f"the same {' and '.join(contract.key)} more than once",
+            "Keep one row of each. If a month was delivered twice, remove the second file.",
+        )
+    if "date" in rows:
+        remedy = "Correct the date."
+        yield _at_least(
+            "date_range", ("date",), _days(rows["date"] - EARLIEST), f"a date before {EARLIEST.year}", remedy
+        )
+    if "default_date" in rows:
+        yield _at_least(
+            "default_before_application",
+            ("default_date", "date"),
+            _days(rows["default_date"] - rows["date"]),
+            "a default before its application",
+            "Correct the dates, or remove the row if the firm was already in default.",
+        )
+    if "end_date" in rows and "end_date" in contract.columns:
+        days = _days(rows["end_date"] - rows["date"])
+        problem = "a link that ends before its date, and so never holds"
+        yield _at_least(
+            "ends_before_start",
+            ("end_date", "date"),
+            days,
+            problem,
+            "Correct the dates.",
+            key="ends_before_start",
+        )
+    if "weight" in rows and "weight" in contract.columns:
+        yield _at_least(
+            "negative", ("weight",), rows["weight"], "a negative weight", "Correct it, or leave it blank."
+        )
+    if "amount" in contract.columns:
+        yield _at_least(
+            "negative",
+            ("amount",),
+            rows["amount"],
+            "a negative amount",
+            'Under [tables.payments], set `negative_amounts = "reverse"` if the money went from payee to payer, '
+            'or "drop" to leave these rows out.',
+        )
+
+
+def _at_least(
+    name: str, columns: tuple[str, ...], values: pd.Series, problem: str, remedy: str, key: str = ""
+) -> Rule:
+    bounds = {"min_value": 0.0, "max_value": LARGEST}
+    return Rule(name, columns, values, "ExpectColumnValuesToBeBetween", problem, remedy, bounds, key)
+
+
+def _days(spans: pd.Series) -> pd.Series:
+    """Ranges are checked quickly only on 64-bit numbers."""
+    return spans / pd.Timedelta(days=1)
+
+
+def _codes(rows: pd.DataFrame, key: tuple[str, ...]) -> pd.Series:
+    """A number for each different key, since compound keys are checked row by row."""
+    return rows[key[0]] if len(key) == 1 else rows.groupby(list(key), sort=False).ngroup()
+
+
+@cache
+def _batches() -> Any:
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    return (
+        context.data_sources.add_pandas("book")
+        .add_dataframe_asset("table")
+        .add_batch_definition_whole_dataframe("all")
+    )
+
+
+def _check(delivery: Delivery, rule: Rule) -> list[Finding]:
+    import great_expectations as gx
+
+    expectation = getattr(gx.expectations, rule.expectation)(
+        **rule.bounds, **({"column": "values"} if rule.columns else {})
+    )
+    batch = _batches().get_batch({"dataframe": pd.DataFrame({"values": rule.values}, copy=False)})
+    result = batch.validate(expectation, result_format="BOOLEAN_ONLY")
+    if result.success is True:
+        return []
+    if not rule.columns and delivery.rows.empty:
+        return [Finding(delivery.name, rule.name, f"{rule.problem}.", rule.remedy)]
+    column = rule.columns[0] if rule.columns else ""
+    result = batch.validate(expectation, result_format="COMPLETE")
+    if not (positions := (result.result or {}).get("unexpected_index_list")):
+        # A check that errors reports no rows and raises nothing.
+        problem = f"the check `{rule.name}` could not run: {str(result.exception_info)[-300:]}."
+        return [
+            Finding(
+                delivery.name,
+                "check_failed",
+                problem,
+                "Check that the column holds one type of value.",
+                column,
+            )
+        ]
+    rows = delivery.cite(np.array(positions), rule.columns)
+    if rule.name == "duplicate_key":
+        rows = rows.sort_values(list(rule.columns), kind="stable")
+    problem = f"{rule.problem}, in {count(len(rows))}."
+    return [Finding(delivery.name, rule.name, problem, rule.remedy, column, rows=rows, key=rule.key)]

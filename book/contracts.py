@@ -1,0 +1,84 @@
+"""The columns that each table must or may have, and how a lender's header finds them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+# What a column's cells are read as.
+Type = Literal["id", "category", "number", "yes_no", "date", "outcome"]
+
+
+@dataclass(frozen=True)
+class Contract:
+    columns: dict[str, Type]
+    required: tuple[str, ...] = ()
+    may_be_blank: tuple[str, ...] = ()
+    # Unique together, where the table has them.
+    key: tuple[str, ...] = ()
+    # The columns that name a firm or an outside party.
+    parties: tuple[str, ...] = ("firm_id",)
+    has_features: bool = True
+    # Blank at first and filled in by a later delivery.
+    filled_later: tuple[str, ...] = ()
+
+
+CONTRACTS = {
+    "applications": Contract(
+        {
+            "application_id": "id",
+            "firm_id": "id",
+            "date": "date",
+            "default_date": "date",
+            "default": "outcome",
+        },
+        may_be_blank=("default_date", "default"),
+        key=("application_id",),
+        filled_later=("default_date", "default"),
+    ),
+    "firms": Contract(
+        {"firm_id": "id", "date": "date"}, required=("firm_id", "date"), key=("firm_id", "date")
+    ),
+    "payments": Contract(
+        {"payment_id": "id", "payer_id": "id", "payee_id": "id", "date": "date", "amount": "number"},
+        required=("payer_id", "payee_id", "date", "amount"),
+        key=("payment_id",),
+        parties=("payer_id", "payee_id"),
+        has_features=False,
+    ),
+    "links": Contract(
+        {
+            "source_id": "id",
+            "target_id": "id",
+            "relation": "category",
+            "date": "date",
+            "end_date": "date",
+            "weight": "number",
+        },
+        required=("source_id", "target_id", "relation", "date"),
+        may_be_blank=("end_date", "weight"),
+        parties=("source_id", "target_id"),
+        has_features=False,
+        filled_later=("end_date",),
+    ),
+    "events": Contract(
+        {"event_id": "id", "firm_id": "id", "date": "date"}, required=("firm_id", "date"), key=("event_id",)
+    ),
+}
+
+
+def column_name(header: str) -> str:
+    """The one spelling of a header: " Gross Amount" and "GROSS_AMOUNT" are both `gross_amount`."""
+    visible = re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFKC", header))
+    return re.sub(r"[\s_-]+", "_", visible.strip().casefold())
+
+
+def squashed(word: str) -> str:
+    """A word without its case and gaps, so that "P I F" is "pif" and "FirmID" is "firm_id"."""
+    return column_name(word).replace("_", "")
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
+    return next(iter(get_close_matches(name, sorted(known), n=1, cutoff=cutoff)), None)

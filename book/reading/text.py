@@ -1,0 +1,75 @@
+"""Cells as text: ids, codes and the words for "no value"."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+NO_TEXT = frozenset(
+    {"", "n/a", "n.a.", "#n/a", "<na>", "?", "null", "(null)", "nan", "\\n", "-", "--", "–", "—"}
+)
+# As a code, NA may be a region and None a kind of collateral. As a number or a date they are neither.
+NO_VALUE = NO_TEXT | {"na", "none", "nat", "."}
+YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
+
+_TIDY = r"^[0-9A-Za-z]([-0-9A-Za-z_ ]*[0-9A-Za-z])?$"
+# How a spreadsheet is told to keep leading zeros, and a whole number that passed through a float.
+_WRAPPED = re.compile(r'="(.*)"|\'(\d+)|(-?\d+)\.0', re.ASCII)
+
+
+def trimmed(cell: str) -> str:
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\ufeff\u200b")
+
+
+def is_missing(cell: str, missing: Collection[str] = (), words: frozenset[str] = NO_VALUE) -> bool:
+    word = trimmed(cell).casefold()
+    return word in words or any(word == trimmed(other).casefold() for other in missing)
+
+
+def parse_text(cell: str, missing: Collection[str] = ()) -> str | None:
+    text = trimmed(cell).replace("\r\n", "\n")
+    if wrapped := _WRAPPED.fullmatch(text):
+        text = wrapped[wrapped.lastindex or 0]
+    return None if is_missing(text, missing, NO_TEXT) else text
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Cells of any type as a CSV file would spell them."""
+    if pa.types.is_floating(cells.type):
+        whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**53))
+        digits = pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.large_string())
+        return pc.coalesce(digits, cells.cast(pa.large_string()))
+    return cells.cast(pa.large_string())
+
+
+def read_text(cells: pa.Array, missing: Collection[str] = ()) -> pa.Array:
+    text = as_text(cells)
+    odd = ~matches(text, _TIDY) & filled(text)
+    words = pa.array([*NO_TEXT, *(trimmed(word).casefold() for word in missing)], pa.large_string())
+    odd |= pc.is_in(pc.ascii_lower(text), words).to_numpy(zero_copy_only=False)
+    if not odd.any():
+        return text
+    tidied = each_distinct(text.filter(odd), lambda cell: parse_text(cell, missing), pa.large_string())
+    return pc.replace_with_mask(text, pa.array(odd), tidied)
+
+
+def each_distinct(text: pa.Array, parse: Callable[[str], Any], to: pa.DataType) -> pa.Array:
+    """Apply `parse` once to each different cell."""
+    encoded = text.dictionary_encode()
+    return pa.array(map(parse, encoded.dictionary.to_pylist()), to).take(encoded.indices)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def filled(cells: pa.Array) -> np.ndarray:
+    return cells.is_valid().to_numpy(zero_copy_only=False)
+
+
+def is_text(cells: pa.Array) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
