@@ -1,0 +1,119 @@
+"""Rows of any month, looked up by key in a generation's offline files."""
+
+import threading
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from book.project import Project
+from features import parquet
+from features.generation import Generation
+from features.history import History
+from features.keys import Finder
+from features.network import Network
+from features.rows import RECORD_TABLES, Nodes, Records, Statements
+from features.snapshot import take_snapshot
+
+# Wider than any range of days, so that (firm, day) fits in one sortable integer.
+DAY_SPAN = 2**24
+
+
+class Archive:
+    def __init__(self, project: Project, generation: Generation) -> None:
+        self.project, self.generation = project, generation
+        self._computing = threading.Lock()
+        self.snapshot = lru_cache(4)(self._snapshot)
+
+    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
+        columns = self.generation.schema.of("firms")
+        if not self.generation.files["firms"]:
+            return parquet.statements(np.full(len(firms), np.nan), np.empty(0), [], columns)
+        table, find_firm, order, places = self._statements
+        firm = find_firm(firms)
+        at = np.searchsorted(places, _place(firm, days), side="right") - 1
+        found = (firm >= 0) & (at >= 0) & (places[at] // DAY_SPAN == firm)
+        return parquet.read_statements(table.take(pa.array(order[at], mask=~found)), columns)
+
+    def latest_statements(self) -> list[pa.RecordBatch]:
+        if not self.generation.files["firms"]:
+            return []
+        table, _, order, places = self._statements
+        return table.take(order[np.diff(places // DAY_SPAN, append=-1) != 0]).to_batches(20_000)
+
+    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
+        return self._look_up(keys, months, edges=True)
+
+    def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
+        nodes = self._look_up(keys, months, edges=False)
+        return nodes, self.records(nodes.pointers.cells)
+
+    def records(self, pointers: np.ndarray) -> Records:
+        widths = [len(self.generation.schema.of(table).numbers) for table in RECORD_TABLES]
+        at, blocks, count = np.empty(len(pointers), np.int64), [], 0
+        for table, (find, numbers) in enumerate(self._records if len(pointers) else ()):
+            mine = pointers["table"] == table
+            keys, inverse = np.unique(pointers["record"][mine], return_inverse=True)
+            at[mine], count = inverse + count, count + len(keys)
+            block = np.full((len(keys), sum(widths)), np.nan, np.float32)
+            block[:, sum(widths[:table]) : sum(widths[: table + 1])] = numbers[find(keys)]
+            blocks.append(block)
+        return Records(np.concatenate([np.empty((0, sum(widths)), np.float32), *blocks]), at)
+
+    def _look_up(self, keys: np.ndarray, months: np.ndarray, *, edges: bool) -> Nodes:
+        order = np.argsort(months, kind="stable")
+        distinct, starts = np.unique(months[order], return_index=True)
+        parts = [Nodes.blank(0)]
+        for month, rows in zip(distinct, np.split(order, starts[1:]), strict=False):
+            find, nodes = self.snapshot(int(month))
+            parts.append(nodes.take(find(keys[rows]), edges=edges))
+        found = Nodes.concat(parts)
+        return found if (np.diff(months) >= 0).all() else found.take(np.argsort(order))
+
+    def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
+        if path := self.generation.snapshot_path(month):
+            table = pq.ParquetFile(path).read()
+            return Finder(table["node"].to_numpy()), parquet.read_nodes(table)
+        # Only months with applications are stored. Any other comes from the book, by the same code.
+        with self._computing:
+            snapshot = take_snapshot(self.network, month)
+        return Finder(snapshot.keys), snapshot.nodes
+
+    @cached_property
+    def network(self) -> Network:
+        from book import versions
+
+        return Network(
+            History(versions.load(self.project, self.generation.book), self.generation.horizon_months)
+        )
+
+    @cached_property
+    def _records(self) -> list[tuple[Finder, np.ndarray]]:
+        found = []
+        for kind in RECORD_TABLES:
+            width = len(self.generation.schema.of(kind).numbers)
+            keys, numbers = [np.empty(0, np.int64)], [np.empty((0, width), np.float32)]
+            for path in self.generation.paths(kind):
+                table = pq.ParquetFile(path).read(["record", "numbers"])
+                keys.append(table["record"].to_numpy())
+                numbers.append(
+                    parquet.from_binary(table["numbers"], parquet.FLOAT).cells.reshape(len(table), width)
+                )
+            found.append((Finder(np.concatenate(keys)), np.concatenate(numbers)))
+        return found
+
+    @cached_property
+    def _statements(self) -> tuple[pa.Table, Finder, np.ndarray, np.ndarray]:
+        columns = ["firm", "day", "numbers", "categories"]
+        table = pa.concat_tables(
+            pq.ParquetFile(path).read(columns) for path in self.generation.paths("firms")
+        )
+        firms, numbered = np.unique(table["firm"].to_numpy(), return_inverse=True)
+        places = _place(numbered, table["day"].to_numpy())
+        order = np.argsort(places)
+        return table.combine_chunks(), Finder(firms), order, places[order]
+
+
+def _place(firm: np.ndarray, days: np.ndarray) -> np.ndarray:
+    return firm * DAY_SPAN + days + DAY_SPAN // 2

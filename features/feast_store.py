@@ -1,0 +1,212 @@
+"""Feast: the views, the point-in-time join that training reads, and the online store that the endpoint reads."""
+
+import glob
+import threading
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgpack
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import yaml
+from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
+from feast.data_format import ParquetFormat
+from feast.protos.feast.types.EntityKey_pb2 import EntityKey
+from feast.protos.feast.types.Value_pb2 import Value
+from feast.types import Bytes, Int64, String
+
+from book.project import Project
+from features import parquet
+from features.archive import Archive
+from features.days import first_day
+from features.generation import Generation
+from features.keys import NO_KEY
+from features.ragged import Ragged
+from features.rows import PARTS, RECORD_TABLES, Nodes, Records, Statements
+
+WRITE_BATCH = 20_000
+# Paths are relative, so that a moved project still opens.
+CONFIG = {
+    "project": "spillover",
+    "provider": "local",
+    "registry": {"path": "registry.db", "cache_ttl_seconds": 0},
+    "offline_store": {"type": "duckdb"},
+    "online_store": {"type": "sqlite", "path": "online.db"},
+    "entity_key_serialization_version": 3,
+}
+OFFLINE_FIELDS = {
+    "snapshots": {"id": String, **dict.fromkeys(PARTS, Bytes)},
+    "firms": {"day": Int64, "numbers": Bytes, "categories": String},
+}
+JOIN_KEYS = {"snapshots": "node", "firms": "firm"}
+
+
+def publish(project: Project, generation: Generation) -> None:
+    """Register the generation's views, and load its latest month into a new online store."""
+    store = _repository(generation.folder, Path())
+    archive = Archive(project, generation)
+    known = datetime.fromtimestamp(int(first_day(generation.month)) * parquet.SECONDS_IN_DAY, UTC)
+    for kind, rows in (("snapshots", _online_nodes(archive)), ("firms", _online_statements(archive))):
+        view = store.get_feature_view(f"{kind}_online")
+        while batch := list(islice(rows, WRITE_BATCH)):
+            protos = [
+                (_entity(kind, key), {"row": Value(bytes_val=msgpack.packb(row))}, known, None)
+                for key, row in batch
+            ]
+            store.provider.online_write_batch(store.config, view, protos, None)
+
+
+class PointInTime(Archive):
+    """Training's source. Applicants' rows come from Feast's join; their edges then lead into the same files."""
+
+    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
+        if not self.generation.files["firms"]:
+            return super().statements(firms, days)
+        joined, at = self._join("firms", firms, days)
+        return parquet.read_statements(joined.take(at), self.generation.schema.of("firms"))
+
+    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
+        if (keys == NO_KEY).all():
+            return Nodes.blank(len(keys))
+        joined, at = self._join("snapshots", keys, first_day(months))
+        return parquet.read_nodes(joined).take(at)
+
+    @cached_property
+    def _store(self) -> FeatureStore:
+        # The DuckDB store reads relative paths from the working directory, and a stored absolute path would
+        # outlive a move. So the views are registered afresh, in a folder that goes when this object does.
+        self._scratch = TemporaryDirectory()
+        return _repository(Path(self._scratch.name), Path(glob.escape(str(self.generation.folder))))
+
+    def _join(self, kind: str, keys: np.ndarray, days: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+        """The rows of the distinct questions, and which of them answers each one asked."""
+        at, distinct = pd.MultiIndex.from_arrays([keys, days]).factorize()
+        asked = pd.DataFrame(
+            {
+                JOIN_KEYS[kind]: distinct.get_level_values(0),
+                "event_timestamp": parquet.timestamps(distinct.get_level_values(1)).to_pandas(),
+                "asked": np.arange(len(distinct)),
+            }
+        )
+        fields = [f"{kind}:{name}" for name in OFFLINE_FIELDS[kind]]
+        joined = self._store.get_historical_features(asked, fields).to_arrow()
+        if len(joined) != len(asked):
+            raise RuntimeError(f"Feast answered {len(asked)} rows of {kind} with {len(joined)}")
+        # Feast does not keep the order of rows.
+        return joined, np.argsort(joined["asked"].to_numpy())[at]
+
+
+class Online:
+    """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the archive."""
+
+    def __init__(self, project: Project, generation: Generation) -> None:
+        self.generation = generation
+        self.archive = Archive(project, generation)
+        self.store = FeatureStore(str(generation.folder))
+        self.views = {kind: self.store.get_feature_view(f"{kind}_online") for kind in JOIN_KEYS}
+        self.width = sum(len(generation.schema.of(table).numbers) for table in RECORD_TABLES)
+        # Feast shares one SQLite connection between threads.
+        self._reading = threading.Lock()
+
+    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
+        rows = self._read("firms", firms)
+        known = np.array([row[0] if row else np.nan for row in rows], float)
+        if (known > days).any():
+            return self.archive.statements(firms, days)
+        numbers = np.frombuffer(b"".join(row[1] for row in rows if row), parquet.FLOAT)
+        return parquet.statements(
+            known, numbers, [row[2] for row in rows if row], self.generation.schema.of("firms")
+        )
+
+    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
+        if (months != self.generation.month).any():
+            return self.archive.nodes(keys, months)
+        return self._nodes(keys)[0]
+
+    def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
+        if (months != self.generation.month).any():
+            return self.archive.neighbours(keys, months)
+        nodes, numbers = self._nodes(keys)
+        count = len(nodes.pointers.cells)
+        return nodes, Records(numbers.reshape(count, self.width), np.arange(count))
+
+    def _nodes(self, keys: np.ndarray) -> tuple[Nodes, np.ndarray]:
+        rows = [row or [None, b"", b"", b"", b""] for row in self._read("snapshots", keys)]
+        ragged = (
+            Ragged.of_bytes([row[at] for row in rows], dtype) for at, dtype in enumerate(PARTS.values(), 1)
+        )
+        numbers = np.frombuffer(b"".join(row[-1] for row in rows), parquet.FLOAT)
+        return Nodes(np.array([row[0] for row in rows], object), *ragged), numbers
+
+    def _read(self, kind: str, keys: np.ndarray) -> list[list | None]:
+        # The provider's own read: `get_online_features` spends most of its time on reshaping the reply.
+        entities = [_entity(kind, key) for key in keys.tolist()]
+        with self._reading:
+            found = self.store.provider.online_read(self.store.config, self.views[kind], entities, ["row"])
+        return [msgpack.unpackb(values["row"].bytes_val) if values else None for _, values in found]
+
+
+def _repository(folder: Path, files: Path) -> FeatureStore:
+    (folder / "feature_store.yaml").write_text(yaml.safe_dump(CONFIG))
+    store = FeatureStore(str(folder))
+    store.apply(list(_definitions(files)))
+    return store
+
+
+def _definitions(files: Path) -> Iterator[Entity | FeatureView]:
+    for kind, key in JOIN_KEYS.items():
+        entity = Entity(name=key, join_keys=[key], value_type=ValueType.INT64)
+        source = FileSource(
+            name=kind,
+            path=str(files / kind / "*.parquet"),
+            file_format=ParquetFormat(),
+            timestamp_field="known",
+        )
+        shared = {"entities": [entity], "source": source}
+        yield entity
+        # A snapshot joins on its exact month. A statement holds until the next one.
+        ttl = timedelta(days=1 if kind == "snapshots" else 0)
+        fields = [
+            Field(name=name, dtype=dtype) for name, dtype in ({key: Int64} | OFFLINE_FIELDS[kind]).items()
+        ]
+        yield FeatureView(name=kind, schema=fields, ttl=ttl, online=False, **shared)
+        # One packed value for each entity, because SQLite spends a row on each field.
+        packed = [Field(name=key, dtype=Int64), Field(name="row", dtype=Bytes)]
+        yield FeatureView(name=f"{kind}_online", schema=packed, offline=False, **shared)
+
+
+def _entity(kind: str, key: int) -> EntityKey:
+    return EntityKey(join_keys=[JOIN_KEYS[kind]], entity_values=[Value(int64_val=key)])
+
+
+def _online_nodes(archive: Archive) -> Iterator[tuple[int, Iterable]]:
+    """Each node, with its records folded in so that neighbours take one read."""
+    find, everyone = archive.snapshot(archive.generation.month)
+    for start in range(0, len(find.keys), WRITE_BATCH):
+        nodes = everyone.take(find.order[start : start + WRITE_BATCH])
+        records = archive.records(nodes.pointers.cells)
+        numbers = Ragged(
+            nodes.pointers.starts * records.numbers.shape[1], records.numbers[records.at].ravel()
+        )
+        parts = [
+            parquet.to_binary(part).to_pylist()
+            for part in (*(getattr(nodes, name) for name in PARTS), numbers)
+        ]
+        yield from zip(
+            find.keys[start : start + WRITE_BATCH].tolist(), zip(nodes.ids, *parts, strict=True), strict=True
+        )
+
+
+def _online_statements(archive: Archive) -> Iterator[tuple[int, Iterable]]:
+    for batch in archive.latest_statements():
+        columns = batch.to_pydict()
+        yield from zip(
+            columns["firm"],
+            zip(*(columns[name] for name in OFFLINE_FIELDS["firms"]), strict=True),
+            strict=True,
+        )

@@ -1,0 +1,57 @@
+"""A generation: the features of one book as of one date, in a Feast repository that never changes."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from book.files import read_json, write_json
+from book.project import Project
+from book.tables import Schema
+from features.days import month_name
+
+MANIFEST = "generation.json"
+
+
+def generations_folder(project: Project) -> Path:
+    return project.state / "features" / "generations"
+
+
+def shared_folder(project: Project) -> Path:
+    """Holds each month's files once, named by their inputs. Generations link to them."""
+    return project.state / "features" / "months"
+
+
+@dataclass(frozen=True)
+class Generation:
+    folder: Path
+    book: str
+    schema: Schema
+    horizon_months: int
+    dated: bool
+    # The month of the online snapshot, and the last day of which anything is known.
+    month: int
+    last_day: int
+    # For `snapshots`, `applications` and `firms`: the name of each month's shared file.
+    files: dict[str, dict[str, str]]
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @classmethod
+    def open(cls, project: Project, name: str) -> "Generation":
+        folder = generations_folder(project) / name
+        stored = read_json(folder / MANIFEST)
+        return cls(**{**stored, "folder": folder, "schema": Schema.from_json(stored["schema"])})
+
+    def manifest(self) -> dict[str, object]:
+        return {name: value for name, value in asdict(self).items() if name != "folder"}
+
+    def save(self) -> None:
+        write_json(self.folder / MANIFEST, self.manifest())
+
+    def paths(self, kind: str) -> list[Path]:
+        return [self.folder / kind / f"{month}.parquet" for month in sorted(self.files[kind])]
+
+    def snapshot_path(self, month: int) -> Path | None:
+        name = month_name(month)
+        return self.folder / "snapshots" / f"{name}.parquet" if name in self.files["snapshots"] else None

@@ -1,0 +1,47 @@
+"""Integer keys that depend only on content, so that they agree across months, books and processes."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# The key of a missing id or value. Nothing is stored under it.
+NO_KEY = 0
+
+
+def text_keys(texts: Any) -> np.ndarray:
+    texts = np.asarray(texts, dtype=object)
+    known = ~pd.isna(texts)
+    keys = np.full(len(texts), NO_KEY, np.int64)
+    keys[known] = pd.util.hash_array(texts[known], categorize=False).view(np.int64)
+    return keys
+
+
+def group_keys(column: str, values: Any) -> np.ndarray:
+    keys = text_keys(values)
+    return np.where(keys == NO_KEY, NO_KEY, keys ^ name_key(f"group {column}"))
+
+
+def row_keys(table: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(table, index=False).to_numpy().view(np.int64)
+
+
+def name_key(name: str) -> int:
+    """The key of a figure or relation. Stored beside each value, it lets any model select by name."""
+    return zlib.crc32(name.encode())
+
+
+class Finder:
+    """Finds keys' positions in an array."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self.order = np.argsort(keys, kind="stable")
+        self.keys = keys[self.order]
+
+    def __call__(self, wanted: np.ndarray) -> np.ndarray:
+        """-1 for a key that is not there."""
+        if not len(self.keys):
+            return np.full(wanted.shape, -1)
+        at = np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)
+        return np.where(self.keys[at] == wanted, self.order[at], -1)

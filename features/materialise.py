@@ -1,0 +1,83 @@
+"""From an accepted book to a generation, computing only the months whose inputs changed."""
+
+import os
+import shutil
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from book.files import atomic, digest
+from book.progress import each
+from book.project import Project
+from book.tables import Book
+from features import parquet
+from features.days import first_day, month_name, month_of, to_day
+from features.generation import Generation, generations_folder, shared_folder
+from features.history import History
+from features.network import Network
+from features.rows import RECORD_TABLES, WINDOW_MONTHS
+from features.snapshot import take_snapshot
+
+# Raise this when a snapshot's meaning changes, so that stored months are computed again.
+RECIPE = 1
+
+
+def materialise(project: Project, book: Book, version: str, as_of: date) -> Generation:
+    """Build the generation of book `version` as of a date. Nothing reads it until the ledger names it."""
+    history = History(book.before(as_of), project.settings.target.horizon_months)
+    last_day = to_day(as_of) - 1 if history.last_day is None else history.last_day
+    month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
+    shared = shared_folder(project)
+    files = {table: _write_records(history, table, shared) for table in RECORD_TABLES}
+    files["snapshots"] = _write_snapshots(history, sorted({*history.application_months, month}), shared)
+
+    generation = Generation(
+        Path(), version, book.schema, history.horizon_months, book.dated, month, last_day, files
+    )
+    generation = replace(generation, folder=generations_folder(project) / digest(generation.manifest()))
+    if not generation.folder.exists():
+        from features.feast_store import publish
+
+        with atomic(generation.folder) as partial:
+            draft = replace(generation, folder=partial)
+            draft.save()
+            for kind, months in files.items():
+                (partial / kind).mkdir()
+                for name, file in months.items():
+                    _link(shared / file, partial / kind / f"{name}.parquet")
+            publish(project, draft)
+    return generation
+
+
+def _write_snapshots(history: History, months: list[int], shared: Path) -> dict[str, str]:
+    files = {
+        month: f"{digest([RECIPE, history.fingerprint(month, WINDOW_MONTHS)])}.parquet" for month in months
+    }
+    network = Network(history)
+    for month in each([month for month in months if not (shared / files[month]).exists()], "Snapshots"):
+        parquet.write(parquet.snapshot_table(take_snapshot(network, month), month), shared / files[month])
+    return {month_name(month): file for month, file in files.items()}
+
+
+def _write_records(history: History, table: str, shared: Path) -> dict[str, str]:
+    facts = history.records[table]
+    named = np.flatnonzero(history.named[facts["party"]])
+    months = month_of(facts["day"][named])
+    files = {}
+    for month in np.unique(months):
+        content = facts.fingerprint(first_day(month), first_day(month + 1))
+        file = f"{digest([RECIPE, table, history.schema.of(table).features, content])}.parquet"
+        if not (shared / file).exists():
+            parquet.write(parquet.records_table(history, table, named[months == month]), shared / file)
+        files[month_name(month)] = file
+    return files
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        # Some network drives have no hard links.
+        shutil.copyfile(source, target)

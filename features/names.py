@@ -1,0 +1,74 @@
+"""The names of relations and of derived features. The lender's own columns keep theirs."""
+
+PAYER = "payer"
+PAYEE = "payee"
+CO_OWNED = "co_owned"
+LINK_IN = "link_in"
+LINK_OUT = "link_out"
+# Neighbours are averaged and explained by family. Each relation of `links` is in one of the last two.
+FAMILIES = (PAYER, PAYEE, CO_OWNED, LINK_IN, LINK_OUT)
+
+HISTORY = "history."
+NETWORK = "network."
+NEIGHBOURS = "neighbours."
+GROUP = "group."
+PERIOD = "period."
+MEMBERS = "members."
+
+STATEMENT_AGE = f"{HISTORY}statement_age"
+IS_FIRM = f"{HISTORY}is_firm"
+APPLICATIONS = f"{HISTORY}applications"
+DEFAULTED = f"{HISTORY}defaulted"
+DEFAULT_RECENCY = f"{HISTORY}default_recency"
+EVENTS = f"{HISTORY}events"
+EVENT_RECENCY = f"{HISTORY}event_recency"
+DEGREE = f"{NETWORK}degree"
+GROUP_FIGURES = ("share", "excess_defaults", "events")
+
+# MIXR's sequence: an event's period is the number of these ages, in months, that it has reached.
+PERIOD_ENDS = (6, 12, 24, 48)
+PERIODS = len(PERIOD_ENDS) + 1
+ANY_EVENT = "any"
+
+
+def link(family: str, relation: str) -> str:
+    """`link_in:owner` neighbours are the sources of `owner` links to the firm."""
+    return f"{family}:{relation}"
+
+
+def family_of(relation: str) -> str:
+    return relation.partition(":")[0]
+
+
+def network(measure: str, relation: str) -> str:
+    return f"{NETWORK}{measure}.{relation}"
+
+
+def relation_of(name: str) -> str:
+    """The relation that a `network.` feature measures; empty for the total degree."""
+    return name.removeprefix(NETWORK).partition(".")[2]
+
+
+def measure_of(name: str) -> str:
+    return name.removeprefix(NETWORK).partition(".")[0]
+
+
+def event_kind(kind: str) -> str:
+    return f"{EVENTS}.{kind}"
+
+
+def period(number: int, kind: str) -> str:
+    return f"{PERIOD}{number}.{kind}"
+
+
+def members_mean(table: str, column: str) -> str:
+    return f"{MEMBERS}{table}.{column}"
+
+
+def neighbours(family: str, column: str | None = None) -> str:
+    """The mean of a column over a family's neighbours or, without a column, the family as a whole."""
+    return f"{NEIGHBOURS}{family}" + (f".{column}" if column else "")
+
+
+def group(column: str, figure: str | None = None) -> str:
+    return f"{GROUP}{column}" + (f".{figure}" if figure else "")

@@ -1,0 +1,166 @@
+"""Who each party's neighbours were at the start of a month, and what they add up to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from features import names
+from features.days import first_day
+from features.history import History, own
+from features.ragged import rank_in_run
+from features.rows import WINDOW_MONTHS
+
+# The most neighbours kept for one party and relation. Its figures still count them all.
+CAP = 16
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Edges in order of party, then neighbour."""
+
+    name: str
+    party: np.ndarray
+    neighbour: np.ndarray
+    weight: np.ndarray
+    # The neighbour's part of the party's total in this relation.
+    share: np.ndarray
+    # By measure, one value for each party.
+    figures: dict[str, np.ndarray]
+
+
+class Network:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        # Consecutive snapshots share five of their six months.
+        self._month_of_payments = lru_cache(WINDOW_MONTHS + 1)(self._month_of_payments)  # type: ignore[method-assign]
+
+    def relations(
+        self, month: int, is_firm: np.ndarray, defaults: dict[str, np.ndarray]
+    ) -> Iterator[Relation]:
+        """`defaults` holds the party-level measures that are summed over each party's neighbours."""
+        size = self.history.size
+        if len(self.history.payments):
+            months = [self._month_of_payments(month - back) for back in range(WINDOW_MONTHS, 0, -1)]
+            paid, lately = sum(months[1:], months[0]), (months[-1] + months[-2]).real
+            for name, matrix, axis in ((names.PAYEE, paid, 1), (names.PAYER, paid.T.tocsr(), 0)):
+                pairs = matrix.tocoo()
+                amount, count = pairs.data.real, pairs.data.imag
+                relation = _relation(name, pairs.row, pairs.col, np.log1p(amount / count), amount, defaults)
+                relation.figures["payments"] = np.bincount(pairs.row, count, size)
+                relation.figures["last_two_months"] = _ratio(
+                    lately.sum(axis=axis), relation.figures["volume"]
+                )
+                yield relation
+        links = self.links(month)
+        for label, rows in links.groupby("relation"):
+            for family, ends in ((names.LINK_OUT, ["party", "other"]), (names.LINK_IN, ["other", "party"])):
+                party, neighbour, weight = (
+                    rows.sort_values(ends)[column].to_numpy() for column in [*ends, "weight"]
+                )
+                yield _relation(
+                    names.link(family, label), party, neighbour, np.log1p(weight), weight, defaults
+                )
+        if len(links):
+            yield _co_owned(links, is_firm, defaults)
+
+    def links(self, month: int) -> pd.DataFrame:
+        """The links that held at the start of the month. A later row for the same link replaces an earlier."""
+        start = first_day(month)
+        rows = self.history.links.before(start).rows.rename(
+            columns={own(c): c for c in ("relation", "weight")}
+        )
+        link = ["party", "other", "relation"]
+        if not len(rows):
+            return rows
+        latest = rows["day"] == rows.groupby(link)["day"].transform("max")
+        held = rows[latest & (rows["end"] >= start) & (rows["party"] != rows["other"])]
+        return held.assign(weight=held["weight"].fillna(1.0)).groupby(link, as_index=False)["weight"].max()
+
+    def _month_of_payments(self, month: int) -> sparse.csr_array:
+        """Payer by payee. The real part is the amount and the imaginary part the count, so one sum gives both."""
+        rows = self.history.payments.between(first_day(month), first_day(month + 1))
+        amount = rows[own("amount")]
+        keep = (amount > 0) & (rows["party"] != rows["other"])
+        ends = (rows["party"][keep], rows["other"][keep])
+        return sparse.csr_array((amount[keep] + 1j, ends), shape=(self.history.size,) * 2)
+
+
+def _relation(
+    name: str,
+    party: np.ndarray,
+    neighbour: np.ndarray,
+    weight: np.ndarray,
+    amount: np.ndarray,
+    defaults: dict[str, np.ndarray],
+) -> Relation:
+    size = len(defaults["defaulted"])
+    degree, volume = np.bincount(party, minlength=size), np.bincount(party, amount, size)
+    share = np.where(volume[party] > 0, _ratio(amount, volume[party]), 1 / degree[party])
+    figures = {
+        "degree": degree,
+        "volume": volume,
+        "concentration": np.bincount(party, share**2, size),
+        "defaults": np.bincount(party, defaults["defaulted"][neighbour], size),
+        **{
+            f"{measure}_share": np.bincount(party, share * of[neighbour], size)
+            for measure, of in defaults.items()
+        },
+    }
+    keep = _largest(party, share, degree)
+    return Relation(name, party[keep], neighbour[keep], weight[keep], share[keep], figures)
+
+
+def _co_owned(links: pd.DataFrame, is_firm: np.ndarray, defaults: dict[str, np.ndarray]) -> Relation:
+    """Parties with a common source, or a common target that is not a firm.
+
+    Figures count paths, from each hub's totals, and edges go to only a few of a hub's members.
+    So the cost is linear in the links, however many firms share one nominee.
+    """
+    size = len(is_firm)
+    source, target = links["party"].to_numpy(np.int64), links["other"].to_numpy(np.int64)
+    outside = ~is_firm[target]
+    pairs = np.unique(np.concatenate([source * size + target, target[outside] * size + source[outside]]))
+    hub, member = np.divmod(pairs, size)
+    others = np.bincount(hub, minlength=size)[hub] - 1
+    hub, member, others = hub[others > 0], member[others > 0], others[others > 0]
+
+    def over_others(values: np.ndarray) -> np.ndarray:
+        return np.bincount(hub, values[member], size)[hub] - values[member]
+
+    hubs = np.bincount(member, minlength=size)
+    figures = {
+        "degree": np.bincount(member, others, size),
+        "defaults": np.bincount(member, over_others(defaults["defaulted"]), size),
+        **{
+            f"{measure}_share": _ratio(np.bincount(member, over_others(of) / others, size), hubs)
+            for measure, of in defaults.items()
+        },
+    }
+    by_risk = np.lexsort((-defaults["recently_defaulted"][member], hub))
+    shown = by_risk[rank_in_run(hub[by_risk]) <= CAP]
+    belongs = sparse.csr_array((1 / others / hubs[member], (member, hub)), shape=(size, size))
+    paths = belongs @ sparse.csr_array((np.ones(len(shown)), (hub[shown], member[shown])), shape=(size, size))
+    paths.sort_indices()
+    edges = paths.tocoo()
+    party, neighbour, share = (
+        values[edges.row != edges.col] for values in (edges.row, edges.col, edges.data)
+    )
+    keep = _largest(party, share, np.bincount(party, minlength=size))
+    return Relation(names.CO_OWNED, party[keep], neighbour[keep], np.ones(keep.sum()), share[keep], figures)
+
+
+def _largest(party: np.ndarray, share: np.ndarray, degree: np.ndarray) -> np.ndarray:
+    """Marks each party's `CAP` largest shares. Ties go to the lower key."""
+    keep = degree[party] <= CAP
+    crowded = np.flatnonzero(~keep)
+    crowded = crowded[np.lexsort((-share[crowded].astype(np.float32), party[crowded]))]
+    keep[crowded[rank_in_run(party[crowded]) < CAP]] = True
+    return keep
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)

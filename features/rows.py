@@ -1,0 +1,83 @@
+"""The rows that the feature store holds, and what any source of them must answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from features.ragged import Ragged
+
+# A record is an application or a `firms` row. Its numbers are those of both tables, NaN for the other's.
+RECORD_TABLES = ("applications", "firms")
+# The fusion paper looks back six months, for payments and for neighbours' records.
+WINDOW_MONTHS = 6
+
+FIGURE = np.dtype([("name", "<u4"), ("value", "<f4")])
+EDGE = np.dtype([("relation", "<u4"), ("neighbour", "<i8"), ("weight", "<f4"), ("share", "<f4")])
+# `months` is 1 for the month before the snapshot's. `latest` marks the party's newest record of that table.
+POINTER = np.dtype([("record", "<i8"), ("table", "u1"), ("latest", "?"), ("months", "<i2")])
+PARTS = {"figures": FIGURE, "edges": EDGE, "pointers": POINTER}
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Parties or groups as of the start of a month. A figure that is not listed is zero."""
+
+    # None where nothing is stored.
+    ids: np.ndarray
+    figures: Ragged
+    edges: Ragged
+    pointers: Ragged
+
+    @classmethod
+    def concat(cls, parts: Sequence["Nodes"]) -> "Nodes":
+        ragged = (Ragged.concat([getattr(part, name) for part in parts]) for name in PARTS)
+        return cls(np.concatenate([part.ids for part in parts]), *ragged)
+
+    @classmethod
+    def blank(cls, count: int) -> "Nodes":
+        ragged = (Ragged.of_lengths(np.zeros(count, int), np.empty(0, dtype)) for dtype in PARTS.values())
+        return cls(np.full(count, None), *ragged)
+
+    def take(self, rows: np.ndarray, *, edges: bool = True) -> "Nodes":
+        """Row -1 is a party of which nothing is known."""
+        ids = np.full(len(rows), None)
+        ids[rows >= 0] = self.ids[rows[rows >= 0]]
+        edge_rows = rows if edges else np.full(len(rows), -1)
+        return Nodes(ids, self.figures.take(rows), self.edges.take(edge_rows), self.pointers.take(rows))
+
+
+@dataclass(frozen=True)
+class Statements:
+    """Firms' own latest `firms` rows. Where there is none, the day and numbers are NaN and categories None."""
+
+    days: np.ndarray
+    numbers: np.ndarray
+    categories: np.ndarray
+
+
+@dataclass(frozen=True)
+class Records:
+    """`numbers[at[i]]` is the record that pointer `i` of some `Nodes` points to."""
+
+    numbers: np.ndarray
+    at: np.ndarray
+
+
+class Source(Protocol):
+    """Training, files and the endpoint differ only in which of these their rows come from."""
+
+    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
+        """Each firm's latest row dated on or before its day."""
+
+    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
+        """Each key's row of exactly that month's snapshot."""
+
+    def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
+        """Like `nodes`, with their records. Their edges may be left out."""
+
+
+def as_float32(values: Any) -> np.ndarray:
+    """The precision of every feature, wherever it comes from. Clipping keeps sums of squares finite."""
+    return np.asarray(values, np.float64).clip(-1e18, 1e18).astype(np.float32)
