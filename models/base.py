@@ -1,0 +1,63 @@
+"""What every model does."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from features.examples import Examples
+from features.layout import Layout
+
+
+@dataclass(frozen=True)
+class Labelled:
+    examples: Examples
+    defaults: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.defaults)
+
+    def take(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(self.examples.take(rows), self.defaults[rows])
+
+
+class Model(ABC):
+    """A row's logit and attributions never depend on the other rows that come with it."""
+
+    # A frozen dataclass, which `[models.NAME]` in the settings fills.
+    Options: ClassVar[type]
+
+    def __init__(self, layout: Layout, options: Any = None) -> None:
+        self.layout = layout
+        self.options = options or self.Options()
+
+    @abstractmethod
+    def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
+        """Learn from `train`. `validation` only chooses settings and when to stop."""
+
+    @abstractmethod
+    def logits(self, examples: Examples) -> np.ndarray:
+        """The log-odds of default, before calibration."""
+
+    @abstractmethod
+    def attributions(self, examples: Examples) -> np.ndarray:
+        """Rows x `Layout.factors`: how far each factor moves the logit from a typical application's."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write plain files, never a pickle."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None: ...
+
+    @property
+    @abstractmethod
+    def inputs(self) -> set[str]:
+        """The factors that the fitted model reads."""
+
+
+def option(default: Any, **bounds: float) -> Any:
+    """A field of `Options` with bounds (`ge`, `gt`, `le`, `lt`) that settings are checked against."""
+    return field(default=default, metadata=bounds)

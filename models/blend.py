@@ -1,0 +1,50 @@
+"""Our own model: the mean logit of boosted trees and of graph networks, which err differently."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from features.examples import Examples
+from features.layout import Layout
+from models.base import Labelled, Model
+from models.neural.pooling import Pooling, PoolingOptions
+from models.trees import Boosted, BoostedGraph
+
+
+class Blend(Model):
+    @dataclass(frozen=True)
+    class Options:
+        trees: Boosted.Options = field(default_factory=Boosted.Options)
+        network: PoolingOptions = field(default_factory=PoolingOptions)
+
+    def __init__(self, layout: Layout, options: Any = None) -> None:
+        super().__init__(layout, options)
+        self.parts = {
+            "trees": BoostedGraph(layout, self.options.trees),
+            "network": Pooling(layout, self.options.network),
+        }
+
+    def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
+        for part in self.parts.values():
+            part.fit(train, validation, seed)
+
+    def logits(self, examples: Examples) -> np.ndarray:
+        return np.mean([part.logits(examples) for part in self.parts.values()], axis=0)
+
+    def attributions(self, examples: Examples) -> np.ndarray:
+        return np.mean([part.attributions(examples) for part in self.parts.values()], axis=0)
+
+    def save(self, folder: Path) -> None:
+        for name, part in self.parts.items():
+            (folder / name).mkdir()
+            part.save(folder / name)
+
+    def load(self, folder: Path) -> None:
+        for name, part in self.parts.items():
+            part.load(folder / name)
+
+    @property
+    def inputs(self) -> set[str]:
+        return set().union(*(part.inputs for part in self.parts.values()))

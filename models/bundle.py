@@ -1,0 +1,93 @@
+"""A fitted model with all that scoring needs, as a folder of plain files."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from book.errors import InputError
+from book.files import checksum, digest, read_json, write_json
+from book.tables import Schema
+from features.examples import Examples
+from features.layout import Layout
+from models.base import Model
+from models.calibration import Calibration
+from models.catalogue import make_model
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    name: str
+    model: Model
+    calibration: Calibration
+    # Of the book that it was trained on.
+    schema: Schema
+    horizon_months: int
+    # The training rows' median of each numeric column (None when always missing) and mode of each category.
+    typical: dict[str, float | str | None]
+    # The values of each category that training saw.
+    seen: dict[str, list[str]]
+
+    @property
+    def layout(self) -> Layout:
+        return self.model.layout
+
+    def pds(self, examples: Examples) -> np.ndarray:
+        return self.calibration.pds(self.model.logits(examples))
+
+    def attributions(self, examples: Examples) -> np.ndarray:
+        """Rows x `layout.factors`, in log-odds of the calibrated PD."""
+        return self.calibration.slope * self.model.attributions(examples)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self.model.save(folder)
+        plain = {name: getattr(self, name) for name in ("name", "horizon_months", "typical", "seen")}
+        parts = {
+            "options": self.model.options,
+            "layout": self.layout,
+            "calibration": self.calibration,
+            "schema": self.schema,
+        }
+        write_json(
+            folder / MANIFEST, {"format": FORMAT, **plain, **{n: asdict(part) for n, part in parts.items()}}
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> "Bundle":
+        stored = read_json(folder / MANIFEST)
+        if (found := stored.pop("format")) != FORMAT:
+            raise InputError(
+                f"{folder} has format {found}, and this release reads format {FORMAT}. Upgrade Spillover."
+            )
+        model = make_model(stored["name"], Layout.from_json(stored.pop("layout")), stored.pop("options"))
+        model.load(folder)
+        parts = {
+            "calibration": Calibration(**stored["calibration"]),
+            "schema": Schema.from_json(stored["schema"]),
+        }
+        return cls(model=model, **stored | parts)
+
+
+def folder_checksum(folder: Path) -> str:
+    # File managers leave hidden files in folders that a person has opened.
+    files = [path for path in folder.rglob("*") if path.is_file() and not path.name.startswith(".")]
+    return digest({path.relative_to(folder).as_posix(): checksum(path) for path in files})
+
+
+def describe_training(examples: Examples) -> tuple[dict[str, float | str | None], dict[str, list[str]]]:
+    """A bundle's `typical` and `seen`."""
+    typical: dict[str, float | str | None] = {}
+    seen = {}
+    for name, values in zip(
+        examples.layout.columns, examples.table[:: len(examples) // 50_000 + 1].T, strict=True
+    ):
+        typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
+    for column, values in zip(examples.layout.categories, examples.categories.T, strict=True):
+        known = pd.Series(values).dropna()
+        typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
+    return typical, seen

@@ -1,0 +1,82 @@
+"""Fits a candidate model, or takes it from an earlier run that was interrupted."""
+
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from book.files import atomic, digest, read_json, write_json
+from book.project import Project
+from models.base import Labelled
+from models.bundle import Bundle, describe_training
+from models.calibration import Calibration
+from models.catalogue import make_model, parse_options
+from models.dataset import Dataset
+from models.libraries import library_versions
+
+
+@dataclass(frozen=True)
+class Candidate:
+    bundle: Bundle
+    fit_seconds: float
+    # One for each row of the dataset.
+    pds: np.ndarray
+
+
+def work_folder(project: Project) -> Path:
+    return project.state / "work"
+
+
+def fit_bundle(
+    project: Project,
+    dataset: Dataset,
+    name: str,
+    options: dict[str, Any],
+    seed: int,
+    train: Labelled,
+    validation: Labelled,
+) -> Bundle:
+    model = make_model(name, dataset.layout, options)
+    model.fit(train, validation, seed)
+    rating, generation = project.settings.rating, dataset.generation
+    calibration = Calibration.fit(
+        model.logits(validation.examples), validation.defaults, rating.pd_floor, rating.grades
+    )
+    return Bundle(
+        name,
+        model,
+        calibration,
+        generation.schema,
+        generation.horizon_months,
+        *describe_training(train.examples),
+    )
+
+
+def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, Any], seed: int) -> str:
+    """Names all that a fit depends on."""
+    settings = [
+        asdict(parse_options(name, options)),
+        list(project.settings.rating.grades.items()),
+        project.settings.rating.pd_floor,
+    ]
+    return digest([dataset.key, name, settings, seed, library_versions()])
+
+
+def fit_candidate(
+    project: Project, dataset: Dataset, name: str, options: dict[str, Any], seed: int
+) -> Candidate:
+    folder = work_folder(project) / fit_key(project, dataset, name, options, seed)
+    if not folder.exists():
+        train, validation = dataset.window("train"), dataset.window("validation")
+        started = time.perf_counter()
+        bundle = fit_bundle(project, dataset, name, options, seed, train, validation)
+        with atomic(folder) as partial:
+            bundle.save(partial / "bundle")
+            write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))
+            # From the saved files, so that these PDs are the ones that it will give in service.
+            np.save(partial / "pds.npy", dataset.apply(Bundle.load(partial / "bundle").pds))
+    return Candidate(
+        Bundle.load(folder / "bundle"), read_json(folder / "seconds.json"), np.load(folder / "pds.npy")
+    )

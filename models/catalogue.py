@@ -1,0 +1,59 @@
+"""The models by name. To add one, write a `Model` and add its line here."""
+
+from dataclasses import fields
+from difflib import get_close_matches
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from book.errors import InputError
+from book.settings import describe
+from features.layout import Layout
+from models.base import Model
+
+MODELS = {
+    "logistic": "models.logistic:Logistic",
+    "scorecard": "models.scorecard:Scorecard",
+    "random-forest": "models.trees:RandomForest",
+    "xgboost": "models.trees:Boosted",
+    "dnn": "models.neural.dnn:Dnn",
+    "xgboost-graph": "models.trees:BoostedGraph",
+    "rgcn": "models.neural.rgcn:Rgcn",
+    "fusion": "models.neural.fusion:Fusion",
+    "homophily-gat": "models.neural.homophily:HomophilyGat",
+    "mixr": "models.neural.mixr:Mixr",
+    "hg-dra": "models.neural.hg_dra:HgDra",
+    "blend": "models.blend:Blend",
+}
+# Simplest first, since a tie on validation goes to the earlier.
+DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "blend")
+
+
+def model_class(name: str) -> type[Model]:
+    return resolve_name(MODELS[check_name(name)])
+
+
+def check_name(name: str) -> str:
+    if name not in MODELS:
+        nearest = get_close_matches(name, MODELS, n=1, cutoff=0)[0]
+        raise InputError(
+            f"There is no model `{name}`. Did you mean `{nearest}`? Models: {', '.join(MODELS)}."
+        )
+    return name
+
+
+def parse_options(name: str, given: dict[str, Any]) -> Any:
+    options = model_class(name).Options
+    known = [field.name for field in fields(options)]
+    for key in given.keys() - known:
+        nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
+        raise InputError(f"[models.{name}]: unknown key `{key}`. Did you mean `{nearest}`?")
+    try:
+        return TypeAdapter(options).validate_python(given)
+    except ValidationError as error:
+        raise InputError(describe(error, f"[models.{name}]")) from None
+
+
+def make_model(name: str, layout: Layout, options: dict[str, Any] | None = None) -> Model:
+    return model_class(name)(layout, parse_options(name, options or {}))

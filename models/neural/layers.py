@@ -1,0 +1,57 @@
+"""Parts that several networks use."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+def dense(*widths: int, dropout: float) -> nn.Sequential:
+    """Linear, ReLU and dropout between each pair of widths."""
+    return nn.Sequential(
+        *(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU(), nn.Dropout(dropout)))
+    )
+
+
+def uniform(*shape: int, fan_in: int) -> nn.Parameter:
+    """Initialised as `nn.Linear` would be."""
+    bound = 1 / math.sqrt(max(fan_in, 1))
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+def add_up(values: Tensor, slot: Tensor, slots: int) -> Tensor:
+    return values.new_zeros(slots, *values.shape[1:]).index_add(0, slot, values)
+
+
+def weighted_mean(values: Tensor, weight: Tensor, slot: Tensor, slots: int) -> Tensor:
+    """Zero for an empty slot."""
+    return (
+        add_up(values * weight[:, None], slot, slots) / add_up(weight, slot, slots).clamp(min=1e-9)[:, None]
+    )
+
+
+class Linears(nn.Module):
+    """Several linear maps side by side: maps x rows x inputs (or just rows x inputs) to maps x rows x outputs."""
+
+    def __init__(self, maps: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = uniform(maps, inputs, outputs, fan_in=inputs)
+        self.bias = uniform(maps, 1, outputs, fan_in=inputs)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, values.expand(len(self.weight), *values.shape[-2:]), self.weight)
+
+
+class TypedLinear(nn.Module):
+    """A linear map for each type of row."""
+
+    def __init__(self, types: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.types, self.outputs = max(types, 1), outputs
+        self.all = nn.Linear(inputs, self.types * outputs)
+
+    def forward(self, values: Tensor, kind: Tensor) -> Tensor:
+        # One wide product beats a loop over types at these sizes.
+        chosen = torch.arange(len(values), device=values.device) * self.types + kind
+        return self.all(values).view(-1, self.outputs).index_select(0, chosen)

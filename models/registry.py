@@ -1,0 +1,76 @@
+"""The registered versions, as the ledger records them. Their files lie in MLflow's artifact store."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from book.errors import InputError
+from book.ledger import Ledger
+from book.project import Project
+
+if TYPE_CHECKING:
+    from models.bundle import Bundle
+
+REGISTER = "register"
+
+
+def artifacts_folder(project: Project) -> Path:
+    return project.state / "mlflow" / "artifacts"
+
+
+@dataclass(frozen=True)
+class Version:
+    version: str
+    model: str
+    as_of: str
+    run_id: str
+    checksum: str
+    # The book and the features that it was trained on.
+    book: str
+    generation: str
+    # Names all of its inputs, so that a repeated run finds it instead of making a twin.
+    key: str
+    # What the run that made it found: rows, each candidate's figures and the gate's verdict.
+    results: dict[str, Any]
+
+
+class Registry:
+    def __init__(self, project: Project) -> None:
+        self.project, self.ledger = project, Ledger(project)
+
+    def versions(self) -> list[Version]:
+        return [Version(**entry.details) for entry in self.ledger.entries(REGISTER)]
+
+    def get(self, version: str | None = None) -> Version:
+        """By number, or as `champion` (the default) or `challenger`."""
+        wanted = version or "champion"
+        number = getattr(self.ledger.state(), wanted) if wanted in ("champion", "challenger") else wanted
+        versions = {found.version: found for found in self.versions()}
+        if number in versions:
+            return versions[number]
+        if not versions:
+            raise InputError("There is no model yet. Run `spillover retrain` first.")
+        missing = f"There is no {wanted}" if number is None else f"There is no version {wanted}"
+        raise InputError(f"{missing}. The versions are {', '.join(versions)}; see `spillover status`.")
+
+    def folder(self, version: Version) -> Path:
+        """Found from the project, never from the absolute path that MLflow recorded."""
+        return artifacts_folder(self.project) / version.run_id / "artifacts"
+
+    def evidence(self, version: Version) -> Path:
+        """The folder of its predictions and reports."""
+        return self.folder(version) / "evidence"
+
+    def bundle_folder(self, version: Version) -> Path:
+        return self.folder(version) / "model" / "data" / "bundle"
+
+    def load(self, version: Version) -> "Bundle":
+        from models.bundle import Bundle, folder_checksum
+
+        folder = self.bundle_folder(version)
+        if folder_checksum(folder) != version.checksum:
+            raise InputError(
+                f"The files of version {version.version} in {folder} do not match their checksum. "
+                "Restore them from a backup, or use another version."
+            )
+        return Bundle.load(folder)
