@@ -20,8 +20,7 @@ def atomic(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield partial
-        for written in [*partial.rglob("*"), partial]:
-            _flush(written)
+        flush_tree(partial)
         partial.replace(path)
         _flush(path.parent)
     finally:
@@ -51,6 +50,12 @@ def digest(content: Any) -> str:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def flush_tree(path: Path) -> None:
+    """Make a file, or a folder and all in it, survive a power cut."""
+    for written in [*path.rglob("*"), path]:
+        _flush(written)
 
 
 def _flush(path: Path) -> None:

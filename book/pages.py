@@ -50,11 +50,11 @@ class Chart:
 @contextmanager
 def chart(width: float = 5.2, height: float = 3.4) -> Iterator[Chart]:
     """Draw on `.axes` inside the block; then `.source` holds the picture."""
-    import matplotlib
+    import matplotlib.rcsetup
     from matplotlib.figure import Figure
 
     style = {
-        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "font.size": 9,

@@ -16,12 +16,12 @@ def prepare(project: Project) -> None:
     os.environ.update(
         PREFECT_HOME=str(project.state / "prefect"),
         PREFECT_LOGGING_SETTINGS_PATH=str(Path(__file__).parent / "templates" / "prefect-logging.yml"),
-        PREFECT_SERVER_ALLOW_EPHEMERAL_MODE="true",
-        PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS="180",
         PREFECT_SERVER_UI_ENABLED="false",
         BENTOML_HOME=str(project.state / "bentoml"),
         MLFLOW_CONFIGURE_LOGGING="false",
         MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
+        # Idle OpenMP threads would otherwise spin, and starve whatever shares the machine.
+        OMP_WAIT_POLICY="passive",
         # Child processes must not import a `models.py` or `features/` from the user's folder.
         PYTHONSAFEPATH="1",
     )

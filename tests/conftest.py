@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import book  # noqa: F401  (switches telemetry off before any library loads)
@@ -23,3 +24,28 @@ def real_books():
     if not folder.is_dir():
         pytest.skip("set SPILLOVER_BOOKS to a folder of real books")
     return folder
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A small simulated project whose champion is a `blend`, built once for all workers. Change only a copy."""
+    from book.project import Project
+    from book.simulate import write_project
+    from flows import monthly
+    from tests.support import AS_OF, LENDER
+
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "trained"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            write_project(LENDER, folder)
+            monthly.retrain(Project.open(folder), AS_OF, ["blend"])
+    return Project.open(folder)
+
+
+@pytest.fixture
+def project(trained, tmp_path):
+    """A copy of `trained` that a test may change."""
+    from tests.support import copy_project
+
+    return copy_project(trained, tmp_path / "project")

@@ -1,7 +1,6 @@
 """The options, output and logging that all commands share."""
 
 import json
-import logging
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -25,14 +24,22 @@ def day(as_of: datetime | None) -> date:
     return as_of.date() if as_of else date.today()
 
 
-def open_project(folder: Path) -> "Project":
-    """Open the project, and send the libraries' logs and warnings to its log file."""
+def open_project(folder: Path, *, flows: bool = False) -> "Project":
+    """Open the project, and send the libraries' logs and warnings to its log file.
+
+    With `flows`, also start a Prefect server. Call it before importing any of the libraries.
+    """
     from book.project import Project
     from flows.environment import prepare
 
     project = Project.open(folder)
     prepare(project)
-    logging.getLogger("spillover").info("opened %s", project.root)
+    if flows:
+        from flows import prefect_server
+
+        # Faulty settings are refused before anything is started.
+        _ = project.settings
+        prefect_server.start(project)
     return project
 
 

@@ -1,0 +1,81 @@
+"""`retrain` and `refresh`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from flows.commands.shared import (
+    HERE,
+    AsOfOption,
+    JsonOption,
+    ProjectOption,
+    day,
+    finish,
+    open_project,
+    table,
+)
+
+app = typer.Typer()
+
+ModelsOption = Annotated[
+    list[str] | None, typer.Option("--model", help="Train only this model. May be repeated.")
+]
+SeedOption = Annotated[
+    int | None, typer.Option(min=0, max=2**31 - 1, help="Instead of `seed` under [training].")
+]
+
+
+@app.command()
+def retrain(
+    project: ProjectOption = HERE,
+    as_of: AsOfOption = None,
+    models: ModelsOption = None,
+    seed: SeedOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Validate, materialise, train, register and gate: the monthly flow."""
+    opened = open_project(project, flows=True)
+    from flows import pipelines
+
+    result = pipelines.retrain(opened.root, day(as_of), models, seed)
+    finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
+
+
+@app.command()
+def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
+    """Validate the book and materialise its features, with no training."""
+    opened = open_project(project, flows=True)
+    from flows import pipelines
+
+    result = pipelines.refresh(opened.root, day(as_of))
+    kept = (
+        "This was a backfill, so the online snapshot stays"
+        if result["backfill"]
+        else "The online snapshot is"
+    )
+    finish(result, as_json, f"{kept} that of {result['online_month']}.", "Next: spillover monitor")
+
+
+def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
+    from book.pages import figure
+
+    aucs = ("validation_auc", "test_auc", "new_firm_test_auc")
+    rows = [
+        [
+            name + " *" * (name == result["selected"]),
+            *(figure(of[auc]) for auc in aucs),
+            f"{of['fit_seconds']:.1f}",
+        ]
+        for name, of in result["models"].items()
+    ]
+    role = "is the champion, recorded as unapproved" if result["promoted"] else "is registered"
+    return [
+        *["Simulated data."] * simulated,
+        table(["model", "validation AUC", "test AUC", "test AUC, new firms", "seconds"], rows),
+        "Rows: " + ", ".join(f"{count:,} {window}" for window, count in result["rows"].items()) + ".",
+        *["The applications have no dates, so this split is not out of time."] * (not result["out_of_time"]),
+        f"Version {result['version']} ({result['selected']}) {role}.",
+        "Next: spillover serve"
+        if result["promoted"]
+        else f"Next: spillover promote {result['version']} --by NAME",
+    ]

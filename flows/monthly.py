@@ -1,0 +1,53 @@
+"""The order of the monthly steps, as plain functions. `pipelines` runs each step as a Prefect task."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from typing import Any
+
+from book.progress import say, step
+from book.project import Project
+from flows import refreshing, retraining
+from models.dataset import Dataset, draw_sample
+
+# Takes a step's name, its function and the function's arguments.
+Runner = Callable[..., Any]
+
+
+def directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def refresh(project: Project, as_of: date, run: Runner = directly) -> dict[str, Any]:
+    with project.lock():
+        book = run("validate", refreshing.accept_book, project, as_of)
+        generation = run("materialise", refreshing.build_features, project, book, as_of)
+        return run("publish", refreshing.publish_features, project, generation, as_of)
+
+
+def retrain(
+    project: Project, as_of: date, models: Sequence[str] = (), seed: int | None = None, run: Runner = directly
+) -> dict[str, Any]:
+    names = retraining.candidate_names(project, models)
+    seed = project.settings.training.seed if seed is None else seed
+    with project.lock():
+        dataset = prepare_dataset(project, as_of, run)
+        key = retraining.run_key(project, dataset, names, seed, as_of)
+        if version := retraining.registered_as(project, key):
+            say(f"Version {version.version} was trained on exactly these inputs, so nothing is added.")
+            return retraining.summary(project, version, promoted=False)
+        with step("Joining the training rows in Feast"):
+            run("join", lambda: dataset.examples)
+        candidates = {
+            name: run(f"train {name}", retraining.train_candidate, project, dataset, name, seed)
+            for name in names
+        }
+        version, promoted = run(
+            "register", retraining.register, project, dataset, candidates, seed, as_of, key
+        )
+        return retraining.summary(project, version, promoted)
+
+
+def prepare_dataset(project: Project, as_of: date, run: Runner = directly) -> Dataset:
+    book = run("validate", refreshing.accept_book, project, as_of)
+    sample = run("split", draw_sample, project, book, as_of)
+    return Dataset(project, run("materialise", refreshing.build_features, project, book, as_of), sample)

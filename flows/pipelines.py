@@ -1,0 +1,29 @@
+"""The Prefect flows."""
+
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+
+from book.project import Project
+from flows import monthly
+
+
+def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    # The closure keeps Prefect from walking and hashing whole tables. Steps do their own caching, by content.
+    return task(lambda: function(*arguments), name=name, cache_policy=NO_CACHE, persist_result=False)()
+
+
+@flow(name="refresh")
+def refresh(folder: Path, as_of: date) -> dict[str, Any]:
+    return monthly.refresh(Project.open(folder), as_of, as_task)
+
+
+@flow(name="retrain")
+def retrain(
+    folder: Path, as_of: date, models: list[str] | None = None, seed: int | None = None
+) -> dict[str, Any]:
+    return monthly.retrain(Project.open(folder), as_of, models or (), seed, as_task)

@@ -1,0 +1,57 @@
+"""The steps that take in a delivery and make its features current."""
+
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from book import versions
+from book.errors import InputError
+from book.intake import read_book
+from book.ledger import Entry, Ledger, State
+from book.progress import step
+from book.project import Project
+from book.tables import Book
+from features.days import first_day, month_name, to_day
+from features.generation import Generation
+from features.materialise import materialise
+
+REFRESH = "refresh"
+SYSTEM = "spillover"
+
+
+def accept_book(project: Project, as_of: date) -> Book:
+    with step("Reading and validating the book"):
+        accepted = Ledger(project).state().book
+        return read_book(project, versions.load(project, accepted) if accepted else None, as_of=as_of)
+
+
+def build_features(project: Project, book: Book, as_of: date) -> Generation:
+    if book.dated and not (book.applications["date"].min().date() < as_of):
+        raise InputError(f"No application is dated before {as_of}. Use a later --as-of.")
+    with step("Building snapshots and materialising them in Feast"):
+        return materialise(project, book, versions.store(project, book), as_of)
+
+
+def refresh_entries(project: Project, state: State, generation: Generation, as_of: date) -> list[Entry]:
+    """The entry that makes a generation current: none if it already is, or if it is a backfill."""
+    if state.generation == generation.id:
+        return []
+    if state.generation:
+        current = Generation.open(project, state.generation)
+        if to_day(as_of) < max(current.last_day + 1, first_day(current.month)):
+            return []
+    details = {"as_of": as_of, "month": month_name(generation.month)}
+    return [Entry(REFRESH, SYSTEM, replace(state, book=generation.book, generation=generation.id), details)]
+
+
+def publish_features(project: Project, generation: Generation, as_of: date) -> dict[str, Any]:
+    ledger = Ledger(project)
+    ledger.append(*refresh_entries(project, ledger.state(), generation, as_of))
+    online = Generation.open(project, str(ledger.state().generation))
+    return {
+        "as_of": as_of.isoformat(),
+        "book": generation.book,
+        "snapshots": len(generation.files["snapshots"]),
+        "online_month": month_name(online.month),
+        "backfill": online.id != generation.id,
+    }

@@ -1,0 +1,35 @@
+"""What several folders of tests share."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+from book.project import Project
+from book.simulate import Lender
+
+LENDER = Lender(firms=1500, months=30, seed=7)
+# The day after the book's last.
+AS_OF = LENDER.last_day + timedelta(days=1)
+SPILLOVER = str(Path(sys.executable).with_name("spillover"))
+
+
+def copy_project(project, folder):
+    shutil.copytree(project.root, folder)
+    return Project.open(folder)
+
+
+def spillover(*arguments, status=0, cwd=None, env=None):
+    """Run the real command. With --json, give what it printed; otherwise the finished process."""
+    done = subprocess.run(
+        [SPILLOVER, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | (env or {}),
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    return json.loads(done.stdout) if "--json" in arguments else done
