@@ -61,7 +61,7 @@ class Layout:
 
     @cached_property
     def roles(self) -> dict[str, str]:
-        """The numeric columns of `Examples.table`, in order, with where each comes from: `own`, `network` or `neighbours`."""
+        """The columns of `Examples.table`, in order, each with its role: `own`, `network` or `neighbours`."""
         own = (
             [column.name for column in self.numbers]
             + [names.STATEMENT_AGE] * self.has_statements

@@ -57,6 +57,20 @@ class Model(ABC):
     def inputs(self) -> set[str]:
         """The factors that the fitted model reads."""
 
+    # Explanations that only some architectures have.
+
+    def attention(self, examples: Examples) -> np.ndarray | None:
+        """For each of `examples.edges`, its part of its applicant's attention."""
+        return None
+
+    def network_contribution(self, examples: Examples) -> np.ndarray | None:
+        """Each application's C_N, from cross-attention."""
+        return None
+
+    def similar_borrowers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """Applications x borrowers: each one's place among the training rows (or -1), outcome and attention."""
+        return None
+
 
 def option(default: Any, **bounds: float) -> Any:
     """A field of `Options` with bounds (`ge`, `gt`, `le`, `lt`) that settings are checked against."""

@@ -194,7 +194,6 @@ class Fusion(NeuralModel):
 
     @torch.no_grad()
     def network_contribution(self, examples: Examples) -> np.ndarray | None:
-        """Each application's C_N, for the strategies with cross-attention."""
         network, rows = self.whole.network, self.tensors(examples)
         if not isinstance(network, FusionNetwork) or not self.options.strategy.endswith("attention"):
             return None

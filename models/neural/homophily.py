@@ -130,12 +130,15 @@ class HomophilyGat(NeuralModel):
         return np.column_stack([itself, nearest])
 
     @torch.no_grad()
-    def similar_borrowers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-        """Applications x neighbours: each one's place among the training rows (-1 for none), and its attention."""
+    def similar_borrowers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         batch = self.tensors(examples).batch(torch.arange(len(examples)))
         near = batch.extra[:, 1:].numpy()
         attention = self.whole.network.propagate(batch)[1]  # type: ignore[operator]
-        return np.where(near < 0, -1, self.stored["rows"][near]), attention.numpy()
+        return (
+            np.where(near < 0, -1, self.stored["rows"][near]),
+            self.stored["outcomes"][near],
+            attention.numpy(),
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)

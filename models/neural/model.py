@@ -108,7 +108,6 @@ class NeuralModel(Model):
 
     @torch.no_grad()
     def attention(self, examples: Examples) -> np.ndarray | None:
-        """For each of `examples.edges`, its part of its applicant's attention."""
         rows = self.tensors(examples)
         parts = [
             self.whole.network.attention(rows.batch(part)) for part in torch.arange(len(rows)).split(1024)

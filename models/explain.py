@@ -1,0 +1,148 @@
+"""What a model relies on: factors, modalities, directions of trade, relations and single neighbours."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from features import names
+from features.assemble import family_means
+from features.examples import Examples, Neighbours
+from features.layout import Layout
+from features.ragged import Ragged
+from models.bundle import Bundle
+
+SAMPLE = 1000
+
+
+def spread(examples: Examples, most: int = SAMPLE) -> Examples:
+    """At most `most` rows, evenly spaced."""
+    return examples.take(np.linspace(0, len(examples) - 1, min(most, len(examples))).astype(int))
+
+
+def importance(bundle: Bundle, examples: Examples) -> pd.Series:
+    """The mean absolute attribution of each factor that the model reads, largest first, over a sample."""
+    means = pd.Series(abs(bundle.attributions(spread(examples))).mean(axis=0), bundle.layout.factors)
+    return means[means.index.isin(bundle.model.inputs)].sort_values(ascending=False, kind="stable")
+
+
+def network_factors(layout: Layout) -> np.ndarray:
+    """Marks the factors that come from other firms."""
+    return ~np.isin(layout.factors, layout.columns_in("own"))
+
+
+def network_contribution(bundle: Bundle, examples: Examples) -> tuple[np.ndarray, str]:
+    """Each application's C_N, of which C_T is the rest, and how it was measured."""
+    by_norms = bundle.model.network_contribution(examples)
+    if by_norms is not None:
+        return by_norms, "the relative norms of the two cross-attention outputs, as in the fusion paper"
+    moves = abs(bundle.attributions(examples))
+    share = moves[:, network_factors(bundle.layout)].sum(axis=1) / moves.sum(axis=1).clip(1e-12)
+    return share, "the network factors' share of the absolute attributions"
+
+
+def contagion(examples: Examples, pds: np.ndarray, defaults: np.ndarray) -> pd.DataFrame:
+    """Applications, mean PD and default rate by exposure to a known default. Empty without payments."""
+
+    def exposed(relation: str) -> np.ndarray:
+        name = names.network("defaults", relation)
+        return examples.column(name) > 0 if name in examples.layout.roles else np.zeros(len(examples), bool)
+
+    payer, payee = exposed(names.PAYER), exposed(names.PAYEE)
+    groups = {
+        "a defaulted payer": payer & ~payee,
+        "a defaulted payee": payee & ~payer,
+        "both": payer & payee,
+        "neither": ~payer & ~payee,
+    }
+    rows = [
+        (name, int(inside.sum()), pds[inside].mean(), np.median(pds[inside]), defaults[inside].mean())
+        for name, inside in groups.items()
+        if inside.any() and names.PAYER in examples.layout.families
+    ]
+    return pd.DataFrame(rows, columns=["exposed_to", "applications", "mean_pd", "median_pd", "default_rate"])
+
+
+def attention_by_relation(bundle: Bundle, examples: Examples) -> pd.Series:
+    """Each relation's share of the attention paid to neighbours. Empty for a model without attention."""
+    attention = bundle.model.attention(examples)
+    if attention is None or not len(attention):
+        return pd.Series(dtype=float)
+    relations = np.array(bundle.layout.relations)[examples.edges.cells["relation"]]
+    return (pd.Series(attention).groupby(relations).sum() / attention.sum()).sort_values(ascending=False)
+
+
+def neighbour_effects(bundle: Bundle, examples: Examples) -> pd.DataFrame:
+    """One row for each edge of each application, the most influential first.
+
+    `effect` is how far the log-odds would fall if that neighbour were a typical one with no default.
+    `attention` is NaN for a model without attention.
+    """
+    edges, rows = examples.edges.cells, examples.edges.owners
+    effect, attention = np.zeros(len(edges)), np.full(len(edges), np.nan)
+    if len(edges):
+        ordinary = bundle.model.logits(_each_made_typical(bundle, examples))
+        effect = bundle.calibration.slope * (bundle.model.logits(examples)[rows] - ordinary)
+        if (found := bundle.model.attention(examples)) is not None:
+            attention = found
+    columns = {
+        "row": rows,
+        "neighbour": examples.neighbours.ids[edges["node"]],
+        "relation": np.array(bundle.layout.relations, object)[edges["relation"]],
+        "share": edges["share"].astype(float),
+        "effect": effect,
+        "attention": attention.astype(float),
+    }
+    return pd.DataFrame(columns).iloc[np.lexsort((-abs(effect), rows))].reset_index(drop=True)
+
+
+def similar_borrowers(bundle: Bundle, examples: Examples) -> pd.DataFrame:
+    """For `homophily-gat`, the training borrowers that each application attends to, most attended first.
+
+    `training_row` counts the `train` rows of the version's predictions file. Empty for other models.
+    """
+    found = bundle.model.similar_borrowers(examples)
+    places, outcomes, attention = found or (np.empty((len(examples), 0), int),) * 3
+    rows, at = np.nonzero(places >= 0)
+    columns = {
+        "training_row": places,
+        "defaulted": outcomes.astype(bool),
+        "attention": attention.astype(float),
+    }
+    table = pd.DataFrame({"row": rows} | {name: values[rows, at] for name, values in columns.items()})
+    return table.sort_values(["row", "attention"], ascending=[True, False], ignore_index=True)
+
+
+def _each_made_typical(bundle: Bundle, examples: Examples) -> Examples:
+    """A copy of an application for each of its edges, in which that edge leads to a typical neighbour."""
+    layout, around, edges = examples.layout, examples.neighbours, examples.edges
+    typical = [
+        [bundle.typical[names.neighbours(f, name)] for name in layout.profile] for f in layout.families
+    ]
+    stand_ins = np.array(typical, np.float32)
+    neighbours = Neighbours(
+        np.append(around.ids, [None] * len(stand_ins)),
+        np.concatenate([around.profiles, stand_ins]),
+        Ragged.of_lengths(np.append(around.recent.lengths, [0] * len(stand_ins)), around.recent.cells),
+        around.records,
+    )
+    copies = replace(examples.take(edges.owners), neighbours=neighbours)
+    changed = copies.edges.starts[:-1] + np.arange(len(edges.cells)) - edges.starts[edges.owners]
+    copies.edges.cells["node"][changed] = len(around.ids) + layout.relation_families[edges.cells["relation"]]
+    means = family_means(copies.edges, neighbours.profiles, layout)
+    copies.table[:, -means.shape[1] :] = means
+    for measure, figure, by_share in (
+        ("defaults", names.DEFAULTED, False),
+        ("defaulted_share", names.DEFAULTED, True),
+        ("recently_defaulted_share", names.DEFAULT_RECENCY, True),
+    ):
+        if figure not in layout.profile:
+            continue
+        part = np.sinh(around.profiles[edges.cells["node"], layout.profile.index(figure)])
+        part = part * edges.cells["share"] if by_share else part
+        places = np.array([layout.places.get(names.network(measure, r), -1) for r in layout.relations])
+        rows = np.flatnonzero(places[edges.cells["relation"]] >= 0)
+        at = rows, places[edges.cells["relation"][rows]]
+        # Rounding must not leave a trace of the default for a tree to split on.
+        copies.table[at] = np.where((left := copies.table[at] - part[rows]) < 1e-6, 0, left)
+    return copies
