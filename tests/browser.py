@@ -1,0 +1,67 @@
+"""Opens pages in a real browser that can reach nothing beyond this machine."""
+
+import re
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+
+LOOPBACK = {"127.0.0.1", "localhost", "::1"}
+# Whatever slips past the routes below, such as the browser's own traffic, finds no host.
+NO_DNS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+
+
+@contextmanager
+def open_page(url_or_path, width=1200, height=900):
+    """`with open_page(...) as page:` gives Playwright's page.
+
+    Leaving the block fails on any outside request, console error, uncaught exception or dialog.
+    """
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip("Chromium is not on PATH")
+    url = str(url_or_path)
+    if not re.match(r"\w+://", url):
+        url = Path(url).resolve().as_uri()
+    faults = []
+
+    def outside(address):
+        parts = urlsplit(address)
+        return parts.scheme in ("http", "https", "ws", "wss") and parts.hostname not in LOOPBACK
+
+    def block(route):
+        faults.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    def note_console(message):
+        if message.type == "error":
+            faults.append(f"console error: {message.text} ({message.location['url']})")
+
+    def note_dialog(dialog):
+        faults.append(f"dialog: {dialog.message}")
+        dialog.dismiss()
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=[NO_DNS])
+        try:
+            context = browser.new_context(
+                viewport={"width": width, "height": height}, service_workers="block"
+            )
+            context.route(outside, block)
+            context.route_web_socket(outside, lambda socket: faults.append(f"outside request: {socket.url}"))
+            page = context.new_page()
+            page.on("console", note_console)
+            page.on("pageerror", lambda error: faults.append(f"uncaught exception: {error}"))
+            page.on("dialog", note_dialog)
+            page.goto(url)
+            yield page
+            # Playwright delivers events only during a call.
+            page.wait_for_timeout(100)
+        finally:
+            browser.close()
+    assert not faults, "\n".join(faults)
