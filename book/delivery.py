@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -47,6 +48,11 @@ class Delivery:
         cited.insert(0, "file", pd.Categorical.from_codes(origins[:, 0], pd.Index(self.files)))
         cited.insert(1, "row", origins[:, 1])
         return cited
+
+    def before(self, as_of: date) -> "Delivery":
+        """Only once the rows are sorted. Nothing is copied."""
+        end = self.rows["date"].searchsorted(pd.Timestamp(as_of)) if "date" in self.rows else len(self.rows)
+        return replace(self, rows=self.rows.iloc[:end], origins=self.origins[:end])
 
     def without(self, unwanted: np.ndarray, reason: str) -> "Delivery":
         if not unwanted.any():

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
+from book.checks.book import check_book
 from book.checks.expectations import check_contract
 from book.delivery import Delivery
 from book.errors import InputError
@@ -40,7 +41,7 @@ class Review:
 
 
 def read_book(project: Project, previous: Book | None = None, *, as_of: date | None = None) -> Book:
-    """Read, type and validate the book, and write the data-quality page. Rows come sorted by date, then content.
+    """Read, type and validate the book, and write the data-quality page. Rows come sorted by date.
 
     `previous` is the last accepted book. Rows of `as_of` or later are returned and must meet their
     table's contract, but the checks on months, columns and ids do not see them.
@@ -58,6 +59,10 @@ def review_book(project: Project, previous: Book | None = None, *, as_of: date |
             finding.settled(settings) for finding in _take_in(project, name, previous, review)
         ]
         pa.default_memory_pool().release_unused()
+    if review.passed:
+        horizon = project.settings.target.horizon_months
+        found = check_book(review.deliveries, previous, as_of or date.today(), horizon)
+        review.findings += [finding.settled(tables[finding.table]) for finding in found]
     return review
 
 

@@ -1,4 +1,4 @@
-"""What one of the lender's own columns holds, judged from all of its cells so that row order cannot matter."""
+"""What one of the lender's own columns holds, judged from all cells so that row order cannot matter."""
 
 import re
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ Look = Literal["number", "yes_no", "category", "date", "identifier"]
 
 _ID_HEADER = re.compile(r"(^|_)(id|no|nr|num|number|ref|key|name|iban|phone|email|address|index)$|^id_")
 _DATE_HEADER = re.compile(r"date$|^date|_dt$|_on$|_at$")
+_PERIOD_HEADER = re.compile(r"(fy|year|yr|month|period|vintage)$")
 _DATE_CELL = r"\d[-/.年]\d\d?[-/.月]\d|[A-Za-z]{3}.*\d\d"
 
 
@@ -38,6 +39,12 @@ def look_of(name: str, pieces: Sequence[pa.Array], settings: TableSettings, firm
     distinct = len(text.unique())
     one_each = 2 * distinct > min(firms, len(text)) and distinct >= (10 if _ID_HEADER.search(name) else 100)
     return "identifier" if screen and one_each else "category"
+
+
+def holds_dates(name: str, cells: pa.Array, settings: TableSettings) -> bool:
+    """Days, that is: a column of years or months is no feature, but neither is it a row's date."""
+    look = look_of(name, [cells], settings, len(cells), screen=True)
+    return look == "date" and not _PERIOD_HEADER.search(name)
 
 
 def is_yes_no(pieces: Sequence[pa.Array], settings: TableSettings, values: np.ndarray | None = None) -> bool:
@@ -62,6 +69,8 @@ def _numbered(name: str, values: np.ndarray, firms: int) -> Look | None:
         return None
     low, high = values.min(), values.max()
     if _DATE_HEADER.search(name) and ((low > 15_000 and high < 60_000) or (low > 19e6 and high < 22e6)):
+        return "date"
+    if _PERIOD_HEADER.search(name) and ((low > 1900 and high < 2100) or (low > 190_000 and high < 210_000)):
         return "date"
     distinct = len(pc.unique(pa.array(values)))
     counts_rows = distinct == len(values) >= 100 and high - low < 1.1 * distinct

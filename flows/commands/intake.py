@@ -1,5 +1,6 @@
 """`validate` and `init`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -64,4 +65,37 @@ def validate(
         table(["Table", "Rows", "Features", "Months"], tables),
         f"\nThe book passed. Warnings: {len(review.findings)}. Details: {page_path(project)}",
         "Next: spillover retrain",
+    )
+
+
+@app.command()
+def init(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="The folder of your exports.")
+    ] = None,
+    project: ProjectOption = HERE,
+    encoding: Annotated[str, typer.Option(help="The encoding of the CSV files, such as cp1252.")] = "utf-8",
+    as_json: JsonOption = False,
+) -> None:
+    """Draft spillover.toml from the files in a folder. It never overwrites one."""
+    from book.drafting import write_draft
+    from book.progress import step
+    from book.settings import SETTINGS_FILE
+
+    root = (folder or project).resolve()
+    with step("Looking at the files"):
+        draft = write_draft(root, encoding)
+    sections = {"Guessed": draft.guesses, "Not used": draft.unused, "Needed from you": draft.needs}
+    finish(
+        {
+            "settings": root / SETTINGS_FILE,
+            "guesses": draft.guesses,
+            "needs": draft.needs,
+            "unused": draft.unused,
+        },
+        as_json,
+        *("\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines),
+        f"\nWrote {root / SETTINGS_FILE}. Check the horizon (12 months), and add to `ignore` every column",
+        "that was filled in or changed after the decision.",
+        "Next: spillover validate" + ("" if root == Path.cwd() else f" --project {shlex.quote(str(root))}"),
     )

@@ -1,0 +1,47 @@
+"""Runs the checks that look beyond single rows, once every table has met its contract."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import pandas as pd
+
+from book.checks import columns, months
+from book.checks.history import rewritten
+from book.checks.ids import check_ids
+from book.checks.leaks import check_leaks
+from book.delivery import Delivery
+from book.findings import Finding
+from book.tables import Book
+
+
+def check_book(
+    deliveries: dict[str, Delivery], previous: Book | None, as_of: date, horizon_months: int
+) -> Iterator[Finding]:
+    visible = {name: delivery.before(as_of) for name, delivery in deliveries.items()}
+    earlier = previous.tables if previous else {}
+    for name, delivery in visible.items():
+        yield from months.future_rows(deliveries[name], pd.Timestamp(max(as_of, date.today())))
+        if previous and name in earlier:
+            yield from columns.vanished(delivery, previous.schema.of(name))
+            yield from rewritten(
+                deliveries[name], earlier[name], not previous.schema.has_application_ids, horizon_months
+            )
+        if delivery.rows.empty:
+            continue
+        yield from months.repeated_months(delivery)
+        yield from months.missing_months(delivery, earlier.get(name))
+        if name != "applications":
+            both = (earlier[name], earlier["applications"]) if name in earlier else None
+            yield from months.stale_feed(delivery, visible["applications"].rows, both)
+        if name == "payments":
+            yield from months.resent_months(delivery)
+        yield from columns.emptied(delivery, earlier.get(name))
+        yield from columns.changed_units(delivery, earlier.get(name))
+        yield from columns.misspelt_codes(delivery)
+    yield from check_ids(visible)
+    yield from check_leaks(visible, horizon_months)
+    for name in earlier.keys() - deliveries.keys():
+        problem = f"the last accepted book had [tables.{name}], and the settings no longer do."
+        yield Finding(
+            "applications", "table_gone", problem, "Models that read it will find nothing.", stops=False
+        )

@@ -1,0 +1,131 @@
+"""Columns that went empty, changed units, vanished, or spell one code in several ways."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from book.contracts import squashed
+from book.delivery import Delivery
+from book.findings import Finding, count, setting
+from book.ordering import month_slices
+from book.reading.headers import names_of
+from book.tables import Columns
+
+PERIOD_ROWS = 30
+# Cents, thousands and percentages are 100 or 1,000 times out. No economy moves a whole column this far.
+UNIT_FACTOR = 40
+
+
+def periods(rows: pd.DataFrame) -> list[tuple[str, slice]]:
+    """Runs of whole months with enough rows to judge, each under its first month, oldest first."""
+    found, end = [], len(rows)
+    for month, span in reversed(month_slices(rows).items()):
+        if end - span.start >= PERIOD_ROWS:
+            found.append((month, slice(span.start, end)))
+            end = span.start
+    return found[::-1]
+
+
+def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
+    spans = periods(delivery.rows)
+    ours = [name for name in ("amount",) if name in delivery.contract.columns]
+    for name in [*ours, *delivery.columns.numbers]:
+        values = delivery.rows[name].to_numpy()
+        # Without dates, the only earlier period is the last delivery.
+        undated = earlier is not None and "date" not in earlier and name in earlier.select_dtypes(float)
+        history = [_size(earlier[name].to_numpy())] if earlier is not None and undated else []
+        history = [size for size in history if size is not None]
+        for month, span in spans:
+            if (size := _size(values[span])) is None:
+                continue
+            # Two periods back as well, since the change may fall inside a period.
+            for before in history[-2:]:
+                if (size / before >= UNIT_FACTOR).all() or (before / size >= UNIT_FACTOR).all():
+                    yield Finding(
+                        delivery.name,
+                        "units_changed",
+                        f"its typical size goes from {before[1]:,.6g} to {size[1]:,.6g}"
+                        f"{'' if undated else f' in {month}'}, as if its units had changed.",
+                        "Export it in one unit throughout.",
+                        name,
+                        rows=delivery.cite(span, [name]),
+                        key=f"units_changed:{name}:{month}",
+                    )
+                    history = []
+                    break
+            history.append(size)
+
+
+def _size(values: np.ndarray) -> np.ndarray | None:
+    sizes = np.abs(values[np.abs(values) > 0])
+    return np.quantile(sizes, [0.25, 0.5, 0.75]) if len(sizes) >= 20 else None
+
+
+def emptied(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
+    """A column that empties stops the run, unless it was so in the first delivery or the last accepted one."""
+    spans = periods(delivery.rows)
+    for name in delivery.columns.features:
+        present = delivery.rows[name].notna().to_numpy()
+        was_filled = earlier is not None and name in earlier and _filled_lately(earlier, name)
+        shares = [present[span].mean() for _, span in spans]
+        quiet = next((i for i, share in enumerate(reversed(shares)) if share > 0.02), len(shares))
+        if not present.any():
+            month, problem, span = "all", "it has no values.", slice(0, len(present))
+        elif 0 < quiet < len(shares) and (usual := np.mean(shares[:-quiet][-3:])) >= 0.5:
+            month, span = spans[-quiet][0], slice(spans[-quiet][1].start, len(present))
+            problem = f"it is blank from {month} on, and was {usual:.0%} filled before."
+        else:
+            continue
+        yield Finding(
+            delivery.name,
+            "column_empty",
+            problem,
+            f"Export it again or, if it is gone for good, set {_ignoring(delivery, name)}.",
+            name,
+            stops=was_filled,
+            rows=delivery.cite(span, [name]) if was_filled or month != "all" else pd.DataFrame(),
+            key=f"column_empty:{name}:{month}",
+        )
+
+
+def _filled_lately(rows: pd.DataFrame, name: str) -> bool:
+    latest = [span for _, span in periods(rows)[-1:]] or [slice(None)]
+    return bool(rows[name].iloc[latest[0]].notna().mean() > 0.02)
+
+
+def vanished(delivery: Delivery, earlier: Columns) -> Iterator[Finding]:
+    columns = delivery.columns
+    accounted = {*delivery.rows, *columns.ignored, *names_of(delivery.settings.ignore)}
+    for name in sorted(set(earlier.features) - accounted):
+        yield Finding(
+            delivery.name,
+            "column_gone",
+            "the last accepted book had it, and this delivery does not.",
+            f"Export it under its old name or, if it is gone for good, set {_ignoring(delivery, name)}.",
+            name,
+        )
+
+
+def misspelt_codes(delivery: Delivery) -> Iterator[Finding]:
+    for name in [*delivery.columns.categories, *({"relation"} & set(delivery.contract.columns))]:
+        counts = delivery.rows[name].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        codes = counts.index.to_series()
+        plain = codes.map(lambda code: (code[:1] == "-", squashed(code).rstrip(".")))
+        if len(rarer := codes[plain.duplicated()]):
+            odd = delivery.rows[name].isin(rarer).to_numpy()
+            usual = codes[plain.map(plain[rarer.iloc[0]].__eq__)].iloc[0]
+            yield Finding(
+                delivery.name,
+                "code_spelling",
+                f"codes that differ only in case, spacing or a period, such as {rarer.iloc[0][:40]!r} and "
+                f"{usual[:40]!r}, in {count(odd.sum())}.",
+                "They count as different codes. If they are the same, spell them alike.",
+                name,
+                stops=False,
+                rows=delivery.cite(odd, [name]),
+            )
+
+
+def _ignoring(delivery: Delivery, name: str) -> str:
+    return setting("ignore", [*delivery.settings.ignore, name], delivery.name)

@@ -1,0 +1,146 @@
+"""Guesses the settings, tries them on the book, and writes them down with what is still needed."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import ValidationError
+
+from book.contracts import CONTRACTS, column_name, squashed
+from book.drafting import vocabulary
+from book.drafting.survey import Export, survey
+from book.errors import InputError
+from book.intake import review_book
+from book.project import Project
+from book.reading.text import YES_NO, matches, read_text
+from book.settings import SETTINGS_FILE, Settings, describe
+from book.settings.tables import TableSettings
+
+REASONS = {
+    "columns": "Our name, then yours.",
+    "categorical": "Codes that look like numbers.",
+    "protected": "Never enter a model; used only for fairness figures.",
+    "groups": "Firms that share one of these values form a group.",
+    "ignore": "Never read as features. Add every column that was filled in or changed after the decision.",
+}
+
+
+@dataclass
+class Draft:
+    tables: dict[str, dict[str, Any]]
+    target: dict[str, Any] = field(default_factory=dict)
+    guesses: list[str] = field(default_factory=list)
+    # What stops `validate` until a person settles it.
+    needs: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+
+
+def write_draft(root: Path, encoding: str = "utf-8") -> Draft:
+    path = root / SETTINGS_FILE
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path} exists already. Edit it, or move it away to draft a new one.")
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Name the folder that holds your exports.")
+    try:
+        TableSettings(path=".", encoding=encoding)
+    except ValidationError as error:
+        raise InputError(describe(error, "init")) from None
+    exports, unused = survey(root, encoding)
+    if not exports:
+        advice = (
+            "For another encoding, pass it as in --encoding cp1252." if unused else "Put your exports there."
+        )
+        raise InputError(
+            "\n".join(
+                [*unused[:5], f"{root} has no CSV, TSV, Parquet or xlsx file that can be read. {advice}"]
+            )
+        )
+    draft = Draft({name: _guess(name, export, encoding) for name, export in exports.items()}, unused=unused)
+    for name, export in exports.items():
+        found = ", ".join(
+            ours if ours == theirs else f"{ours} = {theirs}"
+            for ours, theirs in export.columns_as(name).items()
+        )
+        draft.guesses.append(f"{name}: {export.path} ({found or 'no ids, dates or outcome found'})")
+    _guess_target(draft, exports["applications"])
+    _try_out(draft, root, exports)
+    for name, table in draft.tables.items():
+        draft.guesses += [
+            f"{name}, {key}: {', '.join(table[key])}" for key in list(REASONS)[1:-1] if table.get(key)
+        ]
+    with path.open("x", encoding="utf-8") as file:
+        file.write(_text(draft))
+    return draft
+
+
+def _guess(name: str, export: Export, encoding: str) -> dict[str, Any]:
+    found = export.columns_as(name)
+    own = [
+        header for header in export.sample if header not in found.values() and CONTRACTS[name].has_features
+    ]
+
+    def named(pattern: str) -> list[str]:
+        return [header for header in own if re.fullmatch(pattern, column_name(header))]
+
+    def is_code(header: str) -> bool:
+        text = read_text(export.sample[header]).drop_null()
+        return len(text) > 0 and bool(matches(text, r"^\d[\d.]*$").all())
+
+    protected = named(vocabulary.PROTECTED) if name != "events" else []
+    return {
+        "path": export.path,
+        **({} if encoding == "utf-8" else {"encoding": encoding}),
+        "columns": {ours: theirs for ours, theirs in found.items() if squashed(theirs) != squashed(ours)},
+        "categorical": [header for header in named(vocabulary.CODES) if is_code(header)],
+        "protected": protected,
+        "groups": named(vocabulary.GROUPS) if name != "events" else [],
+        "ignore": named("default") if "default_date" in found else [],
+    }
+
+
+def _guess_target(draft: Draft, applications: Export) -> None:
+    header = applications.columns_as("applications").get("default")
+    if header is None:
+        return
+    words = sorted(read_text(applications.sample[header]).drop_null().unique().to_pylist())
+    words = [word for word in words if word.casefold() not in YES_NO]
+    good = [word for word in words if re.fullmatch(vocabulary.GOOD, squashed(word))]
+    bad = [word for word in words if re.fullmatch(vocabulary.BAD, squashed(word))]
+    draft.target = {key: listed for key, listed in (("bad", bad), ("good", good)) if listed}
+    draft.guesses += [f"{key} outcomes: {', '.join(listed)}" for key, listed in draft.target.items()]
+    if not words or not (bad or good):
+        draft.guesses.append(f"1 or Yes in {header} means a default")
+
+
+def _try_out(draft: Draft, root: Path, exports: dict[str, Export]) -> None:
+    """Validate the book as drafted. Columns that cannot be features are ignored, and other stops are needs."""
+    project = Project(root)
+    # The draft is not on disk yet, so it goes where the project would cache what it read.
+    vars(project)["settings"] = Settings.model_validate({"tables": draft.tables, "target": draft.target})
+    for finding in review_book(project).findings:
+        if finding.rule in ("not_a_feature", "gives_outcome_away"):
+            table = draft.tables[finding.table]
+            headers = {column_name(header): header for header in exports[finding.table].sample}
+            table["ignore"].append(headers.get(finding.column, finding.column))
+            for key in ("categorical", "groups"):
+                table[key] = [header for header in table[key] if column_name(header) != finding.column]
+            draft.guesses.append(f"ignore {table['ignore'][-1]}: {finding.problem}")
+        elif finding.stops:
+            draft.needs.append(f"{finding.headline} {finding.remedy}".strip())
+
+
+def _text(draft: Draft) -> str:
+    templates = Environment(loader=PackageLoader("book"), undefined=StrictUndefined, trim_blocks=True)
+    templates.filters["toml"] = _toml
+    # A comment ends at a line break, and TOML allows no other control character in one.
+    templates.filters["comment"] = lambda text: re.sub(r"[\x00-\x1f\x7f]", " ", text)
+    return templates.get_template("draft.toml").render(draft=draft, reasons=REASONS)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(entry)}" for key, entry in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,141 @@
+"""Finds the tables in a folder, and which of the contract's columns each seems to have."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from book.contracts import CONTRACTS, column_name, squashed
+from book.drafting import vocabulary
+from book.errors import InputError
+from book.reading.formats import READERS, open_source
+from book.reading.kinds import holds_dates
+from book.reading.sources import Request, shown
+from book.reading.text import read_text
+from book.settings.tables import TableSettings
+
+DEPTH = 3
+MOST_FILES = 5_000
+
+
+@dataclass(frozen=True)
+class Export:
+    """One file, or several with the same columns."""
+
+    path: str
+    # The first rows of the first file, under the lender's headers.
+    sample: dict[str, pa.Array]
+    size: int
+
+    def columns_as(self, table: str) -> dict[str, str]:
+        """The header that each of the table's contract columns seems to have."""
+        plain = TableSettings(path=self.path)
+        found: dict[str, str] = {}
+        for name, patterns in vocabulary.COLUMNS.items():
+            if (kind := CONTRACTS[table].columns.get(name)) is None:
+                continue
+            fitting = (
+                header
+                for pattern in [squashed(name), *patterns]
+                for header, cells in self.sample.items()
+                if header not in found.values() and re.fullmatch(pattern, squashed(header))
+                if squashed(header) == squashed(name)
+                or (kind != "date" or holds_dates(column_name(header), cells, plain))
+                and (kind != "outcome" or len(read_text(cells).unique()) <= 8)
+            )
+            if header := next(fitting, None):
+                found[name] = header
+        # A date says when the default became known, and a status may be from any later day.
+        if "default_date" in found and "date" in found:
+            found.pop("default", None)
+        return {name: found[name] for name in CONTRACTS[table].columns if name in found}
+
+    def fit(self, table: str) -> int:
+        """How much this looks like the table: 0 if it cannot be."""
+        found, contract = self.columns_as(table), CONTRACTS[table]
+        named = bool(re.search(vocabulary.FILES[table], self.path.casefold()))
+        if table == "applications":
+            return (
+                1 + named + ("application_id" in found) + 5 * bool({"default", "default_date"} & set(found))
+            )
+        if not set(contract.parties) <= set(found) or not (named or set(contract.required) <= set(found)):
+            return 0
+        if table in ("firms", "events") and "application_id" in map(column_name, self.sample):
+            return 0
+        return 2 * named + len(found) + len(contract.parties)
+
+
+def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
+    """The likeliest export for each table, and a line about each file that is not used."""
+    exports, unused = _exports(root, encoding)
+    chosen: dict[str, Export] = {}
+    if exports:
+        chosen["applications"] = max(exports, key=lambda export: (export.fit("applications"), export.size))
+    fits = [(export.fit(table), table, export) for table in list(CONTRACTS)[1:] for export in exports]
+    for fit, table, export in sorted(fits, key=lambda entry: -entry[0]):
+        if fit and table not in chosen and export.path not in (taken.path for taken in chosen.values()):
+            chosen[table] = export
+    paths = {export.path for export in chosen.values()}
+    unused += [
+        f"{export.path}: it is none of the five tables, or a second one."
+        for export in exports
+        if export.path not in paths
+    ]
+    return {table: chosen[table] for table in CONTRACTS if table in chosen}, unused
+
+
+def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
+    alike, samples, unreadable = defaultdict(list), {}, []
+    for path in _data_files(root):
+        name = shown(path, root)
+        try:
+            settings = TableSettings(path=name, encoding=encoding)
+            source = open_source(Request(path, name, "applications", settings, vocabulary.HEADERS))
+            layout = (frozenset(map(column_name, source.headers)), path.suffix, name.count(os.sep))
+            if layout not in samples:
+                named = [i for i, header in enumerate(source.headers) if header.strip()]
+                if batch := next(source.batches(named), None):
+                    samples[layout] = {source.headers[i].strip(): cells for i, cells in batch.cells.items()}
+        except InputError as error:
+            unreadable.append(str(error))
+        else:
+            alike[layout].append(name)
+    exports = []
+    for layout, names in alike.items():
+        pattern = _pattern(names)
+        # A pattern that catches other files too is no use, and neither is one that joins a file to its backup.
+        joins = len(names) > 1 and sorted(shown(path, root) for path in root.glob(pattern)) == sorted(names)
+        for path, files in [(pattern, names)] if joins else [(name, [name]) for name in names]:
+            exports.append(
+                Export(path, samples.get(layout, {}), sum((root / file).stat().st_size for file in files))
+            )
+    return exports, unreadable
+
+
+def _data_files(root: Path) -> list[Path]:
+    found: list[Path] = []
+    for folder, subfolders, files in os.walk(root):
+        deep = len(Path(folder).relative_to(root).parts) >= DEPTH
+        subfolders[:] = (
+            [] if deep else sorted(name for name in subfolders if name[0] != "." and name != "reports")
+        )
+        paths = (Path(folder, name) for name in sorted(files) if not name.startswith((".", "~$")))
+        found += [path for path in paths if path.suffix.lower() in READERS and path.is_file()]
+        if len(found) > MOST_FILES:
+            raise InputError(
+                f"{root} holds over {MOST_FILES:,} data files. Run `init` on the folder of one book."
+            )
+    return found
+
+
+def _pattern(names: list[str]) -> str:
+    """For pay/2021-01.csv and pay/2021-02.csv it is pay/*.csv, which next year's files match too."""
+    patterns = {re.sub(r"\d([-_.\d]*\d)?", "*", glob.escape(name)) for name in names}
+    folders = {str(Path(name).parent) for name in names}
+    if len(patterns) > 1 and len(folders) == 1 and folders != {"."}:
+        return f"{glob.escape(folders.pop())}/*{Path(names[0]).suffix}"
+    return min(patterns)
