@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 from book.errors import InputError
 from book.settings.base import Section
 from book.settings.modelling import ModelOptions, Split, Training
+from book.settings.monitoring import Monitoring
 from book.settings.risk import Promotion, Rating
 from book.settings.tables import Tables, Target
 
@@ -24,6 +25,7 @@ class Settings(Section):
     models: ModelOptions = Field(default_factory=dict)
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
+    monitoring: Monitoring = Field(default_factory=Monitoring)
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
 
