@@ -22,9 +22,9 @@ PAST_MONTHS = 36
 OPENING_MONTHS = 6
 
 # Log-odds for each unit of neighbours' weakness, and for neighbours that are all known to have defaulted.
-FROM_PAYERS = np.array([1.25, 4.0])
-FROM_PAYEES = np.array([0.5, 1.6])
-FROM_SISTERS = np.array([0.4, 1.6])
+FROM_PAYERS = np.array([2.3, 5.5])
+FROM_PAYEES = np.array([0.8, 2.0])
+FROM_SISTERS = np.array([0.6, 2.0])
 
 MONTHLY_LAWSUITS = 0.008
 LAWSUIT_MEMORY = 0.85
@@ -85,7 +85,8 @@ class Economy:
         defaults = rng.random(seats) < hazard
         until = np.where(defaults, rng.integers(days, size=seats), days)
         seen = np.where(filing_day <= loan_day, weak, self.weakness[self.party])
-        known_risk = np.column_stack([seen, *others])
+        # A newcomer has neighbours to come, so its network terms of 0 are no comfort.
+        known_risk = np.column_stack([seen, *others, new])
 
         again = (month >= OPENING_MONTHS) & (rng.random(seats) < self.lender.loans_per_firm / 12)
         applying = np.flatnonzero(((self.first_loan_month == month) | again) & (loan_day < until))

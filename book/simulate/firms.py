@@ -34,8 +34,8 @@ CONDUCT_DOWNTURN = np.array([0.8, 0.3])
 OVERDRAFT, ARREARS = range(2)
 ARREARS_FROM = 0.8
 
-QUARTERLY_PERSISTENCE = 0.96
-MONTHLY_PERSISTENCE = 0.975
+QUARTERLY_PERSISTENCE = 0.97
+MONTHLY_PERSISTENCE = 0.985
 FACTOR_CORRELATION = 0.2
 
 
@@ -114,7 +114,7 @@ class Firms:
     def misconduct(self) -> np.ndarray:
         """The log-odds of default that come from its account."""
         arrears = np.clip(self.conduct[:, ARREARS] - ARREARS_FROM, 0, 1.5)
-        return 0.7 * self.conduct[:, OVERDRAFT] + 1.1 * arrears
+        return 1.3 * self.conduct[:, OVERDRAFT] + 1.5 * arrears
 
     def _wander(self, factors: np.ndarray, persistence: float) -> np.ndarray:
         return persistence * factors + np.sqrt(1 - persistence**2) * self._factors(factors.shape)

@@ -1,5 +1,6 @@
 """A simulated lender as a project folder."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import pandas as pd
@@ -25,11 +26,15 @@ def write_project(lender: Lender, folder: Path | str, parquet: bool | None = Non
     if parquet is None:
         parquet = max(map(len, simulated.book.tables.values())) > MOST_CSV_ROWS
     suffix = "parquet" if parquet else "csv"
-    with atomic(folder) as partial:
-        partial.mkdir()
-        for name, table in {**simulated.book.tables, "truth": simulated.truth}.items():
-            _write(table, partial / f"{name}.{suffix}")
-        (partial / SETTINGS_FILE).write_text(_settings(lender, suffix), encoding="utf-8")
+    try:
+        # The folder itself stays, since it may be a shell's current one. The settings arrive last.
+        with ExitStack() as files:
+            settings = files.enter_context(atomic(folder / SETTINGS_FILE))
+            settings.write_text(_settings(lender, suffix), encoding="utf-8")
+            for name, table in {**simulated.book.tables, "truth": simulated.truth}.items():
+                _write(table, files.enter_context(atomic(folder / f"{name}.{suffix}")))
+    except (PermissionError, NotADirectoryError) as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from None
     return simulated
 
 
