@@ -10,6 +10,7 @@ from book.settings.base import Section
 from book.settings.modelling import ModelOptions, Split, Training
 from book.settings.monitoring import Monitoring
 from book.settings.risk import Promotion, Rating
+from book.settings.serving import Serving
 from book.settings.tables import Tables, Target
 
 SETTINGS_FILE = "spillover.toml"
@@ -26,6 +27,7 @@ class Settings(Section):
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
     monitoring: Monitoring = Field(default_factory=Monitoring)
+    serving: Serving = Field(default_factory=Serving)
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
 
