@@ -1,6 +1,6 @@
 """The models by name. To add one, write a `Model` and add its line here."""
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
@@ -45,14 +45,21 @@ def check_name(name: str) -> str:
 
 def parse_options(name: str, given: dict[str, Any]) -> Any:
     options = model_class(name).Options
-    known = [field.name for field in fields(options)]
-    for key in given.keys() - known:
-        nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
-        raise InputError(f"[models.{name}]: unknown key `{key}`. Did you mean `{nearest}`?")
+    _refuse_unknown_keys(options, given, f"models.{name}")
     try:
         return TypeAdapter(options).validate_python(given)
     except ValidationError as error:
         raise InputError(describe(error, f"[models.{name}]")) from None
+
+
+def _refuse_unknown_keys(options: Any, given: dict[str, Any], section: str) -> None:
+    known = {field.name: field.type for field in fields(options)}
+    for key, value in given.items():
+        if key not in known:
+            nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
+            raise InputError(f"[{section}]: unknown key `{key}`. Did you mean `{nearest}`?")
+        if is_dataclass(known[key]) and isinstance(value, dict):
+            _refuse_unknown_keys(known[key], value, f"{section}.{key}")
 
 
 def make_model(name: str, layout: Layout, options: dict[str, Any] | None = None) -> Model:

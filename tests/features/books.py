@@ -1,0 +1,136 @@
+"""Small random books, dense in ties and boundary dates, and a way to get their examples."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from book import versions
+from book.project import Project
+from book.tables import TEXT, Book, Columns, Schema
+from features.archive import Archive
+from features.assemble import Applications, assemble
+from features.materialise import materialise
+
+START = pd.Timestamp("2020-01-01")
+LATER = date(2030, 1, 1)
+SCHEMA = Schema(
+    {
+        "applications": Columns({"amount": "number", "region": "category"}, ["region"]),
+        "firms": Columns({"leverage": "number", "sector": "category"}, ["sector"]),
+        "payments": Columns(),
+        "links": Columns(),
+        "events": Columns({"cause": "category"}),
+    }
+)
+
+
+def typed(**columns):
+    table = pd.DataFrame(columns)
+    for name in table:
+        if name.endswith("date"):
+            table[name] = pd.to_datetime(table[name]).astype("datetime64[ns]")
+        elif table[name].dtype == object:
+            table[name] = table[name].astype(TEXT)
+        else:
+            table[name] = table[name].astype(float)
+    return table
+
+
+def random_book(seed, firms=25, months=14, first_month=0, rows=200):
+    rng = np.random.default_rng(seed)
+    ids = np.array([f"F{n}" for n in range(firms)], object)
+    parties = np.append(ids, [f"P{n}" for n in range(8)])
+
+    def dates(count):
+        # Mostly the first and last days of months, where mistakes about time would show.
+        starts = pd.to_datetime(np.datetime64(START, "M") + first_month + rng.integers(months, size=count))
+        return starts + pd.to_timedelta(rng.choice([0, 0, 1, 14, 27, 28], count), "D")
+
+    def after(days, share):
+        return (days + pd.to_timedelta(rng.choice([0, 1, 30, 31, 200, 500], len(days)), "D")).where(
+            rng.random(len(days)) < share
+        )
+
+    def numbers(count):
+        return np.where(rng.random(count) < 0.15, np.nan, rng.normal(0, 3, count).round(2))
+
+    applied, linked = dates(rows), dates(rows // 2)
+    tables = {
+        "applications": typed(
+            application_id=[f"A{seed}-{n}" for n in range(rows)],
+            firm_id=rng.choice(ids, rows),
+            date=applied,
+            default_date=after(applied, 0.08),
+            amount=numbers(rows),
+            region=rng.choice(["north", "south"], rows),
+        ).drop_duplicates(["firm_id", "date"]),
+        "firms": typed(
+            firm_id=rng.choice(ids, rows // 2),
+            date=dates(rows // 2),
+            leverage=numbers(rows // 2),
+            sector=rng.choice(["farm", "shop", None], rows // 2),
+        ).drop_duplicates(["firm_id", "date"]),
+        "payments": typed(
+            payer_id=rng.choice(parties, rows * 2),
+            payee_id=rng.choice(parties, rows * 2),
+            date=dates(rows * 2),
+            amount=rng.lognormal(5, 2, rows * 2).round(2) + 1,
+        ),
+        "links": typed(
+            source_id=rng.choice(parties[-12:], rows // 2),
+            target_id=rng.choice(parties, rows // 2),
+            relation=rng.choice(["owner", "director"], rows // 2),
+            date=linked,
+            end_date=after(linked, 0.5),
+            weight=rng.integers(1, 100, rows // 2),
+        ).drop_duplicates(["source_id", "target_id", "relation", "date"]),
+        "events": typed(
+            firm_id=rng.choice(ids, rows // 2),
+            date=dates(rows // 2),
+            cause=rng.choice(["tax", "debt"], rows // 2),
+        ),
+    }
+    return Book({name: table.reset_index(drop=True) for name, table in tables.items()}, SCHEMA)
+
+
+def with_tables(book, **tables):
+    return replace(book, tables=book.tables | tables)
+
+
+def joined(book, other):
+    return with_tables(
+        book, **{n: pd.concat([t, other.tables[n]], ignore_index=True) for n, t in book.tables.items()}
+    )
+
+
+def empty_project(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "spillover.toml").write_text('[tables.applications]\npath = "applications.csv"\n')
+    return Project.open(folder)
+
+
+def archive_of(project, book, as_of=LATER):
+    return Archive(project, materialise(project, book, versions.store(project, book), as_of))
+
+
+def examples_of(rows, source, layout):
+    return assemble(Applications.of(rows), source, source.generation, layout)
+
+
+def assert_same(left, right):
+    """Everything that a model can read is equal."""
+    for part in ("table", "periods", "members"):
+        np.testing.assert_allclose(getattr(left, part), getattr(right, part), rtol=1e-5, atol=1e-6)
+    assert left.categories.tolist() == right.categories.tolist()
+    assert left.edges.starts.tolist() == right.edges.starts.tolist()
+    for read in (
+        lambda e: e.edges.cells["relation"],
+        lambda e: e.edges.cells["share"],
+        lambda e: e.edges.cells["weight"],
+        lambda e: e.neighbours.profiles[e.edges.cells["node"]],
+        lambda e: e.neighbours.recent.take(e.edges.cells["node"]).cells["months"],
+        lambda e: e.neighbours.records[e.neighbours.recent.take(e.edges.cells["node"]).cells["record"]],
+    ):
+        np.testing.assert_allclose(read(left), read(right), rtol=1e-6)
