@@ -1,0 +1,1 @@
+"""The scoring endpoint. Only this folder imports BentoML."""

@@ -1,0 +1,118 @@
+"""The OpenAPI schema of the version in service, with the book's own fields."""
+
+from typing import Any, get_args
+
+from serving import limits
+from serving.cautions import MESSAGES
+from serving.live import Champion
+from serving.reasons import MOST_REASONS, Direction
+
+Schema = dict[str, Any]
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+MAYBE_TEXT = {"type": ["string", "null"]}
+REFUSALS = {
+    "400": "The body is not JSON, or is nested too deeply.",
+    "401": "The token is missing or wrong.",
+    "403": "The route is closed to this caller.",
+    "409": "The `Idempotency-Key` belongs to another request.",
+    "413": "The body or the batch is too large.",
+    "415": "The content type is not JSON.",
+    "422": "A field is unknown, missing or of the wrong type.",
+    "429": "The server is overloaded. Try again.",
+    "503": "The decision could not be logged. Try again.",
+}
+
+
+def openapi(champion: Champion) -> Schema:
+    scorer, form = champion.scorer, champion.form
+    labels = scorer.project.settings.labels
+    application = {
+        "type": "object",
+        "properties": {
+            name: kind.schema | ({"title": labels[name]} if name in labels else {})
+            for name, kind in form.kinds.items()
+        },
+        "required": form.required,
+        "additionalProperties": False,
+    }
+    reason = _object(feature=TEXT, text=TEXT, direction={"enum": list(get_args(Direction))}, impact=NUMBER)
+    scored = {
+        "application_id": TEXT,
+        "pd": NUMBER | {"minimum": 0, "maximum": 1},
+        "grade": TEXT | {"examples": list(scorer.bundle.calibration.grades)},
+        "snapshot_date": MAYBE_TEXT,
+        "reasons": _array(reason, maxItems=MOST_REASONS),
+        "warnings": _array(_object(code={"enum": list(MESSAGES)}, message=TEXT)),
+    }
+    attribution = _object(
+        feature=TEXT, text=TEXT, value={"type": ["number", "string", "null"]}, impact=NUMBER
+    )
+    neighbour = _object(
+        neighbour=MAYBE_TEXT,
+        relation=TEXT,
+        share=NUMBER,
+        effect=NUMBER,
+        attention={"type": ["number", "null"]},
+    )
+    fault = _object(
+        row={"type": ["integer", "null"]}, application_id=MAYBE_TEXT, field=MAYBE_TEXT, message=TEXT
+    )
+    key = {"name": "Idempotency-Key", "in": "header", "schema": TEXT | {"maxLength": limits.KEY_CHARACTERS}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Spillover", "version": scorer.version},
+        "paths": {
+            "/score": _post(
+                "Score", "Score applications, and log each decision.", limits.APPLICATIONS, [key]
+            ),
+            "/explain": _post(
+                "Explanation", "Every attribution and neighbour. Not logged.", limits.EXPLAINED, []
+            ),
+            "/readyz": {
+                "get": {"security": [], "responses": {"200": {"description": "A champion is warm."}}}
+            },
+        },
+        "security": [{"token": []}, {}],
+        "components": {
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "schemas": {
+                "Application": application,
+                "Score": _object(decision_id=TEXT, **scored),
+                "Explanation": _object(
+                    **scored, attributions=_array(attribution), neighbours=_array(neighbour)
+                ),
+                "Refusal": _object(code=TEXT, error=TEXT, errors=_array(fault)),
+            },
+        },
+    }
+
+
+def _post(entry: str, summary: str, most: int, parameters: list[Schema]) -> Schema:
+    body = _object(applications=_array(_named("Application"), minItems=1, maxItems=most))
+    answer = _object(model_version=TEXT, scores=_array(_named(entry)))
+    refusals = {status: {"description": why} | _json(_named("Refusal")) for status, why in REFUSALS.items()}
+    return {
+        "post": {
+            "summary": summary,
+            "parameters": parameters,
+            "requestBody": {"required": True} | _json(body | {"additionalProperties": False}),
+            "responses": {"200": {"description": "One entry for each application."} | _json(answer)}
+            | refusals,
+        }
+    }
+
+
+def _object(**properties: Any) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _array(items: Schema, **bounds: int) -> Schema:
+    return {"type": "array", "items": items, **bounds}
+
+
+def _named(name: str) -> Schema:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def _json(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}

@@ -1,0 +1,122 @@
+"""The HTTP routes, and the gate in front of them and of BentoML's own."""
+
+import json
+import logging
+import sqlite3
+import time
+from collections.abc import Callable
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from serving import limits
+from serving.endpoint.access import PROBES
+from serving.endpoint.desk import Desk
+from serving.endpoint.openapi import openapi
+from serving.limits import Refusal
+
+JSON = "application/json"
+# Nothing else gets through. BentoML's own front page loads scripts from outside.
+METHODS = {"/score": "POST", "/explain": "POST"} | dict.fromkeys(
+    ("/", "/openapi.json", "/docs.json", "/metrics", *PROBES), "GET"
+)
+ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, desk: Callable[[], Desk]) -> None:
+        self.app, self.desk = app, desk
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send) if scope["type"] == "lifespan" else None
+        desk, path, started = self.desk(), scope["path"], time.perf_counter()
+
+        async def counted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = path if path in METHODS else "other"
+                desk.metrics.answered(route, message["status"], time.perf_counter() - started)
+            await send(message)
+
+        try:
+            desk.access.check(path, Headers(scope=scope), (scope.get("server") or [""])[0])
+            if path not in METHODS:
+                raise Refusal(404, "not_found", "There is no such route. See /openapi.json.")
+            if scope["method"].replace("HEAD", "GET") != METHODS[path]:
+                raise Refusal(405, "wrong_method", f"Use {METHODS[path]}.")
+        except Refusal as refusal:
+            return await refused(Request(scope), refusal)(scope, receive, counted)
+        return await self.app(scope | {"desk": desk}, receive, counted)
+
+
+def refused(request: Request, refusal: Refusal) -> Response:
+    headers = (
+        {"Allow": METHODS[request.scope["path"]]} if refusal.status == 405 else ADVICE.get(refusal.status)
+    )
+    # Escaped to ASCII, since the faulty names that it quotes may not be valid text.
+    return Response(json.dumps(refusal.body), refusal.status, headers, JSON)
+
+
+async def score(request: Request) -> Response:
+    key = request.headers.get("idempotency-key") or None
+    if key and len(key) > limits.KEY_CHARACTERS:
+        raise Refusal(400, "invalid_key", f"`Idempotency-Key` has over {limits.KEY_CHARACTERS} characters.")
+    try:
+        return Response(await request.scope["desk"].score(await _body(request), key), media_type=JSON)
+    except sqlite3.OperationalError:
+        logging.getLogger("spillover").exception("a decision could not be logged")
+        raise Refusal(
+            503, "not_logged", "The decision could not be logged, so none was made. Try again."
+        ) from None
+
+
+async def explain(request: Request) -> Response:
+    return Response(await request.scope["desk"].explain(await _body(request)), media_type=JSON)
+
+
+async def schema(request: Request) -> Response:
+    return JSONResponse(openapi(request.scope["desk"].live.champion))
+
+
+async def metrics(request: Request) -> Response:
+    return Response(request.scope["desk"].metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+
+async def index(request: Request) -> Response:
+    return JSONResponse({"serving": request.scope["desk"].live.summary(), "routes": METHODS})
+
+
+async def _body(request: Request) -> bytes:
+    if request.headers.get("content-type", JSON).partition(";")[0].strip().lower() != JSON:
+        raise Refusal(415, "not_json", f"Send `Content-Type: {JSON}`.")
+    too_large = Refusal(
+        413, "body_too_large", f"The body is over {limits.BODY_BYTES:,} bytes. Send less at a time."
+    )
+    if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > limits.BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise Refusal(400, "invalid_json", "The body was cut short.") from None
+    return bytes(body)
+
+
+async def _on_refusal(request: Request, refusal: Refusal) -> Response:
+    return refused(request, refusal)
+
+
+HANDLERS = {"/score": score, "/explain": explain, "/metrics": metrics, "/": index}
+HANDLERS |= dict.fromkeys(("/openapi.json", "/docs.json"), schema)
+routes = Starlette(
+    routes=[Route(path, handler, methods=[METHODS[path]]) for path, handler in HANDLERS.items()],
+    exception_handlers={Refusal: _on_refusal},  # type: ignore[dict-item]
+)

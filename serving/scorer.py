@@ -1,0 +1,98 @@
+"""One model version on one generation of features. Files, the endpoint, shadows and replays all score through it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from book.contracts import Type
+from book.project import Project
+from book.reading.applications import scoring_types
+from features.assemble import Applications, assemble, snapshot_months
+from features.examples import Examples
+from features.generation import Generation
+from features.rows import Source
+from models.bundle import Bundle
+from serving.cautions import Cautions, Raised
+from serving.reasons import Reason, Reasons
+
+# Reasons hold several copies of each row, so they are worked out for this many at a time.
+REASONS_BATCH = 1024
+
+
+@dataclass(frozen=True)
+class Scores:
+    examples: Examples
+    pds: np.ndarray
+    grades: np.ndarray
+    # Empty when they were not asked for.
+    reasons: list[list[Reason]]
+    warnings: Raised
+
+
+@dataclass(frozen=True)
+class Scorer:
+    project: Project
+    version: str
+    bundle: Bundle
+    generation: Generation
+    source: Source
+
+    @cached_property
+    def types(self) -> dict[str, Type]:
+        """The columns that are read of an application."""
+        schema, layout = self.bundle.schema, self.bundle.layout
+        own = schema.of("applications")
+        # Training did not let an ignored or protected column override the `firms` column of the same name.
+        read = {column.name for column in (*layout.numbers, *layout.categories)} - {
+            *own.ignored,
+            *own.protected,
+        }
+        return {
+            name: kind
+            for name, kind in scoring_types(schema).items()
+            if name in read or kind in ("id", "date")
+        }
+
+    @property
+    def required(self) -> list[str]:
+        """The features that only the application can bring."""
+        return self.cautions.asked
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        return Reasons(self.bundle, self.project.settings.labels)
+
+    @cached_property
+    def cautions(self) -> Cautions:
+        return Cautions(self.bundle, self.generation, self.project.settings.serving.stale_statement_days)
+
+    def months(self, applications: Applications) -> np.ndarray:
+        return snapshot_months(self.generation, applications.days)
+
+    def examples(self, applications: Applications) -> Examples:
+        """A month at a time, so that each snapshot is read once and only earlier months leave the online store."""
+        months = self.months(applications)
+        if (months == months[0]).all():
+            return assemble(applications, self.source, self.generation, self.bundle.layout)
+        order = np.argsort(months, kind="stable")
+        parts = np.split(order, np.flatnonzero(np.diff(months[order])) + 1)
+        return Examples.concat([self.examples(applications.take(rows)) for rows in parts]).take(
+            np.argsort(order)
+        )
+
+    def score(self, applications: Applications, *, reasons: bool = True) -> Scores:
+        examples, calibration = self.examples(applications), self.bundle.calibration
+        found: list[list[Reason]] = []
+        if reasons:
+            logits = np.empty(len(examples))
+            for start in range(0, len(examples), REASONS_BATCH):
+                rows = np.arange(start, min(start + REASONS_BATCH, len(examples)))
+                logits[rows], more = self.reasons(
+                    examples if len(rows) == len(examples) else examples.take(rows)
+                )
+                found += more
+            pds = calibration.pds(logits)
+        else:
+            pds = self.bundle.pds(examples)
+        return Scores(examples, pds, calibration.grade(pds), found, self.cautions(applications, examples))

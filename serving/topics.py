@@ -1,0 +1,113 @@
+"""Groups a model's factors into topics, so that an application's reasons are different things."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from features import names
+from features.examples import Examples
+from features.layout import Layout
+
+# Among fewer of the lender's customers, or beside one with more than this share, a reason would point at someone.
+FEWEST_PARTIES = 3
+LARGEST_SHARE = 0.9
+
+
+class Topic(IntEnum):
+    """Each of the lender's columns is a topic too, numbered after these."""
+
+    # How the parties around the firm are doing.
+    CUSTOMERS = 0
+    SUPPLIERS = 1
+    RELATED = 2
+    LINKED = 3
+    # The same, where they are too few to be named as a kind.
+    NETWORK = 4
+    # The firm's own place in the network.
+    SALES = 5
+    PURCHASES = 6
+    CONNECTIONS = 7
+    NO_LINKS = 8
+    NO_STATEMENT = 9
+    STATEMENT_AGE = 10
+    DEFAULTS = 11
+    EVENTS = 12
+    BORROWING = 13
+
+
+STANDING = {
+    names.PAYER: Topic.CUSTOMERS,
+    names.PAYEE: Topic.SUPPLIERS,
+    names.CO_OWNED: Topic.RELATED,
+    names.LINK_IN: Topic.LINKED,
+    names.LINK_OUT: Topic.LINKED,
+}
+PLACE = {Topic.CUSTOMERS: Topic.SALES, Topic.SUPPLIERS: Topic.PURCHASES}
+HISTORY = {
+    names.STATEMENT_AGE: Topic.STATEMENT_AGE,
+    names.DEFAULTED: Topic.DEFAULTS,
+    names.DEFAULT_RECENCY: Topic.DEFAULTS,
+    names.IS_FIRM: Topic.BORROWING,
+    names.APPLICATIONS: Topic.BORROWING,
+}
+KINDS = Topic.NETWORK.value
+
+
+class Topics:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        own = [*layout.numbers, *layout.categories]
+        fixed = {column.name: len(Topic) + at for at, column in enumerate(own)}
+        for column in layout.groups:
+            for figure in (*names.GROUP_FIGURES, None):
+                fixed[names.group(column.name, figure)] = fixed[column.name]
+        self.count = len(Topic) + len(own)
+        self.usual = np.array([fixed.get(factor) or _topic(factor) for factor in layout.factors])
+        stated = [names.STATEMENT_AGE, *(column.name for column in own if column.table == "firms")]
+        self._stated = np.isin(layout.factors, stated)
+        self._kinds = np.array([STANDING[names.family_of(name)] for name in layout.relations], np.int64)
+        self._places = np.array([PLACE.get(Topic(kind), Topic.CONNECTIONS) for kind in range(KINDS)])
+
+    def of(self, examples: Examples, missing: np.ndarray) -> np.ndarray:
+        """Each factor's topic for each application. Both it and `missing` are rows x `Layout.factors`."""
+        moved = np.tile(np.arange(self.count), (len(examples), 1))
+        edges, hidden = self._around(examples)
+        moved[:, :KINDS] = np.where(
+            edges == 0, self._places, np.where(hidden, Topic.NETWORK, np.arange(KINDS))
+        )
+        moved[edges.sum(axis=1) == 0, : Topic.NO_LINKS] = Topic.NO_LINKS
+        topics = moved[:, self.usual]
+        if self.layout.has_statements:
+            without = missing[:, self.layout.places[names.STATEMENT_AGE], None]
+            topics[without & missing & self._stated] = Topic.NO_STATEMENT
+        return topics
+
+    def _around(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """For each application and kind of party: its edges, and whether naming the kind would single one out."""
+        cells, slots, nodes = examples.edges.cells, len(examples) * KINDS, len(examples.neighbours.ids) + 1
+        slot = examples.edges.owners * KINDS + self._kinds[cells["relation"]]
+        edges = np.bincount(slot, minlength=slots)
+        # A party that has a record has a record's age, and is one of the lender's customers.
+        on_file = ~np.isnan(examples.neighbours.profiles[cells["node"], len(self.layout.record_columns)])
+        pairs, pair = np.unique((slot * nodes + cells["node"])[on_file], return_inverse=True)
+        shares, slot = np.bincount(pair, cells["share"][on_file]), pairs // nodes
+        hidden = np.bincount(slot, minlength=slots) < FEWEST_PARTIES
+        hidden[slot[shares > LARGEST_SHARE * np.bincount(slot, shares, slots)[slot]]] = True
+        return edges.reshape(-1, KINDS), hidden.reshape(-1, KINDS)
+
+
+def family_in(factor: str) -> str:
+    """The family of parties that a `neighbours.` or `network.` factor is about; empty for the total degree."""
+    if factor.startswith(names.NEIGHBOURS):
+        return factor.removeprefix(names.NEIGHBOURS).partition(".")[0]
+    return names.family_of(names.relation_of(factor))
+
+
+def _topic(factor: str) -> Topic:
+    if factor.startswith(names.HISTORY):
+        return HISTORY.get(factor, Topic.EVENTS)
+    if not (family := family_in(factor)):
+        return Topic.CONNECTIONS
+    if factor.startswith(names.NEIGHBOURS) or "default" in names.measure_of(factor):
+        return STANDING[family]
+    return PLACE.get(STANDING[family], Topic.CONNECTIONS)
