@@ -12,7 +12,7 @@ from book.simulate.lender import Lender
 from book.simulate.owners import Owners
 from book.simulate.trade import HUBS, Trade
 
-# The share of firms that default in a month, which gives loans a 12-month rate of 3.6%.
+# The share of firms that default in a month, which gives loans a 12-month rate of a little under 4%.
 MONTHLY_DEFAULTS = 0.0033
 DOWNTURN_FACTOR = 2.5
 MONTHLY_LEAVERS = 0.005

@@ -63,7 +63,7 @@ class Lender:
 
     @property
     def last_day(self) -> date:
-        return (self.first_day(self.months) - 1).item()
+        return date.fromisoformat(str(self.first_day(self.months) - 1))
 
     def first_day(self, month: int) -> np.datetime64:
         return (np.datetime64(self.start, "M") + month).astype("datetime64[D]")

@@ -21,8 +21,8 @@ class Owners:
         # First, second and third owners come from separate pools, so nobody holds two stakes in a firm.
         self.pool = round(1.5 * firms)
         self.persons = 1 + len(OWNED) * self.pool
-        self.stakes = {name: np.empty(0, np.int32) for name in ("person", "firm", "day", "end")}
-        self.stakes["weight"] = np.empty(0)
+        types = {"person": "int32", "firm": "int32", "day": "int32", "end": "int32", "weight": "float64"}
+        self.stakes = {name: np.empty(0, kind) for name, kind in types.items()}
 
     def register(self, firms: np.ndarray, day: int) -> None:
         held = self.rng.random((len(firms), 1)) < OWNED

@@ -19,8 +19,10 @@ REFERENCE_FIRMS = 10_000
 # Apart from the seeds that people type.
 REFERENCE_SEED = 2**62
 # The months whose firms are followed. No calm one has the downturn within its horizon.
-CALM = (0, 1, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20)
-DOWNTURN = (33, 35, 37, 39)
+CALM = tuple(range(36))
+DOWNTURN = tuple(range(48, 56))
+# Neighbouring months say much the same of a firm, so it is followed from one in this many.
+EVERY = 4
 CHUNK = 100_000
 
 
@@ -54,9 +56,13 @@ def _weights(contagion: float, payments_per_firm: float) -> np.ndarray:
     risks, exposures = [], []
     for month in CALM + DOWNTURN:
         year = slice(month, month + HORIZON + 1)
-        risks.append(situation(reference, month, known_risk[month]))
+        # Newcomers are few, so all of them count.
+        kept = (np.arange(REFERENCE_FIRMS) % EVERY == month % EVERY) | (known_risk[month, :, -1] == 1)
+        risks.append(situation(reference, month, known_risk[month, kept]))
         # The hazard that a firm lives through has the same mean as its outcome, and far less noise.
-        exposures.append(covered @ (hazard[year] * (party[year] == party[month])))
+        lived = covered @ (hazard[year] * (party[year] == party[month]))
+        # An applicant has survived the month so far.
+        exposures.append((lived / (1 - hazard[month] / 2))[kept])
     return _fit(_terms(np.concatenate(risks)), np.concatenate(exposures))
 
 
