@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from models.bundle import Bundle
 
 REGISTER = "register"
+PROMOTE = "promote"
+APPROVE = "approve"
+ROLLBACK = "rollback"
+# In a version's evidence folder.
+PREDICTIONS = "predictions.parquet"
+PAGE = "validation.html"
 
 
 def artifacts_folder(project: Project) -> Path:
@@ -52,6 +58,22 @@ class Registry:
             raise InputError("There is no model yet. Run `spillover retrain` first.")
         missing = f"There is no {wanted}" if number is None else f"There is no version {wanted}"
         raise InputError(f"{missing}. The versions are {', '.join(versions)}; see `spillover status`.")
+
+    def champions(self) -> list[str]:
+        """The champion, last, after those that rollbacks would return to."""
+        line: list[str] = []
+        for entry in self.ledger.entries(PROMOTE, ROLLBACK):
+            line = line[:-1] if entry.action == ROLLBACK else [*line, entry.details["version"]]
+        return line
+
+    def approvals(self) -> dict[str, str]:
+        """Who last approved each version that a person has approved."""
+        entries = self.ledger.entries(PROMOTE, APPROVE)
+        return {entry.details["version"]: entry.actor for entry in entries if entry.details["approved"]}
+
+    def page(self, version: Version) -> Path:
+        """Where people find its validation report. The original is in its evidence."""
+        return self.project.reports / f"validation-{version.version}.html"
 
     def folder(self, version: Version) -> Path:
         """Found from the project, never from the absolute path that MLflow recorded."""

@@ -9,7 +9,7 @@ from book.errors import InputError
 from book.settings.base import Section
 from book.settings.modelling import ModelOptions, Split, Training
 from book.settings.monitoring import Monitoring
-from book.settings.risk import Promotion, Rating
+from book.settings.risk import Promotion, Rating, Segments
 from book.settings.serving import Serving
 from book.settings.tables import Tables, Target
 
@@ -26,6 +26,7 @@ class Settings(Section):
     models: ModelOptions = Field(default_factory=dict)
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
+    segments: Segments = Field(default_factory=Segments)
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
     # A column's name in words that a lender could put in a letter.

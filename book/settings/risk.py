@@ -1,4 +1,4 @@
-"""The model risk team's policy: the rating scale and promotion."""
+"""The model risk team's policy: the rating scale, promotion and the validation report's segments."""
 
 from itertools import pairwise
 from typing import Self
@@ -25,3 +25,17 @@ class Rating(Section):
 
 class Promotion(Section):
     automatic: bool = False
+    # How much AUC a challenger may be short of the champion's, at the lower bound of the difference.
+    auc_margin: float = Field(0.02, ge=0, le=0.5)
+    confidence: float = Field(0.95, ge=0.5, lt=1)
+    fewest_defaults: int = Field(30, ge=2)
+    # The PD from which applications are declined. Without it, reports suppose that the riskiest tenth are.
+    cutoff: float | None = Field(None, gt=0, lt=1)
+
+
+class Segments(Section):
+    """Columns of `applications` or `firms`. Without them, `size` and `sector` are found by their names."""
+
+    size: str | None = None
+    sector: str | None = None
+    others: tuple[str, ...] = ()
