@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from prefect import flow, task
+from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from book.project import Project
-from flows import monthly
+from flows import monitoring, monthly
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -27,3 +28,14 @@ def retrain(
     folder: Path, as_of: date, models: list[str] | None = None, seed: int | None = None
 ) -> dict[str, Any]:
     return monthly.retrain(Project.open(folder), as_of, models or (), seed, as_task)
+
+
+@flow(name="monitor")
+def monitor(folder: Path, as_of: date | None = None) -> dict[str, Any]:
+    result = monitoring.monitor(Project.open(folder), as_of, as_task)
+    create_table_artifact(
+        [*result["alerts"], *result["warnings"]],
+        key=f"monitor-{result['month'] or 'undated'}",
+        description=f"Status of version {result['version']}: {result['status']}",
+    )
+    return result

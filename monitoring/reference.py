@@ -90,7 +90,8 @@ def watched_values(examples: Examples, bundle: Bundle) -> dict[str, np.ndarray]:
     layout = examples.layout
     wanted = {*lenders_columns(layout), *bundle.model.inputs}
     numbers = {
-        name: examples.column(name)
+        # Neighbours' means go back from the asinh scale to the lender's units.
+        name: np.sinh(examples.column(name)) if role == "neighbours" else examples.column(name)
         for name, role in layout.roles.items()
         if (name in wanted or name.startswith(names.DEGREE)) and (role != "network" or name in layout.network)
     }

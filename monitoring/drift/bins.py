@@ -50,9 +50,14 @@ class Bins:
         for low, high in pairwise([-np.inf, *self.edges]):
             if _just_below(high) == low:
                 labels.append(_short(high))
+            elif np.nextafter(high, np.inf) in self.edges:
+                labels.append(
+                    f"under {_short(high)}" if np.isinf(low) else f"between {_short(low)} and {_short(high)}"
+                )
             else:
-                open_end = np.nextafter(high, np.inf) in self.edges
-                labels.append(f"{'under' if open_end else 'up to'} {_short(high)}")
+                labels.append(
+                    f"up to {_short(high)}" if np.isinf(low) else f"{_short(low)} to {_short(high)}"
+                )
         return [*labels, f"over {_short(self.edges[-1])}" if self.edges else "any value", "(missing)"]
 
     @classmethod

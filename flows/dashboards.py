@@ -1,0 +1,109 @@
+"""`spillover ui`: the reports, Evidently and MLflow, read-only and on loopback.
+
+All three are served by this one process, so nothing can outlive it.
+"""
+
+import asyncio
+import os
+import re
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from book.errors import InputError
+from book.project import Project
+from monitoring.home_page import HOME, write_home_page
+
+HOST = "127.0.0.1"
+# The two dashboards send their queries by POST.
+QUERIES = re.compile(r"/(search|search-datasets|graphql|data_series_batch|ui-telemetry)$")
+
+
+def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) -> None:
+    """Serve on `port` and the two after it, or on any free ones for port 0, until interrupted."""
+    with ExitStack() as stack:
+        listeners = [stack.enter_context(_listen(port and port + offset)) for offset in range(3)]
+        home, evidently, mlflow = (f"http://{HOST}:{listener.getsockname()[1]}/" for listener in listeners)
+        from monitoring import workspace
+
+        tools = {"Evidently": f"{evidently}projects/{workspace.PROJECT_ID}", "MLflow": f"{mlflow}#/models"}
+        apps = [_reports(project, tools), workspace.application(project), _mlflow(project)]
+        servers = [
+            uvicorn.Server(
+                uvicorn.Config(_guarded(app), log_config=None, access_log=False, timeout_graceful_shutdown=2)
+            )
+            for app in apps
+        ]
+
+        async def run() -> None:
+            running = asyncio.gather(*(s.serve([at]) for s, at in zip(servers, listeners, strict=True)))
+            ready({"Home": home} | tools)
+            await running
+
+        with suppress(KeyboardInterrupt):
+            asyncio.run(run())
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). `ui` takes three in a row: "
+            "choose the first with --port, or pass --port 0 for any that are free."
+        ) from None
+
+
+def _reports(project: Project, tools: dict[str, str]) -> ASGIApp:
+    def home(_: Request) -> HTMLResponse:
+        # Made on each visit, so that a promotion shows at once.
+        with TemporaryDirectory(dir=project.state) as scratch:
+            return HTMLResponse(write_home_page(project, Path(scratch, HOME), tools).read_bytes())
+
+    project.reports.mkdir(mode=0o700, exist_ok=True)
+    return Starlette(
+        routes=[Route("/", home), Route(f"/{HOME}", home), Mount("/", StaticFiles(directory=project.reports))]
+    )
+
+
+def _mlflow(project: Project) -> ASGIApp:
+    from mlflow.server import constants
+
+    from models.tracking import Tracking, tracking_uri
+
+    # This is how `mlflow server` configures the worker processes that it would start.
+    os.environ.update(
+        {
+            constants.BACKEND_STORE_URI_ENV_VAR: tracking_uri(project),
+            constants.REGISTRY_STORE_URI_ENV_VAR: tracking_uri(project),
+            constants.ARTIFACT_ROOT_ENV_VAR: Tracking(project).location,
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        }
+    )
+    from mlflow.server.fastapi_app import app
+
+    return app
+
+
+def _guarded(app: ASGIApp) -> ASGIApp:
+    """Refuse changes, which would bypass the audit trail, and other sites' names for this address."""
+
+    async def read_only(scope: Scope, receive: Receive, send: Send) -> None:
+        method = scope.get("method", "GET")
+        reads = method in ("GET", "HEAD") or (method == "POST" and QUERIES.search(scope["path"]))
+        await (app if reads else PlainTextResponse("These dashboards are read-only.", 403))(
+            scope, receive, send
+        )
+
+    return TrustedHostMiddleware(read_only, [HOST, "localhost"])

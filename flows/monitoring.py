@@ -1,0 +1,71 @@
+"""The steps of `monitor`. It writes nothing to the ledger, so the champion and the online features stay."""
+
+from datetime import date
+from typing import Any
+
+from book import versions
+from book.findings import Finding
+from book.ledger import Ledger
+from book.progress import step
+from book.project import Project
+from book.tables import Book
+from flows.monthly import Runner, directly
+from flows.refreshing import build_features
+from models.registry import Registry, Version
+from monitoring import months, webhook
+from monitoring.drift.delivery import read_as_it_is, with_columns_of
+from monitoring.home_page import write_home_page
+from monitoring.month_page import evidently_path, write_month_page
+from monitoring.reference import Reference
+from monitoring.watch import Watch
+
+
+def monitor(project: Project, as_of: date | None = None, run: Runner = directly) -> dict[str, Any]:
+    """Judge the month before `as_of` or, without one, the latest whole month that has applications."""
+    with project.lock():
+        champion = Registry(project).get()
+        address = webhook.address(project)
+        book, findings = run("read", _read, project, as_of or date.today())
+        month = run("measure", measure, project, champion, book, findings, as_of)
+        result = run("report", _report, project, month)
+        return result | {"webhook": run("notify", webhook.notify, project, address, result)}
+
+
+def measure(
+    project: Project, version: Version, book: Book, findings: list[Finding], as_of: date | None
+) -> months.Month:
+    day, registry = as_of or date.today(), Registry(project)
+    if not book.dated:
+        return months.undated(project, version.version, day, book, findings)
+    bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
+    book = with_columns_of(bundle.schema, book)
+    generation = build_features(project, book, day)
+    month = months.choose_month(book, day, given=as_of is not None)
+    with step("Comparing the month with training, and back-testing"):
+        watch = Watch(project, book, generation, version.version, bundle, reference, month, day)
+        return months.measure(watch, findings)
+
+
+def _read(project: Project, as_of: date) -> tuple[Book, list[Finding]]:
+    with step("Reading the book"):
+        accepted = Ledger(project).state().book
+        return read_as_it_is(project, versions.load(project, accepted) if accepted else None, as_of)
+
+
+def _report(project: Project, month: months.Month) -> dict[str, Any]:
+    """Gives what `monitor --json` prints."""
+    with step("Writing the reports"):
+        from monitoring import workspace
+
+        evidently = evidently_path(project, month)
+        workspace.publish(project, month, evidently)
+        page = write_month_page(project, month)
+        months.save(project, month)
+        home = write_home_page(project)
+    told = ("month", "status", "lacking", "version", "applications", "simulated", "alerts", "warnings")
+    return {name: month[name] for name in told} | {
+        "checks": {name: check["status"] for name, check in month["checks"].items()},
+        "report": str(page),
+        "evidently_report": str(evidently) if evidently.exists() else None,
+        "home": str(home),
+    }

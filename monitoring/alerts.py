@@ -1,0 +1,34 @@
+"""What the monitor's checks conclude."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+OK, WARNING, ALERT, INSUFFICIENT = "ok", "warning", "alert", "insufficient_data"
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: str
+    column: str | None
+    value: float | None
+    message: str
+    level: str = ALERT
+
+
+@dataclass(frozen=True)
+class Check:
+    """One section of a month's report."""
+
+    figures: dict[str, Any] = field(default_factory=dict)
+    alerts: list[Alert] = field(default_factory=list)
+    # Why there is too little to judge, if so.
+    lacking: str = ""
+
+    @property
+    def status(self) -> str:
+        return worst([*(alert.level for alert in self.alerts), INSUFFICIENT if self.lacking else OK])
+
+
+def worst(statuses: Iterable[str]) -> str:
+    return max(statuses, key=[OK, INSUFFICIENT, WARNING, ALERT].index)

@@ -1,0 +1,76 @@
+"""The lender's files as they are now. What would stop a retrain is, for the monitor, something to report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from book.checks.book import check_book
+from book.findings import Finding, stop_on
+from book.intake import review_book
+from book.project import Project
+from book.quality import write_page
+from book.tables import TEXT, Book, Schema
+from features.rows import RECORD_TABLES
+from monitoring.alerts import Alert, Check
+
+# These leave the rows readable.
+REPORTED = {
+    *("stale_feed", "month_missing", "month_repeated", "past_rows_changed"),
+    *("column_gone", "column_empty", "units_changed", "ids_respelt", "ids_unmatched", "gives_outcome_away"),
+}
+KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
+
+
+def read_as_it_is(project: Project, previous: Book | None, as_of: date) -> tuple[Book, list[Finding]]:
+    """Rows that cannot be read, or that break their table's contract, are still refused."""
+    review = review_book(project, previous, as_of=as_of)
+
+    def only_gone(finding: Finding) -> bool:
+        # The settings still name a column that the last accepted book did have.
+        had = previous.schema.of(finding.table).features if previous else {}
+        return finding.rule == "unknown_column" and finding.column in had
+
+    gone = [finding for finding in review.findings if finding.stops and only_gone(finding)]
+    review.findings = [finding for finding in review.findings if finding not in gone]
+    if gone and review.passed:
+        for name in {finding.table for finding in gone}:
+            review.deliveries[name].sort()
+        found = check_book(review.deliveries, previous, as_of, project.settings.target.horizon_months)
+        review.findings += [finding.settled(review.deliveries[finding.table].settings) for finding in found]
+    page = write_page(project, review.deliveries, review.findings, review.expectations)
+    refused = [finding for finding in review.findings if finding.rule not in REPORTED]
+    stop_on(refused, f"Nothing was changed. All findings are in {page}")
+    return review.book, review.findings
+
+
+def with_columns_of(schema: Schema, book: Book) -> Book:
+    """Put back, as all missing, each column that a model was trained on and the book no longer has."""
+    tables, columns = dict(book.tables), dict(book.schema.tables)
+    for name in set(RECORD_TABLES) & set(tables):
+        was, now = schema.of(name), columns[name]
+        gone = {column: kind for column, kind in was.features.items() if column not in now.features}
+        blanks = {
+            column: pd.Series(np.nan, tables[name].index, float if kind == "number" else TEXT)
+            for column, kind in gone.items()
+        }
+        tables[name] = tables[name].assign(**blanks) if gone else tables[name]
+        groups = sorted({*now.groups, *(set(was.groups) & set(gone))})
+        columns[name] = replace(now, features=dict(sorted((now.features | gone).items())), groups=groups)
+    return Book(tables, replace(book.schema, tables=columns))
+
+
+def check_delivery(findings: Sequence[Finding]) -> Check:
+    alerts = [
+        Alert(
+            KINDS.get(finding.rule, "data_quality"),
+            finding.column if finding.column and finding.rule != "stale_feed" else finding.table,
+            None,
+            finding.headline + " A retrain would refuse this delivery." * finding.stops,
+        )
+        for finding in findings
+        if finding.stops or finding.rule == "stale_feed"
+    ]
+    return Check({"findings": len(findings)}, alerts)

@@ -1,0 +1,63 @@
+"""Whether the feeds still flow, and the network keeps its shape."""
+
+import numpy as np
+
+from features import names
+from features.days import month_name
+from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
+from monitoring.drift.psi import share_rose
+from monitoring.drift.series import MONTHS, Series, monthly_series
+from monitoring.reference import unlinked_counts
+from monitoring.watch import Watch
+
+UNLINKED = 0
+
+
+def check_network(watch: Watch) -> Check:
+    every = list(monthly_series(watch.book, watch.month))
+    chance = watch.policy.significance / (len(every) + 1)
+    rows, alerts = [], []
+    for series in every:
+        side, low, high = series.verdict(watch.policy, chance)
+        alert = _alert(series, side, low, high)
+        alerts += [alert] if alert else []
+        status = alert.level if alert else INSUFFICIENT if np.isnan(low) or not high else OK
+        shown = {name: getattr(series, name) for name in ("kind", "table", "words", "values")}
+        rows.append(shown | {"low": low, "high": high, "status": status})
+    months = [month_name(month) for month in range(watch.month - MONTHS + 1, watch.month + 1)]
+    figures: dict = {
+        "months": months,
+        "series": rows,
+        "unlinked": None,
+        "initial_unlinked": None,
+        "degrees": [],
+    }
+    if watch.bundle.layout.relations and len(watch.rows):
+        before, now = np.array(watch.reference.unlinked), unlinked_counts(watch.current)
+        initial, share = before[UNLINKED] / before.sum(), now[UNLINKED] / now.sum()
+        if share_rose(before, now, UNLINKED, watch.policy.share_rise, chance) and not watch.too_few:
+            message = f"{share:.0%} of applicants have no known link, against {initial:.0%} at training."
+            alerts.insert(0, Alert("unlinked_firms", None, share, message))
+        degrees = [
+            {"column": name, "words": watch.words(name), "mean": watch.current.column(name).mean()}
+            for name in watch.bundle.layout.network
+            if name.startswith(names.DEGREE)
+        ]
+        figures |= {"unlinked": share, "initial_unlinked": initial, "degrees": degrees}
+    judged = any(row["status"] != INSUFFICIENT for row in rows)
+    return Check(figures, alerts, "" if judged else "No feed has enough earlier months to compare with.")
+
+
+def _alert(series: Series, side: int, low: float, high: float) -> Alert | None:
+    value, spec = series.values[-1], ".1%" if series.kind == "edge_churn" else ",.0f"
+    usual = f"{low:{spec}} to {high:{spec}}"
+    if series.kind == "feed" and side < 0 and not value:
+        message = f"The {series.table} feed has stopped: no rows this month, against {usual} a month before."
+        return Alert("feed_stopped", series.table, 0, message)
+    # More rows, or fewer changes of partner, harm no score. A stopped feed is reported once.
+    if not side or not value or (series.kind, side) in (("feed", 1), ("edge_churn", -1)):
+        return None
+    message = f"{series.words.capitalize()}: {value:{spec}} this month, against {usual} in the past year."
+    # Fewer applications may be just a slow month's business.
+    level = WARNING if series.table == "applications" else ALERT
+    return Alert("feed_fell" if series.kind == "feed" else series.kind, series.table, value, message, level)

@@ -1,0 +1,108 @@
+"""Monthly totals of the feeds and the network, each against its own past year."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from book.checks.months import STEADY_MONTHS, STEADY_ROWS
+from book.settings.monitoring import Monitoring
+from book.tables import Book
+from features.days import first_day, month_of, to_days
+from features.rows import WINDOW_MONTHS
+
+MONTHS = 24
+PAST_MONTHS = 12
+
+
+@dataclass(frozen=True)
+class Series:
+    # `feed`, `payment_volume` or `edge_churn`.
+    kind: str
+    table: str
+    words: str
+    # Oldest first, and NaN before the feed began.
+    values: np.ndarray
+    # How many independent events each unit of a value stands for. It sets the noise.
+    events: np.ndarray
+
+    def verdict(self, policy: Monitoring, chance: float) -> tuple[int, float, float]:
+        """-1, 0 or 1 as the last month is below, within or above the usual range, and that range (NaN if none).
+
+        A month that fell is left out of later ranges, so that a lasting fall goes on being reported.
+        """
+        fell = np.zeros(len(self.values), bool)
+        side, low, high = 0, np.nan, np.nan
+        for at, value in enumerate(self.values):
+            past = np.arange(max(at - PAST_MONTHS, 0), at)
+            past = past[~np.isnan(self.values[past])]
+            usual = past[~fell[past]] if (~fell[past]).sum() >= STEADY_MONTHS else past
+            side, low, high = 0, np.nan, np.nan
+            if len(usual) < STEADY_MONTHS or np.isnan(value):
+                continue
+            low, high = self.values[usual].min(), self.values[usual].max()
+            edge = np.clip(value, low, high)
+            events = np.median(self.events[usual])
+            # The square root of a count has a variance of a quarter, whatever its size.
+            beyond_chance = abs(np.sqrt(value) - np.sqrt(edge)) * np.sqrt(2 * events) > -special.ndtri(chance)
+            stopped = value == 0 and low * events >= STEADY_ROWS
+            if stopped or (beyond_chance and abs(value - edge) > policy.volume_change * edge):
+                side = int(np.sign(value - edge))
+            fell[at] = side < 0
+        return side, float(low), float(high)
+
+
+def monthly_series(book: Book, month: int) -> Iterator[Series]:
+    """The `MONTHS` months up to and including `month`."""
+    months = np.arange(month - MONTHS + 1, month + 1)
+    for name, table in book.tables.items():
+        if "date" not in table or table.empty:
+            continue
+        days = to_days(table["date"])
+        began = np.where(months >= month_of(days[0]), 1, np.nan)
+        rows = np.diff(np.searchsorted(days, first_day(np.append(months, month + 1))))
+        yield Series("feed", name, f"rows of {name}", rows * began, np.ones(MONTHS))
+        if name == "payments":
+            yield from _payments(table, days, months, began)
+        elif name == "links":
+            yield _link_churn(table, days, months)
+
+
+def _payments(
+    table: pd.DataFrame, days: np.ndarray, months: np.ndarray, began: np.ndarray
+) -> Iterator[Series]:
+    bounds = np.searchsorted(days, first_day(np.arange(months[0] - WINDOW_MONTHS, months[-1] + 2)))
+    parts = [table.iloc[low:high] for low, high in pairwise(bounds)]
+    amounts = [part["amount"].to_numpy() for part in parts[WINDOW_MONTHS:]]
+    # A few huge payments would otherwise decide a month's total.
+    amounts = [part.clip(max=np.quantile(part, 0.95)) if len(part) else part for part in amounts]
+    total, squares = (np.array([np.sum(part**power) for part in amounts]) for power in (1, 2))
+    words = "value of payments (each capped at its month's 95th percentile)"
+    yield Series("payment_volume", "payments", words, total * began, total / squares.clip(1e-300))
+
+    pairs = [
+        pd.util.hash_pandas_object(part[["payer_id", "payee_id"]], index=False).drop_duplicates()
+        for part in parts
+    ]
+    active = np.array([len(part) for part in pairs[WINDOW_MONTHS:]])
+    fresh = np.array(
+        [
+            (~now.isin(pd.concat(pairs[at : at + WINDOW_MONTHS]))).sum()
+            for at, now in enumerate(pairs[WINDOW_MONTHS:])
+        ]
+    )
+    settled = (months >= month_of(days[0]) + WINDOW_MONTHS) & (active > 0)
+    words = "share of paying pairs that are new within six months"
+    yield Series("edge_churn", "payments", words, np.where(settled, fresh / active.clip(1), np.nan), active)
+
+
+def _link_churn(table: pd.DataFrame, days: np.ndarray, months: np.ndarray) -> Series:
+    starts = first_day(np.append(months, months[-1] + 1))
+    ends = np.sort(to_days(table["end_date"])) if "end_date" in table else np.empty(0, int)
+    begun, ended = np.searchsorted(days, starts), np.searchsorted(ends, starts)
+    held = (begun - ended)[:-1]
+    churn = np.where(held > 0, (np.diff(begun) + np.diff(ended)) / held.clip(1), np.nan)
+    return Series("edge_churn", "links", "links begun or ended, as a share of those held", churn, held)

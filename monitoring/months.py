@@ -1,0 +1,164 @@
+"""A month's findings: measured, kept as one JSON file, and read back."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from book.files import read_json, write_json
+from book.findings import Finding
+from book.project import Project
+from book.tables import Book
+from features.days import first_day, month_name, month_of, to_day, to_days
+from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Check, worst
+
+if TYPE_CHECKING:
+    from monitoring.watch import Watch
+
+UNDATED = "undated"
+CHECKS = {
+    "delivery": "Delivery",
+    "network": "Feeds and network",
+    "scores": "Scores",
+    "columns": "Columns",
+    "requests": "Logged requests",
+    "early": "Early defaults",
+    "cohorts": "Mature cohorts",
+}
+TRENDS = {
+    "applications": "Applications",
+    "alerts": "Alerts",
+    "warnings": "Warnings",
+    "mean_pd": "Mean PD",
+    "score_psi": "PSI of the PD",
+    "unlinked": "Share of applicants with no link",
+    "early_defaults": "Early defaults over expected",
+    "mature_defaults": "Mature defaults over expected",
+    "auc": "AUC on mature loans",
+}
+Month = dict[str, Any]
+
+
+def choose_month(book: Book, as_of: date, given: bool) -> int:
+    """The month before a `given` date. Otherwise the latest whole month that has applications."""
+    before = int(month_of(to_day(as_of))) - 1
+    days = to_days(book.applications["date"])
+    whole = days[month_of(days) <= before]
+    if given or not len(whole):
+        return before
+    latest = int(month_of(whole[-1]))
+    # A book exported in mid-month ends well before the day on which the month before was still busy.
+    reached = whole[-1] - first_day(latest)
+    later = (month_of(whole) == latest - 1) & (whole - first_day(latest - 1) > reached + 7)
+    return latest - 1 if later.sum() >= 10 and whole[-1] == days[-1] else latest
+
+
+def measure(watch: "Watch", findings: Sequence[Finding] = ()) -> Month:
+    from monitoring.drift.delivery import check_delivery
+    from monitoring.drift.inputs import check_columns, check_scores
+    from monitoring.drift.network import check_network
+    from monitoring.drift.requests import check_requests
+    from monitoring.outcomes.backtests import check_cohorts
+    from monitoring.outcomes.early import check_early_defaults
+
+    checks = {
+        "delivery": check_delivery(findings),
+        "network": check_network(watch),
+        "scores": check_scores(watch),
+        "columns": check_columns(watch),
+        "requests": check_requests(watch),
+        "early": check_early_defaults(watch),
+        "cohorts": check_cohorts(watch),
+    }
+    about = {
+        "month": month_name(watch.month),
+        "applications": int((watch.months == watch.month).sum()),
+        "seen_in_training": first_day(watch.month) <= watch.reference.tested_through,
+    }
+    return _conclude(watch.project, watch.version, watch.as_of, checks, about)
+
+
+def undated(project: Project, version: str, as_of: date, book: Book, findings: Sequence[Finding]) -> Month:
+    from monitoring.drift.delivery import check_delivery
+
+    why = "The applications have no `date`, so there is no month to compare. Map one under [tables.applications]."
+    checks = {"delivery": check_delivery(findings), "columns": Check({"columns": []}, lacking=why)}
+    about = {"month": None, "applications": len(book.applications), "seen_in_training": False}
+    return _conclude(project, version, as_of, checks, about)
+
+
+def name_of(month: Month) -> str:
+    return month["month"] or UNDATED
+
+
+def save(project: Project, month: Month) -> None:
+    """Replaces an earlier run of the same month."""
+    write_json(_folder(project) / f"{name_of(month)}.json", month)
+
+
+def stored(project: Project) -> list[Month]:
+    """Oldest first."""
+    return [read_json(path) for path in sorted(_folder(project).glob("[!.]*.json"))]
+
+
+def figures_of(month: Month) -> dict[str, float | None]:
+    """The month's line in the trends. A figure that rests on too little data is None."""
+
+    def pick(check: str, *keys: str) -> Any:
+        found = month["checks"].get(check)
+        if not found or found["lacking"]:
+            return None
+        for key in keys:
+            found = (found or {}).get(key)
+        return found
+
+    defaults, expected = pick("early", "defaults"), pick("early", "expected")
+    mature = pick("cohorts", "portfolio")
+    return {
+        "applications": month["applications"],
+        "alerts": len(month["alerts"]),
+        "warnings": len(month["warnings"]),
+        "mean_pd": pick("scores", "mean_pd"),
+        "score_psi": pick("scores", "drift", "psi"),
+        "unlinked": pick("network", "unlinked") if pick("scores") else None,
+        "early_defaults": defaults / expected if expected else None,
+        "mature_defaults": mature and mature["defaults"] / mature["loans"] / mature["mean_pd"],
+        "auc": pick("cohorts", "ranking", "auc"),
+    }
+
+
+def _conclude(project: Project, version: str, as_of: date, checks: dict[str, Check], about: Month) -> Month:
+    # A stopped feed is found both in the delivery and in the month's totals, which say more.
+    counted = {(alert.kind, alert.column) for alert in checks.get("network", Check()).alerts}
+    raised = [
+        alert
+        for name, check in checks.items()
+        for alert in check.alerts
+        if name != "delivery" or (alert.kind, alert.column) not in counted
+    ]
+    # Outcomes always come late, so only a month whose own applications are too few is insufficient as a whole.
+    lacking = checks["columns"].lacking
+    month = about | {
+        "status": worst([INSUFFICIENT if lacking else OK, *(alert.level for alert in raised)]),
+        "lacking": lacking,
+        "as_of": as_of.isoformat(),
+        "version": version,
+        "simulated": project.settings.simulated,
+        "alerts": [asdict(alert) for alert in raised if alert.level == ALERT],
+        "warnings": [asdict(alert) for alert in raised if alert.level == WARNING],
+        "thresholds": project.settings.monitoring.model_dump(exclude={"webhook"}),
+        "checks": {
+            name: {"status": check.status, "lacking": check.lacking, **check.figures}
+            for name, check in checks.items()
+        },
+    }
+    plain = json.dumps(month, default=lambda value: np.asarray(value).tolist())
+    return json.loads(plain, parse_constant=lambda _: None)
+
+
+def _folder(project: Project) -> Path:
+    return project.state / "monitoring" / "months"

@@ -1,0 +1,144 @@
+"""Back-tests of the newest mature cohorts: calibration, ranking and grade migration."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from features.days import add_months, month_name
+from features.keys import NO_KEY
+from features.outcomes import mature_outcomes
+from monitoring import statistics
+from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
+from monitoring.outcomes.cohorts import excess_status, unseen_loans
+from monitoring.watch import Watch
+
+# A book with few defaults may pool up to three years, as the ECB allows.
+WINDOWS_MONTHS = (12, 24, 36)
+EXITS = ["default", "no new application"]
+FEWEST_GRADE_DEFAULTS = 5
+
+
+def check_cohorts(watch: Watch) -> Check:
+    target = watch.project.settings.target.model_copy(update={"horizon_months": watch.bundle.horizon_months})
+    outcomes = mature_outcomes(watch.book, target, watch.as_of)
+    mature, fewest = ~np.isnan(outcomes), watch.policy.fewest_defaults
+    for months in WINDOWS_MONTHS:
+        rows = unseen_loans(watch, mature & (watch.months > watch.months[mature].max(initial=-1200) - months))
+        if outcomes[rows].sum() >= fewest:
+            break
+    if not len(rows):
+        return Check(lacking="No cohort that the champion never learned from has matured yet.")
+    defaults, pds, ranks = outcomes[rows], watch.pds(rows), watch.ranks(rows)
+    judged = fewest <= defaults.sum() <= len(rows) - fewest or pds.sum() >= fewest
+    figures = {
+        "from": month_name(watch.months[rows].min()),
+        "to": month_name(watch.months[rows].max()),
+        "from_test_window": int((watch.applications.days[rows] <= watch.reference.tested_through).sum()),
+        **_calibration(watch, defaults, pds, ranks, judged),
+        "ranking": _ranking(watch, rows, defaults, ranks),
+        "migration": _migration(watch, rows, defaults, ranks),
+    }
+    lacking = f"The mature cohorts have {defaults.sum():.0f} of the {fewest} defaults that it takes."
+    return Check(figures, list(_alerts(figures)), "" if judged else lacking)
+
+
+def _calibration(
+    watch: Watch, defaults: np.ndarray, pds: np.ndarray, ranks: np.ndarray, judged: bool
+) -> dict[str, Any]:
+    def test(inside: np.ndarray) -> dict[str, Any]:
+        counts = int(inside.sum()), int(defaults[inside].sum()), pds[inside].mean()
+        names = ("loans", "defaults", "mean_pd", "jeffreys_p", "binomial_p")
+        return dict(
+            zip(names, (*counts, statistics.jeffreys(*counts), statistics.binomial(*counts)), strict=True)
+        )
+
+    policy, portfolio = watch.policy, test(ranks >= 0)
+    status = excess_status(watch, len(pds), portfolio["defaults"], pds.sum())
+    portfolio["status"] = status if judged else INSUFFICIENT
+    grades = [{"grade": watch.grades[rank], **test(ranks == rank)} for rank in np.unique(ranks)]
+    for row in grades:
+        expected = row["loans"] * row["mean_pd"]
+        if not judged or max(row["defaults"], expected) < FEWEST_GRADE_DEFAULTS:
+            row["status"] = INSUFFICIENT
+        else:
+            many = row["defaults"] >= (1 + policy.excess_defaults) * expected
+            row["status"] = WARNING if many and row["jeffreys_p"] < policy.significance / len(grades) else OK
+    table = pd.DataFrame(grades)
+    fit = statistics.hosmer_lemeshow(table["loans"], table["defaults"], table["mean_pd"])
+    # The statistic over the expected defaults is the mean squared relative error: in a large book any is significant.
+    poor = fit.p < policy.significance and fit.statistic >= policy.excess_defaults**2 * pds.sum()
+    # Chi-square does not hold where a grade's few defaults were expected not to come at all.
+    fragile = (table["loans"] * table["mean_pd"] < 1) & table["defaults"].between(
+        1, FEWEST_GRADE_DEFAULTS - 1
+    )
+    status = INSUFFICIENT if not judged or (poor and fragile.any()) else WARNING if poor else OK
+    return {"portfolio": portfolio, "grades": grades, "hosmer_lemeshow": fit._asdict() | {"status": status}}
+
+
+def _ranking(watch: Watch, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray) -> dict[str, Any]:
+    """Only on loans after the test window, which gave the initial AUC."""
+    reference, policy = watch.reference, watch.policy
+    later = watch.applications.days[rows] > reference.tested_through
+    bad = int(defaults[later].sum())
+    found = statistics.auc_against_initial(defaults[later], ranks[later], reference.auc) if bad else None
+    figures = {"loans": int(later.sum()), "defaults": bad, "initial": reference.auc, "auc": None, "p": None}
+    if found is None or min(bad, later.sum() - bad) < policy.fewest_defaults:
+        return figures | {"status": INSUFFICIENT}
+    fall, z = reference.auc - found.auc, -special.ndtri(policy.significance)
+    if fall < max(policy.auc_fall, z * found.error):
+        status = OK
+    else:
+        # The ECB's test takes the initial AUC as exact. An alert also allows for its error.
+        status = ALERT if fall > z * np.hypot(found.error, reference.auc_error) else WARNING
+    return figures | {"auc": found.auc, "error": found.error, "p": found.p, "status": status}
+
+
+def _migration(
+    watch: Watch, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray
+) -> dict[str, Any] | None:
+    """From each counted loan's grade to that of its firm's last application within the horizon."""
+    firms, days, size = watch.applications.firms, watch.applications.days, len(watch.grades)
+    ends = pd.DataFrame({"firm": firms[rows], "day": add_months(days[rows], watch.bundle.horizon_months)})
+    every = pd.DataFrame({"firm": firms, "day": days, "row": np.arange(len(days))})
+    last = pd.merge_asof(ends, every, on="day", by="firm")["row"].to_numpy(int)
+    again = (firms[rows] != NO_KEY) & (days[last] > days[rows]) & (defaults == 0)
+    if not again.any():
+        return None
+    after = np.where(defaults == 1, size, size + 1)
+    after[again] = watch.ranks(last[again])
+    counts = statistics.migration_counts(ranks, after, size, len(EXITS))
+    downgrades, upgrades = statistics.migration_bandwidths(counts)
+    return {
+        "grades": watch.grades,
+        "exits": EXITS,
+        "counts": counts,
+        "p": statistics.migration_z(counts)[1],
+        "upper_bandwidth": downgrades,
+        "lower_bandwidth": upgrades,
+    }
+
+
+def _alerts(figures: dict[str, Any]) -> Iterator[Alert]:
+    cohorts = f"Loans of {figures['from']} to {figures['to']}"
+    for row in (figures["portfolio"], *figures["grades"]):
+        if row["status"] in (ALERT, WARNING):
+            rate, where = (
+                row["defaults"] / row["loans"],
+                f" in grade {row['grade']}" if "grade" in row else "",
+            )
+            message = (
+                f"{cohorts}{where} defaulted at {rate:.1%}, against a mean PD of {row['mean_pd']:.1%} "
+                f"(Jeffreys p = {row['jeffreys_p']:.2g})."
+            )
+            yield Alert("calibration", None, rate / row["mean_pd"], message, row["status"])
+    if (fit := figures["hosmer_lemeshow"])["status"] == WARNING:
+        message = (
+            f"{cohorts}: the grades' PDs do not fit their defaults (Hosmer-Lemeshow p = {fit['p']:.2g})."
+        )
+        yield Alert("calibration", None, fit["statistic"], message, WARNING)
+    if (ranking := figures["ranking"])["status"] in (ALERT, WARNING):
+        message = f"The grades' AUC on mature loans has fallen from {ranking['initial']:.3f} to {ranking['auc']:.3f}."
+        yield Alert("auc_fall", None, ranking["auc"], message, ranking["status"])

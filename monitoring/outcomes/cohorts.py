@@ -1,0 +1,46 @@
+"""Which loans a back-test may count, and when their defaults are too many."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from features.days import add_months
+from features.keys import NO_KEY
+from monitoring.alerts import ALERT, OK, WARNING
+from monitoring.statistics import jeffreys
+from monitoring.watch import Watch
+
+
+def once_per_horizon(firms: np.ndarray, days: np.ndarray, horizon_months: int) -> np.ndarray:
+    """Marks each firm's first loan, then its first after that one's horizon, and so on. `days` are in order.
+
+    Otherwise one default would count once for each of the firm's loans.
+    """
+    kept, waiting = firms == NO_KEY, np.flatnonzero(firms != NO_KEY)
+    while len(waiting):
+        first = pd.Series(waiting).groupby(firms[waiting]).transform("first").to_numpy()
+        kept[first] = True
+        waiting = waiting[days[waiting] > add_months(days[first], horizon_months)]
+    return kept
+
+
+def unseen_loans(watch: Watch, wanted: np.ndarray) -> np.ndarray:
+    """Of the `wanted` rows, those that the champion was not fitted, tuned or calibrated on, a firm once per horizon."""
+    firms, days = watch.applications.firms, watch.applications.days
+    rows = np.flatnonzero(wanted & (days > watch.reference.fitted_through))
+    return rows[once_per_horizon(firms[rows], days[rows], watch.bundle.horizon_months)]
+
+
+def excess_status(watch: Watch, loans: int, defaults: int, expected: float) -> str:
+    """A warning when Jeffreys' test finds the PDs too low, by enough to matter.
+
+    The PDs' level was itself estimated, from the validation window's few defaults. An excess that this
+    cannot explain means that something has changed, and is an alert.
+    """
+    policy = watch.policy
+    if defaults < max((1 + policy.excess_defaults) * expected, 5):
+        return OK
+    if jeffreys(loans, defaults, expected / loans) >= policy.significance:
+        return OK
+    error = np.sqrt(1 / defaults + 1 / watch.reference.calibration_defaults)
+    return ALERT if np.log(defaults / expected) > -special.ndtri(policy.significance) * error else WARNING

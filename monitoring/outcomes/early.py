@@ -1,0 +1,65 @@
+"""Defaults among loans that have not yet matured, against what their PDs lead one to expect by now."""
+
+from typing import Any
+
+import numpy as np
+
+from features.days import DAYS_IN_MONTH, month_name, to_day, to_days
+from monitoring.alerts import OK, Alert, Check
+from monitoring.outcomes.cohorts import excess_status, unseen_loans
+from monitoring.watch import Watch
+
+CURVES = 4
+
+
+def check_early_defaults(watch: Watch) -> Check:
+    curve, horizon = np.array(watch.reference.default_curve), watch.bundle.horizon_months
+    if not len(curve) or "default_date" not in watch.book.applications:
+        return Check(lacking="The book has no default dates, so a default shows only once its horizon ends.")
+    defaulted, days = to_days(watch.book.applications["default_date"]), watch.applications.days
+    known_through = to_day(watch.as_of) - 1
+    through = watch.project.settings.target.outcomes_through
+    latest = defaulted[defaulted <= known_through].max(initial=days.min())
+    known_through = min(known_through, to_day(through) if through else latest)
+    ages = (known_through - days) / DAYS_IN_MONTH
+    rows = unseen_loans(watch, (ages > 0) & (ages < horizon))
+    if not len(rows):
+        return Check(lacking="No loan that the champion never learned from is still within its horizon.")
+
+    ages, pds, bad = ages[rows], watch.pds(rows), defaulted[rows] <= known_through
+    timing = curve / curve[-1]
+    expected = float(pds @ np.interp(ages, np.arange(len(curve)), timing))
+    waited = np.where(bad, (defaulted[rows] - days[rows]) / DAYS_IN_MONTH, np.inf)
+    figures = {
+        "loans": len(rows),
+        "defaults": int(bad.sum()),
+        "expected": expected,
+        "expected_curve": pds.mean() * timing,
+        "curves": _curves(watch.months[rows], ages, waited),
+    }
+    fewest = watch.policy.fewest_defaults
+    if max(expected, bad.sum()) < fewest:
+        return Check(figures, lacking=f"Young loans have {bad.sum()} of the {fewest} defaults that it takes.")
+    expected = max(expected, 0.5)
+    if (status := excess_status(watch, len(rows), int(bad.sum()), expected)) == OK:
+        return Check(figures)
+    message = (
+        f"{bad.sum():,} of {len(rows):,} loans that are still within their horizon have defaulted, "
+        f"where their PDs expect {expected:,.0f} by now."
+    )
+    return Check(figures, [Alert("early_defaults", None, bad.sum() / expected, message, status)])
+
+
+def _curves(months: np.ndarray, ages: np.ndarray, waited: np.ndarray) -> list[dict[str, Any]]:
+    """Each cohort's cumulative default rate by months on book, as far as half of its loans have aged."""
+    curves = []
+    for span in np.array_split(np.unique(months), min(CURVES, len(np.unique(months)))):
+        inside = np.isin(months, span)
+        age, wait = ages[inside], waited[inside]
+        added = [
+            (np.ceil(wait[age >= month]).clip(1) == month).mean()
+            for month in range(1, int(np.median(age)) + 1)
+        ]
+        name = " to ".join(dict.fromkeys(map(month_name, span[[0, -1]])))
+        curves.append({"cohort": name, "loans": int(inside.sum()), "rates": np.cumsum([0, *added])})
+    return curves

@@ -1,0 +1,64 @@
+"""Posts a month's alerts to the lender's own address."""
+
+import html
+import logging
+import os
+from typing import Any
+
+from pydantic import HttpUrl, ValidationError
+
+from book.errors import InputError
+from book.files import digest, write_text
+from book.progress import say
+from book.project import Project
+
+VARIABLE = "SPILLOVER_WEBHOOK"
+SECONDS = 10
+MOST_LINES = 10
+
+
+def address(project: Project) -> str | None:
+    given = os.environ.get(VARIABLE) or project.settings.monitoring.webhook
+    try:
+        return str(HttpUrl(str(given))) if given else None
+    except ValidationError:
+        raise InputError(f"{VARIABLE} must be an address that starts with https:// or http://.") from None
+
+
+def notify(project: Project, url: str | None, result: dict[str, Any]) -> str:
+    """Gives `off`, `nothing_to_send`, `sent`, `already_sent` or `failed`. A failure is tried again next time."""
+    if url is None:
+        return "off"
+    if not result["alerts"]:
+        return "nothing_to_send"
+    body = {name: result[name] for name in ("month", "status", "version", "simulated", "alerts", "warnings")}
+    about = sorted([alert["kind"], alert["column"] or ""] for alert in result["alerts"])
+    receipt = project.state / "monitoring" / "sent" / digest([url, result["month"], result["version"], about])
+    if receipt.exists():
+        return "already_sent"
+    import httpx
+
+    # The address is often a secret, and httpx would log it.
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    try:
+        answer = httpx.post(url, json=body | {"text": _text(project, result)}, timeout=SECONDS)
+        problem = "" if answer.is_success else f"status {answer.status_code}"
+    except httpx.HTTPError as error:
+        problem = type(error).__name__
+    if problem:
+        say(
+            f"Warning: the webhook did not take the alerts ({problem}). Run `spillover monitor` again to retry."
+        )
+        return "failed"
+    write_text(receipt, "")
+    return "sent"
+
+
+def _text(project: Project, result: dict[str, Any]) -> str:
+    """For chat tools, in which `<...>` would be a link or a mention."""
+    head = (
+        f"Spillover, {project.root.name}, {result['month'] or 'undated book'}: {len(result['alerts'])} alerts"
+    )
+    lines = [head + " (simulated data)" * result["simulated"]]
+    lines += [f"- {alert['message']}" for alert in result["alerts"][:MOST_LINES]]
+    return html.escape("\n".join(lines), quote=False)
