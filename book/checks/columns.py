@@ -108,7 +108,8 @@ def vanished(delivery: Delivery, earlier: Columns) -> Iterator[Finding]:
 
 
 def misspelt_codes(delivery: Delivery) -> Iterator[Finding]:
-    for name in [*delivery.columns.categories, *({"relation"} & set(delivery.contract.columns))]:
+    protected = [name for name, kind in delivery.columns.protected.items() if kind == "category"]
+    for name in [*delivery.columns.categories, *protected, *({"relation"} & set(delivery.contract.columns))]:
         counts = delivery.rows[name].value_counts().sort_index().sort_values(ascending=False, kind="stable")
         codes = counts.index.to_series()
         plain = codes.map(lambda code: (code[:1] == "-", squashed(code).rstrip(".")))

@@ -91,8 +91,7 @@ class Converter:
             return self._dates(part, name)
         if kind in ("id", "category"):
             text = read_text(cells, self.settings.missing)
-            if kind == "id":
-                self._fault(part, name, "rounded_id", matches(text, r"^\d([.,]\d+)?[eE]\+\d+$"))
+            self._fault(part, name, "rounded_id", matches(text, r"^\d([.,]\d+)?[eE]\+\d+$"))
             return text
         if kind == "outcome":
             values = each_distinct(as_text(cells), self._outcome, pa.float64()).to_numpy(False, writable=True)
@@ -174,7 +173,7 @@ class Converter:
                 f'Set `date_format = "{dates.DAY_FIRST}"` or `date_format = "{dates.MONTH_FIRST}"` {under}.',
             ),
             "rounded_id": (
-                "an id that was rounded as if it were a number",
+                "an id or a code that was rounded as if it were a number",
                 "Export the column as text, and do not open and save the file in a spreadsheet.",
             ),
             "unknown_outcome": (

@@ -21,7 +21,8 @@ def open_delimited(request: Request) -> Source:
     with reading(request, (csv.Error,), "CSV"):
         with request.path.open(encoding=settings.encoding, newline="") as file:
             top = file.read(limits.ROW_BYTES // 4).removeprefix("\ufeff")
-        if "\0" in top:
+        # UTF-16 read as UTF-8 has no faulty bytes, only a NUL beside each letter.
+        if "\0" in top[:4]:
             raise UnicodeError
         lines = list(islice(io.StringIO(top, newline=""), max(TOP_ROWS, settings.header_row or 0) + 1))
         layouts = {separator: _rows(lines, separator) for separator in settings.separator or SEPARATORS}

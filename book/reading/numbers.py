@@ -75,12 +75,16 @@ def read_numbers(
             text.filter(rest), lambda c: parse_number(c, decimal, missing, yes_no), pa.float64()
         )
         values[rest] = parsed.to_numpy()
-    placeholders = [parse_number(word, decimal) for word in missing]
-    values[np.isin(values, [value for value in placeholders if math.isfinite(value)])] = np.nan
+    values[np.isin(values, placeholders(missing, decimal))] = np.nan
     if is_missing("inf", missing):
         values[np.isinf(values) & matches(as_text(cells), r"(?i)^[-+]?inf$")] = np.nan
     values[np.abs(values) > LARGEST] = UNREADABLE
     return values
+
+
+def placeholders(missing: Collection[str], decimal: str) -> list[float]:
+    """The numbers that stand for no value, such as -999, however a cell spells them."""
+    return [value for word in missing if math.isfinite(value := parse_number(word, decimal))]
 
 
 def decimal_mark(cells: pa.Array) -> str | None:
@@ -88,8 +92,9 @@ def decimal_mark(cells: pa.Array) -> str | None:
     if not is_text(cells):
         return None
     if not pc.any(pc.match_substring(cells, ",")).as_py():
-        dotted = cells.filter(pc.match_substring(cells, "."))
-        return "." if any(matches(part, _PROOF["."]).any() for part in (dotted[:100], dotted)) else None
+        cells = cells.filter(pc.match_substring(cells, "."))
+        if matches(cells[:100], _PROOF["."]).any():
+            return "."
     dots, commas = (int(matches(cells, _PROOF[mark]).sum()) for mark in ".,")
     return None if not dots + commas else "," if commas > dots else "."
 

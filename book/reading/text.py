@@ -1,6 +1,7 @@
 """Cells as text: ids, codes and the words for "no value"."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
@@ -18,11 +19,14 @@ YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
 _TIDY = r"^[0-9A-Za-z]([-0-9A-Za-z_ ]*[0-9A-Za-z])?$"
 # How a spreadsheet is told to keep leading zeros, and a whole number that passed through a float.
-_WRAPPED = re.compile(r'="(.*)"|\'(\d+)|(-?\d+)\.0', re.ASCII)
+_WRAPPED = re.compile(r'=?"([^"]*)"|\'(\d+)|(-?\d+)\.0', re.ASCII)
+# A code that a spreadsheet showed as a number with thousands.
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,\xa0\u202f]\d{3})+", re.ASCII)
+_NARROW = {ord(c) + 0xFEE0: c for c in string.ascii_letters + string.digits} | {0xA0: " ", 0: None}
 
 
 def trimmed(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\ufeff\u200b")
+    return unicodedata.normalize("NFC", cell).translate(_NARROW).strip().strip("\ufeff\u200b")
 
 
 def is_missing(cell: str, missing: Collection[str] = (), words: frozenset[str] = NO_VALUE) -> bool:
@@ -32,8 +36,10 @@ def is_missing(cell: str, missing: Collection[str] = (), words: frozenset[str] =
 
 def parse_text(cell: str, missing: Collection[str] = ()) -> str | None:
     text = trimmed(cell).replace("\r\n", "\n")
+    if _GROUPED.fullmatch(cell.strip()):
+        text = re.sub(r"\D", "", text)
     if wrapped := _WRAPPED.fullmatch(text):
-        text = wrapped[wrapped.lastindex or 0]
+        text = wrapped[wrapped.lastindex or 0].strip()
     return None if is_missing(text, missing, NO_TEXT) else text
 
 
