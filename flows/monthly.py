@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
-from book.progress import say, step
+from book.progress import step
 from book.project import Project
 from flows import refreshing, retraining
 from models.dataset import Dataset, draw_sample
@@ -32,8 +32,7 @@ def retrain(
     with project.lock():
         dataset = prepare_dataset(project, as_of, run)
         key = retraining.run_key(project, dataset, names, seed, as_of)
-        if version := retraining.registered_as(project, key):
-            say(f"Version {version.version} was trained on exactly these inputs, so nothing is added.")
+        if version := retraining.repeated(project, dataset, as_of, key):
             return retraining.summary(project, version, promoted=False)
         with step("Joining the training rows in Feast"):
             run("join", lambda: dataset.examples)

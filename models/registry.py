@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 REGISTER = "register"
 PROMOTE = "promote"
-APPROVE = "approve"
 ROLLBACK = "rollback"
 # In a version's evidence folder.
 PREDICTIONS = "predictions.parquet"
@@ -63,12 +62,16 @@ class Registry:
         """The champion, last, after those that rollbacks would return to."""
         line: list[str] = []
         for entry in self.ledger.entries(PROMOTE, ROLLBACK):
-            line = line[:-1] if entry.action == ROLLBACK else [*line, entry.details["version"]]
+            if entry.action == ROLLBACK:
+                line.pop()
+            # Approving the sitting champion is recorded as promoting it again.
+            elif entry.details["version"] not in line[-1:]:
+                line.append(entry.details["version"])
         return line
 
     def approvals(self) -> dict[str, str]:
         """Who last approved each version that a person has approved."""
-        entries = self.ledger.entries(PROMOTE, APPROVE)
+        entries = self.ledger.entries(PROMOTE)
         return {entry.details["version"]: entry.actor for entry in entries if entry.details["approved"]}
 
     def page(self, version: Version) -> Path:

@@ -61,7 +61,7 @@ class Tracking:
         self.client.set_terminated(run_id)
         return run_id
 
-    def log_model(self, run_id: str, bundle: Bundle, evidence: Path) -> None:
+    def log_model(self, run_id: str, bundle: Bundle) -> None:
         """Store the bundle as a pyfunc model that holds no pickle and no code."""
         with TemporaryDirectory(dir=self.project.state) as scratch:
             bundle.save(Path(scratch, "bundle"))
@@ -73,6 +73,8 @@ class Tracking:
                 pip_requirements=[f"spillover=={library_versions()['spillover']}"],
             )
             self.client.log_artifacts(run_id, str(Path(scratch, "model")), "model")
+
+    def log_evidence(self, run_id: str, evidence: Path) -> None:
         self.client.log_artifacts(run_id, str(evidence), "evidence")
 
     def mirror(self) -> None:

@@ -1,53 +1,160 @@
-"""`status` and the commands that change the champion."""
+"""`status`, the commands that change the champion, and the evidence for them."""
 
-from dataclasses import replace
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from flows.commands.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
+from flows.commands.training import describe_version
 
 app = typer.Typer()
+
+VersionArgument = Annotated[str, typer.Argument(help="A number, `champion` or `challenger`.")]
+ByOption = Annotated[str, typer.Option(help="Who answers for it. The audit trail keeps the name.")]
 
 
 @app.command()
 def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
     """Show the champion, the challenger and every version."""
-    from models.registry import Registry
+    from flows import audit
 
-    registry = Registry(open_project(project))
-    state = registry.ledger.state()
-    versions = [{"version": v.version, "model": v.model, "as_of": v.as_of} for v in registry.versions()]
-    roles = {state.champion: "champion", state.challenger: "challenger"}
-    finish(
-        {"champion": state.champion, "challenger": state.challenger, "versions": versions},
-        as_json,
-        table(
-            ["version", "model", "as of", "role"],
-            ([*v.values(), roles.get(v["version"], "")] for v in versions),
-        ),
-    )
+    opened = open_project(project)
+    result = audit.status(opened)
+    finish(result, as_json, *_describe_status(result, bool(result["versions"]) and opened.settings.simulated))
 
 
 @app.command()
 def promote(
-    version: str,
-    by: Annotated[str, typer.Option(help="Who approves it.")],
+    version: VersionArgument,
+    by: ByOption,
+    reason: Annotated[str, typer.Option(help="Why. Needed to override a failed gate.")] = "",
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a version the champion."""
+    """Approve a version, and make it the champion."""
     opened = open_project(project)
-    from book.ledger import Entry
-    from models.registry import Registry
-    from models.tracking import Tracking
+    from flows import promoting
 
-    registry = Registry(opened)
-    with opened.lock():
-        number, state = registry.get(version).version, registry.ledger.state()
-        state = replace(
-            state, champion=number, challenger=None if state.challenger == number else state.challenger
+    result = promoting.promote(opened, version, by, reason)
+    lines = [f"Version {result['champion']} is the champion, approved by {result['by']}."]
+    if result["gate"]:
+        lines.insert(
+            0, f"Gate {'overridden' if result['override'] else 'passed'}: {result['gate']['summary']}"
         )
-        registry.ledger.append(Entry("promote", by, state, {"version": number, "approved": True}))
-        Tracking(opened).mirror()
-    finish({"champion": number}, as_json, f"Version {number} is the champion.")
+        lines += [f"To go back to version {result['previous']}: spillover rollback --by NAME"] * bool(
+            result["previous"]
+        )
+    finish(result, as_json, *lines, *["It already was, so nothing changed."] * (not result["changed"]))
+
+
+@app.command()
+def rollback(
+    by: ByOption,
+    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")] = "",
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Return to the previous champion. Repeat it to go further back."""
+    opened = open_project(project)
+    from flows import promoting
+
+    result = promoting.rollback(opened, by, reason)
+    finish(
+        result,
+        as_json,
+        f"Version {result['champion']} is the champion again, instead of {result['previous']}.",
+    )
+
+
+@app.command()
+def gate(
+    version: VersionArgument = "challenger", project: ProjectOption = HERE, as_json: JsonOption = False
+) -> None:
+    """Show the verdict that `promote` would act on, without promoting."""
+    opened = open_project(project)
+    from flows import promoting
+
+    result = promoting.preview(opened, version)
+    verdict = f"Gate {'passed' if result['gate']['passed'] else 'failed'}: {result['gate']['summary']}"
+    finish(
+        result,
+        as_json,
+        *["Simulated data."] * opened.settings.simulated,
+        verdict,
+        f"Page: {result['report']}",
+    )
+
+
+@app.command()
+def recalibrate(
+    by: ByOption,
+    version: VersionArgument = "champion",
+    default_rate: Annotated[
+        float | None, typer.Option(help="The long-run default rate, such as 0.04.")
+    ] = None,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a new version with a long-run default rate and the scale and floor of [rating], without retraining."""
+    opened = open_project(project)
+    from flows import recalibrating, retraining
+
+    result = retraining.summary(opened, *recalibrating.recalibrate(opened, version, default_rate, by))
+    finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *describe_version(result))
+
+
+@app.command()
+def audit(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+    """Show the audit trail: every change, who made it and why."""
+    from flows.audit import trail
+
+    entries = trail(open_project(project))
+    rows = [[entry[key] for key in ("number", "at", "by", "what")] for entry in entries]
+    shown = table(["", "when", "by", "what"], rows) if rows else "Nothing has happened in this project yet."
+    finish({"entries": entries}, as_json, shown)
+
+
+@app.command()
+def export_rows(
+    version: VersionArgument = "champion",
+    out: Annotated[Path | None, typer.Option(file_okay=False, help="A folder. Without it, reports/.")] = None,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the rows behind a version's validation report as CSV."""
+    opened = open_project(project)
+    from models.registry import Registry
+    from monitoring.validation.rows import export
+
+    paths = export(opened, Registry(opened).get(version), out or opened.reports)
+    finish(paths, as_json, *(f"Wrote {path}" for path in paths.values()))
+
+
+def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
+    if not result["versions"]:
+        return ["There is no model yet.", "Next: spillover retrain"]
+    roles = {result["champion"]: "champion", result["challenger"]: "challenger"}
+    rows = []
+    for found in result["versions"]:
+        verdict, origin = found["gate"], found["recalibrated"]
+        against = f" against {verdict['champion']}" if verdict["champion"] else " against chance"
+        rows.append(
+            [
+                found["version"],
+                found["model"] + (f", {origin['version']} recalibrated" if origin else ""),
+                found["as_of"],
+                f"{found['test_auc']:.3f}",
+                verdict["status"].replace("_", " ") + against + " (stale)" * verdict["stale"],
+                roles.get(found["version"], ""),
+                found["approved_by"] or "",
+            ]
+        )
+    lines = [table(["version", "model", "as of", "test AUC", "gate", "role", "approved by"], rows)]
+    if result["champion"] and not result["approved_by"]:
+        lines.append(
+            f"No person has approved the champion. To do so: spillover promote {result['champion']} --by NAME"
+        )
+    if result["challenger"]:
+        lines.append(f"To see whether the challenger should take over: spillover gate {result['challenger']}")
+    return ["Simulated data."] * simulated + lines

@@ -68,14 +68,33 @@ def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
         ]
         for name, of in result["models"].items()
     ]
-    role = "is the champion, recorded as unapproved" if result["promoted"] else "is registered"
     return [
         *["Simulated data."] * simulated,
         table(["model", "validation AUC", "test AUC", "test AUC, new firms", "seconds"], rows),
         "Rows: " + ", ".join(f"{count:,} {window}" for window, count in result["rows"].items()) + ".",
         *["The applications have no dates, so this split is not out of time."] * (not result["out_of_time"]),
-        f"Version {result['version']} ({result['selected']}) {role}.",
-        "Next: spillover serve"
-        if result["promoted"]
-        else f"Next: spillover promote {result['version']} --by NAME",
+        *describe_version(result),
+    ]
+
+
+def describe_version(result: dict[str, Any]) -> list[str]:
+    number, passed = result["version"], result["gate_passed"]
+    if result["champion"] == number:
+        role = "is the champion" + ", recorded as unapproved" * result["promoted"]
+        then = "spillover serve"
+    else:
+        role = "is registered" + (
+            f", and version {result['champion']} stays champion" if result["champion"] else ""
+        )
+        then = f"spillover promote {number} --by NAME" + ' --reason "...", only to override the gate' * (
+            not passed
+        )
+    waiting = "features_wait_on" in result and result["champion"] != number
+    return [
+        f"Gate {'passed' if passed else 'failed'}: {result['gate']['summary']}",
+        f"Version {number} ({result['selected']}) {role}.",
+        *["The champion cannot read the new features, so they go online when this version is promoted."]
+        * waiting,
+        f"Report: {result['report']}",
+        f"Next: {then}",
     ]

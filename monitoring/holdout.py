@@ -1,0 +1,89 @@
+"""Which rows a version has never learned from, and whether it can score them."""
+
+import numpy as np
+import pandas as pd
+
+from book import versions
+from book.errors import InputError
+from book.project import Project
+from book.tables import Book, Schema
+from features import names
+from features.archive import Archive
+from features.assemble import Applications, assemble
+from features.examples import Examples
+from features.generation import Generation
+from features.keys import row_keys
+from models.bundle import Bundle
+from models.registry import PREDICTIONS, Registry, Version
+
+
+def used_rows(project: Project, version: Version) -> Book:
+    """The applications of the version's three windows, in the order of its predictions, indexed by window."""
+    book = versions.load(project, version.book, ["applications"])
+    path = Registry(project).evidence(version) / PREDICTIONS
+    if not path.exists():
+        raise InputError(f"{path} is missing. Restore it from a backup.")
+    used = pd.read_parquet(path, columns=["application_id", "split"])
+    at = pd.Index(book.applications["application_id"]).get_indexer(used["application_id"])
+    return Book({"applications": book.applications.iloc[at].set_axis(used["split"].to_numpy())}, book.schema)
+
+
+def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """Marks the rows that the version was not fitted, tuned or calibrated on and, given dates, that came later."""
+    learned = used.applications[used.applications.index != "test"]
+    seen = np.zeros(len(rows), bool)
+    if schema.has_application_ids and used.schema.has_application_ids:
+        seen |= rows["application_id"].isin(learned["application_id"]).to_numpy(bool)
+    if "date" in rows and "date" in learned:
+        return ~seen & (rows["date"] > learned["date"].max()).to_numpy()
+    # Numbered rows shift when one is added, and ids can be reissued, so content counts too.
+    then, now = (of.of("applications").features for of in (used.schema, schema))
+    shared = [name for name, kind in now.items() if then.get(name) == kind]
+    shared += ["firm_id"] * ("firm_id" in rows and "firm_id" in learned)
+    if not shared:
+        return np.zeros(len(rows), bool)
+    return ~seen & ~np.isin(row_keys(rows[shared]), row_keys(learned[shared]))
+
+
+def new_firms(used: Book, rows: pd.DataFrame) -> np.ndarray:
+    """Marks the rows whose firm the version never saw in training."""
+    if "firm_id" not in rows or "firm_id" not in used.applications:
+        return np.ones(len(rows), bool)
+    return ~rows["firm_id"].isin(used.applications.loc[["train"], "firm_id"].dropna()).to_numpy(bool)
+
+
+def missing_input(bundle: Bundle, schema: Schema) -> str | None:
+    """What the model reads that a book with this schema does not have, in words."""
+    layout = bundle.layout
+    for kind, columns in (("number", layout.numbers), ("category", layout.categories)):
+        for column in columns:
+            if schema.of(column.table).features.get(column.column) != kind:
+                return f"`{column.column}` of {column.table} as a {kind}"
+    # A lost table would raise nothing: every firm would merely look unlinked.
+    needed = {table_of(factor) for factor in bundle.model.inputs}
+    for table in ("payments", "links", "events"):
+        if table in needed and table not in schema.tables:
+            return f"the {table} table"
+    for column in layout.groups:
+        group = names.group(column.name)
+        reads = any(name == group or name.startswith(f"{group}.") for name in bundle.model.inputs)
+        if reads and column.column not in schema.of(column.table).groups:
+            return f"`{column.column}` of {column.table} as one of its `groups`"
+    return None
+
+
+def table_of(factor: str) -> str | None:
+    """`payments`, `links` or `events`, for a factor that comes from one of them."""
+    if factor.startswith((names.EVENTS, names.EVENT_RECENCY)):
+        return "events"
+    if factor.startswith(names.NEIGHBOURS):
+        family = factor.removeprefix(names.NEIGHBOURS).partition(".")[0]
+    elif factor.startswith(names.NETWORK):
+        family = names.family_of(names.relation_of(factor))
+    else:
+        return None
+    return "payments" if family in (names.PAYER, names.PAYEE) else "links" if family else None
+
+
+def examples_for(project: Project, bundle: Bundle, rows: pd.DataFrame, generation: Generation) -> Examples:
+    return assemble(Applications.of(rows), Archive(project, generation), generation, bundle.layout)

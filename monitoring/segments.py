@@ -1,0 +1,104 @@
+"""The parts of a book that a model is judged on: by size, by sector, linked or not, and new or known."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from book.contracts import column_name, nearest
+from book.errors import InputError
+from book.settings import Settings
+from features.examples import Examples
+from features.layout import Column, Layout
+from serving.wording import label
+
+PREFIX = "segment."
+MISSING = "(missing)"
+MOST_VALUES = 10
+# In order of preference.
+SIZE_WORDS = ("revenue", "turnover", "sales", "assets", "employees", "emp", "capital", "amount")
+SECTOR_WORDS = ("sector", "industry", "naics", "nace", "sic", "cnae")
+
+
+def segment_columns(settings: Settings, layout: Layout) -> list[tuple[str, Column]]:
+    """Each segmenting column of the lender's, with its title."""
+    known = {column.name: column for column in (*layout.numbers, *layout.categories)}
+
+    def named(name: str) -> Column:
+        if column_name(name) not in known:
+            hint = f"Did you mean `{nearest(name, known)}`?" if known else "Remove it."
+            raise InputError(f"[segments]: `{name}` is not a feature of applications or firms. {hint}")
+        return known[column_name(name)]
+
+    def guessed(words: tuple[str, ...], columns: list[Column]) -> Column | None:
+        # The shortest name is the plain figure: `revenue`, not `revenue_growth`.
+        ordered = sorted(columns, key=lambda column: len(column.column))
+        return next((c for word in words for c in ordered if word in c.column.split("_")), None)
+
+    chosen = settings.segments
+    size = named(chosen.size) if chosen.size else guessed(SIZE_WORDS, layout.numbers)
+    sector = named(chosen.sector) if chosen.sector else guessed(SECTOR_WORDS, layout.categories)
+    found = [("size", size), ("sector", sector), *(("", named(name)) for name in chosen.others)]
+    return [
+        (f"{role} ({label(column, settings.labels)})" if role else label(column, settings.labels), column)
+        for role, column in found
+        if column
+    ]
+
+
+def segments(settings: Settings, examples: Examples, new_firm: np.ndarray) -> dict[str, pd.Categorical]:
+    """By column name, each example's segment."""
+    layout, found = examples.layout, {}
+    for title, column in segment_columns(settings, layout):
+        if column in layout.numbers:
+            found[title] = bands(pd.Series(examples.column(column.name), dtype=float))
+        else:
+            found[title] = bands(_sectors(pd.Series(examples.categories[:, layout.categories.index(column)])))
+    if layout.relations:
+        found["network"] = pd.Categorical(np.where(examples.edges.lengths > 0, "linked", "no links"))
+    if not new_firm.all():
+        found["firm"] = pd.Categorical(np.where(new_firm, "never seen in training", "seen in training"))
+    return {PREFIX + title: values for title, values in found.items()}
+
+
+def bands(values: pd.Series) -> pd.Categorical:
+    """Quartiles of a number, or the commonest values of anything else, in the order to show them."""
+    if values.dtype.kind == "f":
+        if values.nunique() > MOST_VALUES:
+            ends = np.unique(values.quantile([0.25, 0.5, 0.75], interpolation="lower"))
+            shown = [_number(end) for end in ends]
+            middle = [f"over {low} to {high}" for low, high in pairwise(shown)]
+            order = [f"up to {shown[0]}", *middle, f"over {shown[-1]}"]
+            texts = pd.Series(np.array(order, object)[np.searchsorted(ends, values)], values.index)
+        else:
+            order = [_number(value) for value in sorted(values.dropna().unique())]
+            texts = values.map(_number)
+    else:
+        counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        order = [*counts.index[:MOST_VALUES], "(other)"]
+        texts = values.astype(object).where(values.isin(order), "(other)")
+    texts = texts.where(values.notna(), MISSING)
+    return pd.Categorical(texts, list(dict.fromkeys([*order, MISSING]))).remove_unused_categories()
+
+
+def parts(rows: pd.DataFrame, prefix: str = PREFIX) -> list[tuple[str, str, pd.DataFrame]]:
+    """Title, value and rows of every segment."""
+    return [
+        (column.removeprefix(prefix), str(value), inside)
+        for column in rows
+        if column.startswith(prefix)
+        for value, inside in rows.groupby(column, observed=True)
+    ]
+
+
+def _sectors(values: pd.Series) -> pd.Series:
+    """Long industry codes are too many to judge one by one, and their first two digits name the sector."""
+    codes = values.dropna().unique()
+    if len(codes) > 3 * MOST_VALUES and all(re.fullmatch(r"\d[\d.]*", code) for code in codes):
+        return values.str[:2] + "…"
+    return values
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1e5 else f"{value:,.6g}"

@@ -1,0 +1,64 @@
+"""The report's pictures, each as the source of an <img>."""
+
+import numpy as np
+import pandas as pd
+
+from book.pages import chart
+from monitoring.validation.performance import outline
+from monitoring.validation.rows import MODEL
+
+POINTS = 300
+SIZE = 3.6, 3.3
+GUIDE = {"color": "#9aa5b1", "linestyle": ":", "linewidth": 1}
+
+
+def curves(test: pd.DataFrame, selected: str) -> dict[str, str]:
+    from sklearn.metrics import precision_recall_curve, roc_curve
+
+    others = [
+        name.removeprefix(MODEL) for name in test if name.startswith(MODEL) and name != MODEL + selected
+    ]
+    styles = {selected: {"linewidth": 2, "zorder": 3}} | {name: {"linewidth": 0.9} for name in others}
+    with chart(*SIZE) as roc:
+        for name, style in styles.items():
+            false, true, _ = roc_curve(test["default"], test[MODEL + name])
+            roc.axes.plot(_thinned(false), _thinned(true), label=name, **style)
+        roc.axes.plot([0, 1], [0, 1], **GUIDE)
+        roc.axes.set(title="ROC", xlabel="Share of good loans declined", ylabel="Share of defaults caught")
+        roc.axes.legend(loc="lower right")
+    with chart(*SIZE) as recalled:
+        for name, style in styles.items():
+            precision, recall, _ = precision_recall_curve(test["default"], test[MODEL + name])
+            recalled.axes.plot(_thinned(recall[:-1]), _thinned(precision[:-1]), **style)
+        recalled.axes.axhline(test["default"].mean(), **GUIDE)
+        recalled.axes.set(
+            title="Precision-recall",
+            xlabel="Share of defaults caught",
+            ylabel="Default rate of the declined",
+            ylim=(0, 1.02),
+        )
+    return {"ROC curves": roc.source, "Precision-recall curves": recalled.source, "Calibration": _fit(test)}
+
+
+def _fit(test: pd.DataFrame) -> str:
+    from matplotlib.ticker import PercentFormatter
+
+    tenth = np.ceil(test["pd"].rank(pct=True) * 10)
+    bins = [outline(inside) for _, inside in test.groupby(tenth)]
+    pds, rates, ends = (
+        np.array([found[key] for found in bins]) for key in ("mean_pd", "rate", "rate_interval")
+    )
+    with chart(*SIZE) as drawn:
+        drawn.axes.errorbar(pds, rates, abs(ends.T - rates), fmt="o", markersize=3.5, linewidth=0.9)
+        top = max(pds.max(), ends.max())
+        drawn.axes.plot([0, top], [0, top], **GUIDE)
+        drawn.axes.set(
+            title="Calibration, by tenth of PD", xlabel="Mean PD", ylabel="Default rate, 95% interval"
+        )
+        for axis in (drawn.axes.xaxis, drawn.axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.08 else 1))
+    return drawn.source
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    return values[np.unique(np.linspace(0, len(values) - 1, POINTS).astype(int))]

@@ -1,0 +1,157 @@
+"""How the PDs rank and fit the outcomes, from the exported rows alone."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from features.days import DAYS_IN_MONTH, add_months, to_days
+from models.split import WINDOWS
+from monitoring import segments, statistics
+from monitoring.comparison import auc_of
+from monitoring.gate import FEWEST_SEGMENT_DEFAULTS
+from monitoring.validation.rows import MODEL, SHUFFLED
+
+Figures = dict[str, Any]
+
+# The models that read only the firm's own features.
+BASELINES = ("logistic", "scorecard", "random-forest", "xgboost", "dnn")
+# With fewer defaults than this, both expected and seen, a grade's test says nothing.
+FEWEST_DEFAULTS = 5
+
+
+def windows(rows: pd.DataFrame) -> dict[str, dict[str, str]]:
+    """Each window's first and last date. Empty for a book without dates."""
+    if "date" not in rows:
+        return {}
+    dates = rows.groupby("split")["date"]
+    return {
+        name: {"first": f"{dates.min()[name]:%Y-%m-%d}", "last": f"{dates.max()[name]:%Y-%m-%d}"}
+        for name in WINDOWS
+    }
+
+
+def overlaps(rows: pd.DataFrame, horizon_months: int) -> list[Figures]:
+    """How far the outcomes of each earlier window reach into the test window."""
+    if "date" not in rows:
+        return []
+    days = to_days(rows["date"])
+    reach = add_months(days, horizon_months) - days[rows["split"] == "test"].min()
+    return [
+        {"window": name, "months": max(part.max(), 0) / DAYS_IN_MONTH, "share": (part >= 0).mean()}
+        for name in WINDOWS[:2]
+        for part in [reach[rows["split"] == name]]
+    ]
+
+
+def outline(rows: pd.DataFrame) -> Figures:
+    """What every table says of a set of rows. With too few defaults it gives no AUC."""
+    bad = int(rows["default"].sum())
+    low, high = statistics.jeffreys_interval(len(rows), bad)
+    return {
+        "rows": len(rows),
+        "defaults": bad,
+        "rate": rows["default"].mean(),
+        "rate_interval": (float(low), float(high)),
+        "mean_pd": rows["pd"].mean(),
+        "auc": auc_of(rows) if min(bad, len(rows) - bad) >= FEWEST_SEGMENT_DEFAULTS else None,
+    }
+
+
+def discrimination(rows: pd.DataFrame) -> Figures:
+    from sklearn.metrics import average_precision_score, brier_score_loss, roc_curve
+
+    found = outline(rows) | {"auc": auc_of(rows)}
+    if np.isnan(found["auc"].value):
+        return found | dict.fromkeys(("ks", "average_precision", "brier"))
+    false, true, _ = roc_curve(rows["default"], rows["pd"])
+    return found | {
+        "ks": (true - false).max(),
+        "average_precision": average_precision_score(rows["default"], rows["pd"]),
+        "brier": brier_score_loss(rows["default"], rows["pd"]),
+    }
+
+
+def candidates(rows: pd.DataFrame, selected: str) -> list[Figures]:
+    validation, test = rows[rows["split"] == "validation"], rows[rows["split"] == "test"]
+    return [
+        {
+            "name": name,
+            "own_only": name in BASELINES,
+            "validation": auc_of(validation, MODEL + name),
+            "test": auc_of(test, MODEL + name),
+            "new_firms": auc_of(test[test["new_firm"]], MODEL + name),
+            "behind": None if name == selected else auc_of(test, MODEL + name, minus="pd"),
+        }
+        for name in (column.removeprefix(MODEL) for column in rows if column.startswith(MODEL))
+    ]
+
+
+def lifts(test: pd.DataFrame, models: list[Figures], selected: str) -> list[Figures]:
+    """Paired gains over the best baseline, of the selected model or else of the best one that reads the network.
+
+    Both are chosen on validation. `xgboost-graph` against `xgboost` isolates the features from the architecture.
+    """
+
+    def best(own_only: bool) -> str | None:
+        kind = [model for model in models if model["own_only"] == own_only]
+        return max(kind, key=lambda model: model["validation"].value)["name"] if kind else None
+
+    trained = {model["name"] for model in models}
+    pairs = [(best(False) if selected in BASELINES else selected, best(True)), ("xgboost-graph", "xgboost")]
+    found = [
+        {
+            "name": f"{graph} over {baseline}",
+            "whole": auc_of(test, f"{MODEL}{graph}", f"{MODEL}{baseline}"),
+            "new_firms": auc_of(test[test["new_firm"]], f"{MODEL}{graph}", f"{MODEL}{baseline}"),
+        }
+        for graph, baseline in dict.fromkeys(pairs)
+        if {graph, baseline} <= trained
+    ]
+    if SHUFFLED in test:
+        some = test.dropna(subset=SHUFFLED)
+        found.append(
+            {
+                "name": f"{selected} over itself with the network shuffled",
+                "whole": auc_of(some, minus=SHUFFLED),
+                "new_firms": auc_of(some[some["new_firm"]], minus=SHUFFLED),
+            }
+        )
+    return found
+
+
+def backtest(test: pd.DataFrame, scale: dict[str, float]) -> Figures:
+    rows = test[test["in_backtest"].astype(bool)]
+    grades = [
+        _tested(rows[rows["grade"] == grade]) | {"name": grade, "highest_pd": highest}
+        for grade, highest in scale.items()
+    ]
+    loans, defaults, pds = (
+        np.array([grade[key] for grade in grades]) for key in ("rows", "defaults", "mean_pd")
+    )
+    return {
+        "grades": grades,
+        "total": _tested(rows) | {"name": "All", "highest_pd": None},
+        "hosmer_lemeshow": statistics.hosmer_lemeshow(loans, defaults, pds),
+        "concentration": statistics.concentration(loans),
+    }
+
+
+def by_segment(test: pd.DataFrame) -> list[Figures]:
+    return [
+        {"by": title, "name": value} | outline(inside) | _fit(inside[inside["in_backtest"].astype(bool)])
+        for title, value, inside in segments.parts(test)
+    ]
+
+
+def _tested(rows: pd.DataFrame) -> Figures:
+    return outline(rows) | _fit(rows)
+
+
+def _fit(rows: pd.DataFrame) -> Figures:
+    counts = len(rows), int(rows["default"].sum()), rows["pd"].mean()
+    if not len(rows) or max(counts[1], rows["pd"].sum()) < FEWEST_DEFAULTS:
+        return {"jeffreys": None, "binomial": None, "fit": "too few"}
+    p = float(statistics.jeffreys(*counts))
+    fit = "PD too low" if p < 0.025 else "PD too high" if p > 0.975 else "consistent"
+    return {"jeffreys": p, "binomial": float(statistics.binomial(*counts)), "fit": fit}

@@ -1,0 +1,87 @@
+"""What the model relies on, and how it treats protected groups."""
+
+import numpy as np
+import pandas as pd
+
+from book.settings import Settings
+from features import names
+from features.examples import Examples
+from models import explain
+from models.bundle import Bundle
+from models.metrics import auc
+from monitoring import segments
+from monitoring.holdout import table_of
+from monitoring.validation.performance import Figures, outline
+from monitoring.validation.rows import PROTECTED
+from serving.wording import describe, parties
+
+MOST_FACTORS = 20
+# Smaller groups are listed, but are neither the yardstick nor flagged.
+FEWEST_IN_GROUP = 50
+OWN, HISTORY = "The application and the firm's statements", "The firm's own history and events"
+SOURCES = {"payments": "Payments: customers and suppliers", "links": "Links: owners and related parties"}
+
+
+def attributions(bundle: Bundle, examples: Examples, test: pd.DataFrame) -> pd.DataFrame:
+    """For an even sample of the test rows, the log-odds that each factor adds. Indexed by application."""
+    at = np.linspace(0, len(test) - 1, min(explain.SAMPLE, len(test))).astype(int)
+    ids = pd.Index(test["application_id"].iloc[at])
+    moves = pd.DataFrame(bundle.attributions(examples.take(at)), ids, bundle.layout.factors, dtype=float)
+    return moves.loc[:, moves.columns.isin(bundle.model.inputs)]
+
+
+def importance(bundle: Bundle, moves: pd.DataFrame, settings: Settings) -> list[Figures]:
+    means = moves.abs().mean().sort_values(ascending=False, kind="stable")
+    return [
+        {"name": name, "words": describe(name, bundle.layout, settings.labels), "mean": mean}
+        for name, mean in means[means > 0].head(MOST_FACTORS).items()
+    ]
+
+
+def modalities(bundle: Bundle, moves: pd.DataFrame) -> pd.Series:
+    """Each kind of data's share of the absolute attributions."""
+    own = set(bundle.layout.columns_in("own"))
+
+    def modality(factor: str) -> str:
+        if factor in own:
+            return HISTORY if factor.startswith(names.HISTORY) else OWN
+        if factor.startswith(names.GROUP):
+            return "Groups, such as sector and region"
+        return SOURCES.get(str(table_of(factor)), "Connections of any kind")
+
+    totals = moves.abs().sum().groupby(modality).sum()
+    return (totals[totals > 0] / totals.sum()).sort_values(ascending=False)
+
+
+def attention(bundle: Bundle, examples: Examples, settings: Settings) -> Figures:
+    """What only some architectures can tell."""
+    sample = explain.spread(examples)
+    by_norms = bundle.model.network_contribution(sample)
+    shares = explain.attention_by_relation(bundle, sample)
+    return {
+        "network_contribution": None if by_norms is None else np.quantile(by_norms, [0.25, 0.5, 0.75]),
+        "relations": {parties(relation, settings.labels): share for relation, share in shares.items()},
+    }
+
+
+def fairness(bundle: Bundle, test: pd.DataFrame, moves: pd.DataFrame, cutoff: float) -> list[Figures]:
+    """One row for each group of each protected column."""
+    is_own = moves.columns.isin(bundle.layout.columns_in("own"))
+    pieces = {"own_proxy": moves.loc[:, is_own], "network_proxy": moves.loc[:, ~is_own]}
+    groups = []
+    for title, value, inside in segments.parts(test, PROTECTED):
+        accepted, member = inside["pd"] < cutoff, moves.index.isin(inside["application_id"])
+        enough = min(member.sum(), (~member).sum()) >= FEWEST_IN_GROUP
+        groups.append(
+            {"by": title, "name": value, "small": len(inside) < FEWEST_IN_GROUP}
+            | outline(inside)
+            | {"accepted": accepted.mean(), "good_declined": (~accepted[inside["default"] == 0]).mean()}
+            | {
+                name: auc(member, part.sum(axis=1).to_numpy()) if enough and part.shape[1] else None
+                for name, part in pieces.items()
+            }
+        )
+    for group in groups:
+        best = max((g["accepted"] for g in groups if g["by"] == group["by"] and not g["small"]), default=0)
+        group["ratio"] = group["accepted"] / best if best and not group["small"] else None
+    return groups

@@ -1,0 +1,135 @@
+"""Writes a version's validation report and its rows."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from book.pages import render
+from book.project import Project
+from models import explain
+from models.bundle import Bundle
+from models.dataset import Dataset
+from models.libraries import library_versions
+from models.registry import PAGE, Version
+from models.split import WINDOWS
+from monitoring import gate
+from monitoring.validation import charts, performance, reliance
+from monitoring.validation.performance import Figures
+from monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
+from serving.wording import describe
+
+POINTS = "points.parquet"
+MOST_FLIPS = 10
+# The four-fifths rule of thumb.
+LEAST_RATIO = 0.8
+
+
+def write_report(
+    project: Project, dataset: Dataset, bundle: Bundle, version: Version, rows: pd.DataFrame, folder: Path
+) -> None:
+    """`folder` is the version's evidence. It holds the scorecard's points, if one was trained."""
+    settings, results = project.settings, version.results
+    test, examples = rows[rows["split"] == "test"], dataset.examples.take(dataset.rows_of("test"))
+    moves = reliance.attributions(bundle, examples, test)
+    rows.to_parquet(folder / ROWS, index=False)
+    moves.reset_index().to_parquet(folder / ATTRIBUTIONS, index=False)
+    models = performance.candidates(rows, bundle.name)
+    cutoff = gate.cutoff(test["pd"], settings.promotion)
+    has_network = bool(bundle.layout.relations or bundle.layout.groups)
+    context = {
+        "windows": {name: performance.outline(rows[rows["split"] == name]) for name in WINDOWS},
+        "overlaps": performance.overlaps(rows, bundle.horizon_months),
+        "whole": performance.discrimination(test),
+        "new_firms": performance.discrimination(test[test["new_firm"]]),
+        "models": models,
+        "lifts": performance.lifts(test, models, bundle.name) if has_network else [],
+        "backtest": performance.backtest(test, bundle.calibration.grades),
+        "segments": performance.by_segment(test),
+        "fairness": reliance.fairness(bundle, test, moves, cutoff),
+        "importance": reliance.importance(bundle, moves, settings),
+        "modalities": reliance.modalities(bundle, moves),
+        "attention": reliance.attention(bundle, examples, settings),
+        "contagion": explain.contagion(examples, test["pd"].to_numpy(), test["default"].to_numpy()),
+    }
+    render(
+        project,
+        "monitoring/validation.html",
+        folder / PAGE,
+        **context,
+        findings=_findings(context, results),
+        version=version,
+        bundle=bundle,
+        verdict=results["gate"],
+        flipped=flipped(test, results["gate"]),
+        reconciliation=dataset.sample.reconciliation,
+        has_firms="firm_id" in rows,
+        has_network=has_network,
+        reads_network=reads_network(bundle),
+        charts=charts.curves(test, bundle.name),
+        cutoff=cutoff,
+        cutoff_is_set=settings.promotion.cutoff is not None,
+        least_ratio=LEAST_RATIO,
+        explained=len(moves),
+        shuffled=min(len(test), MOST_SHUFFLED),
+        points=_points(project, bundle, folder),
+        libraries=library_versions(),
+    )
+
+
+def write_gate_page(project: Project, version: Version, verdict: gate.Verdict, rows: pd.DataFrame) -> Path:
+    """The page of a verdict that was reached after the version's report was written."""
+    return render(
+        project,
+        "monitoring/validation-gate-page.html",
+        project.reports / f"gate-{version.version}-against-{verdict['champion']}.html",
+        version=version,
+        verdict=verdict,
+        flipped=flipped(rows, verdict),
+    )
+
+
+def flipped(rows: pd.DataFrame, verdict: gate.Verdict) -> list[Figures]:
+    """The applications that cross the cut-off by the widest change of PD."""
+    if "flips" not in verdict:
+        return []
+    met, limit = rows.dropna(subset=gate.CHAMPION_PD), verdict["flips"]["cutoff"]
+    crossed = met[(met["pd"] >= limit) != (met[gate.CHAMPION_PD] >= limit)]
+    widest = (crossed["pd"] - crossed[gate.CHAMPION_PD]).abs().nlargest(MOST_FLIPS).index
+    return crossed.loc[widest].to_dict("records")
+
+
+def _findings(context: dict[str, Any], results: dict[str, Any]) -> list[str]:
+    """What a validator should not have to search the page for."""
+    found, whole, total = [], context["whole"], context["backtest"]["total"]
+    if not results["out_of_time"]:
+        found.append(
+            "The applications have no dates, so this split is not out of time and may flatter the model."
+        )
+    if whole["defaults"] < 30:
+        found.append(f"The test window has only {whole['defaults']} defaults, so every figure is uncertain.")
+    if total["fit"].startswith("PD"):
+        found.append(
+            f"The PDs are {total['fit'].removeprefix('PD ')} in the back-test: {total['mean_pd']:.2%} on average, "
+            f"against a default rate of {total['rate']:.2%}."
+        )
+    if low := [grade["name"] for grade in context["backtest"]["grades"] if grade["fit"] == "PD too low"]:
+        found.append(f"Grades with significantly more defaults than their PD: {', '.join(low)}.")
+    weak = [s for s in context["segments"] if s["auc"] and s["auc"].upper() < whole["auc"].value]
+    if weak:
+        listed = "; ".join(f"{s['by']}: {s['name']} ({s['auc'].value:.3f})" for s in weak)
+        found.append(f"Segments whose AUC interval lies below the overall AUC: {listed}.")
+    if context["lifts"] and not (lift := context["lifts"][0])["whole"].lower() > 0:
+        found.append(f"The network's lift is not significant: {lift['whole'].value:+.3f} for {lift['name']}.")
+    if behind := [g for g in context["fairness"] if g["ratio"] is not None and g["ratio"] < LEAST_RATIO]:
+        listed = "; ".join(f"{group['by']}: {group['name']}" for group in behind)
+        found.append(f"Accepted at under four fifths of the best group's rate: {listed}.")
+    return found
+
+
+def _points(project: Project, bundle: Bundle, folder: Path) -> list[Figures]:
+    if not (folder / POINTS).exists():
+        return []
+    points = pd.read_parquet(folder / POINTS)
+    words = [describe(name, bundle.layout, project.settings.labels) for name in points["feature"]]
+    return points.assign(words=words).to_dict("records")

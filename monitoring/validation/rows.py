@@ -1,0 +1,114 @@
+"""One row for each application that a version used, with all that its report is computed from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from book import versions
+from book.errors import InputError
+from book.project import Project
+from book.spreadsheets import write_csv
+from features import names
+from features.examples import Examples
+from models.bundle import Bundle
+from models.dataset import Dataset
+from models.explain import network_factors
+from models.registry import Registry, Version
+from monitoring import segments
+from monitoring.outcomes.cohorts import once_per_horizon
+
+ROWS = "rows.parquet"
+ATTRIBUTIONS = "attributions.parquet"
+MODEL = "pd."
+PROTECTED = "protected."
+SHUFFLED = "shuffled_pd"
+MOST_SHUFFLED = 20_000
+
+
+def basic_rows(applications: pd.DataFrame, outcomes: np.ndarray, pds: np.ndarray) -> pd.DataFrame:
+    kept = [column for column in ("application_id", "firm_id", "date") if column in applications]
+    return applications[kept].assign(default=outcomes.astype(int), pd=pds)
+
+
+def report_rows(
+    project: Project, dataset: Dataset, bundle: Bundle, pds: dict[str, np.ndarray]
+) -> pd.DataFrame:
+    """`pds` are each candidate's. The columns after them are filled only in the test window."""
+    applications, marks, test = dataset.sample.rows, dataset.sample.marks, dataset.rows_of("test")
+    rows = basic_rows(applications, dataset.outcomes, pds[bundle.name]).assign(
+        grade=bundle.calibration.grade(pds[bundle.name]),
+        split=marks["split"],
+        new_firm=marks["new_firm"],
+        **{MODEL + name: values for name, values in pds.items()},
+    )
+    examples = dataset.examples.take(test)
+    firms, days = dataset.applications.firms[test], dataset.applications.days[test]
+    extra = {
+        "in_backtest": pd.array(once_per_horizon(firms, days, bundle.horizon_months), "boolean"),
+        **segments.segments(project.settings, examples, marks["new_firm"].to_numpy()[test]),
+        **_protected(project, dataset, applications.iloc[test]),
+        **{
+            name: examples.column(name)
+            for name in examples.layout.network
+            if names.measure_of(name) == "defaults"
+        },
+    }
+    if reads_network(bundle):
+        extra[SHUFFLED] = _with_shuffled_network(bundle, examples)
+    return rows.join(pd.DataFrame(extra, test))
+
+
+def reads_network(bundle: Bundle) -> bool:
+    """Whether it reads anything of other firms, through links, payments or groups."""
+    factors = np.array(bundle.layout.factors)[network_factors(bundle.layout)]
+    return not bundle.model.inputs.isdisjoint(factors)
+
+
+def stored_rows(project: Project, version: Version, name: str = ROWS) -> pd.DataFrame:
+    path = Registry(project).evidence(version) / name
+    if not path.exists():
+        raise InputError(f"{path} is missing. Restore it from a backup.")
+    return pd.read_parquet(path)
+
+
+def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
+    """Write the used rows, the excluded ones and the sampled attributions as CSV."""
+    used = stored_rows(project, version)
+    book = versions.load(project, version.book, ["applications"]).applications
+    kept = [name for name in ("application_id", "firm_id", "date", "default_date", "default") if name in book]
+    tables = {
+        "rows": used,
+        "excluded": book.loc[~book["application_id"].isin(used["application_id"]), kept],
+        "attributions": stored_rows(project, version, ATTRIBUTIONS),
+    }
+    paths = {name: folder / f"validation-{version.version}-{name}.csv" for name in tables}
+    for name, table in tables.items():
+        write_csv(table, paths[name])
+    return paths
+
+
+def _protected(project: Project, dataset: Dataset, applications: pd.DataFrame) -> dict[str, pd.Categorical]:
+    schema = dataset.generation.schema
+    values = {name: applications[name] for name in schema.of("applications").protected}
+    of_firms = list(schema.of("firms").protected)
+    if of_firms and "firm_id" in applications:
+        firms = versions.load(project, dataset.generation.book, ["firms"]).tables["firms"]
+        asked = applications[["firm_id"]].assign(date=applications.get("date", firms["date"].max()))
+        known = pd.merge_asof(asked, firms.sort_values("date"), on="date", by="firm_id")
+        values |= {f"firms.{name}" if name in values else name: known[name] for name in of_firms}
+    return {PROTECTED + name: segments.bands(column) for name, column in values.items()}
+
+
+def _with_shuffled_network(bundle: Bundle, examples: Examples) -> np.ndarray:
+    """PDs when each application keeps its own figures and gets another's neighbours and groups."""
+    order = np.random.default_rng(0).permutation(len(examples))[:MOST_SHUFFLED]
+    own, other = examples.take(order), examples.take(np.roll(order, 1))
+    is_own = np.array([role == "own" for role in examples.layout.roles.values()])
+    mixed = replace(
+        own, table=np.where(is_own, own.table, other.table), edges=other.edges, members=other.members
+    )
+    pds = np.full(len(examples), np.nan)
+    pds[order] = bundle.pds(mixed)
+    return pds
