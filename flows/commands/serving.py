@@ -74,3 +74,21 @@ def replay(decision_id: str, project: ProjectOption = HERE, as_json: JsonOption 
         "They match exactly." if found["matches"] else f"They differ in: {', '.join(found['differences'])}.",
     )
     raise typer.Exit(0 if found["matches"] else 1)
+
+
+@app.command()
+def bento(
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("spillover.bento"),
+    as_json: JsonOption = False,
+) -> None:
+    """Build a Bento of the endpoint. It holds code only: no book, model or secret."""
+    from serving.endpoint.bento import build
+
+    tag = build(out)
+    finish(
+        {"tag": tag, "out": str(out)},
+        as_json,
+        f"Built {tag} in {out}. To serve it:",
+        f"  export BENTOML_DO_NOT_TRACK=true SPILLOVER_PROJECT=DIR; bentoml import {out}",
+        f"  bentoml serve {tag} --host 127.0.0.1",
+    )

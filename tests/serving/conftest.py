@@ -1,0 +1,30 @@
+import pytest
+
+from flows import monthly
+from tests.serving.tools import ONLINE_DAY, applications, as_json, in_process
+from tests.support import AS_OF, copy_project
+
+
+@pytest.fixture(scope="session")
+def rivals(trained, tmp_path_factory):
+    """Version 1, a `blend`, is champion, and version 2, a `logistic`, challenger. Change only a copy."""
+    project = copy_project(trained, tmp_path_factory.mktemp("rivals") / "project")
+    monthly.retrain(project, AS_OF, ["logistic"])
+    return project
+
+
+@pytest.fixture
+def contested(rivals, tmp_path):
+    return copy_project(rivals, tmp_path / "contested")
+
+
+@pytest.fixture(scope="module")
+def client(trained, tmp_path_factory):
+    with in_process(copy_project(trained, tmp_path_factory.mktemp("served") / "project")) as client:
+        yield client
+
+
+@pytest.fixture
+def new(trained):
+    """Applications by known firms, in the month of the online snapshot."""
+    return as_json(applications(trained).tail(40).drop(columns="default_date").assign(date=ONLINE_DAY))

@@ -1,0 +1,94 @@
+"""What the tests of scoring share."""
+
+import json
+import os
+import subprocess
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from time import monotonic, sleep
+
+import httpx
+import pandas as pd
+from starlette.testclient import TestClient
+
+from book.ledger import Entry, Ledger
+from serving.endpoint.access import Access
+from serving.endpoint.desk import Desk
+from serving.endpoint.routes import Gate, routes
+from serving.files import score_file
+from tests.support import AS_OF, SPILLOVER
+
+ONLINE_DAY = AS_OF.replace(day=14).isoformat()
+
+
+def applications(project):
+    return pd.read_csv(project.root / "applications.csv", dtype={"application_id": str, "firm_id": str})
+
+
+def as_json(table):
+    return json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def scored(project, table, folder, **options):
+    """What `score` writes for these rows."""
+    table.to_csv(folder / "in.csv", index=False)
+    score_file(project, folder / "in.csv", folder / "out.csv", **options)
+    return pd.read_csv(folder / "out.csv", dtype={"application_id": str}, keep_default_na=False)
+
+
+def post(client, rows, path="/score", status=200, **options):
+    # The standard library's writer, since httpx refuses to send NaN.
+    answer = client.post(path, content=json.dumps({"applications": rows}), **options)
+    assert answer.status_code == status, answer.text
+    return answer.json()
+
+
+def make_current(project, **changes):
+    """What `promote` and `rollback` do to a running server."""
+    ledger = Ledger(project)
+    ledger.append(Entry("promote", "a test", replace(ledger.state(), **changes)))
+
+
+def eventually(check, seconds=60):
+    deadline = monotonic() + seconds
+    while not (found := check()):
+        assert monotonic() < deadline, "it never happened"
+        sleep(0.05)
+    return found
+
+
+def client_of(desk, address="127.0.0.1"):
+    """Calls the routes inside this process, as if they were reached at `address`."""
+    client = TestClient(Gate(routes, lambda: desk), base_url=f"http://{address}")
+    client.desk = desk
+    return client
+
+
+@contextmanager
+def in_process(project):
+    with closing(Desk(project, Access())) as desk, client_of(desk) as client:
+        yield client
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    url: str
+
+    def client(self, **options):
+        return httpx.Client(base_url=self.url, trust_env=False, timeout=60, **options)
+
+
+@contextmanager
+def served(project, **environment):
+    """The real command, run in the project's folder."""
+    command = [SPILLOVER, "serve", "--port", "0", "--json"]
+    with subprocess.Popen(
+        command, cwd=project.root, env=os.environ | environment, stdout=subprocess.PIPE
+    ) as process:
+        try:
+            started = json.loads(process.stdout.readline())
+            assert "url" in started, started
+            yield Server(process, started["url"])
+        finally:
+            process.terminate()
