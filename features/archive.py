@@ -76,6 +76,9 @@ class Archive:
             table = pq.ParquetFile(path).read()
             return Finder(table["node"].to_numpy()), parquet.read_nodes(table)
         # Only months with applications are stored. Any other comes from the book, by the same code.
+        return self._computed(month)
+
+    def _computed(self, month: int) -> tuple[Finder, Nodes]:
         with self._computing:
             snapshot = take_snapshot(self.network, month)
         return Finder(snapshot.keys), snapshot.nodes
@@ -113,6 +116,17 @@ class Archive:
         places = _place(numbered, table["day"].to_numpy())
         order = np.argsort(places)
         return table.combine_chunks(), Finder(firms), order, places[order]
+
+
+class Supposed(Archive):
+    """The archive of a history that did not happen. Its snapshots are computed, and never stored."""
+
+    def __init__(self, project: Project, generation: Generation, history: History) -> None:
+        super().__init__(project, generation)
+        self.network = Network(history)
+
+    def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
+        return self._computed(month)
 
 
 def _place(firm: np.ndarray, days: np.ndarray) -> np.ndarray:

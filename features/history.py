@@ -1,5 +1,6 @@
 """The book as integer-coded facts in order of time, from which any month's snapshot can be made."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -115,6 +116,22 @@ class History:
             ]
         )
 
+    def firms(self, month: int) -> np.ndarray:
+        """Marks the parties that had an application or a `firms` row before the month."""
+        found = np.zeros(self.size, bool)
+        for facts in self.records.values():
+            found[facts.before(first_day(month))["party"]] = True
+        return found
+
+    def with_defaults(self, parties: np.ndarray, day: int) -> "History":
+        """A history in which these parties also defaulted on that day. This one stays as it is."""
+        supposed = pd.DataFrame({"day": day, "party": parties}, dtype=np.int32)
+        changed = copy.copy(self)
+        changed.defaults = self._ordered(
+            pd.concat([self.defaults.rows[["day", "party"]], supposed], ignore_index=True).drop_duplicates()
+        )
+        return changed
+
     def _number(self, ids: pd.Series) -> np.ndarray:
         codes, distinct = pd.factorize(ids)
         return np.searchsorted(self.keys, text_keys(distinct)).astype(np.int32)[codes]
@@ -160,5 +177,5 @@ def _firm_ids(book: Book) -> pd.Series:
     if ids.notna().all():
         return ids
     content = pd.Series(row_keys(applications[["date", *book.schema.of("applications").features]]))
-    copy = content.groupby(content).cumcount()
-    return ids.fillna(NAMELESS + content.astype(TEXT) + "." + copy.astype(TEXT))
+    twin = content.groupby(content).cumcount()
+    return ids.fillna(NAMELESS + content.astype(TEXT) + "." + twin.astype(TEXT))

@@ -44,8 +44,7 @@ class Network:
         """`defaults` holds the party-level measures that are summed over each party's neighbours."""
         size = self.history.size
         if len(self.history.payments):
-            months = [self._month_of_payments(month - back) for back in range(WINDOW_MONTHS, 0, -1)]
-            paid, lately = sum(months[1:], months[0]), (months[-1] + months[-2]).real
+            paid, lately = self.payments(month), self.payments(month, 2).real
             for name, matrix, axis in ((names.PAYEE, paid, 1), (names.PAYER, paid.T.tocsr(), 0)):
                 pairs = matrix.tocoo()
                 amount, count = pairs.data.real, pairs.data.imag
@@ -66,6 +65,11 @@ class Network:
                 )
         if len(links):
             yield _co_owned(links, is_firm, defaults)
+
+    def payments(self, month: int, span: int = WINDOW_MONTHS) -> sparse.csr_array:
+        """The sum of the `span` months before this one, as `_month_of_payments` gives each."""
+        months = [self._month_of_payments(month - back) for back in range(span, 0, -1)]
+        return sum(months[1:], months[0])
 
     def links(self, month: int) -> pd.DataFrame:
         """The links that held at the start of the month. A later row for the same link replaces an earlier."""

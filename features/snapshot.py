@@ -40,7 +40,7 @@ def take_snapshot(network: Network, month: int) -> Snapshot:
     recency[known["party"]] = 0.5 ** ((start - known["day"]) / DAYS_IN_MONTH / DEFAULT_HALF_LIFE_MONTHS)
 
     pointers = _pointers(history, month)
-    is_firm = pointers.lengths > 0
+    is_firm = history.firms(month)
     relations = list(
         network.relations(month, is_firm, {"defaulted": defaulted, "recently_defaulted": recency})
     )

@@ -98,4 +98,11 @@ class Registry:
                 f"The files of version {version.version} in {folder} do not match their checksum. "
                 "Restore them from a backup, or use another version."
             )
-        return Bundle.load(folder)
+        try:
+            return Bundle.load(folder)
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            # The files are intact, so the code has changed. A retrain must still be able to replace it.
+            raise InputError(
+                f"This release cannot load version {version.version} ({type(error).__name__}). "
+                "Retrain, or use the release that made it."
+            ) from error

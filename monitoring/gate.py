@@ -72,7 +72,7 @@ def compare(rows: pd.DataFrame, scale: Calibration, policy: Promotion) -> Verdic
     if min(size["defaults"], len(rows) - size["defaults"]) < policy.fewest_defaults:
         summary = (
             f"Insufficient data: the {len(rows):,} mature outcomes that neither model learned from hold "
-            f"{size['defaults']:,} defaults, and the gate needs {policy.fewest_defaults} defaults and as many good loans."
+            f"{size['defaults']:,} defaults. The gate needs {policy.fewest_defaults}, and as many good loans."
         )
         return _verdict("insufficient_data", summary) | size
     ranking, calibration = _ranking(rows, policy), _calibration(rows, policy)

@@ -23,28 +23,22 @@ SECTOR_WORDS = ("sector", "industry", "naics", "nace", "sic", "cnae")
 
 def segment_columns(settings: Settings, layout: Layout) -> list[tuple[str, Column]]:
     """Each segmenting column of the lender's, with its title."""
-    known = {column.name: column for column in (*layout.numbers, *layout.categories)}
-
-    def named(name: str) -> Column:
-        if column_name(name) not in known:
-            hint = f"Did you mean `{nearest(name, known)}`?" if known else "Remove it."
-            raise InputError(f"[segments]: `{name}` is not a feature of applications or firms. {hint}")
-        return known[column_name(name)]
-
-    def guessed(words: tuple[str, ...], columns: list[Column]) -> Column | None:
-        # The shortest name is the plain figure: `revenue`, not `revenue_growth`.
-        ordered = sorted(columns, key=lambda column: len(column.column))
-        return next((c for word in words for c in ordered if word in c.column.split("_")), None)
-
     chosen = settings.segments
-    size = named(chosen.size) if chosen.size else guessed(SIZE_WORDS, layout.numbers)
-    sector = named(chosen.sector) if chosen.sector else guessed(SECTOR_WORDS, layout.categories)
-    found = [("size", size), ("sector", sector), *(("", named(name)) for name in chosen.others)]
+    found = [
+        ("size", _named(chosen.size, layout) if chosen.size else _guessed(SIZE_WORDS, layout.numbers)),
+        ("sector", sector_column(settings, layout)),
+        *(("", _named(name, layout)) for name in chosen.others),
+    ]
     return [
         (f"{role} ({label(column, settings.labels)})" if role else label(column, settings.labels), column)
         for role, column in found
         if column
     ]
+
+
+def sector_column(settings: Settings, layout: Layout) -> Column | None:
+    chosen = settings.segments.sector
+    return _named(chosen, layout) if chosen else _guessed(SECTOR_WORDS, layout.categories)
 
 
 def segments(settings: Settings, examples: Examples, new_firm: np.ndarray) -> dict[str, pd.Categorical]:
@@ -90,6 +84,20 @@ def parts(rows: pd.DataFrame, prefix: str = PREFIX) -> list[tuple[str, str, pd.D
         if column.startswith(prefix)
         for value, inside in rows.groupby(column, observed=True)
     ]
+
+
+def _named(name: str, layout: Layout) -> Column:
+    known = {column.name: column for column in (*layout.numbers, *layout.categories)}
+    if column_name(name) not in known:
+        hint = f"Did you mean `{nearest(name, known)}`?" if known else "Remove it."
+        raise InputError(f"[segments]: `{name}` is not a feature of applications or firms. {hint}")
+    return known[column_name(name)]
+
+
+def _guessed(words: tuple[str, ...], columns: list[Column]) -> Column | None:
+    # The shortest name is the plain figure: `revenue`, not `revenue_growth`.
+    ordered = sorted(columns, key=lambda column: len(column.column))
+    return next((column for word in words for column in ordered if word in column.column.split("_")), None)
 
 
 def _sectors(values: pd.Series) -> pd.Series:

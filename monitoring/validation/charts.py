@@ -28,7 +28,9 @@ def curves(test: pd.DataFrame, selected: str) -> dict[str, str]:
         roc.axes.legend(loc="lower right")
     with chart(*SIZE) as recalled:
         for name, style in styles.items():
-            precision, recall, _ = precision_recall_curve(test["default"], test[MODEL + name])
+            precision, recall, _ = precision_recall_curve(
+                test["default"], test[MODEL + name], drop_intermediate=True
+            )
             recalled.axes.plot(_thinned(recall[:-1]), _thinned(precision[:-1]), **style)
         recalled.axes.axhline(test["default"].mean(), **GUIDE)
         recalled.axes.set(
@@ -41,22 +43,27 @@ def curves(test: pd.DataFrame, selected: str) -> dict[str, str]:
 
 
 def _fit(test: pd.DataFrame) -> str:
-    from matplotlib.ticker import PercentFormatter
-
     tenth = np.ceil(test["pd"].rank(pct=True) * 10)
     bins = [outline(inside) for _, inside in test.groupby(tenth)]
     pds, rates, ends = (
         np.array([found[key] for found in bins]) for key in ("mean_pd", "rate", "rate_interval")
     )
     with chart(*SIZE) as drawn:
-        drawn.axes.errorbar(pds, rates, abs(ends.T - rates), fmt="o", markersize=3.5, linewidth=0.9)
-        top = max(pds.max(), ends.max())
+        drawn.axes.errorbar(
+            pds, rates, abs(ends.T - rates), fmt="o", markersize=3.5, linewidth=0.9, clip_on=False
+        )
+        top = max(pds.max(), ends.max(), 0.05)
         drawn.axes.plot([0, top], [0, top], **GUIDE)
         drawn.axes.set(
-            title="Calibration, by tenth of PD", xlabel="Mean PD", ylabel="Default rate, 95% interval"
+            title="Calibration, by tenth of PD", xlabel="Mean PD (square-root scale)", ylabel="Default rate"
         )
+        # Most tenths have a small PD, and a logarithm would have no place for a rate of zero.
+        for scale in (drawn.axes.set_xscale, drawn.axes.set_yscale):
+            scale("function", functions=(lambda rate: np.sqrt(np.maximum(rate, 0)), np.square))
+        ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if tick <= top]
+        drawn.axes.set(xticks=ticks, yticks=ticks, xlim=(0, 1.05 * top), ylim=(0, 1.05 * top))
         for axis in (drawn.axes.xaxis, drawn.axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1, decimals=0 if top > 0.08 else 1))
+            axis.set_major_formatter("{x:.0%}")
     return drawn.source
 
 

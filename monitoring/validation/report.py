@@ -115,6 +115,8 @@ def _findings(context: dict[str, Any], results: dict[str, Any]) -> list[str]:
         )
     if low := [grade["name"] for grade in context["backtest"]["grades"] if grade["fit"] == "PD too low"]:
         found.append(f"Grades with significantly more defaults than their PD: {', '.join(low)}.")
+    if low := [f"{s['by']}: {s['name']}" for s in context["segments"] if s["fit"] == "PD too low"]:
+        found.append(f"Segments with significantly more defaults than their PD: {'; '.join(low)}.")
     weak = [s for s in context["segments"] if s["auc"] and s["auc"].upper() < whole["auc"].value]
     if weak:
         listed = "; ".join(f"{s['by']}: {s['name']} ({s['auc'].value:.3f})" for s in weak)

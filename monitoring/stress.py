@@ -1,0 +1,179 @@
+"""What if these firms defaulted? Every borrower is scored twice: as things stand, and on a supposed snapshot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from book import versions
+from book.contracts import column_name, nearest
+from book.errors import InputError
+from book.progress import each, step
+from book.project import Project
+from book.tables import Book
+from features.archive import Archive, Supposed
+from features.assemble import Applications, assemble
+from features.days import NEVER, first_day, to_days
+from features.generation import Generation
+from features.history import History, own
+from features.network import Network
+from features.rows import RECORD_TABLES
+from models.bundle import Bundle
+from models.registry import Registry, Version
+from monitoring.holdout import missing_input
+
+CHUNK = 50_000
+LISTED = 8
+SHARE = "share."
+
+
+@dataclass(frozen=True)
+class Stress:
+    version: Version
+    bundle: Bundle
+    month: int
+    # The ids of the firms that are supposed to default.
+    defaulted: list[str]
+    # One row for each borrower, the largest rise first: `firm_id`, `application_id`, `applied`, `pd_before`,
+    # `pd_after`, `change`, both grades, `neighbour`, and a `share.<relation>` for each relation.
+    borrowers: pd.DataFrame
+    # Borrowers' ties to those firms: `firm_id`, `defaulted`, `relation` and `share`.
+    ties: pd.DataFrame
+    # Neighbours that cannot be scored: they never applied, or have defaulted since they did.
+    unscored: int
+
+
+def run_stress(
+    project: Project, firms: Sequence[str], where: Sequence[str], which: str | None = None
+) -> Stress:
+    """Suppose that `firms`, and all that match every `column=value` of `where`, defaulted before the online month."""
+    if not firms and not where:
+        raise InputError("Say who defaults: --firm ID, --sector NAME or --where COLUMN=VALUE.")
+    registry = Registry(project)
+    version = registry.get(which)
+    bundle, generation = (
+        registry.load(version),
+        Generation.open(project, str(registry.ledger.state().generation)),
+    )
+    if missing := missing_input(bundle, generation.schema):
+        raise InputError(f"Version {version.version} reads {missing}, which the current book does not have.")
+    book, month = versions.load(project, generation.book), generation.month
+    if "firm_id" not in book.applications:
+        raise InputError(
+            "The applications have no `firm_id`, so the model reads no network of firms "
+            "and there are no neighbours to rescore."
+        )
+    history = History(book, generation.horizon_months)
+    chosen = np.union1d(_named(history, firms), _matching(history, where, month))
+    latest = _borrowers(book, history, month, chosen)
+    with step(f"Rescoring {len(latest):,} borrowers"):
+        applications = Applications.of(latest.drop(columns="date", errors="ignore"), int(first_day(month)))
+        supposed = Supposed(project, generation, history.with_defaults(chosen, first_day(month) - 1))
+        before, after = (
+            _pds(bundle, applications, source) for source in (Archive(project, generation), supposed)
+        )
+        shares, ties = _exposure(supposed.network, month, chosen)
+    grade = bundle.calibration.grade
+    borrowers = (
+        latest[["firm_id", "application_id"]]
+        .assign(applied=latest.get("date"), pd_before=before, pd_after=after, change=after - before)
+        .assign(grade_before=grade(before), grade_after=grade(after))
+        .assign(neighbour=latest["firm_id"].isin(shares.index).to_numpy(bool))
+        .join(shares, on="firm_id")
+        .fillna(dict.fromkeys(shares, 0.0))
+        .sort_values(["change", "firm_id"], ascending=[False, True], ignore_index=True)
+    )
+    return Stress(
+        version,
+        bundle,
+        month,
+        sorted(history.ids[chosen]),
+        borrowers,
+        ties[ties["firm_id"].isin(borrowers["firm_id"])],
+        len(shares) - int(borrowers["neighbour"].sum()),
+    )
+
+
+def _named(history: History, firms: Sequence[str]) -> np.ndarray:
+    wanted = [firm.strip() for firm in firms]
+    found = history.ids.get_indexer(wanted)
+    if unknown := [firm for firm, at in zip(wanted, found, strict=True) if at < 0]:
+        raise InputError(
+            f"The book has no dated row of {', '.join(f'`{firm}`' for firm in unknown[:LISTED])}. "
+            "Ids are text, so 007 is not 7. Repeat --firm for each firm."
+        )
+    return found
+
+
+def _matching(history: History, where: Sequence[str], month: int) -> np.ndarray:
+    """By each firm's latest record before the month. Values of one column add up; different columns narrow."""
+    tables = {name: table for table in RECORD_TABLES for name in history.schema.of(table).categories}
+    matches: dict[str, np.ndarray] = {}
+    for condition in where:
+        given, is_pair, value = (part.strip() for part in condition.partition("="))
+        if (column := column_name(given)) not in tables or not is_pair:
+            raise InputError(
+                f"`{condition}` is not COLUMN=VALUE for a column of categories. "
+                f"Those are: {', '.join(tables) or 'none in this book'}."
+            )
+        rows = history.records[tables[column]].before(first_day(month)).rows
+        values = (
+            rows.drop_duplicates("party", keep="last").set_index("party")[own(column)].dropna().astype(str)
+        )
+        # The exact spelling wins, in case two categories differ only by case.
+        found = values == value if (values == value).any() else values.str.casefold() == value.casefold()
+        if not found.any():
+            hint = f" Did you mean `{nearest(value, values.unique())}`?" if len(values) else ""
+            raise InputError(f"No firm has `{value}` as its `{column}`.{hint}")
+        matches[column] = np.union1d(matches.get(column, values.index[:0]), values.index[found])
+    counts = np.bincount(np.concatenate([np.empty(0, int), *matches.values()]), minlength=history.size)
+    chosen = np.flatnonzero((counts == len(matches)) & (counts > 0) & history.named)
+    if where and not len(chosen):
+        raise InputError(f"No firm matches all of {', '.join(where)}.")
+    return chosen
+
+
+def _borrowers(book: Book, history: History, month: int, chosen: np.ndarray) -> pd.DataFrame:
+    """Each firm's latest application, unless the firm has defaulted since or is one of the chosen."""
+    rows = book.applications.dropna(subset="firm_id")
+    if book.dated:
+        rows = rows[to_days(rows["date"]) < first_day(month)].sort_values("date", kind="stable")
+    rows = rows.drop_duplicates("firm_id", keep="last")
+    if book.dated:
+        known, last_default = history.defaults.before(first_day(month)), np.full(history.size, -NEVER)
+        last_default[known["party"]] = known["day"]
+        rows = rows[last_default[history.ids.get_indexer(rows["firm_id"])] < to_days(rows["date"])]
+    else:
+        rows = rows[rows["default"] != 1]
+    return rows[~rows["firm_id"].isin(history.ids[chosen])]
+
+
+def _pds(bundle: Bundle, applications: Applications, source: Archive) -> np.ndarray:
+    chunks = [np.arange(at, min(at + CHUNK, len(applications))) for at in range(0, len(applications), CHUNK)]
+    parts = (
+        bundle.pds(assemble(applications.take(rows), source, source.generation, bundle.layout))
+        for rows in each(chunks, "Scoring")
+    )
+    return np.concatenate([np.empty(0), *parts])
+
+
+def _exposure(network: Network, month: int, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """By neighbouring firm, the chosen firms' share of each of its relations; and the edges between them."""
+    history = network.history
+    is_firm, marks = history.firms(month), np.zeros(history.size)
+    marks[chosen] = 1
+    shares, touched = {}, np.zeros(history.size, bool)
+    ties = [pd.DataFrame(columns=["firm_id", "defaulted", "relation", "share"])]
+    # Counting the chosen firms as the only defaults turns the snapshot's default figures into exposure to them.
+    for relation in network.relations(month, is_firm, {"defaulted": marks, "recently_defaulted": marks}):
+        near = (relation.figures["defaults"] > 0) & is_firm & (marks == 0)
+        if near.any():
+            shares[f"{SHARE}{relation.name}"], touched = relation.figures["defaulted_share"], touched | near
+            kept = near[relation.party] & (marks[relation.neighbour] > 0)
+            ends = {
+                "firm_id": history.ids[relation.party[kept]],
+                "defaulted": history.ids[relation.neighbour[kept]],
+            }
+            ties.append(pd.DataFrame(ends | {"relation": relation.name, "share": relation.share[kept]}))
+    return pd.DataFrame(shares, history.ids)[touched], pd.concat(ties[1:] or ties, ignore_index=True)
