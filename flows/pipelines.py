@@ -10,7 +10,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from book.project import Project
-from flows import monitoring, monthly
+from flows import monitoring, monthly, studies
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -28,6 +28,20 @@ def retrain(
     folder: Path, as_of: date, models: list[str] | None = None, seed: int | None = None
 ) -> dict[str, Any]:
     return monthly.retrain(Project.open(folder), as_of, models or (), seed, as_task)
+
+
+@flow(name="compare")
+def compare(
+    folder: Path, as_of: date, models: list[str] | None, tables: list[str] | None, seeds: int
+) -> dict[str, Any]:
+    return studies.compare(Project.open(folder), as_of, models or (), tables or (), seeds, as_task)
+
+
+@flow(name="tune")
+def tune(
+    folder: Path, as_of: date, models: list[str] | None, seconds: float, trials: int | None
+) -> dict[str, Any]:
+    return studies.tune(Project.open(folder), as_of, models or (), seconds, trials, as_task)
 
 
 @flow(name="monitor")

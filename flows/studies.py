@@ -1,0 +1,161 @@
+"""`compare` and `tune`. They register nothing and leave the online features alone."""
+
+import json
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from book import pages
+from book.errors import InputError
+from book.files import write_text
+from book.progress import say
+from book.project import Project
+from book.spreadsheets import write_csv
+from flows.monthly import Runner, directly, prepare_dataset
+from flows.retraining import candidate_names
+from models import explain
+from models.comparison import Trial, run_trial, tabulate
+from models.dataset import Dataset
+from models.grid import REFERENCE, TABLES, Variant, variants
+from models.intervals import METRICS, RESAMPLES
+from models.split import WINDOWS
+
+
+def compare(
+    project: Project,
+    as_of: date,
+    models: Sequence[str] = (),
+    tables: Sequence[str] = (),
+    seeds: int = 1,
+    run: Runner = directly,
+) -> dict[str, Any]:
+    candidate_names(project, models)
+    for table in set(tables) - TABLES.keys():
+        raise InputError(f"There is no table `{table}`. Tables: {', '.join(TABLES)}.")
+    first = project.settings.training.seed
+    with project.lock():
+        dataset = prepare_dataset(project, as_of, run)
+        chosen = [
+            variant
+            for variant in variants(dataset.layout)
+            if variant.label == REFERENCE
+            or ((not models or variant.model in models) and (not tables or variant.table in tables))
+        ]
+        results = []
+        for number, variant in enumerate(chosen, 1):
+            say(f"[{number}/{len(chosen)}] {variant.label}")
+            trials = [
+                run(variant.label, run_trial, project, dataset, variant, first + n) for n in range(seeds)
+            ]
+            results.append((variant, trials))
+        return run("report", _report, project, dataset, results, as_of)
+
+
+def tune(
+    project: Project,
+    as_of: date,
+    models: Sequence[str] = (),
+    seconds: float = 600,
+    trials: int | None = None,
+    run: Runner = directly,
+) -> dict[str, Any]:
+    names = candidate_names(project, models)
+    with project.lock():
+        dataset = prepare_dataset(project, as_of, run)
+        found = {
+            name: run(f"tune {name}", _tune, project, dataset, name, seconds / len(names), trials)
+            for name in names
+        }
+    lines = [f"# Chosen on the validation window as of {as_of}. Put these sections in spillover.toml."]
+    for name, result in found.items():
+        lines += ["", f"[models.{name}]", *_toml(result["options"])]
+    path = project.reports / "tuned.toml"
+    write_text(path, "\n".join(lines) + "\n")
+    return {"as_of": as_of.isoformat(), "models": found, "settings": str(path)}
+
+
+def _tune(
+    project: Project, dataset: Dataset, name: str, seconds: float, trials: int | None
+) -> dict[str, Any]:
+    from models.tracking import Tracking
+    from models.tuning import Attempt, search
+
+    tracking, settings = Tracking(project), project.settings
+
+    def report(attempt: Attempt) -> None:
+        say(f"{name}: validation AUC {attempt.validation_auc:.4f} with {attempt.options or 'the defaults'}")
+        parameters = {"model": name, "book": dataset.generation.book} | attempt.options
+        tracking.log_run("tune", name, parameters, {"validation_auc": attempt.validation_auc})
+
+    windows = dataset.window("train"), dataset.window("validation")
+    limits: dict[str, Any] = {"seed": settings.training.seed, "seconds": seconds, "trials": trials}
+    attempts = search(name, settings.models.get(name, {}), *windows, report=report, **limits)
+    best = max(attempts, key=lambda attempt: attempt.validation_auc)
+    return {
+        "options": best.options,
+        "validation_auc": best.validation_auc,
+        "validation_auc_before": attempts[0].validation_auc,
+        "trials": len(attempts),
+    }
+
+
+def _toml(options: dict[str, Any], prefix: str = "") -> list[str]:
+    """Options are numbers, words and lists of numbers, which TOML writes as JSON does."""
+    lines = []
+    for key, value in options.items():
+        lines += (
+            _toml(value, f"{key}.") if isinstance(value, dict) else [f"{prefix}{key} = {json.dumps(value)}"]
+        )
+    return lines
+
+
+def _report(
+    project: Project, dataset: Dataset, results: list[tuple[Variant, list[Trial]]], as_of: date
+) -> dict[str, Any]:
+    table, test = tabulate(dataset, results, project.settings.training.cutoff), dataset.window("test")
+    main = table[table["table"].isin(["baselines", "graph", "control"])].iloc[::-1]
+    with pages.chart(7, 0.28 * len(main) + 0.8) as chart:
+        spans = abs(main[["auc_difference_low", "auc_difference_high"]].T - main["auc_difference"])
+        chart.axes.errorbar(main["auc_difference"], main["model"], xerr=spans, fmt="o")
+        chart.axes.axvline(0, color="grey", linewidth=0.8)
+        chart.axes.set_xlabel("Test AUC minus XGBoost's, with the paired 95% interval")
+    graph = {variant.label: trials for variant, trials in results if variant.table == "graph"}
+    exposure = {
+        label: explain.contagion(
+            test.examples, np.mean([trial.test for trial in trials], axis=0), test.defaults
+        )
+        for label, trials in graph.items()
+    }
+    rows = {window: dataset.sample.reconciliation[window] for window in WINDOWS}
+    page = pages.render(
+        project,
+        "flows/compare.html",
+        project.reports / "compare.html",
+        as_of=as_of,
+        rows=rows,
+        defaults=int(test.defaults.sum()),
+        out_of_time=dataset.generation.dated,
+        cutoff=project.settings.training.cutoff,
+        resamples=RESAMPLES,
+        seeds=len(results[0][1]),
+        metrics=METRICS,
+        chart=chart.source,
+        tables={TABLES[name]: part.to_dict("records") for name, part in table.groupby("table", sort=False)},
+        exposure={label: found.to_dict("records") for label, found in exposure.items() if len(found)},
+        attention={
+            label: trials[0].notes["attention"]
+            for label, trials in graph.items()
+            if trials[0].notes.get("attention")
+        },
+    )
+    write_csv(table.assign(simulated=project.settings.simulated), page.with_suffix(".csv"))
+    models = json.loads(table.set_index("model").to_json(orient="index"))
+    return {
+        "as_of": as_of.isoformat(),
+        "rows": rows,
+        "models": models,
+        "report": str(page),
+        "csv": str(page.with_suffix(".csv")),
+    }

@@ -1,0 +1,109 @@
+"""Trains each variant, keeping its PDs so that an interrupted study resumes, and tabulates the test window."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from book.files import atomic, digest, read_json, write_json
+from book.project import Project
+from features.days import month_of
+from features.keys import NO_KEY
+from models import explain
+from models.base import Labelled
+from models.candidates import fit_bundle, fit_key
+from models.dataset import Dataset
+from models.grid import REFERENCE, Variant, with_shuffled_network
+from models.intervals import METRICS, best_cutoff, interval, resampled
+from models.metrics import auc
+from models.split import WINDOWS
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One variant with one seed."""
+
+    validation: np.ndarray
+    test: np.ndarray
+    # `fit_seconds`, and for graph models `network_contribution` and `attention` by relation.
+    notes: dict
+
+
+def studies_folder(project: Project) -> Path:
+    return project.state / "studies"
+
+
+def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -> Trial:
+    options = project.settings.models.get(variant.model, {}) | variant.options
+    folder = studies_folder(project) / digest(
+        [fit_key(project, dataset, variant.model, options, seed), variant.shuffled]
+    )
+    if not folder.exists():
+        train, validation, test = (_window(dataset, window, variant, seed) for window in WINDOWS)
+        started = time.perf_counter()
+        bundle = fit_bundle(project, dataset, variant.model, options, seed, train, validation)
+        notes: dict = {"fit_seconds": time.perf_counter() - started}
+        if not variant.shuffled and explain.network_factors(dataset.layout).any():
+            sample = explain.spread(test.examples, 300)
+            notes["network_contribution"] = float(explain.network_contribution(bundle, sample)[0].mean())
+            notes["attention"] = explain.attention_by_relation(bundle, sample).to_dict()
+        with atomic(folder) as partial:
+            write_json(partial / "notes.json", notes)
+            np.savez(
+                partial / "pds.npz",
+                validation=bundle.pds(validation.examples),
+                test=bundle.pds(test.examples),
+            )
+    with np.load(folder / "pds.npz") as pds:
+        return Trial(pds["validation"], pds["test"], read_json(folder / "notes.json"))
+
+
+def tabulate(
+    dataset: Dataset, results: Sequence[tuple[Variant, list[Trial]]], cutoff: float | None
+) -> pd.DataFrame:
+    """One row for each variant: each metric's mean over seeds, its interval, and the same against XGBoost."""
+    validation, test = dataset.rows_of("validation"), dataset.rows_of("test")
+    firms = dataset.applications.firms[test]
+    firms = np.where(firms == NO_KEY, np.arange(len(test)), firms)
+
+    def measure(trials: list[Trial]) -> tuple[pd.DataFrame, float]:
+        cutoffs = [cutoff or best_cutoff(dataset.outcomes[validation], trial.validation) for trial in trials]
+        tables = [
+            resampled(dataset.outcomes[test], t.test, firms, at)
+            for t, at in zip(trials, cutoffs, strict=True)
+        ]
+        return sum(tables[1:], tables[0]) / len(tables), float(np.mean(cutoffs))
+
+    reference, _ = measure(next(trials for variant, trials in results if variant.label == REFERENCE))
+    rows = []
+    for variant, trials in results:
+        samples, used = measure(trials)
+        row = {
+            "table": variant.table,
+            "model": variant.label,
+            "seeds": len(trials),
+            "fit_seconds": np.mean([trial.notes["fit_seconds"] for trial in trials]),
+            "validation_auc": np.mean(
+                [auc(dataset.outcomes[validation], trial.validation) for trial in trials]
+            ),
+            "cutoff": used,
+            "network_contribution": np.mean(
+                [trial.notes.get("network_contribution", np.nan) for trial in trials]
+            ),
+        }
+        for metric in METRICS:
+            for name, values in {metric: samples, f"{metric}_difference": samples - reference}.items():
+                row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval(values[metric]), strict=True))
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _window(dataset: Dataset, window: str, variant: Variant, seed: int) -> Labelled:
+    rows = dataset.window(window)
+    if not variant.shuffled:
+        return rows
+    months = month_of(dataset.applications.days[dataset.rows_of(window)])
+    return Labelled(with_shuffled_network(rows.examples, months, seed), rows.defaults)
