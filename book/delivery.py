@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from book.contracts import CONTRACTS, Contract
-from book.ordering import month_slices, row_order
+from book.ordering import month_slices, row_order, rows_before
 from book.settings.tables import TableSettings
 from book.tables import Columns
 
@@ -51,7 +51,7 @@ class Delivery:
 
     def before(self, as_of: date) -> "Delivery":
         """Only once the rows are sorted. Nothing is copied."""
-        end = self.rows["date"].searchsorted(pd.Timestamp(as_of)) if "date" in self.rows else len(self.rows)
+        end = rows_before(self.rows, as_of)
         return replace(self, rows=self.rows.iloc[:end], origins=self.origins[:end])
 
     def without(self, unwanted: np.ndarray, reason: str) -> "Delivery":

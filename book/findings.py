@@ -66,7 +66,10 @@ def count(number: int, noun: str = "row") -> str:
 
 def spelled(rows: pd.DataFrame) -> pd.DataFrame:
     """Every cell as text, with blanks empty."""
-    return rows.astype(str).mask(rows.isna(), "")
+    text = rows.astype(str)
+    for name in rows.select_dtypes(float):
+        text[name] = text[name].str.removesuffix(".0")
+    return text.mask(rows.isna(), "")
 
 
 def stop_on(findings: Sequence[Finding], closing: str = "") -> None:

@@ -54,15 +54,17 @@ def read_book(project: Project, previous: Book | None = None, *, as_of: date | N
 def review_book(project: Project, previous: Book | None = None, *, as_of: date | None = None) -> Review:
     review = Review()
     tables = project.settings.tables.given
-    for name, settings in tables.items():
-        review.findings += [
-            finding.settled(settings) for finding in _take_in(project, name, previous, review)
-        ]
+    found = {}
+    # Payments take the most memory to read, so they go while the least is held.
+    for name in sorted(tables, key=lambda name: name != "payments"):
+        found[name] = _take_in(project, name, previous, review)
         pa.default_memory_pool().release_unused()
+    review.deliveries = {name: review.deliveries[name] for name in tables if name in review.deliveries}
+    review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
     if review.passed:
         horizon = project.settings.target.horizon_months
-        found = check_book(review.deliveries, previous, as_of or date.today(), horizon)
-        review.findings += [finding.settled(tables[finding.table]) for finding in found]
+        across = check_book(review.deliveries, previous, as_of or date.today(), horizon)
+        review.findings += [finding.settled(tables[finding.table]) for finding in across]
     return review
 
 

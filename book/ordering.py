@@ -1,6 +1,7 @@
 """One order for a table's rows, whatever order they came in."""
 
 from collections.abc import Collection
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +24,11 @@ def month_slices(table: pd.DataFrame) -> dict[str, slice]:
         for month, (start, end) in zip(months, bounds, strict=False)
         if end > start
     }
+
+
+def rows_before(table: pd.DataFrame, day: date) -> int:
+    """How many rows of a table that is sorted by date are before the day."""
+    return int(table["date"].searchsorted(pd.Timestamp(day))) if "date" in table else len(table)
 
 
 def row_order(table: pd.DataFrame, last: Collection[str] = ()) -> np.ndarray:

@@ -11,6 +11,7 @@ from book.checks.ids import check_ids
 from book.checks.leaks import check_leaks
 from book.delivery import Delivery
 from book.findings import Finding
+from book.ordering import rows_before
 from book.tables import Book
 
 
@@ -18,20 +19,28 @@ def check_book(
     deliveries: dict[str, Delivery], previous: Book | None, as_of: date, horizon_months: int
 ) -> Iterator[Finding]:
     visible = {name: delivery.before(as_of) for name, delivery in deliveries.items()}
-    earlier = previous.tables if previous else {}
+    accepted = previous.tables if previous else {}
+    # A run for an old month is compared with the same months of the accepted book.
+    earlier = {
+        name: before
+        for name, rows in accepted.items()
+        if len(before := rows.iloc[: rows_before(rows, as_of)])
+    }
     for name, delivery in visible.items():
         yield from months.future_rows(deliveries[name], pd.Timestamp(max(as_of, date.today())))
-        if previous and name in earlier:
+        if previous and name in accepted:
             yield from columns.vanished(delivery, previous.schema.of(name))
             yield from rewritten(
-                deliveries[name], earlier[name], not previous.schema.has_application_ids, horizon_months
+                deliveries[name], accepted[name], not previous.schema.has_application_ids, horizon_months
             )
         if delivery.rows.empty:
             continue
         yield from months.repeated_months(delivery)
         yield from months.missing_months(delivery, earlier.get(name))
         if name != "applications":
-            both = (earlier[name], earlier["applications"]) if name in earlier else None
+            both = (
+                (earlier[name], earlier["applications"]) if {name, "applications"} <= set(earlier) else None
+            )
             yield from months.stale_feed(delivery, visible["applications"].rows, both)
         if name == "payments":
             yield from months.resent_months(delivery)
@@ -40,7 +49,7 @@ def check_book(
         yield from columns.misspelt_codes(delivery)
     yield from check_ids(visible)
     yield from check_leaks(visible, horizon_months)
-    for name in earlier.keys() - deliveries.keys():
+    for name in sorted(accepted.keys() - deliveries.keys()):
         problem = f"the last accepted book had [tables.{name}], and the settings no longer do."
         yield Finding(
             "applications", "table_gone", problem, "Models that read it will find nothing.", stops=False

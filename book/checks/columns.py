@@ -34,8 +34,8 @@ def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[
         values = delivery.rows[name].to_numpy()
         # Without dates, the only earlier period is the last delivery.
         undated = earlier is not None and "date" not in earlier and name in earlier.select_dtypes(float)
-        history = [_size(earlier[name].to_numpy())] if earlier is not None and undated else []
-        history = [size for size in history if size is not None]
+        delivered = _size(earlier[name].to_numpy()) if earlier is not None and undated else None
+        history = [] if delivered is None else [delivered]
         for month, span in spans:
             if (size := _size(values[span])) is None:
                 continue

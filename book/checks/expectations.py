@@ -19,7 +19,7 @@ EARLIEST = pd.Timestamp("1950-01-01")
 class Rule:
     name: str
     columns: tuple[str, ...]
-    # The expectation reads these as its one column: Great Expectations copies whatever frame it is given.
+    # The expectation judges these, one for each row.
     values: pd.Series
     expectation: str
     problem: str
@@ -42,7 +42,7 @@ def _rules(delivery: Delivery) -> Iterator[Rule]:
     yield Rule(
         "empty_table",
         (),
-        rows.iloc[:, 0],
+        _shape(rows.iloc[:, 0]),
         "ExpectTableRowCountToBeBetween",
         "it has a header and no rows",
         f"Export it again{'' if delivery.name == 'applications' else f', or remove [tables.{delivery.name}]'}.",
@@ -53,12 +53,15 @@ def _rules(delivery: Delivery) -> Iterator[Rule]:
     for name in contract.columns:
         if name in rows and name not in contract.may_be_blank:
             remedy = "Fill it in, or remove the row if it is a total or a note."
-            yield Rule("blank", (name,), rows[name], "ExpectColumnValuesToNotBeNull", "no value", remedy)
+            yield Rule(
+                "blank", (name,), _shape(rows[name]), "ExpectColumnValuesToNotBeNull", "no value", remedy
+            )
     if contract.key and all(name in rows for name in contract.key):
         yield Rule(
             "duplicate_key",
             contract.key,
-            _codes(rows, contract.key),
+            # Numbers, since Great Expectations checks a compound key row by row.
+            rows.groupby(list(contract.key), sort=False).ngroup(),
             "ExpectColumnValuesToBeUnique",
             f"the same {' and '.join(contract.key)} more than once",
             "Keep one row of each. If a month was delivered twice, remove the second file.",
@@ -95,7 +98,7 @@ def _rules(delivery: Delivery) -> Iterator[Rule]:
         yield _at_least(
             "negative",
             ("amount",),
-            rows["amount"],
+            np.sign(rows["amount"]),
             "a negative amount",
             'Under [tables.payments], set `negative_amounts = "reverse"` if the money went from payee to payer, '
             'or "drop" to leave these rows out.',
@@ -114,9 +117,9 @@ def _days(spans: pd.Series) -> pd.Series:
     return spans / pd.Timedelta(days=1)
 
 
-def _codes(rows: pd.DataFrame, key: tuple[str, ...]) -> pd.Series:
-    """A number for each different key, since compound keys are checked row by row."""
-    return rows[key[0]] if len(key) == 1 else rows.groupby(list(key), sort=False).ngroup()
+def _shape(cells: pd.Series) -> pd.Series:
+    """A stand-in with few different values that is blank wherever the cell is."""
+    return pd.Series(np.where(cells.isna(), np.float32("nan"), np.float32(0)))
 
 
 @cache
@@ -126,40 +129,32 @@ def _batches() -> Any:
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    return (
-        context.data_sources.add_pandas("book")
-        .add_dataframe_asset("table")
-        .add_batch_definition_whole_dataframe("all")
-    )
+    asset = context.data_sources.add_pandas("book").add_dataframe_asset("table")
+    return asset.add_batch_definition_whole_dataframe("all")
 
 
 def _check(delivery: Delivery, rule: Rule) -> list[Finding]:
     import great_expectations as gx
 
-    expectation = getattr(gx.expectations, rule.expectation)(
-        **rule.bounds, **({"column": "values"} if rule.columns else {})
-    )
-    batch = _batches().get_batch({"dataframe": pd.DataFrame({"values": rule.values}, copy=False)})
-    result = batch.validate(expectation, result_format="BOOLEAN_ONLY")
-    if result.success is True:
-        return []
-    if not rule.columns and delivery.rows.empty:
-        return [Finding(delivery.name, rule.name, f"{rule.problem}.", rule.remedy)]
     column = rule.columns[0] if rule.columns else ""
+    expectation = getattr(gx.expectations, rule.expectation)(
+        **rule.bounds, **({"column": "values"} if column else {})
+    )
+    # Great Expectations hashes and copies what it is given. Only a key needs more than each value once.
+    judged = pd.DataFrame({"values": rule.values if rule.name == "duplicate_key" else rule.values.unique()})
+    batch = _batches().get_batch({"dataframe": judged})
+    if batch.validate(expectation, result_format="BOOLEAN_ONLY").success is True:
+        return []
+    if delivery.rows.empty:
+        return [Finding(delivery.name, rule.name, f"{rule.problem}.", rule.remedy)]
     result = batch.validate(expectation, result_format="COMPLETE")
     if not (positions := (result.result or {}).get("unexpected_index_list")):
         # A check that errors reports no rows and raises nothing.
         problem = f"the check `{rule.name}` could not run: {str(result.exception_info)[-300:]}."
         return [
-            Finding(
-                delivery.name,
-                "check_failed",
-                problem,
-                "Check that the column holds one type of value.",
-                column,
-            )
+            Finding(delivery.name, "check_failed", problem, "Check that it holds one type of value.", column)
         ]
-    rows = delivery.cite(np.array(positions), rule.columns)
+    rows = delivery.cite(rule.values.isin(judged["values"].iloc[positions]).to_numpy(), rule.columns)
     if rule.name == "duplicate_key":
         rows = rows.sort_values(list(rule.columns), kind="stable")
     problem = f"{rule.problem}, in {count(len(rows))}."

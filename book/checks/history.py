@@ -27,7 +27,7 @@ def rewritten(
     first, last = rows["date"].iloc[0].replace(day=1), rows["date"].iloc[-1]
     start, end = earlier["date"].searchsorted(first), earlier["date"].searchsorted(last, side="right")
     if outside := len(earlier) - (end - start):
-        problem = f"it runs from {first:%Y-%m} to {last:%Y-%m-%d}, and the last accepted book had {count(outside)} outside that."
+        problem = f"it runs from {first:%Y-%m} to {last:%Y-%m-%d}, and the last book had {count(outside)} outside that."
         yield Finding(
             delivery.name, "book_shorter", problem, "Check that no file was left out.", "date", False
         )
@@ -68,7 +68,7 @@ def _final(name: str, earlier: pd.DataFrame, rows: pd.DataFrame, horizon_months:
         return (settled & earlier[name].notna()).to_numpy()
     # A book that was cut short has lost its latest defaults too.
     if name == "default_date" and rows[name].notna().any():
-        known_until = rows[name].max()
+        known_until = max(rows[name].max(), rows["date"].iloc[-1])
     return (earlier[name] <= known_until).to_numpy()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from book.contracts import CONTRACTS, column_name, squashed
+from book.contracts import CONTRACTS, Type, column_name, squashed
 from book.drafting import vocabulary
 from book.errors import InputError
 from book.reading.formats import READERS, open_source
@@ -19,6 +19,7 @@ from book.reading.text import read_text
 from book.settings.tables import TableSettings
 
 DEPTH = 3
+OUTCOME_WORDS = 8
 MOST_FILES = 5_000
 
 
@@ -33,7 +34,6 @@ class Export:
 
     def columns_as(self, table: str) -> dict[str, str]:
         """The header that each of the table's contract columns seems to have."""
-        plain = TableSettings(path=self.path)
         found: dict[str, str] = {}
         for name, patterns in vocabulary.COLUMNS.items():
             if (kind := CONTRACTS[table].columns.get(name)) is None:
@@ -43,9 +43,7 @@ class Export:
                 for pattern in [squashed(name), *patterns]
                 for header, cells in self.sample.items()
                 if header not in found.values() and re.fullmatch(pattern, squashed(header))
-                if squashed(header) == squashed(name)
-                or (kind != "date" or holds_dates(column_name(header), cells, plain))
-                and (kind != "outcome" or len(read_text(cells).unique()) <= 8)
+                if squashed(header) == squashed(name) or _could_be(kind, header, cells)
             )
             if header := next(fitting, None):
                 found[name] = header
@@ -67,6 +65,12 @@ class Export:
         if table in ("firms", "events") and "application_id" in map(column_name, self.sample):
             return 0
         return 2 * named + len(found) + len(contract.parties)
+
+
+def _could_be(kind: Type, header: str, cells: pa.Array) -> bool:
+    if kind == "date":
+        return holds_dates(column_name(header), cells, TableSettings(path="."))
+    return kind != "outcome" or len(read_text(cells).unique()) <= OUTCOME_WORDS
 
 
 def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
@@ -109,9 +113,9 @@ def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
         pattern = _pattern(names)
         # A pattern that catches other files too is no use, and neither is one that joins a file to its backup.
         joins = len(names) > 1 and sorted(shown(path, root) for path in root.glob(pattern)) == sorted(names)
-        for path, files in [(pattern, names)] if joins else [(name, [name]) for name in names]:
+        for where, files in [(pattern, names)] if joins else [(name, [name]) for name in names]:
             exports.append(
-                Export(path, samples.get(layout, {}), sum((root / file).stat().st_size for file in files))
+                Export(where, samples.get(layout, {}), sum((root / file).stat().st_size for file in files))
             )
     return exports, unreadable
 

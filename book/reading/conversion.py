@@ -59,6 +59,8 @@ class Converter:
             pieces = [self._read(part, name, kind) for part in parts]
             for part in parts:
                 part.cells.pop(name, None)
+            if sum(map(len, pieces)) > 1_000_000:
+                pa.default_memory_pool().release_unused()
             text = kind in ("id", "category")
             columns[name] = (
                 pd.arrays.ArrowStringArray(pa.chunked_array(pieces)) if text else np.concatenate(pieces)
@@ -118,7 +120,9 @@ class Converter:
     def _dates(self, part: Part, name: str) -> np.ndarray:
         cells, order = part.column(name), self._proved("date", part.file, name)
         days = dates.read_dates(cells, order or dates.DAY_FIRST, self.settings)
-        if order in (None, "conflict") and is_text(cells) and matches(cells, r"^\s*\d\d?[-/ ]+\d").any():
+        if dates.year_may_lead(cells, self.settings):
+            self._fault(part, name, "ambiguous_date", ~np.isnat(days))
+        elif order in (None, "conflict") and is_text(cells) and matches(cells, r"^\s*\d\d?[-/ ]+\d").any():
             days, other = (
                 dates.read_dates(cells, o, self.settings) for o in (dates.DAY_FIRST, dates.MONTH_FIRST)
             )
@@ -169,8 +173,8 @@ class Converter:
                 f'Correct it, or give its form as in `date_format = "%d/%m/%Y"`. If it means no date, set {blank}.',
             ),
             "ambiguous_date": (
-                "a date that could have the day or the month first",
-                f'Set `date_format = "{dates.DAY_FIRST}"` or `date_format = "{dates.MONTH_FIRST}"` {under}.',
+                "a date whose day, month and year could be in another order",
+                f'Set `date_format = "{dates.DAY_FIRST}"`, "{dates.MONTH_FIRST}" or another form {under}.',
             ),
             "rounded_id": (
                 "an id or a code that was rounded as if it were a number",
@@ -178,7 +182,7 @@ class Converter:
             ),
             "unknown_outcome": (
                 f"an outcome that is not 1, 0 or a listed word ({_listed(words)})",
-                f"List each word in `bad` or `good` under [target] or, if the loan is still open, in `missing` {under}.",
+                f"List each word in `bad` or `good` under [target] or, if the outcome is open, in `missing` {under}.",
             ),
         }[rule]
         return Finding(self.table, rule, f"{problem}, in {count(len(rows))}.", remedy, name, rows=rows)

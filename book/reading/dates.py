@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from book.reading.text import as_text, each_distinct, is_missing, is_text
+from book.reading.text import each_distinct, is_missing, is_text
 from book.settings.tables import TableSettings
 
 # What a cell that is neither a day nor blank is read as.
@@ -23,6 +23,7 @@ _MONTHS = "january february march april may june july august september october n
 _MONTH = {name[:n]: number for number, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, len(name))}
 _TIME = r"[T ,]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|GMT)? ?([-+]\d\d:?(\d\d)?)?$"
 _ZONED = re.compile(r":\d\d([.,]\d+)? ?(Z|UTC|GMT|[-+]\d\d:?(\d\d)?)$")
+_SHORT = re.compile(r"(\d\d)[-/.](\d\d?)[-/.](\d\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _PARTS = re.compile(
     r"([a-z]+|\d+)(?:st|nd|rd|th)?[-/.,年 ]+([a-z]+|\d+)(?:st|nd|rd|th)?[-/.,月 ]+(\d+)[.日]?"
@@ -75,9 +76,12 @@ def _day(text: str, order: str) -> date:
 
 def read_dates(cells: pa.Array, order: str, settings: TableSettings) -> np.ndarray:
     """`parse_date` for a column, as `datetime64[D]`."""
-    days = each_distinct(
-        _spelled(cells, settings), lambda cell: parse_date(cell, order, settings), pa.date32()
-    )
+    if pa.types.is_timestamp(cells.type):
+        if cells.type.tz and settings.timezone:
+            cells = cells.cast(pa.timestamp(cells.type.unit, settings.timezone))
+        cells = pc.local_timestamp(cells).cast(pa.date32(), safe=False)
+    spelled = _spelled(cells, settings) if is_text(cells) else cells
+    days = each_distinct(spelled, lambda cell: parse_date(cell, order, settings), pa.date32())
     return days.to_numpy(zero_copy_only=False, writable=True)
 
 
@@ -92,13 +96,22 @@ def day_order(cells: pa.Array, settings: TableSettings) -> str | None:
     return max(sorted(votes), key=votes.__getitem__, default=None)
 
 
-def _spelled(cells: pa.Array, settings: TableSettings) -> pa.Array:
-    """The cells as text, without the time of day where it cannot matter, so that few of them differ."""
-    if pa.types.is_timestamp(cells.type):
-        if cells.type.tz and settings.timezone:
-            cells = cells.cast(pa.timestamp(cells.type.unit, settings.timezone))
-        cells = pc.local_timestamp(cells).cast(pa.date32(), safe=False)
-    text = as_text(cells)
+def year_may_lead(cells: pa.Array, settings: TableSettings) -> bool:
+    """Whether cells such as 21/03/04 could start with the year: their last part varies as days do."""
+    if not is_text(cells) or settings.date_format:
+        return False
+    distinct = _spelled(cells, settings).unique().drop_null().to_pylist()
+    parts = [
+        tuple(map(int, found.groups())) for cell in distinct if (found := _SHORT.fullmatch(cell.strip()))
+    ]
+    if not parts:
+        return False
+    firsts, seconds, lasts = ({part[i] for part in parts} for i in range(3))
+    return max(seconds) <= 12 and min(lasts) >= 1 and max(lasts) <= 31 and len(lasts) > len(firsts)
+
+
+def _spelled(text: pa.Array, settings: TableSettings) -> pa.Array:
+    """Without the time of day where it cannot matter, so that few of the cells differ."""
     if settings.timezone or settings.date_format or not pc.any(pc.match_substring(text, ":")).as_py():
         return text
     return pc.replace_substring_regex(text, _TIME, "")

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from book import limits
+from book.findings import count
 from book.reading.sources import TOP_ROWS, Batch, Request, Source, check_width, reading, tidy
 
 SEPARATORS = ",;\t|"
@@ -18,7 +20,7 @@ SEPARATORS = ",;\t|"
 
 def open_delimited(request: Request) -> Source:
     settings = request.settings
-    with reading(request, (csv.Error,), "CSV"):
+    with reading(request, (), "CSV"):
         with request.path.open(encoding=settings.encoding, newline="") as file:
             top = file.read(limits.ROW_BYTES // 4).removeprefix("\ufeff")
         # UTF-16 read as UTF-8 has no faulty bytes, only a NUL beside each letter.
@@ -26,7 +28,15 @@ def open_delimited(request: Request) -> Source:
             raise UnicodeError
         lines = list(islice(io.StringIO(top, newline=""), max(TOP_ROWS, settings.header_row or 0) + 1))
         layouts = {separator: _rows(lines, separator) for separator in settings.separator or SEPARATORS}
-    found = {separator: request.header_among([row for row, _ in rows]) for separator, rows in layouts.items()}
+    found = {
+        separator: request.header_among([row for row, _ in rows])
+        for separator, rows in layouts.items()
+        if rows
+    }
+    if not found:
+        raise request.refusal(
+            "it is empty, or has no header. Export the table again, with a header and its rows."
+        )
     separator = max(found, key=lambda separator: found[separator][0])
     index = found[separator][1]
     headers, lines_above = layouts[separator][index]
@@ -42,15 +52,12 @@ def open_delimited(request: Request) -> Source:
 
 def _rows(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
     """Each row, with the number of its last line."""
-    # Only the header matters here, and the csv module refuses long cells.
-    reader = csv.reader((line[:100_000] for line in lines), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = []
-    try:
+    # The csv module stops at a very long cell. Only the header matters here, and Arrow reports the cell.
+    with suppress(csv.Error):
         for row in reader:
             rows.append((row, reader.line_num))
-    except csv.Error:
-        if not rows:
-            raise
     return rows
 
 
@@ -121,7 +128,8 @@ def _uneven(row: arrow_csv.InvalidRow) -> str:
         if row.actual_columns < row.expected_columns
         else "Put quotes around cells that hold the separator, or set `separator` or `header_row`."
     )
-    return f"row {row.number} has {row.actual_columns} cells, and the header has {row.expected_columns}: {row.text[:80]!r}. {cause}"
+    widths = f"{count(row.actual_columns, 'cell')}, and the header has {row.expected_columns}"
+    return f"row {row.number} has {widths}: {row.text[:80]!r}. {cause}"
 
 
 def _ends_inside_quotes(request: Request, separator: str, last_cell: str) -> bool:

@@ -40,10 +40,10 @@ def name_columns(table: str, settings: TableSettings, headers: Sequence[str], wh
     def find(header: str) -> str | None:
         return column_name(header) if column_name(header) in positions else loose.get(squashed(header))
 
-    taken = {ours: name for ours, theirs in settings.columns.items() if (name := find(theirs))}
+    taken = {ours: found for ours, theirs in settings.columns.items() if (found := find(theirs))}
     for ours in CONTRACTS[table].columns:
-        if (name := find(ours)) and name not in ignored and name not in taken.values():
-            taken.setdefault(ours, name)
+        if (found := find(ours)) and found not in ignored and found not in taken.values():
+            taken.setdefault(ours, found)
     others = {
         name: position
         for name, position in positions.items()

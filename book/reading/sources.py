@@ -66,8 +66,15 @@ class Request:
         hits = [len({squashed(cell[:200]) for cell in row}.intersection(self.expected)) for row in names]
         widest = max(map(len, names))
         # A title has few cells, and a row of data has figures.
-        fits = [2 * len(row) > widest and not all(map(_FIGURE.fullmatch, row)) for row in names]
-        best = wanted - 1 if wanted else max(range(len(rows)), key=lambda i: (fits[i], hits[i], -i))
+        fits = [
+            2 * len(row) > widest and 2 * sum(bool(_FIGURE.fullmatch(c)) for c in row) < len(row)
+            for row in names
+        ]
+        best = (
+            wanted - 1
+            if wanted
+            else max(range(len(rows)), key=lambda i: (fits[i] or hits[i] > 1, hits[i], -i))
+        )
         return (hits[best], len(names[best])), best
 
 

@@ -119,7 +119,8 @@ def _check_outcome(settings: TableSettings, headers: set[str]) -> None:
     if not {"default", "default_date"} & headers:
         raise InputError(
             f"{settings.path} has no outcome column, `default_date` or `default`. Its columns are: "
-            f'{", ".join(h[:40] for h in sorted(headers)[:30])}. Name it as in `columns = {{ default = "Status" }}` {under}.'
+            f"{', '.join(h[:40] for h in sorted(headers)[:30])}. "
+            f'Name it as in `columns = {{ default = "Status" }}` {under}.'
         )
     if "default_date" in headers and "date" not in headers:
         raise InputError(

@@ -63,10 +63,10 @@ def read_text(cells: pa.Array, missing: Collection[str] = ()) -> pa.Array:
     return pc.replace_with_mask(text, pa.array(odd), tidied)
 
 
-def each_distinct(text: pa.Array, parse: Callable[[str], Any], to: pa.DataType) -> pa.Array:
-    """Apply `parse` once to each different cell."""
-    encoded = text.dictionary_encode()
-    return pa.array(map(parse, encoded.dictionary.to_pylist()), to).take(encoded.indices)
+def each_distinct(cells: pa.Array, parse: Callable[[str], Any], to: pa.DataType) -> pa.Array:
+    """Apply `parse` once to the text of each different cell."""
+    encoded = cells.dictionary_encode()
+    return pa.array(map(parse, as_text(encoded.dictionary).to_pylist()), to).take(encoded.indices)
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:

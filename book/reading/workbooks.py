@@ -59,7 +59,7 @@ def _check_size(request: Request) -> None:
     with zipfile.ZipFile(request.path) as archive:
         if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise request.refusal(
-                f"unpacked, it is over the limit of {limits.WORKBOOK_BYTES // 2**30} GiB for a workbook. Save it as CSV."
+                f"unpacked, it is over the limit of {limits.WORKBOOK_BYTES // 2**30} GiB. Save it as CSV."
             )
         for part in archive.namelist():
             width = height = 0

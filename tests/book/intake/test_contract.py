@@ -101,7 +101,9 @@ def test_a_month_without_the_outcome_column_is_not_all_good_loans(folder):
 
 @pytest.mark.parametrize(("choice", "kept"), [("drop", []), ("reverse", [["0002", "0001", 7.0]])])
 def test_zero_and_negative_payments(folder, choice, kept):
-    payments = "payer_id,payee_id,date,amount\n0001,0002,2020-01-01,5\n0001,0002,2020-01-02,0\n0001,0002,2020-01-03,-7\n"
+    payments = pd.DataFrame(
+        {"payer_id": "0001", "payee_id": "0002", "date": "2020-01-01", "amount": [5, 0, -7]}
+    )
     book = folder.read({**tables(), "payments": payments}, payments=f'negative_amounts = "{choice}"')
     assert book.tables["payments"].drop(columns="date").values.tolist() == [["0001", "0002", 5.0], *kept]
 

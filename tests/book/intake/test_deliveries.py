@@ -132,6 +132,14 @@ def test_a_fault_from_the_as_of_date_on_does_not_stop_an_earlier_run(folder):
     )
 
 
+def test_a_run_for_an_old_month_is_not_judged_by_later_months(folder):
+    book = tables("payments")
+    rows = book["applications"]
+    rows["margin"] = rows["margin"].where(rows["date"] >= "2021")
+    book["payments"] = book["payments"].query("date < '2020-06-01' or date >= '2020-10-01'")
+    assert review_book(folder.write(book), folder.read(book), as_of=date(2020, 10, 1)).passed
+
+
 def one_stray_late_row(rows):
     return pd.concat(
         [rows, rows[:1].assign(application_id="Z", date=pd.Timestamp("2023-01-01"), default_date=pd.NaT)]

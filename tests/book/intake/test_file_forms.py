@@ -45,6 +45,8 @@ FORMS = {
     "question marks": saved(na_rep="?"),
     "short dates": saved(date_format="%d-%b-%y"),
     "day first": saved(date_format="%d/%m/%Y"),
+    "day first with a short year": saved(date_format="%d/%m/%y"),
+    "full-width letters and padding": CLEAN.replace("North", "Ｎorth\0", 3),
     "month first": saved(date_format="%m/%d/%Y"),
     "time zones": saved(date_format="%Y-%m-%dT23:30:00-05:00"),
     "separate accents": CLEAN.replace("ü", "u\u0308"),
@@ -178,7 +180,8 @@ def test_a_stray_word_is_reported_with_its_row(folder, name):
 def test_the_lenders_names_and_outcome_words(folder):
     book = folder.read(
         {"applications": "X1,X2,X3,X4\nLoan No,Status,SIC,Sex\n007,CHGOFF,10,f\n7,p i f,20,m\n8,,20,m\n"},
-        applications='columns = { application_id = "loan no", default = "Status" }\ncategorical = ["SIC"]\nprotected = ["SEX"]',
+        applications='columns = { application_id = "loan no", default = "Status" }\n'
+        'categorical = ["SIC"]\nprotected = ["SEX"]',
         target='bad = ["CHGOFF"]\ngood = ["PIF"]',
     )
     assert book.applications.fillna({"default": -1}).to_dict("list") == {
@@ -188,6 +191,13 @@ def test_the_lenders_names_and_outcome_words(folder):
         "sic": ["10", "20", "20"],
     }
     assert book.schema.of("applications").features == {"sic": "category"}
+
+
+def test_dates_that_may_start_with_a_short_year_need_a_format(folder, clean):
+    book = {"applications": saved(date_format="%y/%m/%d")}
+    with pytest.raises(InputError, match="ambiguous_date"):
+        folder.read(book)
+    assert_same(folder.read(book, applications='date_format = "%y/%m/%d"'), clean)
 
 
 def test_outcome_codes_are_never_guessed(folder):

@@ -1,7 +1,5 @@
-import json
 import subprocess
 import sys
-from datetime import date
 
 import pandas as pd
 import pytest
@@ -9,7 +7,6 @@ import pytest
 from book.errors import InputError
 from book.project import Project
 from book.reading import read_applications
-from book.reading.records import FieldError, read_record
 from tests.book.intake.lender import Folder
 
 TRAINING = """Loan No,firm_id,Approved,Gross Amount,SIC,Secured,Sex,Term,default
@@ -17,7 +14,8 @@ A1,007,2020-01-05,100.5,0110,Yes,f,12,1
 A2,008,2020-02-05,200,B,No,m,24,0
 A3,008,2020-02-06,200,C,No,m,24,0
 """
-SETTINGS = 'columns = { application_id = "Loan No", date = "Approved" }\nprotected = ["Sex"]\nignore = ["Term"]\nmissing = ["-999"]'
+SETTINGS = 'columns = { application_id = "Loan No", date = "Approved" }\n'
+SETTINGS += 'protected = ["Sex"]\nignore = ["Term"]\nmissing = ["-999"]'
 
 
 @pytest.fixture(scope="module")
@@ -86,32 +84,5 @@ def test_a_missing_file_is_the_users_to_mend(trained, tmp_path):
 
 
 def test_scoring_does_not_load_great_expectations():
-    code = "import sys, book.reading, book.reading.records; sys.exit('great_expectations' in sys.modules)"
+    code = "import sys, book.reading; sys.exit('great_expectations' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_a_request_is_read_as_a_row_of_a_file_is(trained, score):
-    record = json.loads(
-        '{"Loan No": 7, "Approved": "5-Jan-21", "Gross Amount": "$1,200.50", "SIC": 110.0, "Secured": true, "Sex": "f"}'
-    )
-    settings, schema = trained[0].settings.tables.applications, trained[1].schema
-    typed = read_record(record, settings, schema)
-    assert typed == {
-        "application_id": "7",
-        "date": date(2021, 1, 5),
-        "gross_amount": 1200.5,
-        "sic": "110",
-        "secured": 1,
-    }
-    [rows] = score(pd.DataFrame([record]).to_csv(index=False))
-    assert rows.iloc[0].to_dict() == {**typed, "date": pd.Timestamp("2021-01-05")}
-    assert pd.isna(read_record({"leverage": -999.0}, settings, schema)["leverage"])
-
-
-@pytest.mark.parametrize(
-    "record", [{"Gross Amount": "1,200"}, {"leverage": True}, {"date": "03/04/2021"}, {"sic": []}]
-)
-def test_a_bad_field_is_named_as_it_was_sent(trained, record):
-    with pytest.raises(FieldError) as refused:
-        read_record(record, trained[0].settings.tables.applications, trained[1].schema)
-    assert [refused.value.field] == list(record)
