@@ -81,7 +81,7 @@ def test_reasons_are_ranked_distinct_read_by_the_model_and_say_which_way(scoring
 
 
 def test_the_lenders_labels_are_used(scoring):
-    scorer, _, scores = scoring
+    _, _, scores = scoring
     texts = {reason.text for found in scores.reasons for reason in found if reason.feature == "overdraft_use"}
     assert texts and all(text.startswith("Share of the overdraft in use ") for text in texts)
 

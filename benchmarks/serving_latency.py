@@ -1,0 +1,102 @@
+"""One application over HTTP, beside an empty endpoint and the plain way: `python benchmarks/serving_latency.py WORK`.
+
+The three servers are called in turns of a few requests, so that whatever else the machine does hits them alike.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from http.client import HTTPConnection
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import serving_plain
+from serving_books import HUB_CUSTOMERS, LARGE, STANDARD, newest, project_of
+from tabulate import tabulate
+
+APPLICANTS, TURNS = 300, 40
+# Requests in each turn. The plain way is too slow for as many.
+CALLS = {"empty": 25, "spillover": 25, "plain": 3}
+HEADER = [
+    "Simulated book",
+    "Empty, p50 / p99 ms",
+    "Spillover, p50 / p99 ms",
+    "Times the empty p50",
+    "Plain way, p50 ms",
+]
+
+
+@contextmanager
+def started(*command: object) -> Iterator[HTTPConnection]:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as server:
+        try:
+            yield HTTPConnection(json.loads(server.stdout.readline())["url"].removeprefix("http://"))
+        finally:
+            server.terminate()
+
+
+def call(server: HTTPConnection, row: dict) -> tuple[float, dict]:
+    body = json.dumps({"applications": [row]}).encode()
+    began = time.perf_counter()
+    server.request("POST", "/score", body, {"Content-Type": "application/json"})
+    answer = server.getresponse()
+    content = answer.read()
+    took = time.perf_counter() - began
+    assert answer.status == 200, content
+    return took * 1000, json.loads(content)
+
+
+def measure(name: str, servers: dict[str, HTTPConnection], rows: list[dict]) -> list[str]:
+    for row in islice(cycle(rows), 20):
+        found = {kind: call(server, row)[1] for kind, server in servers.items()}
+        ours, plain = (found[kind]["scores"][0]["pd"] for kind in ("spillover", "plain"))
+        assert abs(ours - plain) < 1e-4, f"the plain way gives {plain}, and Spillover {ours}"
+    times: dict[str, list[float]] = {kind: [] for kind in servers}
+    queues = {kind: cycle(rows) for kind in servers}
+    for _ in range(TURNS):
+        for kind, server in servers.items():
+            times[kind] += [call(server, row)[0] for row in islice(queues[kind], CALLS[kind])]
+    empty, ours, plain = (np.percentile(times[kind], [50, 99]) for kind in CALLS)
+    return [
+        name,
+        "{:.2f} / {:.1f}".format(*empty),
+        "{:.1f} / {:.1f}".format(*ours),
+        "{:.1f} / {:.1f}".format(*ours / empty[0]),
+        f"{plain[0]:.0f} ({plain[0] / ours[0]:.0f} times)",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="holds the projects between runs")
+    parser.add_argument("--small", action="store_true", help="skip the large book")
+    arguments, table = parser.parse_args(), []
+    for lender in [STANDARD] if arguments.small else [STANDARD, LARGE]:
+        project = project_of(lender, arguments.work)
+        rows = newest(project, lender, APPLICANTS)
+        with ExitStack() as stack:
+            store = Path(stack.enter_context(TemporaryDirectory(dir=arguments.work)))
+            serving_plain.materialise(project, rows, store)
+            spillover = Path(sys.executable).with_name("spillover")
+            commands = {
+                "empty": [sys.executable, serving_plain.__file__, "empty"],
+                "spillover": [spillover, "serve", "--port", 0, "--project", project.root, "--json"],
+                "plain": [sys.executable, serving_plain.__file__, "plain", project.root, store],
+            }
+            servers = {kind: stack.enter_context(started(*command)) for kind, command in commands.items()}
+            table.append(measure(f"{lender.firms:,} firms", servers, rows[:-1]))
+            if lender is LARGE:
+                table.append(
+                    measure(f"the same, a firm with {HUB_CUSTOMERS:,} customers", servers, rows[-1:])
+                )
+    print(tabulate(table, HEADER, "github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    main()
