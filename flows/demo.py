@@ -17,7 +17,7 @@ MONITORED_MONTHS = 6
 MARKER = ".demo"
 
 
-def prepare_folder(folder: Path, lender: Lender = LENDER) -> None:
+def prepare_folder(folder: Path) -> None:
     """Simulate the lender, unless an earlier demo did. No other project is ever touched."""
     if (folder / MARKER).exists():
         return
@@ -26,20 +26,20 @@ def prepare_folder(folder: Path, lender: Lender = LENDER) -> None:
             f"{folder.resolve()} holds something other than the demo. Name a new or empty folder."
         )
     with step("Simulating a lender"):
-        write_project(lender, folder)
+        write_project(LENDER, folder)
     write_text(folder / MARKER, "`spillover demo` made this folder, and may run in it again.\n")
 
 
-def play(project: Project, lender: Lender = LENDER) -> dict[str, Any]:
+def play(project: Project) -> dict[str, Any]:
     from flows import pipelines
 
-    start = lender.months - MONITORED_MONTHS
-    days = [lender.first_day(month).item() for month in range(start, lender.months + 1)]
+    start = LENDER.months - MONITORED_MONTHS
+    days = [LENDER.first_day(month).item() for month in range(start, LENDER.months + 1)]
     say(f"\nTraining as of {days[0]}")
     trained, months = pipelines.retrain(project.root, days[0]), []
     for month, as_of in enumerate(days[1:], start):
         say(f"\nMonitoring as of {as_of}")
-        months.append(pipelines.monitor(project.root, as_of) | {"downturn": lender.in_downturn(month)})
+        months.append(pipelines.monitor(project.root, as_of) | {"downturn": LENDER.in_downturn(month)})
     say("\nBringing the endpoint's features up to date")
     pipelines.refresh(project.root, days[-1])
     _write_request(project, days[-1])

@@ -90,8 +90,8 @@ def watched_values(examples: Examples, bundle: Bundle) -> dict[str, np.ndarray]:
     layout = examples.layout
     wanted = {*lenders_columns(layout), *bundle.model.inputs}
     numbers = {
-        # Neighbours' means go back from the asinh scale to the lender's units.
-        name: np.sinh(examples.column(name)) if role == "neighbours" else examples.column(name)
+        # Neighbours' means lose their rounding noise, and go back from the asinh scale to the lender's units.
+        name: np.sinh(examples.column(name).round(4)) if role == "neighbours" else examples.column(name)
         for name, role in layout.roles.items()
         if (name in wanted or name.startswith(names.DEGREE)) and (role != "network" or name in layout.network)
     }

@@ -80,7 +80,9 @@ def judge(
     chance = policy.significance / columns / 2
 
     def against(baseline: str, expected: np.ndarray) -> ColumnDrift:
-        found = _compare(expected, actual, bool(new_values), policy, chance)
+        found = _compare(
+            expected, actual, policy, chance, has_new=bool(new_values), derived=others is not None
+        )
         return ColumnDrift(
             column, *found, baseline, bins.labels, expected.tolist(), actual.tolist(), new_values
         )
@@ -96,7 +98,13 @@ def judge(
 
 
 def _compare(
-    expected: np.ndarray, actual: np.ndarray, has_new: bool, policy: Monitoring, chance: float
+    expected: np.ndarray,
+    actual: np.ndarray,
+    policy: Monitoring,
+    chance: float,
+    *,
+    has_new: bool,
+    derived: bool,
 ) -> tuple[str, str, float, float]:
     """The status, cause, PSI and threshold."""
 
@@ -110,8 +118,10 @@ def _compare(
         return ALERT, "missing_values", *found[2:]
     if has_new and share_rose(expected, actual, NEW, policy.share_rise, chance):
         return ALERT, "new_category", *found[2:]
-    # A large bin of missing values would dilute any move among the rest.
-    if filled < SPARSE and min(expected[:MISSING].sum(), actual[:MISSING].sum()) >= FEWEST_FILLED:
+    # A large bin of missing values would dilute any move among the rest. In a derived feature, the
+    # few that are filled often come from one shared neighbour.
+    enough = min(expected[:MISSING].sum(), actual[:MISSING].sum()) >= FEWEST_FILLED
+    if filled < SPARSE and enough and not derived:
         among_filled = shift("filled_shift", expected[:MISSING], actual[:MISSING])
         return max(found, among_filled, key=lambda verdict: SEVERITY.index(verdict[0]))
     return found

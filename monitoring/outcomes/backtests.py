@@ -59,17 +59,22 @@ def _calibration(
     status = excess_status(watch, len(pds), portfolio["defaults"], pds.sum())
     portfolio["status"] = status if judged else INSUFFICIENT
     grades = [{"grade": watch.grades[rank], **test(ranks == rank)} for rank in np.unique(ranks)]
+    # A few validation defaults cannot fix each grade's PD exactly, and a larger cohort will always show that.
+    # So these verdicts take the cohort to be only as large as a comparison of the two samples allows.
+    weight = 1 / (1 + pds.sum() / watch.reference.calibration_defaults)
     for row in grades:
         expected = row["loans"] * row["mean_pd"]
+        chance = statistics.jeffreys(weight * row["loans"], weight * row["defaults"], row["mean_pd"])
         if not judged or max(row["defaults"], expected) < FEWEST_GRADE_DEFAULTS:
             row["status"] = INSUFFICIENT
         else:
             many = row["defaults"] >= (1 + policy.excess_defaults) * expected
-            row["status"] = WARNING if many and row["jeffreys_p"] < policy.significance / len(grades) else OK
+            row["status"] = WARNING if many and chance < policy.significance / len(grades) else OK
     table = pd.DataFrame(grades)
     fit = statistics.hosmer_lemeshow(table["loans"], table["defaults"], table["mean_pd"])
-    # The statistic over the expected defaults is the mean squared relative error: in a large book any is significant.
-    poor = fit.p < policy.significance and fit.statistic >= policy.excess_defaults**2 * pds.sum()
+    # The statistic over the expected defaults is the mean squared relative error.
+    poor = fit.statistic >= policy.excess_defaults**2 * pds.sum()
+    poor &= special.chdtrc(len(grades), weight * fit.statistic) < policy.significance
     # Chi-square does not hold where a grade's few defaults were expected not to come at all.
     fragile = (table["loans"] * table["mean_pd"] < 1) & table["defaults"].between(
         1, FEWEST_GRADE_DEFAULTS - 1

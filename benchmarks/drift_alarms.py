@@ -1,0 +1,137 @@
+"""How often the monitor raises an alert with no drift, and how often it catches real drift. All data is simulated.
+
+python benchmarks/drift_alarms.py draws [--months 2000]
+python benchmarks/drift_alarms.py lenders --applications 300 [--lenders 10] [--model xgboost-graph]
+
+`draws` judges independent rows of 200 columns. `lenders` simulates whole lenders with no downturn, trains each
+once, and puts its following months through all of the monitor's checks.
+"""
+
+import argparse
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from tabulate import tabulate
+
+from book.project import Project
+from book.settings.monitoring import Monitoring
+from book.simulate import Lender, write_project
+from flows import monthly, refreshing
+from models.registry import Registry
+from monitoring import months
+from monitoring.drift.bins import Bins
+from monitoring.drift.columns import judge
+from monitoring.drift.inputs import tests
+from monitoring.reference import Reference, lenders_columns, watched_values
+from monitoring.watch import Watch
+
+COLUMNS, TRAINING_ROWS = 200, 5000
+SHAPES = {
+    "normal": lambda rng, rows: rng.normal(size=rows),
+    "lognormal": lambda rng, rows: rng.lognormal(size=rows),
+    "heavy tails": lambda rng, rows: rng.standard_t(4, rows),
+    "count": lambda rng, rows: rng.poisson(1.5, rows).astype(float),
+    "mostly zero": lambda rng, rows: rng.exponential(size=rows) * (rng.random(rows) < 0.1),
+    "rare flag": lambda rng, rows: (rng.random(rows) < 0.02).astype(float),
+    "30% missing": lambda rng, rows: np.where(rng.random(rows) < 0.3, np.nan, rng.normal(size=rows)),
+    "category": lambda rng, rows: rng.zipf(1.6, rows).astype(str).astype(object),
+}
+# The simulator's firms apply about this often.
+FIRMS_PER_APPLICATION = 9.7
+TRAINED_AFTER, MONITORED = 30, 18
+
+
+def damaged(values: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
+    blank = None if values.dtype == object else np.nan
+    yield "a third missing", np.where(rng.random(len(values)) < 1 / 3, blank, values)
+    if values.dtype != object and not np.isnan(values).all():
+        yield "shift of 1 sd", values + rng.choice([-1, 1]) * np.nanstd(values)
+
+
+def draws(count: int) -> None:
+    rng, policy, table = np.random.default_rng(0), Monitoring(), []
+    shapes = list(SHAPES.values()) * (COLUMNS // len(SHAPES))
+    for rows in (100, 300, 10_000):
+        raised, caught = Counter[str](), defaultdict(list)
+        for month in range(total := count if rows < 10_000 else count // 5):
+            if month % 20 == 0:
+                frozen = [Bins.fit(shape(rng, TRAINING_ROWS)) for shape in shapes]
+            columns = [(bins, shape(rng, rows)) for bins, shape in zip(frozen, shapes, strict=True)]
+            raised.update({judge("", *column, policy, COLUMNS).status for column in columns})
+            for name, (bins, values) in zip(SHAPES, columns, strict=False):
+                for harm, changed in damaged(values, rng):
+                    caught[harm, name].append(judge("", bins, changed, policy, COLUMNS).status == "alert")
+        worst = {
+            harm: min(np.mean(hits) for (kind, _), hits in caught.items() if kind == harm)
+            for harm, _ in caught
+        }
+        table.append({"a month": rows, "months": total, "with an alert": raised["alert"] / total} | worst)
+    print(
+        tabulate(table, "keys", floatfmt=".1%"), "Detection is that of the hardest shape of column.", sep="\n"
+    )
+
+
+def replay(project: Project, days: list) -> Iterator[Watch]:
+    """The champion's view of the month before each day. No snapshot sees its future, so one generation serves all."""
+    registry, book = Registry(project), refreshing.accept_book(project, days[-1])
+    version, generation = registry.get(), refreshing.build_features(project, book, days[-1])
+    bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
+    for day in days:
+        month = months.choose_month(book, day, given=True)
+        yield Watch(project, book, generation, version.version, bundle, reference, month, day)
+
+
+def lenders(applications: int, count: int, model: str) -> None:
+    statuses, kinds, caught, sizes = Counter[str](), Counter[str](), defaultdict(list), []
+    rng = np.random.default_rng(0)
+    for seed in range(count):
+        firms = round(applications * FIRMS_PER_APPLICATION)
+        lender = Lender(firms, TRAINED_AFTER + MONITORED, 100 + seed, downturn_month=None)
+        days = [lender.first_day(month).item() for month in range(TRAINED_AFTER, lender.months + 1)]
+        with TemporaryDirectory() as folder:
+            write_project(lender, folder, parquet=True)
+            project = Project.open(Path(folder))
+            if not monthly.retrain(project, days[0], [model])["promoted"]:
+                statuses["lenders with no champion"] += 1
+                continue
+            for watch in replay(project, days[1:]):
+                month = months.measure(watch)
+                statuses[month["status"]] += 1
+                sizes.append(month["applications"])
+                kinds.update(
+                    f"{a['level']} {a['kind']} {a['column']}" for a in month["alerts"] + month["warnings"]
+                )
+                values = watched_values(watch.current, watch.bundle)
+                for name in lenders_columns(watch.bundle.layout):
+                    bins = watch.reference.columns[name]
+                    missing = bins.counts[-1] / sum(bins.counts)
+                    filled = "over 50%" if missing < 0.5 else "20 to 50%" if missing < 0.8 else "under 20%"
+                    for harm, changed in damaged(values[name], rng):
+                        drift = judge(name, bins, changed, watch.policy, tests(watch))
+                        caught[f"{harm}, columns {filled} filled"].append(drift.status == "alert")
+    print(f"{len(sizes)} months of {np.mean(sizes):,.0f} applications: {dict(statuses)}")
+    print(f"Months with an alert: {statuses['alert'] / len(sizes):.1%}")
+    print(tabulate(kinds.most_common(20), ["raised", "times"]))
+    print(
+        pd.Series({name: f"{np.mean(hits):.1%} caught" for name, hits in sorted(caught.items())}).to_string()
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("study", choices=["draws", "lenders"])
+    parser.add_argument("--months", type=int, default=2000)
+    parser.add_argument("--applications", type=int, default=300)
+    parser.add_argument("--lenders", type=int, default=10)
+    parser.add_argument("--model", default="xgboost-graph")
+    given = parser.parse_args()
+    if given.study == "draws":
+        draws(given.months)
+    else:
+        lenders(given.applications, given.lenders, given.model)

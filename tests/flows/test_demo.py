@@ -1,0 +1,42 @@
+import json
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from book.errors import InputError
+from flows import demo
+
+# The real command, on a smaller lender and for two months.
+SMALL = """
+from flows import cli, demo
+demo.LENDER, demo.MONITORED_MONTHS = demo.Lender(2500, 30, 7, downturn_month=-1), 2
+cli.main()
+"""
+
+
+def test_the_demo_goes_on_in_its_own_folder_from_quiet_to_downturn(tmp_path, monkeypatch):
+    monkeypatch.setattr(demo, "LENDER", demo.Lender(2500, 30, 7, downturn_month=-1))
+    folder = tmp_path / "demo"
+    demo.prepare_folder(folder)
+    with (folder / "spillover.toml").open("a") as settings:
+        settings.write('\n[training]\ncandidates = ["xgboost"]\n')
+    done = subprocess.run([sys.executable, "-c", SMALL, "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    months = [line.split()[1:3] for line in done.stdout.splitlines() if line.startswith("2020-0")]
+    assert months[0] in (["quiet", "ok"], ["quiet", "warning"])
+    assert months[1] == ["downturn", "alert"]
+    assert "spillover ui --project demo" in done.stdout
+    assert json.loads((folder / "request.json").read_text())["applications"][0]["date"] == "2020-07-01"
+    with closing(sqlite3.connect(folder / ".spillover" / "prefect" / "prefect.db")) as prefect:
+        artifacts = dict(prefect.execute("SELECT key, data FROM artifact"))
+    assert "overdraft_use" in artifacts["monitor-2020-06"]
+
+
+def test_the_demo_never_runs_in_another_project(tmp_path):
+    (tmp_path / "spillover.toml").write_text("simulated = true")
+    with pytest.raises(InputError, match="other than the demo"):
+        demo.prepare_folder(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["spillover.toml"]

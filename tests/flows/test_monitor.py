@@ -1,0 +1,183 @@
+import json
+import shutil
+import signal
+import socket
+import subprocess
+from datetime import date
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import pandas as pd
+import pytest
+
+from book.errors import InputError
+from book.ledger import Ledger
+from book.project import Project
+from flows import monthly
+from flows.monitoring import monitor
+from monitoring import months, workspace
+from tests.browser import open_page
+from tests.support import AS_OF, LENDER, SPILLOVER, copy_project, spillover
+
+QUIET = LENDER.first_day(LENDER.months - 4).item()
+HOSTILE = "</script><img src=x onerror=alert(1)>![a](b)"
+
+
+def edit(project, table, change):
+    path = project.root / f"{table}.csv"
+    change(pd.read_csv(path, dtype=str)).to_csv(path, index=False)
+
+
+def raised(result):
+    return {(alert["kind"], alert["column"]) for alert in result["alerts"]}
+
+
+@pytest.fixture(scope="module")
+def watched(trained, tmp_path_factory):
+    """A quiet month, and the downturn's last twice over, with their results."""
+    project = copy_project(trained, tmp_path_factory.mktemp("watched") / "project")
+    return project, [monitor(project, as_of) for as_of in (QUIET, AS_OF, AS_OF)]
+
+
+def test_a_quiet_month_then_the_downturn(watched):
+    quiet, downturn, _ = watched[1]
+    assert (quiet["month"], quiet["alerts"], quiet["checks"]["columns"]) == ("2020-02", [], "ok")
+    assert (downturn["month"], downturn["status"]) == ("2020-06", "alert")
+    assert ("feature_drift", "revenue_growth") in raised(downturn)
+    assert downturn["checks"]["requests"] == "insufficient_data"
+
+
+def test_repeating_a_month_duplicates_nothing(watched, trained):
+    project, (_, first, again) = watched
+    assert first == again
+    assert [month["month"] for month in months.stored(project)] == ["2020-02", "2020-06"]
+    opened = workspace.open_workspace(project)
+    assert (len(opened.list_projects()), len(opened.list_runs(workspace.PROJECT_ID))) == (1, 4)
+    assert Ledger(project).entries() == Ledger(trained).entries()
+
+
+def test_evidently_and_the_alerts_agree_on_every_column(watched):
+    for result in watched[1][:2]:
+        with open_page(result["evidently_report"]) as page:
+            page.get_by_text("PSI on frozen bins").first.wait_for()
+            page.locator("[role=combobox]").first.click()
+            page.get_by_role("option").last.click()
+            rows = [row.split() for row in page.locator("tbody tr").all_inner_texts() if "frozen" in row]
+        drifted = {row[0] for row in rows if "Not" not in row}
+        assert len(rows) > 10
+        assert drifted == {column for kind, column in raised(result) if kind.endswith("_drift")}
+
+
+def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
+    """No refresh, no payments, two columns gone (the settings name one), and markup for a product."""
+
+    def next_month(rows):
+        new = rows[rows["date"].str.startswith("2020-06")]
+        changes = {"date": "2020-07-31", "default_date": None, "product": HOSTILE}
+        new = new.assign(application_id="new " + new["application_id"], **changes)
+        return pd.concat([rows, new]).drop(columns="overdraft_use")
+
+    edit(project, "applications", next_month)
+    edit(project, "firms", lambda rows: rows.drop(columns="region"))
+    before = Ledger(project).entries()
+    result = monitor(project)
+    assert (result["month"], result["status"]) == ("2020-07", "alert")
+    assert raised(result) >= {
+        *(
+            (kind, column)
+            for kind in ("column_gone", "missing_values")
+            for column in ("overdraft_use", "region")
+        ),
+        ("feed_stopped", "payments"),
+        ("new_category", "product"),
+    }
+    assert Ledger(project).entries() == before
+    for name in ("report", "home", "evidently_report"):
+        with open_page(result[name]) as page:
+            page.get_by_text("2020-07").first.wait_for()
+            assert page.locator("img[src=x]").count() == 0
+            assert name != "report" or HOSTILE[:30] in page.content().replace("&lt;", "<").replace(
+                "&gt;", ">"
+            )
+
+
+def test_evidently_gets_no_markup():
+    assert not set(workspace.plain(HOSTILE + "\"'`\\&")) & set("<>[]!\"'`\\&")
+    assert workspace.plain("负债率 (%)") == "负债率 (%)"
+
+
+def test_unreadable_rows_are_refused(project):
+    edit(project, "applications", lambda rows: rows.assign(date=rows["date"].mask(rows.index == 5, "soon")))
+    with pytest.raises(InputError, match="soon"):
+        monitor(project)
+    assert months.stored(project) == []
+
+
+def test_a_book_without_dates_has_a_clear_status(tmp_path):
+    rows = pd.DataFrame({"x": range(400)})
+    rows.assign(default=((rows["x"] > 250) ^ (rows["x"] % 5 == 0)).astype(int)).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    (tmp_path / "spillover.toml").write_text('[tables.applications]\npath = "a.csv"\nallow = ["x"]')
+    project = Project.open(tmp_path)
+    with pytest.raises(InputError, match="retrain"):
+        monitor(project)
+    monthly.retrain(project, date.today(), ["logistic"])
+    result = spillover("monitor", "--project", tmp_path, "--json")
+    assert (result["month"], result["status"], result["alerts"]) == (None, "insufficient_data", [])
+    with open_page(result["report"]) as page:
+        assert "no month to compare" in page.inner_text("body")
+
+
+@pytest.mark.parametrize(
+    ("name", "trained_on", "as_of", "month", "status"),
+    [
+        ("smesd", date(2024, 1, 1), None, "2022-01", None),
+        ("sba", date(2004, 1, 1), date(2007, 7, 1), "2007-06", "alert"),
+    ],
+)
+def test_real_books(real_books, tmp_path, name, trained_on, as_of, month, status):
+    for file in filter(Path.is_file, (real_books / name).iterdir()):
+        shutil.copyfile(file, tmp_path / file.name)
+    project = Project.open(tmp_path)
+    monthly.retrain(project, trained_on, ["xgboost"])
+    result = monitor(project, as_of)
+    assert (result["month"], result["status"]) == (month, status or result["status"])
+    assert result["checks"]["columns"] != "insufficient_data"
+    assert Path(result["evidently_report"]).exists()
+
+
+def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
+    command = [SPILLOVER, "ui", "--project", watched[0].root, "--port", "0", "--json"]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE) as ui,
+        httpx.Client(trust_env=False, timeout=60) as web,
+    ):
+        try:
+            addresses = json.loads(ui.stdout.readline())
+            home, evidently, mlflow = (f"http://{urlsplit(at).netloc}" for at in addresses.values())
+            with open_page(home) as page:
+                assert "Latest month: 2020-06" in page.inner_text("body")
+                for link in page.locator("a").all():
+                    assert web.get(link.evaluate("link => link.href")).status_code == 200
+                page.goto(addresses["evidently"])
+                page.locator(".js-plotly-plot .point, svg .MuiBarElement-root").first.wait_for()
+                page.goto(addresses["mlflow"])
+                page.get_by_role("link", name="spillover").first.wait_for()
+            assert web.get(f"{home}/%2e%2e/spillover.toml").status_code == 404
+            for address in (home, evidently, mlflow):
+                assert web.get(address, headers={"Host": "example.test"}).status_code == 400
+            assert web.delete(f"{evidently}/api/projects/{workspace.PROJECT_ID}").status_code == 403
+            assert web.post(f"{mlflow}/api/2.0/mlflow/registered-models/alias").status_code == 403
+            assert subprocess.run(["pgrep", "-P", str(ui.pid)], capture_output=True).stdout == b""
+            ui.send_signal(signal.SIGINT)
+            assert ui.wait(20) == 0
+        finally:
+            ui.kill()
+
+
+def test_ui_names_a_port_that_is_taken(trained):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = spillover("ui", "--project", trained.root, "--port", taken.getsockname()[1], status=2)
+    assert "--port" in done.stderr

@@ -1,0 +1,73 @@
+import json
+import logging
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from book.errors import InputError
+from book.project import Project
+from monitoring import webhook
+
+ALERT = {"kind": "new_category", "column": "product", "value": 0.3, "message": "New: <!channel>"}
+MONTH = {"month": "2021-12", "status": "alert", "version": "1", "simulated": True, "warnings": []}
+
+
+@pytest.fixture
+def receiver():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.status)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.bodies, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/s3cret"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def folder(tmp_path, receiver, monkeypatch):
+    monkeypatch.delenv(webhook.VARIABLE, raising=False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    settings = f'[tables.applications]\npath = "a.csv"\n[monitoring]\nwebhook = "{receiver.url}"'
+    (tmp_path / "spillover.toml").write_text(settings)
+    return Project.open(tmp_path)
+
+
+def send(project, *alerts):
+    return webhook.notify(project, webhook.address(project), MONTH | {"alerts": list(alerts)})
+
+
+def test_alerts_are_sent_once_and_new_ones_again(folder, receiver, caplog):
+    caplog.set_level(logging.INFO)
+    sent = [
+        send(folder),
+        send(folder, ALERT),
+        send(folder, ALERT),
+        send(folder, ALERT, ALERT | {"column": "x"}),
+    ]
+    assert sent == ["nothing_to_send", "sent", "already_sent", "sent"]
+    assert [len(body["alerts"]) for body in receiver.bodies] == [1, 2]
+    assert "&lt;!channel&gt;" in receiver.bodies[0]["text"]
+    assert "s3cret" not in caplog.text
+
+
+@pytest.mark.parametrize("status", [500, 307])
+def test_a_refusal_is_told_and_retried(folder, receiver, capsys, status):
+    receiver.status = status
+    assert send(folder, ALERT) == "failed"
+    assert f"status {status}" in capsys.readouterr().err
+    receiver.status = 200
+    assert (send(folder, ALERT), len(receiver.bodies)) == ("sent", 2)
+
+
+def test_the_environment_wins_and_is_checked(folder, receiver, monkeypatch):
+    monkeypatch.setenv(webhook.VARIABLE, receiver.url + "2")
+    assert webhook.address(folder) == receiver.url + "2"
+    monkeypatch.setenv(webhook.VARIABLE, "not an address")
+    with pytest.raises(InputError, match=webhook.VARIABLE):
+        webhook.address(folder)

@@ -1,0 +1,161 @@
+"""A lender with no downturn, trained once and then watched for a year and a half."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from book.project import Project
+from book.simulate import Lender, write_project
+from flows import monthly, refreshing
+from models.registry import Registry
+from monitoring import months
+from monitoring.drift.inputs import check_columns
+from monitoring.drift.network import check_network
+from monitoring.drift.requests import check_requests
+from monitoring.month_page import write_month_page
+from monitoring.outcomes.backtests import check_cohorts
+from monitoring.outcomes.early import check_early_defaults
+from monitoring.reference import Reference
+from monitoring.watch import Watch
+from serving.decisions import Decision, DecisionLog, Exchange, log_path
+from tests.browser import open_page
+
+LENDER = Lender(firms=3000, months=46, seed=3, downturn_month=None)
+TRAINED = 28
+
+
+@pytest.fixture(scope="module")
+def watch_of(tmp_path_factory):
+    """Gives the view as of a month's start, with some of the book's tables replaced."""
+    folder = tmp_path_factory.mktemp("quiet")
+    write_project(LENDER, folder, parquet=True)
+    project = Project.open(folder)
+    monthly.retrain(project, LENDER.first_day(TRAINED).item(), ["xgboost-graph"])
+    end, registry = LENDER.first_day(LENDER.months).item(), Registry(project)
+    book = refreshing.accept_book(project, end)
+    generation, version = refreshing.build_features(project, book, end), registry.get()
+    champion = version.version, registry.load(version), Reference.load(registry.evidence(version))
+
+    def make(month=LENDER.months, **tables):
+        as_of, changed = LENDER.first_day(month).item(), replace(book, tables=book.tables | tables)
+        return Watch(project, changed, generation, *champion, months.choose_month(book, as_of, True), as_of)
+
+    return make
+
+
+def raised(check):
+    return {(alert.kind, alert.column) for alert in check.alerts if alert.level == "alert"}
+
+
+def test_a_longer_history_raises_no_alert(watch_of):
+    found = [months.measure(watch_of(month)) for month in range(TRAINED + 2, LENDER.months + 1, 2)]
+    assert [month["alerts"] for month in found] == [[]] * len(found)
+    assert not any(month["lacking"] for month in found)
+
+
+def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(watch_of):
+    rows = watch_of().book.applications.copy()
+    last = rows.index[watch_of().rows]
+    rows.loc[last, "overdraft_use"] += rows["overdraft_use"].std()
+    rows.loc[last[::3], "amount"] = np.nan
+    rows.loc[last[::4], "product"] = "factoring"
+    watch = watch_of(applications=rows)
+    check = check_columns(watch)
+    assert raised(check) == {
+        ("feature_drift", "overdraft_use"),
+        ("missing_values", "amount"),
+        ("new_category", "product"),
+    }
+    order = [watch.reference.importance.get(alert.column, 0) for alert in check.alerts]
+    assert order == sorted(order, reverse=True)
+
+
+def test_applicants_that_the_network_does_not_know_are_caught(watch_of):
+    rows = watch_of().book.applications.copy()
+    strangers = rows.index[watch_of().rows[::2]]
+    rows.loc[strangers, "firm_id"] = "new " + rows["firm_id"][strangers]
+    watch = watch_of(applications=rows)
+    assert ("unlinked_firms", None) in raised(check_network(watch))
+    assert ("network_drift", "network.degree") in raised(check_columns(watch))
+
+
+def test_changes_in_payments_are_caught(watch_of):
+    payments = watch_of().book.tables["payments"]
+    last = payments["date"] >= LENDER.first_day(LENDER.months - 1)
+    rewired = payments.assign(payee_id=payments["payee_id"].mask(last, payments["payee_id"].shift(7)))
+    halved = payments.assign(amount=payments["amount"].mask(last, payments["amount"] / 2))
+    assert raised(check_network(watch_of(payments=rewired))) == {("edge_churn", "payments")}
+    assert raised(check_network(watch_of(payments=halved))) == {("payment_volume", "payments")}
+    assert raised(check_network(watch_of(payments=payments[~last]))) == {("feed_stopped", "payments")}
+
+
+def test_the_back_test_equals_a_count_by_hand_of_unseen_loans(watch_of):
+    watch = watch_of()
+    figures, rows = check_cohorts(watch).figures, watch.book.applications
+    registry = Registry(watch.project)
+    used = pd.read_parquet(registry.evidence(registry.get()) / "predictions.parquet")
+    cohort = rows[rows["date"].dt.strftime("%Y-%m").between(figures["from"], figures["to"])]
+    assert not cohort["application_id"].isin(used["application_id"][used["split"] != "test"]).any()
+    cohort = cohort.drop_duplicates("firm_id")
+    bad = cohort["default_date"] <= cohort["date"] + pd.DateOffset(months=12)
+    assert (figures["portfolio"]["loans"], figures["portfolio"]["defaults"]) == (len(cohort), bad.sum())
+    assert figures["ranking"]["auc"] == pytest.approx(
+        roc_auc_score(bad, watch.ranks(cohort.index.to_numpy()))
+    )
+    assert np.sum(figures["migration"]["counts"], axis=1).sum() == len(cohort)
+    assert np.array(figures["migration"]["counts"])[:, -2].sum() == bad.sum()
+
+
+def test_just_after_training_only_the_test_window_is_back_tested(watch_of):
+    watch = watch_of(TRAINED)
+    figures, registry = check_cohorts(watch).figures, Registry(watch.project)
+    used = pd.read_parquet(registry.evidence(registry.get()) / "predictions.parquet")
+    tested = watch.book.applications.merge(used[used["split"] == "test"], on="application_id")
+    assert figures["portfolio"]["loans"] == figures["from_test_window"] == tested["firm_id"].nunique()
+    assert figures["ranking"]["status"] == "insufficient_data"
+    assert check_cohorts(watch_of(TRAINED - 8)).status == "insufficient_data"
+
+
+def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(watch_of):
+    rows = watch_of().book.applications
+    struck = (rows["date"] >= LENDER.first_day(TRAINED - 10)) & (rows.index % 5 == 0)
+    failed = rows["default_date"].mask(struck, rows["date"] + pd.Timedelta(days=45))
+    watch = watch_of(applications=rows.assign(default_date=failed))
+    assert raised(check_early_defaults(watch)) == {("early_defaults", None)}
+    assert raised(check_cohorts(watch)) == {("calibration", None), ("auc_fall", None)}
+
+
+def test_later_rows_and_outcomes_change_no_earlier_month(watch_of):
+    earlier = watch_of(40)
+    assert months.measure(earlier) == months.measure(watch_of(40, **earlier.book.tables))
+
+
+def test_logged_requests_that_differ_from_the_book_are_caught(watch_of):
+    watch = watch_of()
+    assert check_requests(watch).status == "insufficient_data"
+    features = list(watch.book.schema.of("applications").features)
+    decisions = []
+    for (at, row), score in zip(
+        watch.book.applications.iloc[watch.rows].iterrows(), watch.pds(watch.rows), strict=True
+    ):
+        sent = row[features].astype(object).where(row[features].notna(), None).to_dict()
+        sent["amount"] *= 1000 if at % 2 else 1.001
+        who = row["application_id"], row["firm_id"], f"{row['date']:%Y-%m-%d}"
+        decisions.append(
+            Decision(str(at), "2022-01-01T00:00:00Z", *who, "1", "", "", score, "A", None, sent, [], [], b"")
+        )
+    log = DecisionLog(watch.project)
+    try:
+        log.append(Exchange(b"", b""), decisions)
+        check = check_requests(watch)
+        with open_page(write_month_page(watch.project, months.measure(watch))) as page:
+            assert "Requests that differ from the book" in page.inner_text("body")
+            assert "Matrix weighted bandwidth" in page.inner_text("body")
+    finally:
+        log.close()
+        log_path(watch.project).unlink()
+    assert raised(check) == {("request_mismatch", "amount")}
+    assert check.alerts[0].value == pytest.approx(0.5, abs=0.01)
