@@ -23,19 +23,20 @@ Recipe = Literal["paper", "dense", "trees"]
 FLAG_FROM, FLAG_ONLY_FROM, DROP_FROM = 0.05, 0.40, 0.95
 CAP_PERCENTILES = (1, 99)
 MOST_CORRELATION = 0.7
-HEAVY_SKEW = 2.0
+HEAVY_KURTOSIS = 7.0
 FILE = "preprocessing.json"
 
 
 @dataclass(frozen=True)
 class Number:
-    """Filled, capped, compressed by asinh(x / `unit`) when that is not 0, then scaled to [0, 1]."""
+    """Filled, capped, compressed by asinh((x - origin) / unit) unless the unit is 0, then scaled to [0, 1]."""
 
     name: str
-    median: float
-    low: float
-    high: float
-    unit: float
+    median: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    origin: float = 0.0
+    unit: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Preprocessor:
                 flags.append(name)
             varies = known.min() < known.max() or (recipe == "trees" and missing > 0)
             if varies and not (recipe == "paper" and missing >= FLAG_ONLY_FROM):
-                numbers.append(Number(name, 0, 0, 0, 0) if recipe == "trees" else _number(name, known))
+                numbers.append(Number(name) if recipe == "trees" else _number(name, known))
         for at, column in enumerate(layout.categories):
             if column.name not in columns:
                 continue
@@ -143,9 +144,9 @@ class Preprocessor:
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays = {
             part: np.array([getattr(number, part) for number in self.numbers], np.float32)
-            for part in ("median", "low", "high", "unit")
+            for part in ("median", "low", "high", "origin", "unit")
         }
-        ends = _compressed(np.stack([arrays["low"], arrays["high"]]), arrays["unit"])
+        ends = _compressed(np.stack([arrays["low"], arrays["high"]]), arrays)
         return arrays | {
             "start": ends[0],
             "range": np.where(ends[1] > ends[0], ends[1] - ends[0], 1),
@@ -162,7 +163,7 @@ class Preprocessor:
             raise InputError(f"The model reads the column {error}, which these rows lack.") from None
         if self.recipe != "trees":
             values = np.where(np.isnan(values), fitted["median"], values).clip(fitted["low"], fitted["high"])
-            values = (_compressed(values, fitted["unit"]) - fitted["start"]) / fitted["range"]
+            values = (_compressed(values, fitted) - fitted["start"]) / fitted["range"]
         flags = np.isnan(examples.table.take([places[name] for name in self.flags], axis=1))
         dummies = [
             encoding.encode(examples.categories[:, places[name] - examples.table.shape[1]], defaults)
@@ -176,15 +177,21 @@ def _number(name: str, known: np.ndarray) -> Number:
     if low == high:
         # Capping would erase a rare signal, such as a defaulted customer.
         low, high = known.min(), known.max()
-    capped = known.clip(low, high)
-    heavy = abs(np.mean(((capped - capped.mean()) / capped.std()) ** 3)) > HEAVY_SKEW
-    # On a straight scale, money and counts would crowd nearly every firm against zero.
-    unit = max(np.percentile(abs(capped[capped != 0]), 10), 1e-6) if heavy else 0
-    return Number(name, float(np.median(known)), float(low), float(high), float(unit))
+    capped, origin, unit = known.clip(low, high), 0.0, 0.0
+    # On a straight scale, money and counts would crowd nearly every firm into one spot.
+    if np.mean(((capped - capped.mean()) / capped.std()) ** 4) > HEAVY_KURTOSIS:
+        deciles = np.percentile(capped, range(0, 101, 10))
+        origin = deciles[np.diff(deciles).argmin()]
+        away = abs(capped - origin)
+        unit = max(np.percentile(away[away > 0], 10), 1e-9)
+    return Number(name, *map(float, (np.median(known), low, high, origin, unit)))
 
 
-def _compressed(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    return np.where(unit > 0, np.arcsinh(values / np.where(unit > 0, unit, 1)), values)
+def _compressed(values: np.ndarray, fitted: dict[str, np.ndarray]) -> np.ndarray:
+    heavy = fitted["unit"] > 0
+    return np.where(
+        heavy, np.arcsinh((values - fitted["origin"]) / np.where(heavy, fitted["unit"], 1)), values
+    )
 
 
 def _uncorrelated(outputs: np.ndarray, defaults: np.ndarray) -> list[int]:

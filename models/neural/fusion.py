@@ -29,6 +29,9 @@ TRADE = (names.PAYER, names.PAYEE)
 
 @dataclass(frozen=True)
 class FusionOptions(Schedule):
+    # It has a set of weights for each snapshot, and so needs holding back more.
+    weight_decay: float = option(0.3, ge=0)
+    sparsity: float = option(0.3, ge=0)
     gnn: Literal["gat", "gin"] = "gat"
     strategy: Literal[
         "unimodal", "simple-concat", "simple-attention", "hybrid-concat", "hybrid-attention"
@@ -124,9 +127,7 @@ class FusionNetwork(Network):
         layer = self.layer_of[batch.relation][edge]
         if self.layers == 1:
             spokes, edge, snapshot, layer = (values[layer >= 0] for values in (spokes, edge, snapshot, layer))
-        strengths = (
-            torch.stack([batch.weight, batch.share.clamp(min=1e-3).log()], dim=1) * self.options.weighted
-        )
+        strengths = torch.stack([batch.weight, (batch.share * 50).log1p()], dim=1) * self.options.weighted
         slot = (snapshot * len(batch) + batch.applicant[edge]) * self.layers + layer
         sizes = snapshot.bincount(minlength=SNAPSHOTS).tolist()
         return Stars(batch.own, spokes, strengths[edge], slot, sizes, self.layers), edge
@@ -198,5 +199,8 @@ class Fusion(NeuralModel):
         if not isinstance(network, FusionNetwork) or not self.options.strategy.endswith("attention"):
             return None
         return np.concatenate(
-            [network.network_contribution(rows.batch(part)) for part in torch.arange(len(rows)).split(1024)]
+            [
+                network.network_contribution(self.whole.gated(rows.batch(part)))
+                for part in torch.arange(len(rows)).split(1024)
+            ]
         )

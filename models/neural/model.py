@@ -1,6 +1,7 @@
 """What the neural models share: fitting, scoring, integrated gradients and files."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from features import names
 from features.examples import Examples
+from features.layout import Layout
 from models.base import Labelled, Model
 from models.neural.batches import Batch, Scales, Tensors
 from models.neural.training import device, optimise, predict, repeatable
@@ -33,17 +35,37 @@ class Network(nn.Module):
 
 
 class Whole(nn.Module):
-    """All that is fitted, in one state. The offset starts the logits at the book's default rate."""
+    """All that is fitted, in one state.
+
+    The offset starts the logits at the book's default rate. Each input passes through a gate, which training
+    pushes towards zero: a book has few defaults and many columns, and most columns say nothing.
+    """
 
     offset: Tensor
 
-    def __init__(self, network: Network, scales: Scales) -> None:
+    def __init__(self, network: Network, layout: Layout, inputs: int) -> None:
         super().__init__()
-        self.network, self.scales = network, scales
+        self.network, self.scales = network, Scales(layout)
+        self.own_gates, self.profile_gates = (
+            nn.Parameter(torch.ones(n)) for n in (inputs, len(layout.profile))
+        )
         self.register_buffer("offset", torch.zeros(1))
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.network(batch) + self.offset
+        return self.network(self.gated(batch)) + self.offset
+
+    def gated(self, batch: Batch) -> Batch:
+        of_records = self.profile_gates[: batch.records.shape[1]]
+        return replace(
+            batch,
+            own=batch.own * self.own_gates,
+            profiles=batch.profiles * self.profile_gates,
+            records=batch.records * of_records,
+            members=batch.members * of_records,
+        )
+
+    def openness(self) -> Tensor:
+        return self.own_gates.abs().sum() + self.profile_gates.abs().sum()
 
 
 class NeuralModel(Model):
@@ -73,7 +95,7 @@ class NeuralModel(Model):
         self.preprocessor = Preprocessor.fit(train, self.columns(), self.recipe)
         self.prepare(train)
         with repeatable(seed):
-            self.whole = Whole(self.build(), Scales(self.layout))
+            self.whole = Whole(self.build(), self.layout, self.preprocessor.width)
             self.whole.scales.fit(train.examples)
             self.whole.offset[:] = torch.tensor(train.defaults.mean()).logit()
             self.whole.to(device())
@@ -110,7 +132,8 @@ class NeuralModel(Model):
     def attention(self, examples: Examples) -> np.ndarray | None:
         rows = self.tensors(examples)
         parts = [
-            self.whole.network.attention(rows.batch(part)) for part in torch.arange(len(rows)).split(1024)
+            self.whole.network.attention(self.whole.gated(rows.batch(part)))
+            for part in torch.arange(len(rows)).split(1024)
         ]
         return None if parts[0] is None else np.concatenate(parts)  # type: ignore[arg-type]
 
@@ -124,7 +147,7 @@ class NeuralModel(Model):
     def load(self, folder: Path) -> None:
         self.preprocessor = Preprocessor.load(folder)
         self.restore(folder)
-        self.whole = Whole(self.build(), Scales(self.layout))
+        self.whole = Whole(self.build(), self.layout, self.preprocessor.width)
         self.whole.load_state_dict(load_file(folder / "network.safetensors"))
         self.whole.eval().requires_grad_(False)
 

@@ -1,4 +1,4 @@
-"""The graph half of `blend`: several small networks that pool each family of neighbours, trained side by side."""
+"""The graph half of `blend`: several small, sparse networks that pool each family of neighbours."""
 
 from dataclasses import dataclass
 
@@ -22,33 +22,40 @@ class PoolingOptions(Schedule):
 
 
 class PoolingNetwork(Network):
+    """Its members learn side by side and independently. Their mean is steadier than any one of them."""
+
     def __init__(self, layout: Layout, inputs: int, options: PoolingOptions) -> None:
         super().__init__()
-        members, width = options.members, options.width
+        members, width, inner = options.members, options.width, options.neighbour_width
         self.members, self.families = members, len(layout.families)
-        messages = members * options.neighbour_width
-        self.message = nn.Linear(len(layout.profile) + 1, messages)
-        self.relation = uniform(len(layout.relations), messages, fan_in=16)
-        self.own = Linears(members, inputs, width)
-        self.around = Linears(members, self.families * options.neighbour_width, width)
-        self.second = Linears(members, width, width)
-        self.out = Linears(members, width, 1)
+        self.message = nn.Linear(len(layout.profile), members * inner)
+        self.relation = uniform(len(layout.relations), members * inner, fan_in=16)
+        self.by_weight = uniform(len(layout.relations), members * inner, fan_in=64)
+        # One risk for each neighbour, whatever its family, so that every edge teaches what a weak firm is.
+        self.risk = uniform(members, inner, fan_in=inner)
+        self.own, self.around = (
+            Linears(members, inputs, width),
+            Linears(members, self.families * inner, width),
+        )
+        self.second, self.out = Linears(members, width, width), Linears(members, width, 1)
         self.straight = nn.Parameter(torch.zeros(inputs, members))
+        self.contagion = nn.Parameter(torch.full((self.families, members), 0.5))
         self.dropout = nn.Dropout(options.dropout)
 
     def forward(self, batch: Batch) -> Tensor:
-        hidden = self.own(batch.own)
+        hidden, logits = self.own(batch.own), batch.own @ self.straight
         if self.families:
-            described = torch.cat([batch.profiles, batch.weight[:, None]], dim=1)
-            messages = silu(self.message(described) + self.relation.index_select(0, batch.relation))
+            relation, by_weight = (
+                part.index_select(0, batch.relation) for part in (self.relation, self.by_weight)
+            )
+            messages = silu(self.message(batch.profiles) + relation + by_weight * batch.weight[:, None])
             slot = batch.applicant * self.families + batch.family
             pooled = add_up(messages * batch.share[:, None], slot, len(batch) * self.families)
-            by_member = (
-                pooled.view(len(batch), self.families, self.members, -1).permute(2, 0, 1, 3).flatten(2)
-            )
-            hidden = hidden + self.around(by_member)
+            pooled = pooled.view(len(batch), self.families, *self.risk.shape)
+            hidden = hidden + self.around(pooled.permute(2, 0, 1, 3).flatten(2))
+            logits = logits + ((pooled * self.risk).sum(dim=3) * self.contagion).sum(dim=1)
         hidden = self.dropout(silu(hidden))
-        return self.out(hidden + silu(self.second(hidden)))[:, :, 0].T + batch.own @ self.straight
+        return logits + self.out(hidden + silu(self.second(hidden)))[:, :, 0].T
 
 
 class Pooling(NeuralModel):

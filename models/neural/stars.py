@@ -55,7 +55,8 @@ class StarGat(nn.Module):
         self.heads, self.width = heads, width
         self.project = Projection(snapshots, own, neighbour, heads * width)
         self.source, self.target = (uniform(snapshots, 1, heads, width, fan_in=width) for _ in range(2))
-        self.edge = uniform(snapshots, strengths, heads, fan_in=strengths)
+        # Attention starts out following the last strength, which saves a small book from having to learn that.
+        self.edge = nn.Parameter(torch.zeros(snapshots, strengths, heads).index_fill(1, torch.tensor(-1), 1))
         self.bias = nn.Parameter(torch.zeros(snapshots, 1, 1, heads * width))
 
     def forward(self, stars: Stars) -> tuple[Tensor, Tensor]:

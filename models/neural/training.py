@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,9 +22,11 @@ SCORING_BATCH = 2048
 
 @dataclass(frozen=True)
 class Schedule:
-    learning_rate: float = option(0.005, gt=0, le=1)
-    weight_decay: float = option(0.05, ge=0)
+    learning_rate: float = option(0.01, gt=0, le=1)
+    weight_decay: float = option(0.1, ge=0)
     dropout: float = option(0.2, ge=0, lt=1)
+    # The price of an open input gate, before it is divided by the root of the number of rows.
+    sparsity: float = option(0.15, ge=0)
     epochs: int = option(20, ge=1)
     patience: int = option(5, ge=1)
 
@@ -52,7 +55,7 @@ def repeatable(seed: int) -> Iterator[None]:
 
 
 def optimise(
-    network: nn.Module,
+    network: Any,
     rows: Tensors,
     defaults: Tensor,
     held_out: Tensors,
@@ -78,7 +81,7 @@ def optimise(
                 logits, defaults[chosen, None].expand_as(logits)
             )
             optimiser.zero_grad()
-            loss.backward()
+            (loss + plan.sparsity / len(rows) ** 0.5 * network.openness()).backward()
             optimiser.step()
             cosine.step()
             get_ema_multi_avg_fn(1 - max(1 / steps, 4 / (step + 4)))(averaged, weights, None)
