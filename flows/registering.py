@@ -1,6 +1,7 @@
 """Making a version. Nothing of it shows until one ledger entry names it, and `mend` redoes all that follows."""
 
 import filecmp
+import logging
 import shutil
 from dataclasses import asdict, dataclass, replace
 from datetime import date
@@ -14,7 +15,7 @@ import pandas as pd
 from book.errors import InputError
 from book.files import atomic, flush_tree, write_json
 from book.ledger import Entry, State
-from book.progress import step
+from book.progress import say, step
 from book.project import Project
 from features.generation import Generation
 from flows.refreshing import SYSTEM, refresh_entries
@@ -90,17 +91,20 @@ def register(
 
 
 def mend(project: Project) -> None:
-    """Bring the pages and MLflow up to the ledger."""
+    """Bring the pages and MLflow up to the ledger.
+
+    The change has been made by now. Failing here would say otherwise, and a retried rollback would go too far.
+    """
     from models.tracking import Tracking
 
-    registry = Registry(project)
-    project.reports.mkdir(mode=0o700, exist_ok=True)
-    for version in registry.versions():
-        original, page = registry.evidence(version) / PAGE, registry.page(version)
-        if original.exists() and not (page.exists() and filecmp.cmp(original, page, shallow=False)):
-            with atomic(page) as partial:
-                shutil.copyfile(original, partial)
-    Tracking(project).mirror()
+    try:
+        _copy_pages(project)
+        Tracking(project).mirror()
+    except Exception as error:
+        logging.getLogger("spillover").exception("the pages or MLflow could not be updated")
+        say(
+            f"The change is recorded, but reports/ or MLflow lags until the next retrain or promotion: {error}"
+        )
 
 
 def registered_as(project: Project, key: str) -> Version | None:
@@ -115,6 +119,16 @@ def breaks_champion(project: Project, generation: Generation) -> bool:
     except InputError:
         # No champion, or none that can be loaded, so there is nothing to break.
         return False
+
+
+def _copy_pages(project: Project) -> None:
+    registry = Registry(project)
+    project.reports.mkdir(mode=0o700, exist_ok=True)
+    for version in registry.versions():
+        original, page = registry.evidence(version) / PAGE, registry.page(version)
+        if original.exists() and not (page.exists() and filecmp.cmp(original, page, shallow=False)):
+            with atomic(page) as partial:
+                shutil.copyfile(original, partial)
 
 
 def _judge(project: Project, draft: Draft, champion: Version | None) -> tuple[pd.DataFrame, dict[str, Any]]:

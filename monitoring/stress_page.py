@@ -18,7 +18,7 @@ from serving.wording import PARTIES, parties
 CAVEAT = (
     "These changes are the model's association between neighbours' defaults and risk, not a causal estimate."
 )
-MOST_LISTED, MOST_DRAWN, MOST_NAMED = 25, 20, 12
+MOST_LISTED, MOST_DRAWN, MOST_NAMED = 25, 12, 12
 # A smaller change is rounding.
 MOVED = 1e-6
 
@@ -89,6 +89,14 @@ def _warning(stress: Stress) -> str | None:
         return f"{model} reads no network, so no PD changes. {unmoved}"
     if not stress.borrowers["neighbour"].any():
         return "No borrower trades with these firms or is linked to them."
+    layout = stress.bundle.layout
+    if names.DEFAULTED not in layout.neighbour_figures and "defaults" not in map(
+        names.measure_of, layout.network
+    ):
+        return (
+            f"{model} reads the network, but too few neighbours' defaults were known in its training window "
+            f"for it to learn from them. {unmoved}"
+        )
     if not (stress.borrowers["change"].abs() > MOVED).any():
         return f"{model} reads the network, but has learned nothing from these defaults, so no PD changes. {unmoved}"
     return None
@@ -102,13 +110,13 @@ def _picture(ties: pd.DataFrame, firms: pd.DataFrame) -> str | None:
     ties = ties[ties["firm_id"].isin(right)].assign(to=lambda rows: rows["firm_id"].map(right))
     # Each borrower keeps its strongest tie, and the other places go to the next strongest.
     ties = ties.sort_values("share", ascending=False, kind="stable")
-    wanted = pd.concat([ties.drop_duplicates("firm_id"), ties])["defaulted"].unique()[:MOST_DRAWN]
+    wanted = pd.concat([ties.drop_duplicates("firm_id"), ties])["defaulted"].unique()[: 3 * MOST_DRAWN]
     ties = ties[ties["defaulted"].isin(wanted)]
     order = ties.groupby("defaulted")["to"].mean().sort_values().index
     left = dict(zip(order, (np.arange(len(order)) + 0.5) * len(right) / len(order) - 0.5, strict=True))
     colours = dict(zip(names.FAMILIES, COLOURS, strict=False))
     along = np.linspace(0, 1, 30)
-    with chart(9.5, 1 + 0.28 * len(right)) as drawn:
+    with chart(9.5, 1.4 + max(0.36 * len(right), 0.2 * len(left))) as drawn:
         axes = drawn.axes
         for tie in ties.itertuples():
             path = left[tie.defaulted] + (tie.to - left[tie.defaulted]) * along**2 * (3 - 2 * along)
@@ -128,11 +136,11 @@ def _picture(ties: pd.DataFrame, firms: pd.DataFrame) -> str | None:
             axes.text(-0.03, at, _short(firm), ha="right", va="center")
         for at, row in enumerate(firms.itertuples()):
             axes.text(
-                1.03, at, f"{_short(row.firm_id)}   {row.pd_before:.1%} → {row.pd_after:.1%}", va="center"
+                1.03, at, f"{_short(row.firm_id)}: {row.pd_before:.1%} → {row.pd_after:.1%}", va="center"
             )
         axes.text(0, -1.2, "Supposed to default", ha="center", weight="bold")
         axes.text(1, -1.2, "Borrowers and their PDs", ha="left", weight="bold")
-        axes.set(xlim=(-0.35, 1.65), ylim=(len(right) - 0.4, -1.8))
+        axes.set(xlim=(-0.3, 1.5), ylim=(len(right) - 0.4, -1.8))
         axes.axis("off")
         axes.figure.legend(
             loc="outside lower center", ncols=3, title="The defaulted firm is among the borrower's"

@@ -127,6 +127,7 @@ def export_rows(
     from models.registry import Registry
     from monitoring.validation.rows import export
 
+    opened.reports.mkdir(mode=0o700, exist_ok=True)
     paths = export(opened, Registry(opened).get(version), out or opened.reports)
     finish(paths, as_json, *(f"Wrote {path}" for path in paths.values()))
 

@@ -17,7 +17,7 @@ from serving.wording import describe, parties
 
 MOST_FACTORS = 20
 # Smaller groups are listed, but are neither the yardstick nor flagged.
-FEWEST_IN_GROUP = 50
+FEWEST_IN_GROUP = 30
 OWN, HISTORY = "The application and the firm's statements", "The firm's own history and events"
 SOURCES = {"payments": "Payments: customers and suppliers", "links": "Links: owners and related parties"}
 
@@ -82,6 +82,7 @@ def fairness(bundle: Bundle, test: pd.DataFrame, moves: pd.DataFrame, cutoff: fl
             }
         )
     for group in groups:
-        best = max((g["accepted"] for g in groups if g["by"] == group["by"] and not g["small"]), default=0)
+        peers = [other["accepted"] for other in groups if other["by"] == group["by"] and not other["small"]]
+        best = max(peers) if len(peers) > 1 else 0
         group["ratio"] = group["accepted"] / best if best and not group["small"] else None
     return groups

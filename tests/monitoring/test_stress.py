@@ -1,0 +1,125 @@
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from book.errors import InputError
+from book.files import checksum
+from flows import monthly
+from monitoring.stress import run_stress
+from monitoring.stress_page import publish
+from tests.browser import open_page
+from tests.support import AS_OF, spillover
+
+
+def table(project, name):
+    return pd.read_csv(project.root / f"{name}.csv", parse_dates=["date"])
+
+
+def recent_payments(project, before=AS_OF):
+    payments, end = table(project, "payments"), pd.Timestamp(before)
+    return payments[payments["date"].between(end - pd.DateOffset(months=6), end, inclusive="left")]
+
+
+@pytest.fixture(scope="module")
+def customer(trained):
+    """A borrower that has never defaulted and pays many firms."""
+    loans = table(trained, "applications")
+    sound = loans.groupby("firm_id")["default_date"].count().loc[lambda count: count == 0].index
+    return (
+        recent_payments(trained)
+        .loc[lambda rows: rows["payer_id"].isin(sound)]
+        .groupby("payer_id")["payee_id"]
+        .nunique()
+        .idxmax()
+    )
+
+
+def test_stress_gives_the_pds_that_the_real_default_would(project, customer):
+    supposed = run_stress(project, [customer], []).borrowers.set_index("firm_id")
+    loans = pd.read_csv(project.root / "applications.csv", dtype=str, keep_default_na=False)
+    loans.loc[loans["firm_id"] == customer, "default_date"] = str(AS_OF - timedelta(days=1))
+    loans.to_csv(project.root / "applications.csv", index=False)
+    monthly.refresh(project, AS_OF)
+    real = run_stress(project, [customer], []).borrowers.set_index("firm_id").loc[supposed.index]
+    assert supposed["change"].abs().max() > 1e-4
+    assert supposed["pd_after"].to_numpy() == pytest.approx(real["pd_before"].to_numpy(), abs=1e-6)
+    assert real["change"].abs().max() < 1e-6
+
+
+def test_exposure_is_the_share_of_a_firms_receipts(trained, customer):
+    borrowers = run_stress(trained, [customer], []).borrowers.set_index("firm_id")
+    paid = recent_payments(trained)
+    received = paid.groupby("payee_id")["amount"].sum()
+    share = (paid[paid["payer_id"] == customer].groupby("payee_id")["amount"].sum() / received).fillna(0)
+    assert borrowers["share.payer"].to_dict() == pytest.approx(
+        share.reindex(borrowers.index, fill_value=0).to_dict()
+    )
+    assert borrowers.loc[borrowers["share.payer"] > 0, "neighbour"].all()
+    assert customer not in borrowers.index
+
+
+def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
+    def stored():
+        return {
+            path: checksum(path)
+            for path in project.state.rglob("*")
+            if path.is_file() and path.suffix != ".log"
+        }
+
+    before = stored()
+    result = spillover("stress", "--sector", "Retail", "--json", "--project", project.root)
+    assert stored() == before
+    sectors = table(project, "firms").sort_values("date").groupby("firm_id")["sector"].last()
+    assert result["defaulted"] == (sectors == "retail").sum()
+    assert result["most_exposed"][0]["change"] == pytest.approx(pd.read_csv(result["rows"])["change"].max())
+    with open_page(result["report"]) as page:
+        assert "not a causal estimate" in page.inner_text("body")
+        assert result["most_exposed"][0]["firm_id"] in page.inner_text("body")
+        assert page.eval_on_selector("img", "picture => picture.naturalWidth") > 0
+
+
+def test_a_model_without_the_network_says_so(project, customer):
+    monthly.retrain(project, AS_OF, ["logistic"])
+    result = publish(project, run_stress(project, [customer], [], "2"), customer)
+    assert "reads no network" in result["warning"]
+    assert result["neighbours"]["borrowers"] > 0
+    assert result["neighbours"]["extra_defaults"] == 0
+
+
+@pytest.mark.parametrize(
+    ("firms", "where", "message"),
+    [
+        ([], [], "Say who defaults"),
+        (["F7"], [], "no dated row of `F7`"),
+        ([], ["sector=retial"], "Did you mean `retail`"),
+        ([], ["retail"], "not COLUMN=VALUE"),
+        ([], ["owner_sex=male"], "not COLUMN=VALUE"),
+    ],
+)
+def test_an_unknown_firm_or_sector_is_named(trained, firms, where, message):
+    with pytest.raises(InputError, match=message):
+        run_stress(trained, firms, where)
+
+
+def test_the_exported_graph_is_the_network_known_before_the_month(project, tmp_path):
+    start = pd.Timestamp(AS_OF) - pd.DateOffset(months=4)
+    options = ["--json", "--out", tmp_path / "graph", "--project", project.root]
+    files = spillover("export-graph", "--month", f"{start:%Y-%m}", *options)["files"]
+    nodes, edges = pd.read_csv(files["nodes"]), pd.read_csv(files["relationships"])
+    assert nodes["id:ID"].is_unique
+    assert {*edges[":START_ID"], *edges[":END_ID"]} <= set(nodes["id:ID"])
+    paid = edges[edges[":TYPE"] == "PAID"].set_index([":START_ID", ":END_ID"])
+    expected = recent_payments(project, start).groupby(["payer_id", "payee_id"])["amount"]
+    assert paid["amount:double"].to_dict() == pytest.approx(expected.sum().to_dict())
+    assert paid["payments:int"].to_dict() == expected.size().to_dict()
+    links = table(project, "links")
+    held = links[(links["date"] < start) & ~(pd.to_datetime(links["end_date"]) < start)]
+    linked = edges[edges[":TYPE"] != "PAID"]
+    assert set(map(tuple, linked.iloc[:, :3].values)) == set(
+        map(tuple, held[["source_id", "target_id", "relation"]].values)
+    )
+    loans = table(project, "applications")
+    defaulted = loans.loc[pd.to_datetime(loans["default_date"]) < start, "firm_id"]
+    assert set(nodes.loc[nodes["defaulted:boolean"], "id:ID"]) == set(defaulted)
+    assert "latest network" in spillover("export-graph", "--month", "2090-01", *options, status=2)["error"]
