@@ -87,7 +87,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
 def _table(delivery: Delivery) -> dict[str, Any]:
     rows, columns = delivery.rows, delivery.columns
     uses = (
-        dict.fromkeys(rows, "contract")
+        {name: str(kind) for name, kind in delivery.contract.columns.items() if name in rows}
         | columns.features
         | dict.fromkeys(columns.yes_no, "yes or no")
         | dict.fromkeys(columns.groups, "group")
@@ -126,10 +126,10 @@ def _values(cells: pd.Series, use: str) -> str:
         )
         return (
             f"{cells.mean():.1%} are 1"
-            if use == "yes or no" or cells.name == "default"
+            if use in ("yes or no", "outcome")
             else f"{low} to {high}, median {middle}"
         )
-    if str(cells.name).endswith("_id") and use not in ("category", "group"):
+    if use in ("id", "numbered here"):
         return ""
     counts = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     return (

@@ -29,7 +29,7 @@ def check_book(
     for name, delivery in visible.items():
         yield from months.future_rows(deliveries[name], pd.Timestamp(max(as_of, date.today())))
         if previous and name in accepted:
-            yield from columns.vanished(delivery, previous.schema.of(name))
+            yield from columns.vanished(delivery, previous)
             yield from rewritten(
                 deliveries[name], accepted[name], not previous.schema.has_application_ids, horizon_months
             )

@@ -10,7 +10,7 @@ from book.delivery import Delivery
 from book.findings import Finding, count, setting
 from book.ordering import month_slices
 from book.reading.headers import names_of
-from book.tables import Columns
+from book.tables import Book
 
 PERIOD_ROWS = 30
 # Cents, thousands and percentages are 100 or 1,000 times out. No economy moves a whole column this far.
@@ -94,10 +94,20 @@ def _filled_lately(rows: pd.DataFrame, name: str) -> bool:
     return bool(rows[name].iloc[latest[0]].notna().mean() > 0.02)
 
 
-def vanished(delivery: Delivery, earlier: Columns) -> Iterator[Finding]:
+def vanished(delivery: Delivery, previous: Book) -> Iterator[Finding]:
     columns = delivery.columns
     accounted = {*delivery.rows, *columns.ignored, *names_of(delivery.settings.ignore)}
-    for name in sorted(set(earlier.features) - accounted):
+    if delivery.numbered and "application_id" not in names_of(delivery.settings.ignore):
+        accounted.remove("application_id")
+    # An optional column counts too: with its header renamed, a book would quietly lose its dates or its firms.
+    had = set(previous.tables[delivery.name]) - {
+        "default",
+        "default_date",
+        *previous.schema.of(delivery.name).protected,
+    }
+    if not previous.schema.has_application_ids:
+        had.discard("application_id")
+    for name in sorted(had - accounted):
         yield Finding(
             delivery.name,
             "column_gone",

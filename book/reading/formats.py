@@ -37,6 +37,8 @@ def open_parquet(request: Request) -> Source:
 def _flat(request: Request, header: str, cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if pa.types.is_float16(cells.type):
+        cells = cells.cast(pa.float32())
     if pa.types.is_nested(cells.type):
         raise request.refusal(f"column `{header}` holds lists or records.", f'`ignore = ["{header}"]`')
     plain = (

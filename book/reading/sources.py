@@ -1,5 +1,6 @@
 """One of the lender's files as batches of cells, whatever its format."""
 
+import glob
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -80,8 +81,9 @@ class Request:
 
 def find_files(root: Path, table: str, settings: TableSettings) -> list[Path]:
     plain = root / settings.path
-    anchor = Path(plain.anchor) if Path(settings.path).is_absolute() else root
-    found = [plain] if plain.is_file() else sorted(anchor.glob(str(plain.relative_to(anchor))))
+    # Unlike Path.glob, this takes any pattern, absolute or not.
+    names = glob.glob(settings.path, root_dir=root, recursive=True)  # noqa: PTH207
+    found = [plain] if plain.is_file() else sorted(root / name for name in names)
     # Office leaves lock files beside an open workbook.
     files = [path for path in found if path.is_file() and not path.name.startswith((".", "~$"))]
     if not files:

@@ -91,6 +91,12 @@ def test_a_wrong_layout_or_setting_names_the_next_step(folder, text, settings, m
         folder.read({"applications": text}, applications=settings)
 
 
+@pytest.mark.parametrize("path", [".", "**.csv", "loans/*.csv"])
+def test_a_path_that_matches_nothing_says_so(folder, path):
+    with pytest.raises(InputError, match="No file matches"):
+        read_book(folder.settle({"applications": path}))
+
+
 def test_a_month_without_the_outcome_column_is_not_all_good_loans(folder):
     rows = tables()["applications"]
     rows[:400].to_csv(folder.root / "a1.csv", index=False)

@@ -119,6 +119,15 @@ def test_a_column_that_vanished_stops_until_it_is_ignored(folder, previous):
     assert not any(folder.findings(book, previous, applications='ignore = ["margin"]').values())
 
 
+@pytest.mark.parametrize("name", ["firm_id", "application_id"])
+def test_a_renamed_optional_column_is_not_quietly_lost(folder, name):
+    book = tables()
+    previous = folder.read(book)
+    book["applications"] = book["applications"].rename(columns={name: "Ref"})
+    assert folder.findings(book, previous)["column_gone"]
+    assert folder.findings(book, previous, applications=f'columns = {{ {name} = "Ref" }}') == {}
+
+
 def test_tables_with_no_id_in_common_stop_a_first_delivery(folder):
     book = tables("firms")
     book["firms"]["firm_id"] = "REG" + book["firms"]["firm_id"]
