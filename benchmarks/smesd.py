@@ -60,8 +60,9 @@ def convert(published):
     for (name, start), numbers in zip(COHORTS.items(), members, strict=True):
         lawsuits, attributes, edges, groups, labels = read(published / f"{name}.pkl")
         day, one_day = pd.Timestamp(start), pd.Timedelta(days=1)
+        # The authors split names such as "A、B" into a group for each part.
         group_of = {
-            kind: {firm: value for value, firms in groups[kind].items() for firm in firms}
+            kind: pd.Series(groups[kind]).explode().reset_index().groupby(0)["index"].agg("、".join)
             for kind in ("industry", "area")
         }
         for firm, figures, label in zip(numbers, attributes, labels, strict=True):
