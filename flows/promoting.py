@@ -34,7 +34,12 @@ def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str
         number, entries = version.version, _waiting_features(project, version, state)
         state = entries[-1].state if entries else state
         bundle = _verified(project, version, state)
-        details = {"version": number, "previous": state.champion, "approved": True, "reason": reason or None}
+        details: dict[str, Any] = {
+            "version": number,
+            "previous": state.champion,
+            "approved": True,
+            "reason": reason or None,
+        }
         if number != state.champion:
             verdict, page = _verdict(project, version, bundle, state)
             if not verdict["passed"] and not reason:

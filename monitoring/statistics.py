@@ -104,11 +104,12 @@ def migration_bandwidths(counts: ArrayLike) -> tuple[float, float]:
     start, end = np.indices(moves.shape)
     farthest = np.maximum(start, grades - 1 - start)
 
-    def bandwidth(side: np.ndarray) -> float:
+    def bandwidth(direction: int) -> float:
+        side = np.sign(end - start) == direction
         most = (farthest * moves)[side].sum()
         return float((abs(start - end) * moves)[side].sum() / most) if most else NAN
 
-    return bandwidth(end > start), bandwidth(end < start)
+    return bandwidth(1), bandwidth(-1)
 
 
 def migration_z(counts: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

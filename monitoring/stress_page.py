@@ -87,8 +87,6 @@ def _warning(stress: Stress) -> str | None:
     unmoved = "That is a limit of the model, and no sign that the neighbours are safe."
     if not reads_network(stress.bundle):
         return f"{model} reads no network, so no PD changes. {unmoved}"
-    if not stress.borrowers["neighbour"].any():
-        return "No borrower trades with these firms or is linked to them."
     layout = stress.bundle.layout
     if names.DEFAULTED not in layout.neighbour_figures and "defaults" not in map(
         names.measure_of, layout.network
@@ -97,6 +95,8 @@ def _warning(stress: Stress) -> str | None:
             f"{model} reads the network, but too few neighbours' defaults were known in its training window "
             f"for it to learn from them. {unmoved}"
         )
+    if not stress.borrowers["neighbour"].any():
+        return f"At the start of {month_name(stress.month)}, no borrower traded with these firms or was linked to them."
     if not (stress.borrowers["change"].abs() > MOVED).any():
         return f"{model} reads the network, but has learned nothing from these defaults, so no PD changes. {unmoved}"
     return None

@@ -12,6 +12,9 @@ app = typer.Typer()
 
 VersionArgument = Annotated[str, typer.Argument(help="A number, `champion` or `challenger`.")]
 ByOption = Annotated[str, typer.Option(help="Who answers for it. The audit trail keeps the name.")]
+ReasonOption = Annotated[
+    str, typer.Option(help="Why, for the audit trail. Overriding a failed gate needs one.")
+]
 
 
 @app.command()
@@ -28,7 +31,7 @@ def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
 def promote(
     version: VersionArgument,
     by: ByOption,
-    reason: Annotated[str, typer.Option(help="Why. Needed to override a failed gate.")] = "",
+    reason: ReasonOption = "",
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -50,10 +53,7 @@ def promote(
 
 @app.command()
 def rollback(
-    by: ByOption,
-    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")] = "",
-    project: ProjectOption = HERE,
-    as_json: JsonOption = False,
+    by: ByOption, reason: ReasonOption = "", project: ProjectOption = HERE, as_json: JsonOption = False
 ) -> None:
     """Return to the previous champion. Repeat it to go further back."""
     opened = open_project(project)

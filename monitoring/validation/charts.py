@@ -60,7 +60,7 @@ def _fit(test: pd.DataFrame) -> str:
         # Most tenths have a small PD, and a logarithm would have no place for a rate of zero.
         for scale in (drawn.axes.set_xscale, drawn.axes.set_yscale):
             scale("function", functions=(lambda rate: np.sqrt(np.maximum(rate, 0)), np.square))
-        ticks = [tick for tick in (0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.7, 1) if tick <= top]
+        ticks = [tick for tick in (0, 0.01, 0.05, 0.15, 0.3, 0.6, 1) if tick <= top]
         drawn.axes.set(xticks=ticks, yticks=ticks, xlim=(0, 1.05 * top), ylim=(0, 1.05 * top))
         for axis in (drawn.axes.xaxis, drawn.axes.yaxis):
             axis.set_major_formatter("{x:.0%}")

@@ -68,7 +68,7 @@ def fairness(bundle: Bundle, test: pd.DataFrame, moves: pd.DataFrame, cutoff: fl
     """One row for each group of each protected column."""
     is_own = moves.columns.isin(bundle.layout.columns_in("own"))
     pieces = {"own_proxy": moves.loc[:, is_own], "network_proxy": moves.loc[:, ~is_own]}
-    groups = []
+    groups: list[Figures] = []
     for title, value, inside in segments.parts(test, PROTECTED):
         accepted, member = inside["pd"] < cutoff, moves.index.isin(inside["application_id"])
         enough = min(member.sum(), (~member).sum()) >= FEWEST_IN_GROUP
