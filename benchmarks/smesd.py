@@ -62,7 +62,7 @@ def convert(published):
         day, one_day = pd.Timestamp(start), pd.Timedelta(days=1)
         # The authors split names such as "A、B" into a group for each part.
         group_of = {
-            kind: pd.Series(groups[kind]).explode().reset_index().groupby(0)["index"].agg("、".join)
+            kind: pd.Series(groups[kind]).explode().reset_index().dropna().groupby(0)["index"].agg("、".join)
             for kind in ("industry", "area")
         }
         for firm, figures, label in zip(numbers, attributes, labels, strict=True):
