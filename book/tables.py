@@ -8,6 +8,7 @@ import pandas as pd
 
 Kind = Literal["number", "category"]
 TEXT = "string[pyarrow]"
+STATIC_DATE = pd.Timestamp("1900-01-01")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Columns:
     ignored: list[str] = field(default_factory=list)
     # The numbers that are only ever 1 or 0, for which Yes and No are accepted too.
     yes_no: list[str] = field(default_factory=list)
+    # An undated extract, whose rows all carry `STATIC_DATE`.
+    static: bool = False
 
     @property
     def numbers(self) -> list[str]:
@@ -54,7 +57,8 @@ class Book:
 
     Ids, relations and categories are `TEXT`, dates are naive `datetime64[ns]` at midnight, and numbers
     are float64, as is `default` (1, 0 or NaN). An optional column that the lender lacks is absent,
-    except `application_id`.
+    except `application_id` of `applications` and `date` of `defaults`. `booked` is 1 or 0. A `date` is
+    already moved by its table's `lag_days`, and ids are as the files have them, aliases unresolved.
     """
 
     tables: dict[str, pd.DataFrame]
@@ -69,7 +73,7 @@ class Book:
         return "date" in self.applications
 
     def before(self, as_of: date) -> "Book":
-        """The book without any row, default date or end date of `as_of` or later.
+        """The book without any row, default date, end date or cure date of `as_of` or later.
 
         A `default` flag stays: `features.outcomes` says from when it is known.
         """
@@ -77,7 +81,7 @@ class Book:
         visible = {}
         for name, table in self.tables.items():
             rows = table[table["date"] < limit].reset_index(drop=True) if "date" in table else table
-            later = {"applications": "default_date", "links": "end_date"}.get(name)
+            later = {"applications": "default_date", "links": "end_date", "defaults": "cure_date"}.get(name)
             visible[name] = (
                 rows.assign(**{later: rows[later].where(rows[later] < limit)})
                 if later and later in rows

@@ -15,9 +15,7 @@ from features.keys import Finder
 from features.network import Network
 from features.rows import RECORD_TABLES, Nodes, Records, Statements
 from features.snapshot import take_snapshot
-
-# Wider than any range of days, so that (firm, day) fits in one sortable integer.
-DAY_SPAN = 2**24
+from features.timeline import Timeline
 
 
 class Archive:
@@ -30,17 +28,15 @@ class Archive:
         columns = self.generation.schema.of("firms")
         if not self.generation.files["firms"]:
             return parquet.statements(np.full(len(firms), np.nan), np.empty(0), [], columns)
-        table, find_firm, order, places = self._statements
-        firm = find_firm(firms)
-        at = np.searchsorted(places, _place(firm, days), side="right") - 1
-        found = (firm >= 0) & (at >= 0) & (places[at] // DAY_SPAN == firm)
-        return parquet.read_statements(table.take(pa.array(order[at], mask=~found)), columns)
+        table, timeline = self._statements
+        at = timeline.latest(firms, days)
+        return parquet.read_statements(table.take(pa.array(at, mask=at < 0)), columns)
 
     def latest_statements(self) -> list[pa.RecordBatch]:
         if not self.generation.files["firms"]:
             return []
-        table, _, order, places = self._statements
-        return table.take(order[np.diff(places // DAY_SPAN, append=-1) != 0]).to_batches(20_000)
+        table, timeline = self._statements
+        return table.take(timeline.last_rows()).to_batches(20_000)
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         return self._look_up(keys, months, edges=True)
@@ -107,15 +103,12 @@ class Archive:
         return found
 
     @cached_property
-    def _statements(self) -> tuple[pa.Table, Finder, np.ndarray, np.ndarray]:
-        columns = ["firm", "day", "numbers", "categories"]
+    def _statements(self) -> tuple[pa.Table, Timeline]:
+        columns = ["firm", "day", "period", "numbers", "categories"]
         table = pa.concat_tables(
             pq.ParquetFile(path).read(columns) for path in self.generation.paths("firms")
         )
-        firms, numbered = np.unique(table["firm"].to_numpy(), return_inverse=True)
-        places = _place(numbered, table["day"].to_numpy())
-        order = np.argsort(places)
-        return table.combine_chunks(), Finder(firms), order, places[order]
+        return table.combine_chunks(), Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
 
 
 class Supposed(Archive):
@@ -127,7 +120,3 @@ class Supposed(Archive):
 
     def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
         return self._computed(month)
-
-
-def _place(firm: np.ndarray, days: np.ndarray) -> np.ndarray:
-    return firm * DAY_SPAN + days + DAY_SPAN // 2

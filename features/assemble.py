@@ -9,7 +9,8 @@ from scipy import sparse
 from book.errors import InputError
 from book.tables import Columns
 from features import names
-from features.days import first_day, month_of, to_days
+from features.days import NEVER, first_day, month_of, to_days
+from features.declared import seen_by_applicant, with_declared
 from features.examples import LINK, RECENT, Examples, Neighbours
 from features.generation import Generation
 from features.keys import NO_KEY, Finder, group_keys, text_keys
@@ -26,6 +27,8 @@ class Applications:
     days: np.ndarray
     # By the lender's column name: floats with NaN, or objects with None.
     values: dict[str, np.ndarray]
+    # Each one's `declared_links`, beside any that the book holds under its `application_id`.
+    links: Ragged | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, default_day: int = 0) -> "Applications":
@@ -46,7 +49,9 @@ class Applications:
         return bool((self.firms != NO_KEY).any())
 
     def take(self, rows: np.ndarray) -> "Applications":
-        return Applications(self.firms[rows], self.days[rows], {n: v[rows] for n, v in self.values.items()})
+        values = {name: column[rows] for name, column in self.values.items()}
+        links = None if self.links is None else self.links.take(np.arange(len(self))[rows])
+        return Applications(self.firms[rows], self.days[rows], values, links)
 
 
 def snapshot_months(generation: Generation, days: np.ndarray) -> np.ndarray:
@@ -63,7 +68,8 @@ def assemble(applications: Applications, source: Source, generation: Generation,
     days = applications.days if generation.dated else np.full(count, first_day(generation.month))
     months = snapshot_months(generation, days)
     stored = generation.schema.of("firms")
-    statements = source.statements(applications.firms, days)
+    firms = generation.register.aliases.resolve(applications.firms, days)
+    statements = source.statements(firms, days)
 
     def own(columns: list[Column], dtype: type) -> np.ndarray:
         values: np.ndarray = np.empty((count, len(columns)), dtype)
@@ -74,35 +80,51 @@ def assemble(applications: Applications, source: Source, generation: Generation,
     categories = own(layout.categories, object)
     in_groups = [group_keys(c.column, categories[:, layout.categories.index(c)]) for c in layout.groups]
     if layout.history or layout.network or layout.relations or layout.groups:
-        found = source.nodes(
-            np.concatenate([applications.firms, *in_groups]), np.tile(months, 1 + len(in_groups))
-        )
+        found = source.nodes(np.concatenate([firms, *in_groups]), np.tile(months, 1 + len(in_groups)))
     else:
         found = Nodes.blank(count)
     applicants = found.take(np.arange(count))
+    if layout.relations and len((declared := declared_by(applications, days, generation)).cells):
+        applicants = with_declared(applicants, declared, firms, months, source, layout)
     groups = _dense(found.figures.take(np.arange(count, len(found.ids))), layout.finders["group"])
     groups = groups.reshape(len(in_groups), count, groups.shape[1]).swapaxes(0, 1)
     statistics, members = np.split(groups, [len(names.GROUP_FIGURES)], axis=2)
     edges, neighbours = _neighbours(applicants.edges, months, source, generation, layout)
     table = [
         as_float32(own(layout.numbers, float)),
-        *[(days - statements.days)[:, None]] * layout.has_statements,
+        *[(days - statements.periods)[:, None]] * layout.has_statements,
         _dense(applicants.figures, layout.finders["applicant"]),
         statistics.reshape(count, len(in_groups) * len(names.GROUP_FIGURES)),
         family_means(edges, neighbours.profiles, layout),
     ]
     return Examples(
         layout,
-        np.concatenate(table, axis=1, dtype=np.float32),
+        _before_payments_missing(
+            np.concatenate(table, axis=1, dtype=np.float32), layout.columns, months, generation, layout
+        ),
         categories,
         _dense(applicants.figures, layout.finders["periods"]).reshape(
             count, names.PERIODS, len(layout.event_kinds)
         ),
         np.where(statistics[:, :, :1] > 0, members, np.nan),
-        ~pd.isna(applicants.ids) | ~np.isnan(statements.days),
+        ~pd.isna(applicants.ids) | ~np.isnan(statements.periods),
+        generation.register.spells.known_in_default(firms, days),
         edges,
         neighbours,
     )
+
+
+def declared_by(applications: Applications, days: np.ndarray, generation: Generation) -> Ragged:
+    """The edges that each application declares, on its form or in the book."""
+    register, parts = generation.register, [applications.links]
+    if len(register.links) and "application_id" in applications.values:
+        parts.append(register.declared_by(applications.values["application_id"]))
+    given = [part for part in parts if part is not None]
+    if not given:
+        return Nodes.blank(len(applications)).edges
+    owners, links = (np.concatenate([getattr(part, name) for part in given]) for name in ("owners", "cells"))
+    firms = register.aliases.resolve(applications.firms, days)
+    return seen_by_applicant(Ragged.grouped(owners, links, len(applications)), firms, days, register.aliases)
 
 
 def family_means(edges: Ragged, profiles: np.ndarray, layout: Layout) -> np.ndarray:
@@ -163,11 +185,23 @@ def _neighbours(
         mine = owners[latest]
         # A record is NaN in the other table's columns, so `fmax` joins the two.
         profiles[mine, :width] = np.fmax(profiles[mine, :width], values[records.at[latest]])
-        profiles[mine, width] = np.fmin(profiles[mine, width], np.arcsinh(pointers["months"][latest]))
+        if not generation.schema.of(RECORD_TABLES[table]).static:
+            profiles[mine, width] = np.fmin(profiles[mine, width], np.arcsinh(pointers["months"][latest]))
     profiles[:, width + 1 :] = np.arcsinh(_dense(nodes.figures, layout.finders["neighbour"]))
+    _before_payments_missing(profiles, layout.profile, month, generation, layout)
     recent = Ragged(nodes.pointers.starts, cells(RECENT, record=records.at, months=pointers["months"]))
     neighbours = Neighbours(nodes.ids, profiles, recent.where(pointers["months"] <= WINDOW_MONTHS), values)
     return Ragged(stored.starts, links), neighbours
+
+
+def _before_payments_missing(
+    values: np.ndarray, columns: list[str], months: np.ndarray, generation: Generation, layout: Layout
+) -> np.ndarray:
+    """A month that the feed does not reach says nothing of trade, which is not the same as no trade."""
+    early = months <= (NEVER if generation.payments_from is None else generation.payments_from)
+    if names.PAYER in layout.families and early.any():
+        values[np.ix_(early, [names.from_payments(name) for name in columns])] = np.nan
+    return values
 
 
 def _dense(figures: Ragged, find: Finder) -> np.ndarray:

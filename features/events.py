@@ -7,7 +7,8 @@ import pandas as pd
 
 from features import names
 from features.days import DAYS_IN_MONTH, first_day
-from features.history import History, own
+from features.facts import own
+from features.history import History
 
 HALF_LIFE_MONTHS = 12
 

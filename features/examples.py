@@ -39,10 +39,12 @@ class Examples:
     members: np.ndarray
     # Whether anything is stored about the firm.
     known: np.ndarray
+    # Whether it was known to be in default on the application's day, and so has a PD of 1.
+    in_default: np.ndarray
     edges: Ragged
     neighbours: Neighbours
 
-    ROWWISE = ("table", "categories", "periods", "members", "known")
+    ROWWISE = ("table", "categories", "periods", "members", "known", "in_default")
 
     def __len__(self) -> int:
         return len(self.table)

@@ -41,7 +41,7 @@ CONFIG = {
 }
 OFFLINE_FIELDS = {
     "snapshots": {"id": String, **dict.fromkeys(PARTS, Bytes)},
-    "firms": {"day": Int64, "numbers": Bytes, "categories": String},
+    "firms": {"day": Int64, "period": Int64, "numbers": Bytes, "categories": String},
 }
 JOIN_KEYS = {"snapshots": "node", "firms": "firm"}
 
@@ -115,12 +115,12 @@ class Online:
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
         rows = self._read("firms", firms)
-        known = np.array([row[0] if row else np.nan for row in rows], float)
+        known, periods = np.array([row[:2] if row else [np.nan] * 2 for row in rows], float).reshape(-1, 2).T
         if (known > days).any():
             return self.archive.statements(firms, days)
-        numbers = np.frombuffer(b"".join(row[1] for row in rows if row), parquet.FLOAT)
+        numbers = np.frombuffer(b"".join(row[2] for row in rows if row), parquet.FLOAT)
         return parquet.statements(
-            known, numbers, [row[2] for row in rows if row], self.generation.schema.of("firms")
+            periods, numbers, [row[3] for row in rows if row], self.generation.schema.of("firms")
         )
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:

@@ -1,12 +1,14 @@
 """A generation: the features of one book as of one date, in a Feast repository that never changes."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 from book.files import read_json, write_json
 from book.project import Project
 from book.tables import Schema
 from features.days import month_name
+from features.register import Register
 
 MANIFEST = "generation.json"
 
@@ -30,12 +32,18 @@ class Generation:
     # The month of the online snapshot, and the last day of which anything is known.
     month: int
     last_day: int
+    # The month of the first payment, if there is one.
+    payments_from: int | None
     # For `snapshots`, `applications` and `firms`: the name of each month's shared file.
     files: dict[str, dict[str, str]]
 
     @property
     def id(self) -> str:
         return self.folder.name
+
+    @cached_property
+    def register(self) -> Register:
+        return Register.load(self.folder)
 
     @classmethod
     def open(cls, project: Project, name: str) -> "Generation":

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from features import names
 from features.days import NEVER, first_day
-from features.history import History, own
+from features.facts import own
+from features.history import History
 from features.keys import group_keys
 from features.rows import RECORD_TABLES
 
@@ -34,9 +35,10 @@ def groups(
             continue
         # A loan's default can come to light until its horizon ends, and then counts for a year.
         since = first_day(month - history.horizon_months - 12) if table == "applications" else -NEVER
-        low, high = np.searchsorted(facts["day"], [since, first_day(month)])
         latest = np.full(history.size, -1)
-        latest[facts["party"][low:high]] = np.arange(low, high)
+        latest[facts.between(since, first_day(month))["party"]] = np.arange(
+            *facts.bounds(since, first_day(month))
+        )
         members = np.flatnonzero(latest >= 0)
         if not len(members):
             continue

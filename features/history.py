@@ -1,7 +1,6 @@
 """The book as integer-coded facts in order of time, from which any month's snapshot can be made."""
 
 import copy
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +8,12 @@ import pandas as pd
 
 from book.files import digest
 from book.tables import TEXT, Book, Schema
+from features.aliases import Aliases
 from features.days import NEVER, first_day, month_of, to_days
+from features.facts import ROLES, Facts, current_statements, own
 from features.keys import row_keys, text_keys
-from features.outcomes import default_days
-from features.rows import RECORD_TABLES, as_float32
+from features.outcomes import default_days, has_default_dates
+from features.rows import WINDOW_MONTHS, as_float32
 
 ID_COLUMNS = {
     "applications": ["firm_id"],
@@ -20,34 +21,11 @@ ID_COLUMNS = {
     "payments": ["payer_id", "payee_id"],
     "links": ["source_id", "target_id"],
     "events": ["firm_id"],
+    "defaults": ["firm_id"],
+    "aliases": ["firm_id"],
 }
 # Marks the stand-in id of an application that names no firm.
 NAMELESS = "\x1f"
-
-
-@dataclass(frozen=True)
-class Facts:
-    """Rows in order of `day`, then of content, so that the order of the lender's files never matters."""
-
-    rows: pd.DataFrame
-
-    def __getitem__(self, column: str) -> np.ndarray:
-        return self.rows[column].to_numpy()
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def between(self, start: int, stop: int) -> "Facts":
-        """The rows of days [start, stop)."""
-        low, high = np.searchsorted(self["day"], [start, stop])
-        return Facts(self.rows.iloc[low:high])
-
-    def before(self, stop: int) -> "Facts":
-        return self.between(-NEVER, stop)
-
-    def fingerprint(self, start: int, stop: int) -> list[int]:
-        rows = self.between(start, stop)
-        return [len(rows), int(rows["key"].sum())]
 
 
 class History:
@@ -55,26 +33,50 @@ class History:
 
     def __init__(self, book: Book, horizon_months: int) -> None:
         self.schema: Schema = book.schema
-        self.horizon_months = horizon_months
+        self.horizon_months, self.aliases = horizon_months, Aliases.of(book)
         # Without dates nobody can tell which applications came first, so none sees another.
-        self.tables = {name: table for name, table in book.tables.items() if "date" in table}
+        tables = {name: table for name, table in book.tables.items() if "date" in table}
         if book.dated:
-            self.tables["applications"] = book.applications.assign(firm_id=_firm_ids(book))
+            tables["applications"] = book.applications.assign(firm_id=_firm_ids(book))
         ids = [
-            table[column].drop_duplicates()
-            for name, table in self.tables.items()
-            for column in ID_COLUMNS[name]
+            table[column].drop_duplicates() for name, table in tables.items() for column in ID_COLUMNS[name]
         ]
         distinct = pd.concat([pd.Series([], dtype=TEXT), *ids]).drop_duplicates()
         keys = text_keys(distinct)
         order = np.argsort(keys)
         self.keys, self.ids = keys[order], pd.Index(distinct.iloc[order])
         self.named = ~np.asarray(self.ids.str.startswith(NAMELESS), bool)
-        self.records = {name: self._facts(name, *self.schema.of(name).features) for name in RECORD_TABLES}
-        self.payments = self._facts("payments", "amount")
-        self.events = self._facts("events", *self.schema.of("events").features)
-        self.links = self._facts("links", "relation", "weight")
-        self.defaults = self._defaults(book)
+
+        def table(name: str) -> pd.DataFrame:
+            return tables.get(name, pd.DataFrame(columns=["date", *ID_COLUMNS[name]]))
+
+        def rows(name: str, *columns: str) -> pd.DataFrame:
+            return self._numbered(table(name), ID_COLUMNS[name], [*self.schema.of(name).features, *columns])
+
+        self.records = {
+            "applications": self._ordered(rows("applications")),
+            "firms": self._statements(rows("firms"), table("firms")),
+        }
+        self.payments = self._ordered(rows("payments", "amount"))
+        self.events = self._ordered(rows("events"))
+        links = self._ordered(rows("links", "relation", "weight")).rows
+        # Not part of the key: an end date filled in later must leave earlier months alone.
+        self.links = Facts(links.assign(end=_days_of(table("links"), "end_date")[links.index]))
+        if book.dated and "defaults" not in tables:
+            known = default_days(book, horizon_months)
+            dates = known[known < NEVER].astype("datetime64[D]")
+            tables["defaults"] = tables["applications"].loc[known < NEVER, ["firm_id"]].assign(date=dates)
+        # A row that only adds a cure is no new default.
+        first = table("defaults").sort_values("date", kind="stable")
+        first = first.drop_duplicates(["firm_id", "default_date" if "default_date" in first else "date"])
+        self.defaults = self._ordered(self._numbered(first, ["firm_id"], []))
+
+        dated = [*self.records.values(), self.payments, self.events, self.links]
+        last_days = [
+            facts["day"][-1] for facts in dated + [self.defaults] * has_default_dates(book) if len(facts)
+        ]
+        self.last_day = int(max(last_days)) if last_days else None
+        self.payments_from = int(month_of(self.payments["day"][0])) if len(self.payments) else None
 
     @property
     def size(self) -> int:
@@ -83,36 +85,36 @@ class History:
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:
         """The numeric features of each table of records, row for row."""
-        return {
-            name: as_float32(facts.rows[[own(column) for column in self.schema.of(name).numbers]])
-            for name, facts in self.records.items()
-        }
-
-    @cached_property
-    def last_day(self) -> int | None:
-        dated = [*self.records.values(), self.payments, self.events, self.links]
-        if "default_date" in self.tables.get("applications", ()):
-            dated.append(self.defaults)
-        return max((int(facts["day"][-1]) for facts in dated if len(facts)), default=None)
+        found = {}
+        for name, facts in self.records.items():
+            columns = self.schema.of(name).numbers
+            found[name] = np.empty((len(facts), len(columns)), np.float32)
+            for at, column in enumerate(columns):
+                found[name][:, at] = as_float32(facts[own(column)])
+        return found
 
     @cached_property
     def application_months(self) -> list[int]:
         return np.unique(month_of(self.records["applications"]["day"])).tolist()
 
-    def fingerprint(self, month: int, payment_months: int) -> str:
+    def months_of_payments(self, month: int) -> int:
+        """How many of the six months before this one the payments feed covers."""
+        return int(
+            np.clip(month - (month if self.payments_from is None else self.payments_from), 0, WINDOW_MONTHS)
+        )
+
+    def fingerprint(self, month: int) -> str:
         """Names all that the month's snapshot can see. No later row or outcome changes it."""
         start = first_day(month)
-        links = self.links.before(start)
+        links, aliases = self.links.before(start), self.aliases.rows[self.aliases.rows["day"] < start]
+        lasting = (*self.records.values(), self.events, self.defaults, self.links)
         return digest(
             [
-                [month, self.horizon_months],
+                [month, self.horizon_months, self.months_of_payments(month)],
                 [[self.schema.of(name).features, self.schema.of(name).groups] for name in ID_COLUMNS],
-                [
-                    facts.fingerprint(-NEVER, start)
-                    for facts in (*self.records.values(), self.events, self.defaults)
-                ],
-                self.payments.fingerprint(first_day(month - payment_months), start),
-                [int(links["key"].sum()), int(links["key"][links["end"] < start].sum())],
+                [facts.fingerprint(-NEVER, start) for facts in lasting],
+                self.payments.fingerprint(first_day(month - WINDOW_MONTHS), start),
+                [int(links["key"][links["end"] < start].sum()), int(row_keys(pd.DataFrame(aliases)).sum())],
             ]
         )
 
@@ -126,48 +128,54 @@ class History:
     def with_defaults(self, parties: np.ndarray, day: int) -> "History":
         """A history in which these parties also defaulted on that day. This one stays as it is."""
         supposed = pd.DataFrame({"day": day, "party": parties}, dtype=np.int32)
+        known = self.defaults.before(day + 1).rows[["day", "party"]]
         changed = copy.copy(self)
-        changed.defaults = self._ordered(
-            pd.concat([self.defaults.rows[["day", "party"]], supposed], ignore_index=True).drop_duplicates()
-        )
+        changed.defaults = self._ordered(pd.concat([known, supposed], ignore_index=True).drop_duplicates())
         return changed
 
-    def _number(self, ids: pd.Series) -> np.ndarray:
-        codes, distinct = pd.factorize(ids)
-        return np.searchsorted(self.keys, text_keys(distinct)).astype(np.int32)[codes]
+    def _numbered(self, table: pd.DataFrame, ids: list[str], columns: list[str]) -> pd.DataFrame:
+        days = to_days(table["date"]).astype(np.int32)
+        rows = {"day": days}
+        for role, column in zip(ROLES, ids, strict=False):
+            codes, distinct = pd.factorize(table[column])
+            keys = text_keys(distinct)
+            rows[role] = np.searchsorted(self.keys, keys).astype(np.int32)[codes]
+            if len(self.aliases.rows):
+                firms, known = self.aliases.owners(keys[codes], days)
+                later = np.searchsorted(self.keys, firms).astype(np.int32)
+                rows[role] = np.where(known <= days, later, rows[role])
+                if (known > days).any():
+                    rows |= {f"{role}_later": later, f"{role}_from": np.where(known > days, known, -NEVER)}
+        values = {
+            own(name): table[name].array if name in table else np.full(len(table), np.nan) for name in columns
+        }
+        return pd.DataFrame(rows | values, copy=False)
 
-    def _facts(self, name: str, *columns: str) -> Facts:
-        table = self.tables.get(name, pd.DataFrame(columns=["date", *ID_COLUMNS[name]]))
-        rows = pd.DataFrame({"day": to_days(table["date"]).astype(np.int32)})
-        for role, column in zip(["party", "other"], ID_COLUMNS[name], strict=False):
-            rows[role] = self._number(table[column])
-        values = table.reindex(columns=list(columns)).rename(columns=own)
-        rows = pd.concat([rows, values], axis=1)
-        facts = self._ordered(rows)
-        if name == "links":
-            # Not part of the key: an end date filled in later must leave earlier months alone.
-            ends = to_days(table["end_date"]) if "end_date" in table else np.full(len(table), NEVER)
-            return Facts(facts.rows.assign(end=ends[facts.rows.index]))
-        return facts
-
-    def _defaults(self, book: Book) -> Facts:
-        if not book.dated:
-            return self._ordered(pd.DataFrame({"day": [], "party": []}, dtype=np.int32))
-        days = default_days(book, self.horizon_months)
-        firms = self._number(self.tables["applications"]["firm_id"])
-        return self._ordered(pd.DataFrame({"day": days, "party": firms})[days < NEVER].drop_duplicates())
+    def _statements(self, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:
+        period = _days_of(table, "period_end")
+        facts = self._ordered(rows.assign(period=np.where(period == NEVER, rows["day"], period)))
+        if "period_end" not in table and not len(self.aliases.rows):
+            return facts
+        return self._ordered(current_statements(facts.rows.drop(columns="key")))
 
     def _ordered(self, rows: pd.DataFrame) -> Facts:
-        stable = rows.assign(**{role: self.keys[rows[role]] for role in ("party", "other") if role in rows})
-        keys = row_keys(stable)
-        order = np.argsort(keys)
-        order = order[np.argsort(rows["day"].to_numpy()[order], kind="stable")]
-        return Facts(rows.assign(key=keys).iloc[order])
+        # Keys, unlike numbers, do not depend on which other parties the book has.
+        stable = {
+            name: self.keys[column] if name in ROLES else column
+            for name, column in rows.items()
+            if not name.startswith(("party_", "other_"))
+        }
+        keys = row_keys(pd.DataFrame(stable, copy=False))
+        # The day in the high bits, and the content in the rest.
+        place = (rows["day"].to_numpy(np.int64) << 44) + (keys.view(np.uint64) >> 20).astype(np.int64)
+        order = np.argsort(place)
+        ordered = rows.take(order)
+        ordered["key"] = keys[order]
+        return Facts(ordered)
 
 
-def own(column: str) -> str:
-    """Where `Facts` holds one of the lender's columns, whose name could be anything."""
-    return f"own {column}"
+def _days_of(table: pd.DataFrame, column: str) -> np.ndarray:
+    return to_days(table[column]) if column in table else np.full(len(table), NEVER)
 
 
 def _firm_ids(book: Book) -> pd.Series:

@@ -17,7 +17,8 @@ from features.days import first_day, month_name, month_of, to_day
 from features.generation import Generation, generations_folder, shared_folder
 from features.history import History
 from features.network import Network
-from features.rows import RECORD_TABLES, WINDOW_MONTHS
+from features.register import Register
+from features.rows import RECORD_TABLES
 from features.snapshot import take_snapshot
 
 # Raise this when a snapshot's meaning changes, so that stored months are computed again.
@@ -26,23 +27,36 @@ RECIPE = 1
 
 def materialise(project: Project, book: Book, version: str, as_of: date) -> Generation:
     """Build the generation of book `version` as of a date. Nothing reads it until the ledger names it."""
-    history = History(book.before(as_of), project.settings.target.horizon_months)
+    visible = book.before(as_of)
+    history = History(visible, project.settings.target.horizon_months)
     last_day = to_day(as_of) - 1 if history.last_day is None else history.last_day
     month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
-    shared = shared_folder(project)
+    shared, register = shared_folder(project), Register.of(visible)
     files = {table: _write_records(history, table, shared) for table in RECORD_TABLES}
     files["snapshots"] = _write_snapshots(history, sorted({*history.application_months, month}), shared)
 
     generation = Generation(
-        Path(), version, book.schema, history.horizon_months, book.dated, month, last_day, files
+        Path(),
+        version,
+        book.schema,
+        history.horizon_months,
+        book.dated,
+        month,
+        last_day,
+        history.payments_from,
+        files,
     )
-    generation = replace(generation, folder=generations_folder(project) / digest(generation.manifest()))
+    generation = replace(
+        generation,
+        folder=generations_folder(project) / digest([generation.manifest(), register.fingerprint()]),
+    )
     if not generation.folder.exists():
         from features.feast_store import publish
 
         with atomic(generation.folder) as partial:
             draft = replace(generation, folder=partial)
             draft.save()
+            register.save(partial)
             for kind, months in files.items():
                 (partial / kind).mkdir()
                 for name, file in months.items():
@@ -52,9 +66,7 @@ def materialise(project: Project, book: Book, version: str, as_of: date) -> Gene
 
 
 def _write_snapshots(history: History, months: list[int], shared: Path) -> dict[str, str]:
-    files = {
-        month: f"{digest([RECIPE, history.fingerprint(month, WINDOW_MONTHS)])}.parquet" for month in months
-    }
+    files = {month: f"{digest([RECIPE, history.fingerprint(month)])}.parquet" for month in months}
     network = Network(history)
     for month in each([month for month in months if not (shared / files[month]).exists()], "Snapshots"):
         parquet.write(parquet.snapshot_table(take_snapshot(network, month), month), shared / files[month])

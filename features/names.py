@@ -14,6 +14,7 @@ NEIGHBOURS = "neighbours."
 GROUP = "group."
 PERIOD = "period."
 MEMBERS = "members."
+HUB = "hub."
 
 STATEMENT_AGE = f"{HISTORY}statement_age"
 IS_FIRM = f"{HISTORY}is_firm"
@@ -23,6 +24,7 @@ DEFAULT_RECENCY = f"{HISTORY}default_recency"
 EVENTS = f"{HISTORY}events"
 EVENT_RECENCY = f"{HISTORY}event_recency"
 DEGREE = f"{NETWORK}degree"
+DEFAULT_MEASURES = ("defaults", "defaulted_share", "recently_defaulted_share")
 GROUP_FIGURES = ("share", "excess_defaults", "events")
 
 # MIXR's sequence: an event's period is the number of these ages, in months, that it has reached.
@@ -53,12 +55,33 @@ def measure_of(name: str) -> str:
     return name.removeprefix(NETWORK).partition(".")[0]
 
 
+def counts_defaults(name: str) -> bool:
+    """Whether a column grows with the known defaults of the firm's direct neighbours."""
+    if name.startswith(NEIGHBOURS):
+        return name.removeprefix(NEIGHBOURS).partition(".")[2] in (DEFAULTED, DEFAULT_RECENCY)
+    return name.startswith(NETWORK) and measure_of(name) in DEFAULT_MEASURES
+
+
+def from_payments(name: str) -> bool:
+    """Whether a column of the table or of a profile is unknown before the payments feed began."""
+    trade = (PAYER, PAYEE)
+    if name.startswith(NEIGHBOURS):
+        family, _, column = name.removeprefix(NEIGHBOURS).partition(".")
+        return family in trade or from_payments(column)
+    return name == DEGREE or (name.startswith(NETWORK) and relation_of(name) in trade)
+
+
 def event_kind(kind: str) -> str:
     return f"{EVENTS}.{kind}"
 
 
 def period(number: int, kind: str) -> str:
     return f"{PERIOD}{number}.{kind}"
+
+
+def hub(measure: str) -> str:
+    """What a shared party's members add up to, or how many such parties a firm has `joined`. No model reads it."""
+    return f"{HUB}{measure}"
 
 
 def members_mean(table: str, column: str) -> str:

@@ -1,7 +1,7 @@
 """Who each party's neighbours were at the start of a month, and what they add up to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy import sparse
 
 from features import names
 from features.days import first_day
-from features.history import History, own
+from features.facts import own
+from features.history import History
 from features.ragged import rank_in_run
 from features.rows import WINDOW_MONTHS
 
@@ -30,6 +31,8 @@ class Relation:
     share: np.ndarray
     # By measure, one value for each party.
     figures: dict[str, np.ndarray]
+    # Likewise, what a link declared later needs to know of the party at its other end.
+    hubs: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 class Network:
@@ -43,7 +46,7 @@ class Network:
     ) -> Iterator[Relation]:
         """`defaults` holds the party-level measures that are summed over each party's neighbours."""
         size = self.history.size
-        if len(self.history.payments):
+        if covered := self.history.months_of_payments(month):
             paid, lately = self.payments(month), self.payments(month, 2).real
             for name, matrix, axis in ((names.PAYEE, paid, 1), (names.PAYER, paid.T.tocsr(), 0)):
                 pairs = matrix.tocoo()
@@ -53,6 +56,10 @@ class Network:
                 relation.figures["last_two_months"] = _ratio(
                     lately.sum(axis=axis), relation.figures["volume"]
                 )
+                # Months before the feed began are missing, not empty: a short history is scaled up to six months.
+                for total in ("volume", "payments"):
+                    relation.figures[total] = relation.figures[total] * (WINDOW_MONTHS / covered)
+                relation.figures["last_two_months"] *= covered / min(covered, 2) * 2 / WINDOW_MONTHS
                 yield relation
         links = self.links(month)
         for label, rows in links.groupby("relation"):
@@ -68,7 +75,10 @@ class Network:
 
     def payments(self, month: int, span: int = WINDOW_MONTHS) -> sparse.csr_array:
         """The sum of the `span` months before this one, as `_month_of_payments` gives each."""
-        months = [self._month_of_payments(month - back) for back in range(span, 0, -1)]
+        months = []
+        for earlier in range(month - span, month):
+            settled = self.history.payments.between(first_day(earlier), first_day(earlier + 1)).settled()
+            months.append(self._month_of_payments(earlier, min(settled, int(first_day(month)))))
         return sum(months[1:], months[0])
 
     def links(self, month: int) -> pd.DataFrame:
@@ -84,9 +94,9 @@ class Network:
         held = rows[latest & (rows["end"] >= start) & (rows["party"] != rows["other"])]
         return held.assign(weight=held["weight"].fillna(1.0)).groupby(link, as_index=False)["weight"].max()
 
-    def _month_of_payments(self, month: int) -> sparse.csr_array:
+    def _month_of_payments(self, month: int, seen: int) -> sparse.csr_array:
         """Payer by payee. The real part is the amount and the imaginary part the count, so one sum gives both."""
-        rows = self.history.payments.between(first_day(month), first_day(month + 1))
+        rows = self.history.payments.between(first_day(month), first_day(month + 1), seen)
         amount = rows[own("amount")]
         keep = (amount > 0) & (rows["party"] != rows["other"])
         ends = (rows["party"][keep], rows["other"][keep])
@@ -129,19 +139,21 @@ def _co_owned(links: pd.DataFrame, is_firm: np.ndarray, defaults: dict[str, np.n
     outside = ~is_firm[target]
     pairs = np.unique(np.concatenate([source * size + target, target[outside] * size + source[outside]]))
     hub, member = np.divmod(pairs, size)
-    others = np.bincount(hub, minlength=size)[hub] - 1
+    totals = {"members": np.bincount(hub, minlength=size)}
+    totals |= {measure: np.bincount(hub, of[member], size) for measure, of in defaults.items()}
+    others = totals["members"][hub] - 1
     hub, member, others = hub[others > 0], member[others > 0], others[others > 0]
 
-    def over_others(values: np.ndarray) -> np.ndarray:
-        return np.bincount(hub, values[member], size)[hub] - values[member]
+    def over_others(measure: str) -> np.ndarray:
+        return totals[measure][hub] - defaults[measure][member]
 
     hubs = np.bincount(member, minlength=size)
     figures = {
         "degree": np.bincount(member, others, size),
-        "defaults": np.bincount(member, over_others(defaults["defaulted"]), size),
+        "defaults": np.bincount(member, over_others("defaulted"), size),
         **{
-            f"{measure}_share": _ratio(np.bincount(member, over_others(of) / others, size), hubs)
-            for measure, of in defaults.items()
+            f"{measure}_share": _ratio(np.bincount(member, over_others(measure) / others, size), hubs)
+            for measure in defaults
         },
     }
     by_risk = np.lexsort((-defaults["recently_defaulted"][member], hub))
@@ -154,7 +166,15 @@ def _co_owned(links: pd.DataFrame, is_firm: np.ndarray, defaults: dict[str, np.n
         values[edges.row != edges.col] for values in (edges.row, edges.col, edges.data)
     )
     keep = _largest(party, share, np.bincount(party, minlength=size))
-    return Relation(names.CO_OWNED, party[keep], neighbour[keep], np.ones(keep.sum()), share[keep], figures)
+    return Relation(
+        names.CO_OWNED,
+        party[keep],
+        neighbour[keep],
+        np.ones(keep.sum()),
+        share[keep],
+        figures,
+        totals | {"joined": hubs},
+    )
 
 
 def _largest(party: np.ndarray, share: np.ndarray, degree: np.ndarray) -> np.ndarray:

@@ -7,37 +7,103 @@ import pandas as pd
 
 from book.settings.tables import Target
 from book.tables import Book
+from features.aliases import Aliases
 from features.days import NEVER, add_months, month_of, to_day, to_days
+from features.keys import NO_KEY, text_keys
+from features.spells import Spells
+
+# All that outcomes depend on.
+OUTCOME_TABLES = ("applications", "defaults", "aliases")
+NOT_BOOKED = "not booked"
+IN_DEFAULT = "the firm was known to be in default"
+FOUND_IN_DEFAULT = "the firm was already in default, as the lender learned later"
+
+
+def firm_keys(book: Book) -> np.ndarray:
+    """Each application's firm, through every alias in the book."""
+    applications = book.applications
+    if "firm_id" not in applications:
+        return np.full(len(applications), NO_KEY)
+    days = to_days(applications["date"]) if book.dated else np.full(len(applications), NEVER)
+    return Aliases.of(book).owners(text_keys(applications["firm_id"]), days)[0]
+
+
+def has_default_dates(book: Book) -> bool:
+    return "defaults" in book.tables or "default_date" in book.applications
 
 
 def default_days(book: Book, horizon_months: int) -> np.ndarray:
-    """The day on which each application's default became known, or `NEVER`."""
+    """The day of each booked application's default, or `NEVER`. A flag counts from the end of its horizon."""
     applications = book.applications
-    if "default_date" in applications:
-        return to_days(applications["default_date"])
-    horizon_end = add_months(to_days(applications["date"]), horizon_months)
-    return np.where(applications["default"] == 1, horizon_end, NEVER)
+    days = to_days(applications["date"])
+    if "defaults" in book.tables:
+        found = Spells.of(book, Aliases.of(book)).next_default(firm_keys(book), days)
+    elif "default_date" in applications:
+        found = to_days(applications["default_date"])
+    else:
+        found = np.where(applications["default"] == 1, add_months(days, horizon_months), NEVER)
+    return np.where(_booked(book), found, NEVER)
+
+
+def exclusions(book: Book) -> np.ndarray:
+    """Why each application can have no outcome at all, or an empty string."""
+    reasons = np.where(_booked(book), "", NOT_BOOKED).astype(object)
+    if "defaults" in book.tables:
+        spells, asked = (
+            Spells.of(book, Aliases.of(book)),
+            (firm_keys(book), to_days(book.applications["date"])),
+        )
+        reasons[(reasons == "") & spells.known_in_default(*asked)] = IN_DEFAULT
+        reasons[(reasons == "") & spells.already_in_default(*asked)] = FOUND_IN_DEFAULT
+    return reasons
 
 
 def mature_outcomes(book: Book, target: Target, as_of: date) -> np.ndarray:
-    """1 for a default in [date, date + horizon], 0 for none, and NaN while unknown or immature.
+    """1 for a default in [date, date + horizon], 0 for none, and NaN while unknown, immature or excluded.
 
     A month matures as one. Otherwise its early defaults would count before its good loans could.
     """
-    applications = book.applications
+    applications, usable = book.applications, exclusions(book) == ""
     if not book.dated:
-        return applications["default"].to_numpy()
+        return np.where(usable, applications["default"], np.nan)
     days = to_days(applications["date"])
     horizon_end = add_months(days, target.horizon_months)
     known_through = to_day(as_of) - 1
-    if "default_date" in applications:
-        defaulted = to_days(applications["default_date"])
-        latest = defaulted[defaulted <= known_through].max(initial=-NEVER)
+    if has_default_dates(book):
+        every = to_days(book.tables.get("defaults", applications)["default_date"])
+        latest = every[every <= known_through].max(initial=-NEVER)
         known_through = min(
             known_through, to_day(target.outcomes_through) if target.outcomes_through else latest
         )
-        outcomes = (defaulted <= horizon_end).astype(float)
+        outcomes = (default_days(book, target.horizon_months) <= horizon_end).astype(float)
     else:
         outcomes = applications["default"].to_numpy()
     month_end = pd.Series(horizon_end).groupby(month_of(days)).transform("max").to_numpy()
-    return np.where(month_end <= known_through, outcomes, np.nan)
+    return np.where(usable & (month_end <= known_through), outcomes, np.nan)
+
+
+def shares_a_default(book: Book, horizon_months: int, outcomes: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Marks the other applications whose default also labels a `fitted` one of the same firm.
+
+    A flag has no date, so two flags are taken for one default when their horizons overlap.
+    """
+    firms = firm_keys(book)
+    bad = (outcomes == 1) & (firms != NO_KEY)
+    if not book.dated:
+        return bad & ~fitted & np.isin(firms, firms[bad & fitted])
+    defaulted = default_days(book, horizon_months)
+    last = pd.Series(np.where(bad & fitted, defaulted, -NEVER)).groupby(firms).transform("max").to_numpy()
+    return (
+        bad
+        & ~fitted
+        & (last >= (defaulted if has_default_dates(book) else to_days(book.applications["date"])))
+    )
+
+
+def _booked(book: Book) -> np.ndarray:
+    applications = book.applications
+    return (
+        (applications["booked"] == 1).to_numpy()
+        if "booked" in applications
+        else np.ones(len(applications), bool)
+    )

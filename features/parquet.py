@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from book.files import atomic
 from book.tables import Columns
 from features.days import first_day
-from features.history import History, own
+from features.facts import own
+from features.history import History
 from features.ragged import Ragged
 from features.rows import PARTS, Nodes, Statements
 from features.snapshot import Snapshot
@@ -57,6 +58,7 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
         "numbers": to_binary(Ragged.of_lengths(np.full(len(rows), numbers.shape[1]), numbers.ravel())),
     }
     if table == "firms":
+        columns["period"] = facts["period"].to_numpy(np.int64)
         values = facts[[own(name) for name in history.schema.of(table).categories]].to_numpy(
             object, na_value=None
         )
@@ -66,20 +68,23 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
 
 def read_statements(table: pa.Table, firms: Columns) -> Statements:
     """From the rows of a left join, in which a firm without a statement is null throughout."""
-    days = table["day"].cast(pa.float64()).to_numpy(zero_copy_only=False)
-    found = ~np.isnan(days)
+    periods = table["period"].cast(pa.float64()).to_numpy(zero_copy_only=False)
+    found = ~np.isnan(periods)
     return statements(
-        days, from_binary(table["numbers"], FLOAT).cells, table["categories"].filter(found).to_pylist(), firms
+        periods,
+        from_binary(table["numbers"], FLOAT).cells,
+        table["categories"].filter(found).to_pylist(),
+        firms,
     )
 
 
-def statements(days: np.ndarray, numbers: np.ndarray, categories: list[str], firms: Columns) -> Statements:
-    """`numbers` (flat) and `categories` (JSON) are those of only the rows whose day is not NaN."""
-    found = ~np.isnan(days)
+def statements(periods: np.ndarray, numbers: np.ndarray, categories: list[str], firms: Columns) -> Statements:
+    """`numbers` (flat) and `categories` (JSON) are those of only the rows whose period is not NaN."""
+    found = ~np.isnan(periods)
     made = Statements(
-        days,
-        np.full((len(days), len(firms.numbers)), np.nan, np.float32),
-        np.full((len(days), len(firms.categories)), None),
+        periods,
+        np.full((len(periods), len(firms.numbers)), np.nan, np.float32),
+        np.full((len(periods), len(firms.categories)), None),
     )
     if found.any():
         made.numbers[found] = numbers.reshape(found.sum(), len(firms.numbers))

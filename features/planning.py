@@ -8,7 +8,8 @@ import pandas as pd
 from book.tables import Schema
 from features import names, parquet
 from features.archive import Archive
-from features.assemble import Applications, assemble, snapshot_months
+from features.assemble import Applications, assemble, declared_by, snapshot_months
+from features.keys import name_key
 from features.layout import Column, Layout
 from features.rows import RECORD_TABLES
 
@@ -27,6 +28,7 @@ def plan_layout(archive: Archive, applications: Applications, outcomes: np.ndarr
     for month in np.unique(snapshot_months(generation, applications.days)):
         if applications.has_firms and (path := generation.snapshot_path(month)):
             counts |= Counter(parquet.figure_counts(path))
+    counts.update(_declared_figures(archive, applications))
     common = sorted(
         (name for name, n in counts.items() if n >= FEWEST_PARTIES), key=lambda name: (-counts[name], name)
     )
@@ -62,8 +64,26 @@ def plan_layout(archive: Archive, applications: Applications, outcomes: np.ndarr
         neighbour_figures=[name for name in of_neighbours if name in common],
         event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
         + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),
-        has_statements="firms" in schema.tables and applications.has_firms,
+        has_statements="firms" in schema.tables and applications.has_firms and not schema.of("firms").static,
     )
+
+
+def _declared_figures(archive: Archive, applications: Applications) -> dict[str, int]:
+    """No snapshot counts the figures that come from the training rows' own forms."""
+    register = archive.generation.register
+    keys, uses = np.unique(
+        declared_by(applications, applications.days, archive.generation).cells["relation"], return_counts=True
+    )
+    shared = ("degree", *names.DEFAULT_MEASURES)
+    counts: Counter[str] = Counter()
+    for relation in (
+        names.link(family, name) for name in register.relations for family in (names.LINK_IN, names.LINK_OUT)
+    ):
+        if count := int(uses[keys == name_key(relation)].sum()):
+            direct = [names.network(measure, relation) for measure in (*shared, "volume", "concentration")]
+            co_owned = [names.network(measure, names.CO_OWNED) for measure in shared]
+            counts.update(dict.fromkeys([names.DEGREE, *direct, *co_owned], count))
+    return counts
 
 
 def _columns(schema: Schema, tables: tuple[str, ...], part: str) -> list[Column]:

@@ -50,9 +50,10 @@ class Nodes:
 
 @dataclass(frozen=True)
 class Statements:
-    """Firms' own latest `firms` rows. Where there is none, the day and numbers are NaN and categories None."""
+    """Firms' own latest `firms` rows. Where there is none, the period and numbers are NaN and categories None."""
 
-    days: np.ndarray
+    # The day that the figures describe: `period_end` or, without one, the row's date.
+    periods: np.ndarray
     numbers: np.ndarray
     categories: np.ndarray
 

@@ -54,6 +54,7 @@ def take_snapshot(network: Network, month: int) -> Snapshot:
             (r.figures["degree"] for r in relations if r.name != names.CO_OWNED), np.zeros(size)
         ),
     } | {names.network(measure, r.name): values for r in relations for measure, values in r.figures.items()}
+    dense |= {names.hub(measure): values for r in relations for measure, values in r.hubs.items()}
     figures = [*_sparse(dense), *event_figures(history, month)]
     edges = [
         cells(

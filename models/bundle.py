@@ -37,7 +37,7 @@ class Bundle:
         return self.model.layout
 
     def pds(self, examples: Examples) -> np.ndarray:
-        return self.calibration.pds(self.model.logits(examples))
+        return np.where(examples.in_default, 1.0, self.calibration.pds(self.model.logits(examples)))
 
     def attributions(self, examples: Examples) -> np.ndarray:
         """Rows x `layout.factors`, in log-odds of the calibrated PD."""

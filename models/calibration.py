@@ -9,6 +9,7 @@ from models.metrics import log_loss
 
 # The prior deviation of the slope's logarithm. It keeps a small validation window from flattening the PDs.
 SLOPE_DEVIATION = 0.5
+DEFAULT_GRADE = "default"
 
 
 @dataclass(frozen=True)
@@ -39,4 +40,5 @@ class Calibration:
         return expit(self.slope * logits + self.intercept).clip(self.floor, 0.9999)
 
     def grade(self, pds: np.ndarray) -> np.ndarray:
-        return np.array(list(self.grades), object)[np.searchsorted(list(self.grades.values()), pds)]
+        grades = np.array(list(self.grades), object)[np.searchsorted(list(self.grades.values()), pds)]
+        return np.where(pds < 1, grades, DEFAULT_GRADE)

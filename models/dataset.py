@@ -16,8 +16,8 @@ from book.tables import Book
 from features.assemble import Applications, assemble
 from features.examples import Examples
 from features.generation import Generation
-from features.keys import row_keys
-from features.outcomes import mature_outcomes
+from features.keys import NO_KEY, row_keys
+from features.outcomes import OUTCOME_TABLES, exclusions, firm_keys, mature_outcomes, shares_a_default
 from features.planning import plan_layout
 from models.base import Labelled
 from models.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
@@ -30,7 +30,8 @@ class Sample:
     """The applications that were used, in an order that depends only on their content."""
 
     rows: pd.DataFrame
-    # For each row: `split`, `outcome` and `new_firm` (never seen in training).
+    # For each row: `split`, `outcome`, `new_firm` (never seen in training) and `purged` (its default also
+    # labels a training or validation loan of its firm).
     marks: pd.DataFrame
     # Every application of the book, counted once under its window or the reason that it was left out.
     reconciliation: dict[str, int]
@@ -39,7 +40,9 @@ class Sample:
 def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     """Split the book, or say why it cannot be. It needs no features, so a run can fail early."""
     settings = project.settings
-    visible = Book({"applications": book.applications}, book.schema).before(as_of)
+    visible = Book(
+        {name: book.tables[name] for name in OUTCOME_TABLES if name in book.tables}, book.schema
+    ).before(as_of)
     rows = visible.applications
     outcomes = mature_outcomes(visible, settings.target, as_of)
     content = [c for c in ("firm_id", "date", *book.schema.of("applications").features) if c in rows]
@@ -54,16 +57,21 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     else:
         windows = split_by_content(keys, outcomes)
     check_windows(windows, outcomes, days if book.dated else None)
+    excluded = exclusions(visible)
     reconciliation = {window: int((windows == window).sum()) for window in WINDOWS} | {
         "dated on or after the as-of date": len(book.applications) - len(rows),
-        "outcome unknown or not mature": int(np.isnan(outcomes).sum()),
+        **{reason: int((excluded == reason).sum()) for reason in sorted(set(excluded) - {""})},
+        "outcome unknown or not mature": int((np.isnan(outcomes) & (excluded == "")).sum()),
         "in a gap between windows": int(((windows == UNUSED) & ~np.isnan(outcomes)).sum()),
     }
     order = np.lexsort((outcomes, keys, days))
     order = order[windows[order] != UNUSED]
-    firms = rows.get("firm_id", pd.Series(None, rows.index, object))
-    seen = firms.isin(firms[windows == "train"].dropna()).to_numpy(bool) | (windows == "train")
-    marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen})
+    firms, train = firm_keys(visible), windows == "train"
+    seen = train | ((firms != NO_KEY) & np.isin(firms, firms[train]))
+    purged = shares_a_default(
+        visible, settings.target.horizon_months, outcomes, train | (windows == "validation")
+    )
+    marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
     return Sample(
         rows.iloc[order].reset_index(drop=True), marks.iloc[order].reset_index(drop=True), reconciliation
     )

@@ -56,6 +56,11 @@ def naive_features(book, application):
             f"network.defaults.{relation}": len(defaulted & shares.keys()),
             f"network.defaulted_share.{relation}": sum(shares[party] for party in defaulted & shares.keys()),
         }
+        if ":" not in relation:
+            covered = min((start.year - 2020) * 12 + start.month - 1, 6)
+            expected[f"network.volume.{relation}"] *= 6 / max(covered, 1)
+            if not covered:
+                expected |= {name: math.nan for name in expected if name.endswith(relation)}
         for table, column in (("firms", "leverage"), ("applications", "amount")) * (":" not in relation):
             values = {party: getattr(latest(known[table], party), column, math.nan) for party in shares}
             pairs = [(shares[party], math.asinh(v)) for party, v in values.items() if not math.isnan(v)]

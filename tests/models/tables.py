@@ -20,6 +20,7 @@ def tabular(frame):
         np.zeros((count, 5, 0), np.float32),
         np.zeros((count, 0, 0), np.float32),
         np.zeros(count, bool),
+        np.zeros(count, bool),
         Ragged.of_bytes([b""] * count, LINK),
         Neighbours(np.empty(0, object), np.zeros((0, 1)), Ragged.of_bytes([], RECENT), np.zeros((0, 0))),
     )
