@@ -1,7 +1,7 @@
 """How often the monitor raises an alert with no drift, and how often it catches real drift. All data is simulated.
 
 python benchmarks/drift_alarms.py draws [--months 2000]
-python benchmarks/drift_alarms.py lenders --applications 300 [--lenders 10] [--model xgboost-graph]
+python benchmarks/drift_alarms.py lenders --applications 300 [--lenders 10] [--history 30] [--monitored 18]
 
 `draws` judges independent rows of 200 columns. `lenders` simulates whole lenders with no downturn, trains each
 once, and puts its following months through all of the monitor's checks.
@@ -42,7 +42,6 @@ SHAPES = {
 }
 # The simulator's firms apply about this often.
 FIRMS_PER_APPLICATION = 9.7
-TRAINED_AFTER, MONITORED = 30, 18
 
 
 def damaged(values: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
@@ -85,13 +84,13 @@ def replay(project: Project, days: list) -> Iterator[Watch]:
         yield Watch(project, book, generation, version.version, bundle, reference, month, day)
 
 
-def lenders(applications: int, count: int, model: str) -> None:
+def lenders(applications: int, count: int, history: int, monitored: int, model: str) -> None:
     statuses, kinds, caught, sizes = Counter[str](), Counter[str](), defaultdict(list), []
     rng = np.random.default_rng(0)
     for seed in range(count):
         firms = round(applications * FIRMS_PER_APPLICATION)
-        lender = Lender(firms, TRAINED_AFTER + MONITORED, 100 + seed, downturn_month=None)
-        days = [lender.first_day(month).item() for month in range(TRAINED_AFTER, lender.months + 1)]
+        lender = Lender(firms, history + monitored, 100 + seed, downturn_month=None)
+        days = [lender.first_day(month).item() for month in range(history, lender.months + 1)]
         with TemporaryDirectory() as folder:
             write_project(lender, folder, parquet=True)
             project = Project.open(Path(folder))
@@ -129,9 +128,11 @@ if __name__ == "__main__":
     parser.add_argument("--months", type=int, default=2000)
     parser.add_argument("--applications", type=int, default=300)
     parser.add_argument("--lenders", type=int, default=10)
+    parser.add_argument("--history", type=int, default=30, help="months before the training")
+    parser.add_argument("--monitored", type=int, default=18, help="months after it")
     parser.add_argument("--model", default="xgboost-graph")
     given = parser.parse_args()
     if given.study == "draws":
         draws(given.months)
     else:
-        lenders(given.applications, given.lenders, given.model)
+        lenders(given.applications, given.lenders, given.history, given.monitored, given.model)

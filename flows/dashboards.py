@@ -16,18 +16,24 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from book.errors import InputError
 from book.project import Project
+from flows.environment import prepare
 from monitoring.home_page import HOME, write_home_page
 
 HOST = "127.0.0.1"
 # The two dashboards send their queries by POST.
 QUERIES = re.compile(r"/(search|search-datasets|graphql|data_series_batch|ui-telemetry)$")
+# MLflow's page asks who is signed in, and has the server look for language models on this machine.
+UNUSED: dict[str, dict] = {
+    "/ajax-api/2.0/mlflow/users/current": {},
+    "/ajax-api/3.0/mlflow/assistant/providers": {"providers": [], "resolved": None},
+}
 
 
 def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) -> None:
@@ -39,6 +45,8 @@ def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) 
 
         tools = {"Evidently": f"{evidently}projects/{workspace.PROJECT_ID}", "MLflow": f"{mlflow}#/models"}
         apps = [_reports(project, tools), workspace.application(project), _mlflow(project)]
+        # Evidently's web framework has just sent all logging to the terminal.
+        prepare(project)
         servers = [
             uvicorn.Server(
                 uvicorn.Config(_guarded(app), log_config=None, access_log=False, timeout_graceful_shutdown=2)
@@ -93,7 +101,11 @@ def _mlflow(project: Project) -> ASGIApp:
     )
     from mlflow.server.fastapi_app import app
 
-    return app
+    async def without_extras(scope: Scope, receive: Receive, send: Send) -> None:
+        answer = UNUSED.get(scope.get("path", ""))
+        await (app if answer is None else JSONResponse(answer))(scope, receive, send)
+
+    return without_extras
 
 
 def _guarded(app: ASGIApp) -> ASGIApp:

@@ -49,7 +49,7 @@ def write_home_page(
     ]
     # An undated run sorts last, and is of no interest once the book has dates.
     dated = [row for row in rows if row["month"]]
-    versions = [(version, take(f"validation-{version.version}.html")) for version in registry.versions()]
+    versions = [(version, take(registry.page(version).name)) for version in registry.versions()]
     return render(
         project,
         "monitoring/home.html",
@@ -60,7 +60,7 @@ def write_home_page(
         titles=months.CHECKS,
         trends=_trends(project, dated),
         versions=versions,
-        changes=[entry for entry in registry.ledger.entries() if entry.action in ("promote", "rollback")],
+        approvals=registry.approvals(),
         pages=sorted(pages),
         tools=tools or {},
     )

@@ -55,7 +55,7 @@ class Watch:
         """Why the month cannot be judged, or nothing."""
         fewest = self.policy.fewest_applications
         enough = len(self.rows) >= fewest
-        return "" if enough else f"The month has {len(self.rows)} of the {fewest} applications that it takes."
+        return "" if enough else f"The month has {len(self.rows)} applications, and a verdict needs {fewest}."
 
     def examples(self, rows: np.ndarray) -> Examples:
         return assemble(

@@ -17,13 +17,14 @@ from evidently.legacy.calculations.stattests.registry import StatTest, register_
 from evidently.legacy.core import ColumnType
 from evidently.metrics import MeanValue, UniqueValueCount
 from evidently.presets import DataDriftPreset
-from evidently.sdk.models import DashboardModel, DashboardTabModel, PanelMetric, ProjectModel
-from evidently.sdk.panels import bar_plot_panel, line_plot_panel, text_panel
+from evidently.sdk.models import DashboardModel, PanelMetric, ProjectModel
+from evidently.sdk.panels import bar_plot_panel, line_plot_panel
 from evidently.ui.workspace import Workspace
 
 from book.files import atomic
 from book.project import Project
 from monitoring.alerts import ALERT, INSUFFICIENT
+from monitoring.drift.inputs import SCORE
 from monitoring.months import TRENDS, Month, figures_of
 
 PROJECT_ID = uuid.UUID("5b111073-0000-4000-8000-000000000001")
@@ -158,28 +159,17 @@ def _dashboard(columns: list[str]) -> DashboardModel:
             for name in names
         ]
 
-    def lines(title: str, *names: str) -> Any:
-        return line_plot_panel(title, values(*names), size="half")
-
     def psi(name: str) -> Any:
         metric = PanelMetric(legend="PSI", metric="ValueDrift", metric_labels={"column": name})
-        return line_plot_panel(name, [metric], size="half")
+        return line_plot_panel(f"PSI of {name}", [metric], size="half")
 
-    tabs = {
-        "Now": [
-            bar_plot_panel("Alerts and warnings", values("alerts", "warnings"), size="half", stacked=True),
-            *(lines(TRENDS[name], name) for name in ("score_psi", "mean_pd", "applications", "unlinked")),
-        ],
-        "Columns": [psi(name) for name in columns[: MOST_IMPORTANT * 2]]
-        or [text_panel("No month has been judged")],
-        "Outcomes": [
-            lines("Defaults over those expected", "early_defaults", "mature_defaults"),
-            lines(TRENDS["auc"], "auc"),
-        ],
-    }
-    return DashboardModel(
-        tabs=[
-            DashboardTabModel(title=title, panels=[panel.id for panel in of]) for title, of in tabs.items()
-        ],
-        panels=[panel for of in tabs.values() for panel in of],
-    )
+    panels = [
+        bar_plot_panel("Alerts and warnings", values("alerts", "warnings"), size="half", stacked=True),
+        *(
+            line_plot_panel(TRENDS[name], values(name), size="half")
+            for name in ("score_psi", "mean_pd", "applications", "unlinked", "auc")
+        ),
+        line_plot_panel("Defaults over those expected", values("early_defaults", "mature_defaults")),
+        *(psi(name) for name in columns[: MOST_IMPORTANT * 2] if name != SCORE),
+    ]
+    return DashboardModel(tabs=[], panels=panels)

@@ -8,7 +8,7 @@ import numpy as np
 from book.settings.monitoring import Monitoring
 from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert
 from monitoring.drift.bins import MISSING, NEW, Bins
-from monitoring.drift.psi import noise_threshold, psi, share_rose
+from monitoring.drift.psi import noise_threshold, psi, psi_terms, share_rose
 
 TRAINING = "training"
 MOST_NAMED = 5
@@ -57,7 +57,7 @@ class ColumnDrift:
         return Alert(self.cause, self.column, now, message)
 
     def _largest_move(self) -> str:
-        place = max(range(len(self.bins)), key=lambda at: np.diff(self.shares(at)).item())
+        place = int(np.argmax(psi_terms(self.expected, self.actual)))
         before, now = self.shares(place)
         return f"The bin “{self.bins[place][:40]}” went from {before:.0%} to {now:.0%}."
 

@@ -6,11 +6,16 @@ from scipy import special, stats
 
 
 def psi(expected: ArrayLike, actual: ArrayLike) -> float:
-    """From counts in the same bins. A share below one row of the smaller sample counts as one row."""
+    """From counts in the same bins."""
+    return float(psi_terms(expected, actual).sum())
+
+
+def psi_terms(expected: ArrayLike, actual: ArrayLike) -> np.ndarray:
+    """Each bin's part. A share below one row of the smaller sample counts as one row."""
     samples = np.array([expected, actual], float)
     sizes = samples.sum(axis=1, keepdims=True)
     before, now = np.maximum(samples / sizes, 1 / sizes.min())
-    return float(np.sum((now - before) * np.log(now / before)))
+    return (now - before) * np.log(now / before)
 
 
 def noise_threshold(expected: ArrayLike, actual: ArrayLike, chance: float) -> float:

@@ -43,7 +43,7 @@ def check_requests(watch: Watch) -> Check:
         "altered": altered,
         "drift": drift and asdict(drift),
     }
-    lacking = f"The endpoint logged {len(logged)} of the {fewest} applications that it takes."
+    lacking = f"The endpoint logged {len(logged)} applications of this month, and a verdict needs {fewest}."
     return Check(figures, alerts, lacking if len(logged) < fewest else "")
 
 

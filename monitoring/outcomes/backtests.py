@@ -41,7 +41,7 @@ def check_cohorts(watch: Watch) -> Check:
         "ranking": _ranking(watch, rows, defaults, ranks),
         "migration": _migration(watch, rows, defaults, ranks),
     }
-    lacking = f"The mature cohorts have {defaults.sum():.0f} of the {fewest} defaults that it takes."
+    lacking = f"The mature cohorts have {defaults.sum():.0f} defaults, and a verdict needs {fewest}."
     return Check(figures, list(_alerts(figures)), "" if judged else lacking)
 
 
@@ -127,7 +127,7 @@ def _migration(
 
 
 def _alerts(figures: dict[str, Any]) -> Iterator[Alert]:
-    cohorts = f"Loans of {figures['from']} to {figures['to']}"
+    cohorts = "Loans of " + " to ".join(dict.fromkeys([figures["from"], figures["to"]]))
     for row in (figures["portfolio"], *figures["grades"]):
         if row["status"] in (ALERT, WARNING):
             rate, where = (

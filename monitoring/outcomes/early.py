@@ -39,7 +39,7 @@ def check_early_defaults(watch: Watch) -> Check:
     }
     fewest = watch.policy.fewest_defaults
     if max(expected, bad.sum()) < fewest:
-        return Check(figures, lacking=f"Young loans have {bad.sum()} of the {fewest} defaults that it takes.")
+        return Check(figures, lacking=f"Young loans have {bad.sum()} defaults, and a verdict needs {fewest}.")
     expected = max(expected, 0.5)
     if (status := excess_status(watch, len(rows), int(bad.sum()), expected)) == OK:
         return Check(figures)

@@ -162,7 +162,8 @@ def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
                 for link in page.locator("a").all():
                     assert web.get(link.evaluate("link => link.href")).status_code == 200
                 page.goto(addresses["evidently"])
-                page.locator(".js-plotly-plot .point, svg .MuiBarElement-root").first.wait_for()
+                page.locator(".MuiMarkElement-root").first.wait_for()
+                page.get_by_text("PSI of overdraft_use").wait_for()
                 page.goto(addresses["mlflow"])
                 page.get_by_role("link", name="spillover").first.wait_for()
             assert web.get(f"{home}/%2e%2e/spillover.toml").status_code == 404
