@@ -1,11 +1,16 @@
 """Scores a file of applications, a stretch at a time."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from book.errors import InputError
 from book.files import atomic
@@ -13,16 +18,18 @@ from book.ledger import Ledger
 from book.progress import say
 from book.project import Project
 from book.reading.applications import read_applications
-from book.spreadsheets import defused
+from book.spreadsheets import FORMULA
 from features.archive import Archive
 from features.assemble import Applications
 from features.generation import Generation
 from models.registry import Registry
 from serving.cautions import reads_firms
 from serving.reasons import MOST_REASONS
-from serving.scorer import Scorer
+from serving.scorer import Scorer, Scores
 
 CHUNK = 50_000
+# More would only wait for the interpreter.
+MOST_THREADS = 4
 
 
 def file_scorer(project: Project, version: str | None = None) -> Scorer:
@@ -40,11 +47,13 @@ def score_file(
     scorer = file_scorer(project, version)
     rows, warnings = 0, Counter[str]()
     try:
-        with atomic(out) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        with atomic(out) as partial, partial.open("wb") as file:
             for table in scored(scorer, path, reasons=reasons):
-                defused(table).to_csv(file, index=False, header=not rows)
-                for codes, count in table["warnings"].value_counts().items():
-                    warnings.update(dict.fromkeys(filter(None, str(codes).split(";")), count))
+                if not rows:
+                    file.write(f"{','.join(table.column_names)}\n".encode())
+                csv.write_csv(table, file, csv.WriteOptions(include_header=False))
+                for codes, count in Counter(table["warnings"].drop_null().to_pylist()).items():
+                    warnings.update(dict.fromkeys(codes.split(";"), count))
                 rows += len(table)
                 if rows >= CHUNK:
                     say(f"Scored {rows:,} applications")
@@ -53,25 +62,33 @@ def score_file(
     return {"rows": rows, "model_version": scorer.version, "out": str(out), "warnings": dict(warnings)}
 
 
-def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pd.DataFrame]:
-    for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK):
-        _check_columns(scorer, path, rows)
-        applications = Applications.of(rows[[name for name in scorer.types if name in rows]])
-        scores = scorer.score(applications, reasons=reasons)
-        texts = {
-            f"reason_{at + 1}": [found[at].text if at < len(found) else "" for found in scores.reasons] or ""
-            for at in range(MOST_REASONS)
-        }
-        yield pd.DataFrame(
-            {
-                "application_id": rows["application_id"],
-                "pd": scores.pds,
-                "grade": scores.grades,
-                "model_version": scorer.version,
-                **texts,
-                "warnings": scores.warnings.codes(),
-            }
-        )
+def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pa.Table]:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK):
+            _check_columns(scorer, path, rows)
+            applications = Applications.of(rows[[name for name in scorer.types if name in rows]])
+            yield _table(
+                scorer, rows["application_id"], scorer.score(applications, reasons=reasons, each=pool.map)
+            )
+
+
+def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
+    columns = {
+        "application_id": _text(ids),
+        "pd": scores.pds,
+        "grade": _text(scores.grades),
+        "model_version": pa.repeat(int(scorer.version), len(ids)),
+    }
+    for at in range(MOST_REASONS):
+        texts = [found[at].text if at < len(found) else None for found in scores.reasons]
+        columns[f"reason_{at + 1}"] = _text(texts or [None] * len(ids))
+    codes = scores.warnings.codes()
+    return pa.table(columns | {"warnings": pa.array(codes, pa.string(), mask=codes == "")})
+
+
+def _text(cells: Any) -> pa.Array:
+    """With an apostrophe before any cell that a spreadsheet would run."""
+    return pc.replace_substring_regex(pa.array(cells, pa.large_string()), FORMULA, r"'\1")
 
 
 def _check_columns(scorer: Scorer, path: Path, rows: pd.DataFrame) -> None:

@@ -1,5 +1,6 @@
 """One model version on one generation of features. Files, the endpoint, shadows and replays all score through it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,8 +17,8 @@ from models.bundle import Bundle
 from serving.cautions import Cautions, Raised
 from serving.reasons import Reason, Reasons
 
-# Reasons hold several copies of each row, so they are worked out for this many at a time.
-REASONS_BATCH = 1024
+# Rows that a model takes at a time, without and with reasons, which hold several copies of each.
+BATCH = {False: 2048, True: 512}
 
 
 @dataclass(frozen=True)
@@ -81,18 +82,15 @@ class Scorer:
             np.argsort(order)
         )
 
-    def score(self, applications: Applications, *, reasons: bool = True) -> Scores:
-        examples, calibration = self.examples(applications), self.bundle.calibration
-        found: list[list[Reason]] = []
-        if reasons:
-            logits = np.empty(len(examples))
-            for start in range(0, len(examples), REASONS_BATCH):
-                rows = np.arange(start, min(start + REASONS_BATCH, len(examples)))
-                logits[rows], more = self.reasons(
-                    examples if len(rows) == len(examples) else examples.take(rows)
-                )
-                found += more
-            pds = calibration.pds(logits)
+    def score(self, applications: Applications, *, reasons: bool = True, each: Callable = map) -> Scores:
+        """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""
+        examples, calibration, size = self.examples(applications), self.bundle.calibration, BATCH[reasons]
+        judge = self.reasons if reasons else lambda some: (self.bundle.model.logits(some), [])
+        if len(examples) <= size:
+            parts = [judge(examples)]
         else:
-            pds = self.bundle.pds(examples)
+            batches = np.split(np.arange(len(examples)), range(size, len(examples), size))
+            parts = list(each(lambda rows: judge(examples.take(rows)), batches))
+        pds = calibration.pds(np.concatenate([logits for logits, _ in parts]))
+        found = [of_row for _, more in parts for of_row in more]
         return Scores(examples, pds, calibration.grade(pds), found, self.cautions(applications, examples))
