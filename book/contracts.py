@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
 # What a column's cells are read as.
-Type = Literal["id", "category", "number", "yes_no", "date", "outcome"]
+Type = Literal["id", "category", "number", "yes_no", "date", "outcome", "status"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Contract:
     # Blank at first and filled in by a later delivery.
     filled_later: tuple[str, ...] = ()
 
+    def key_in(self, columns: Container[str]) -> list[str]:
+        """The key of a table with these columns, or nothing if it has none."""
+        return [name for name in self.key if name in columns]
+
 
 CONTRACTS = {
     "applications": Contract(
@@ -33,13 +37,17 @@ CONTRACTS = {
             "date": "date",
             "default_date": "date",
             "default": "outcome",
+            "booked": "status",
         },
         may_be_blank=("default_date", "default"),
         key=("application_id",),
-        filled_later=("default_date", "default"),
+        filled_later=("default_date", "default", "booked"),
     ),
     "firms": Contract(
-        {"firm_id": "id", "date": "date"}, required=("firm_id", "date"), key=("firm_id", "date")
+        {"firm_id": "id", "date": "date", "period_end": "date"},
+        required=("firm_id", "date"),
+        may_be_blank=("period_end",),
+        key=("firm_id", "date", "period_end"),
     ),
     "payments": Contract(
         {"payment_id": "id", "payer_id": "id", "payee_id": "id", "date": "date", "amount": "number"},
@@ -56,15 +64,29 @@ CONTRACTS = {
             "date": "date",
             "end_date": "date",
             "weight": "number",
+            "application_id": "id",
         },
         required=("source_id", "target_id", "relation", "date"),
-        may_be_blank=("end_date", "weight"),
+        may_be_blank=("end_date", "weight", "application_id"),
         parties=("source_id", "target_id"),
         has_features=False,
         filled_later=("end_date",),
     ),
     "events": Contract(
         {"event_id": "id", "firm_id": "id", "date": "date"}, required=("firm_id", "date"), key=("event_id",)
+    ),
+    "defaults": Contract(
+        {"firm_id": "id", "default_date": "date", "date": "date", "cure_date": "date"},
+        required=("firm_id", "default_date"),
+        may_be_blank=("date", "cure_date"),
+        has_features=False,
+        filled_later=("cure_date",),
+    ),
+    "aliases": Contract(
+        {"alias_id": "id", "firm_id": "id", "date": "date"},
+        required=("alias_id", "firm_id", "date"),
+        key=("alias_id", "date"),
+        has_features=False,
     ),
 }
 

@@ -1,13 +1,23 @@
 """Where the lender's tables are, how they were saved, and what counts as a default."""
 
 from datetime import date
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from book.contracts import CONTRACTS, nearest, squashed
 from book.settings.base import Section
+
+BOOKED_EXAMPLE = '`booked = { column = "status", values = ["drawn"] }` under [target]'
+
+
+def _words(given: object) -> object:
+    """Codes may be written as numbers."""
+    return [str(word) for word in given] if isinstance(given, list) else given
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 
 
 class TableSettings(Section):
@@ -33,6 +43,14 @@ class TableSettings(Section):
     # More words for "no value".
     missing: tuple[str, ...] = ()
 
+    @property
+    def lag(self) -> int | None:
+        return self.lag_days if isinstance(self, FeedSettings) else None
+
+    @property
+    def is_static(self) -> bool:
+        return isinstance(self, ExtractSettings) and self.static
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
@@ -52,17 +70,35 @@ class TableSettings(Section):
         return name
 
 
-class PaymentSettings(TableSettings):
+class FeedSettings(TableSettings):
+    # Rows count as learned this long after their `date`. Unlike 0, unset means that nobody has said.
+    lag_days: int | None = Field(None, ge=0, le=3650)
+
+
+class ExtractSettings(FeedSettings):
+    # The table has no dates, and is taken to have always held.
+    static: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_date_to_lag(self) -> Self:
+        if self.static and self.lag_days:
+            raise ValueError("a `static` table has no dates for `lag_days` to move. Keep one of the two.")
+        return self
+
+
+class PaymentSettings(FeedSettings):
     # A minus sign may mean a refund or the other direction, and only the lender knows which.
     negative_amounts: Literal["stop", "drop", "reverse"] = "stop"
 
 
 class Tables(Section):
     applications: TableSettings
-    firms: TableSettings | None = None
+    firms: ExtractSettings | None = None
     payments: PaymentSettings | None = None
-    links: TableSettings | None = None
-    events: TableSettings | None = None
+    links: ExtractSettings | None = None
+    events: FeedSettings | None = None
+    defaults: FeedSettings | None = None
+    aliases: FeedSettings | None = None
 
     @property
     def given(self) -> dict[str, TableSettings]:
@@ -73,6 +109,8 @@ class Tables(Section):
         for table, settings in self.given.items():
             known = CONTRACTS[table].columns
             for name in settings.columns:
+                if name == "booked":
+                    raise ValueError(f"`booked` does not go in `{table}.columns`. Set {BOOKED_EXAMPLE}.")
                 if name not in known:
                     raise ValueError(
                         f"unknown key `{name}` in `{table}.columns`. Did you mean `{nearest(name, known)}`? "
@@ -81,16 +119,19 @@ class Tables(Section):
         return self
 
 
+class Booked(Section):
+    """Which applications became loans: those with one of these values in this column."""
+
+    column: str = Field(min_length=1)
+    values: Words = Field(min_length=1)
+
+
 class Target(Section):
     horizon_months: int = Field(12, ge=1, le=360)
-    bad: tuple[str, ...] = ()
-    good: tuple[str, ...] = ()
+    bad: Words = ()
+    good: Words = ()
+    booked: Booked | None = None
     outcomes_through: date | None = None
-
-    @field_validator("bad", "good", mode="before")
-    @classmethod
-    def _codes_are_words(cls, given: object) -> object:
-        return [str(word) for word in given] if isinstance(given, list) else given
 
     @model_validator(mode="after")
     def _bad_is_not_good(self) -> Self:
