@@ -30,7 +30,9 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
     touched = borrowers[borrowers["neighbour"] | (borrowers["change"].abs() > MOVED)]
     shares = [column for column in borrowers if column.startswith(SHARE)]
     # Where the model does not react, exposure still ranks them.
-    listed = touched.assign(most=touched[shares].max(axis=1)).sort_values(["change", "most"], ascending=False)
+    listed = touched.assign(most=touched[shares].max(axis=1)).sort_values(
+        ["neighbour", "change", "most"], ascending=False
+    )
     stem = f"stress-{month_name(stress.month)}-{digest([stress.version.version, stress.defaulted])[:8]}"
     result = {
         "version": stress.version.version,
@@ -99,6 +101,8 @@ def _warning(stress: Stress) -> str | None:
         return f"At the start of {month_name(stress.month)}, no borrower traded with these firms or was linked to them."
     if not (stress.borrowers["change"].abs() > MOVED).any():
         return f"{model} reads the network, but has learned nothing from these defaults, so no PD changes. {unmoved}"
+    if stress.borrowers.loc[stress.borrowers["neighbour"], "change"].mean() < 0:
+        return f"{model} lowers the neighbours' PDs on average, so it has not learned contagion. {unmoved}"
     return None
 
 

@@ -72,7 +72,10 @@ def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
     assert stored() == before
     sectors = table(project, "firms").sort_values("date").groupby("firm_id")["sector"].last()
     assert result["defaulted"] == (sectors == "retail").sum()
-    assert result["most_exposed"][0]["change"] == pytest.approx(pd.read_csv(result["rows"])["change"].max())
+    assert result["most_exposed"][0]["change"] == pytest.approx(
+        pd.read_csv(result["rows"]).query("neighbour")["change"].max()
+    )
+    assert (result["warning"] is None) == (result["neighbours"]["extra_defaults"] > 0)
     with open_page(result["report"]) as page:
         assert "not a causal estimate" in page.inner_text("body")
         assert result["most_exposed"][0]["firm_id"] in page.inner_text("body")

@@ -15,6 +15,8 @@ from monitoring.validation.rows import export
 from tests.browser import open_page
 from tests.support import AS_OF, copy_project, spillover
 
+# Pixels between the default margins.
+A4 = 718
 MARKUP = "<b>R&D</b>"
 
 
@@ -25,6 +27,9 @@ def read(path):
             "tr", "rows => rows.map(r => [...r.cells].map(c => c.innerText.trim()))"
         )
         assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 3
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": A4, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") <= A4
         return page.inner_text("body"), {cells[0]: cells[1:] for cells in rows}
 
 
