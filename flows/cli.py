@@ -7,7 +7,17 @@ import sys
 import typer
 
 from book.errors import InputError
-from flows.commands import intake, monitoring, network, registry, serving, simulation, studies, training
+from flows.commands import (
+    intake,
+    monitoring,
+    network,
+    registry,
+    scheduling,
+    serving,
+    simulation,
+    studies,
+    training,
+)
 
 app = typer.Typer(
     help="Predict which small firms will default, from their own figures and from the firms around them.",
@@ -16,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (simulation, intake, training, serving, monitoring, registry, network, studies):
+for group in (simulation, intake, training, serving, monitoring, scheduling, registry, network, studies):
     app.add_typer(group.app)
 
 

@@ -10,6 +10,7 @@ from book.settings.base import Section
 from book.settings.modelling import ModelOptions, Split, Training
 from book.settings.monitoring import Monitoring
 from book.settings.risk import Promotion, Rating, Segments
+from book.settings.schedule import Schedule
 from book.settings.serving import Serving
 from book.settings.tables import Tables, Target
 
@@ -29,6 +30,7 @@ class Settings(Section):
     segments: Segments = Field(default_factory=Segments)
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
+    schedule: Schedule = Field(default_factory=Schedule)
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
 

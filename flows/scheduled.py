@@ -1,0 +1,90 @@
+"""The flows that a worker starts. Each runs its namesake in `pipelines`, as of the day for which it was due."""
+
+import time
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from prefect import flow, runtime, task
+from prefect.cache_policies import NO_CACHE
+
+from book.errors import InputError
+from book.progress import say
+from book.project import Project
+from flows.environment import log_file, prepare
+
+LOCK_POLL_SECONDS = 2
+
+
+@flow(name="scheduled-refresh")
+def refresh(folder: Path, timezone: str) -> None:
+    """Validate the book and materialise its features."""
+    _run("refresh", folder, timezone)
+
+
+@flow(name="scheduled-monitor")
+def monitor(folder: Path, timezone: str) -> None:
+    """Report the drift of the month before, and back-test the cohorts that have matured."""
+    _run("monitor", folder, timezone)
+
+
+@flow(name="scheduled-retrain")
+def retrain(folder: Path, timezone: str) -> None:
+    """Validate, materialise, train, register and gate."""
+    _run("retrain", folder, timezone)
+
+
+def _run(name: str, folder: Path, timezone: str) -> None:
+    as_of: date = runtime.flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)).date()
+    project = Project.open(folder)
+    prepare(project)
+    say(f"Starting {name} as of {as_of}.")
+    try:
+        from flows import pipelines
+
+        settings = project.settings.schedule
+        # A flow's own retries take no condition, and are fixed before the project is known.
+        task(
+            lambda: _when_free(project, lambda: getattr(pipelines, name)(project.root, as_of)),
+            name=f"{name} as of {as_of}",
+            retries=settings.retries,
+            retry_delay_seconds=settings.retry_minutes * 60,
+            retry_condition_fn=_may_pass,
+            cache_policy=NO_CACHE,
+            persist_result=False,
+        )()
+    except Exception as error:
+        where = "" if isinstance(error, InputError) else f"\nThe traceback is in {log_file(project)}."
+        say(f"Failed: {name} as of {as_of}. {error}{where}")
+        raise
+    say(f"Finished {name} as of {as_of}.")
+
+
+def _may_pass(_task: Any, _run: Any, state: Any) -> bool:
+    """The same files and settings would be refused again."""
+    return not isinstance(state.result(raise_on_failure=False), InputError)
+
+
+def _when_free(project: Project, run: Callable[[], object]) -> None:
+    """Wait for the project's lock.
+
+    A concurrency limit in Prefect would not see commands typed by hand, and after a power cut the run
+    that it still counted would block all later ones.
+    """
+    deadline, told = time.monotonic() + project.settings.schedule.wait_hours * 3600, False
+    while True:
+        try:
+            # Looking first keeps a long wait from leaving a failed run in Prefect for each try.
+            with project.lock():
+                pass
+            run()
+            return
+        except InputError as error:
+            if not str(error).startswith("Another run is changing") or time.monotonic() >= deadline:
+                raise
+        if not told:
+            say("Waiting for another run to finish ...")
+            told = True
+        time.sleep(LOCK_POLL_SECONDS)
