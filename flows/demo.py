@@ -34,7 +34,7 @@ def play(project: Project) -> dict[str, Any]:
     from flows import pipelines
 
     start = LENDER.months - MONITORED_MONTHS
-    days = [LENDER.first_day(month).item() for month in range(start, LENDER.months + 1)]
+    days: list[Any] = [LENDER.first_day(month).item() for month in range(start, LENDER.months + 1)]
     say(f"\nTraining as of {days[0]}")
     trained, months = pipelines.retrain(project.root, days[0]), []
     for month, as_of in enumerate(days[1:], start):

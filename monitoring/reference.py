@@ -10,7 +10,7 @@ from book.errors import InputError
 from book.files import read_json, write_json
 from book.project import Project
 from features import names
-from features.days import DAYS_IN_MONTH, to_days
+from features.days import DAYS_IN_MONTH, NEVER, to_days
 from features.examples import Examples
 from features.layout import Layout
 from models.bundle import Bundle
@@ -55,12 +55,14 @@ class Reference:
 def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, folder: Path) -> None:
     """Write the reference of `bundle`, whose `pds` are one for each row of the dataset, into `folder`."""
     train, validation, test = map(dataset.rows_of, ("train", "validation", "test"))
-    held_out, days = np.concatenate([validation, test]), dataset.applications.days
+    held_out = np.concatenate([validation, test])
     own = watched_values(_sample(dataset, train), bundle)
     # The newest rows have the longest history behind them, so theirs is nearest to what later months will see.
     latest = _sample(dataset, held_out)
     values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.layout)}
     ranks = grade_ranks(bundle, pds)
+    # Should the book gain dates later, any of its rows may be one that this version learned from.
+    days = dataset.applications.days if dataset.generation.dated else np.full(len(pds), NEVER)
     reference = Reference(
         columns={name: Bins.fit(column) for name, column in values.items()},
         importance=importance(bundle, spread(latest, IMPORTANCE_ROWS)).astype(float).to_dict(),

@@ -144,7 +144,8 @@ def _headed(page: str, month: Month) -> str:
     note = (
         f"Drift of {month['month']}, version {month['version']}. {'Simulated data. ' * month['simulated']}"
         f"{month['lacking']} The PD, the most important columns and all with an alert, "
-        f"in the bins frozen at training. Counts are per {ROWS:,} applications."
+        f"in the bins frozen at training. Counts are per {ROWS:,} applications. Drift is detected exactly where "
+        "the monitor raises an alert."
     )
     page = page.replace(
         "<head>", f'<head><title>Drift of {month["month"]}</title><link rel="icon" href="data:,">', 1

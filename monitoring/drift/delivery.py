@@ -7,11 +7,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from book.checks.book import check_book
 from book.findings import Finding, stop_on
 from book.intake import review_book
 from book.project import Project
-from book.quality import write_page
 from book.tables import TEXT, Book, Schema
 from features.rows import RECORD_TABLES
 from monitoring.alerts import Alert, Check
@@ -38,9 +36,8 @@ def read_as_it_is(project: Project, previous: Book | None, as_of: date) -> tuple
     if gone and review.passed:
         for name in {finding.table for finding in gone}:
             review.deliveries[name].sort()
-        found = check_book(review.deliveries, previous, as_of, project.settings.target.horizon_months)
-        review.findings += [finding.settled(review.deliveries[finding.table].settings) for finding in found]
-    page = write_page(project, review.deliveries, review.findings, review.expectations)
+        review.check_whole(project, previous, as_of)
+    page = review.write_page(project)
     refused = [finding for finding in review.findings if finding.rule not in REPORTED]
     stop_on(refused, f"Nothing was changed. All findings are in {page}")
     return review.book, review.findings

@@ -11,7 +11,7 @@ from book.project import Project
 from book.simulate import Lender, write_project
 from flows import monthly, refreshing
 from models.registry import Registry
-from monitoring import months
+from monitoring import months, workspace
 from monitoring.drift.inputs import check_columns
 from monitoring.drift.network import check_network
 from monitoring.drift.requests import check_requests
@@ -126,6 +126,22 @@ def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(w
     watch = watch_of(applications=rows.assign(default_date=failed))
     assert raised(check_early_defaults(watch)) == {("early_defaults", None)}
     assert raised(check_cohorts(watch)) == {("calibration", None), ("auc_fall", None)}
+
+
+@pytest.mark.parametrize("kept", [0, 20])
+def test_a_thin_month_is_never_green(watch_of, tmp_path, kept):
+    rows = watch_of().book.applications
+    watch = watch_of(applications=rows.drop(watch_of().rows[kept:]).reset_index(drop=True))
+    month, evidently = months.measure(watch), tmp_path / "drift.html"
+    assert month["status"] != "ok"
+    assert {month["checks"][name]["status"] for name in ("scores", "columns")} == {"insufficient_data"}
+    workspace.publish(watch.project, month, evidently)
+    assert f"The month has {kept} applications" in write_month_page(watch.project, month).read_text()
+    assert evidently.exists() == bool(kept)
+    if kept:
+        with open_page(evidently) as page:
+            page.get_by_text("overdraft_use").first.wait_for()
+            assert "Dataset Drift" not in page.inner_text("body")
 
 
 def test_later_rows_and_outcomes_change_no_earlier_month(watch_of):
