@@ -1,5 +1,6 @@
 """The simulated projects that the serving benchmarks run on. Each is built once, under the folder given."""
 
+import argparse
 import json
 import shutil
 from datetime import timedelta
@@ -17,6 +18,16 @@ STANDARD = Lender(firms=4000, months=48)
 # Few months and a short horizon keep its training quick. The size of the online store is set by the firms.
 LARGE = Lender(firms=218_000, months=8, downturn_month=None)
 HUB_CUSTOMERS = 10_000
+
+
+def command_line() -> tuple[Path, list[Lender]]:
+    parser = argparse.ArgumentParser()
+    parser.add_argument(
+        "work", type=Path, help="holds the projects between runs; empty it after a change of model"
+    )
+    parser.add_argument("--small", action="store_true", help="skip the large book")
+    arguments = parser.parse_args()
+    return arguments.work.resolve(), [STANDARD] if arguments.small else [STANDARD, LARGE]
 
 
 def project_of(lender: Lender, work: Path) -> Project:

@@ -1,13 +1,12 @@
 """Applications a second through `score`, from CSV to CSV: `python benchmarks/serving_files.py WORK`."""
 
-import argparse
 import subprocess
 import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from serving_books import LARGE, STANDARD, applications, project_of
+from serving_books import applications, command_line, project_of
 from tabulate import tabulate
 
 ROWS = {"--no-reasons": 400_000, "--reasons": 40_000}
@@ -15,14 +14,11 @@ HEADER = ["Simulated book", "Start-up, s", "Without reasons, a second", "With re
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="holds the projects between runs")
-    parser.add_argument("--small", action="store_true", help="skip the large book")
-    arguments, table = parser.parse_args(), []
-    for lender in [STANDARD] if arguments.small else [STANDARD, LARGE]:
-        project = project_of(lender, arguments.work)
+    (work, lenders), table = command_line(), []
+    for lender in lenders:
+        project = project_of(lender, work)
         book, seconds = applications(project), []
-        with TemporaryDirectory(dir=arguments.work) as folder:
+        with TemporaryDirectory(dir=work) as folder:
             for option, rows in [("--no-reasons", 1), *ROWS.items()]:
                 # Every month of the book, in order of date. A book with too few rows has them repeated.
                 drawn = book.sample(rows, replace=rows > len(book), random_state=0).sort_index()

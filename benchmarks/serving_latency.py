@@ -3,7 +3,6 @@
 The three servers are called in turns of a few requests, so that whatever else the machine does hits them alike.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import serving_plain
-from serving_books import HUB_CUSTOMERS, LARGE, STANDARD, newest, project_of
+from serving_books import HUB_CUSTOMERS, LARGE, command_line, newest, project_of
 from tabulate import tabulate
 
 APPLICANTS, TURNS = 300, 40
@@ -73,15 +72,12 @@ def measure(name: str, servers: dict[str, HTTPConnection], rows: list[dict]) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="holds the projects between runs")
-    parser.add_argument("--small", action="store_true", help="skip the large book")
-    arguments, table = parser.parse_args(), []
-    for lender in [STANDARD] if arguments.small else [STANDARD, LARGE]:
-        project = project_of(lender, arguments.work)
+    (work, lenders), table = command_line(), []
+    for lender in lenders:
+        project = project_of(lender, work)
         rows = newest(project, lender, APPLICANTS)
         with ExitStack() as stack:
-            store = Path(stack.enter_context(TemporaryDirectory(dir=arguments.work)))
+            store = Path(stack.enter_context(TemporaryDirectory(dir=work)))
             serving_plain.materialise(project, rows, store)
             spillover = Path(sys.executable).with_name("spillover")
             commands = {

@@ -179,7 +179,7 @@ class Plain:
 
 
 if __name__ == "__main__":
-    # BentoML would print a deprecation warning for each request, and seem slower than it is.
+    # BentoML would otherwise print a deprecation warning for each request, and seem slower than it is.
     warnings.simplefilter("ignore")
     with bind("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

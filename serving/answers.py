@@ -56,7 +56,9 @@ def decide(question: Question, log: DecisionLog, key: str | None = None) -> tupl
     """Score and log. When another request took `key` meanwhile, give its exchange and no decisions."""
     scorer, generation = question.champion.scorer, question.champion.scorer.generation
     scores = scorer.score(question.applications)
-    entries = [{"decision_id": _new_id()} | entry for entry in _entries(question, scores)]
+    entries: list[dict[str, Any]] = [
+        {"decision_id": _new_id()} | entry for entry in _entries(question, scores)
+    ]
     now = datetime.now(UTC).isoformat(timespec="microseconds")
     decisions = [
         Decision(

@@ -13,7 +13,7 @@ import numpy as np
 
 from book.contracts import CONTRACTS, Type, column_name, nearest
 from book.reading.conversion import FIRST_DAY, LAST_DAY
-from book.reading.dates import UNREADABLE, parse_date
+from book.reading.dates import parse_date
 from book.reading.text import YES_NO, parse_text
 from book.settings.tables import TableSettings
 from features.assemble import Applications
@@ -181,7 +181,7 @@ def _day(settings: TableSettings, value: Any) -> str:
     day: date | None = None
     if _is_text(value) and re.match(ISO_DAY, value):
         day = parse_date(value, settings=settings)
-    if day is None or day == UNREADABLE or not FIRST_DAY.item() <= day <= LAST_DAY.item():
+    if day is None or not FIRST_DAY <= np.datetime64(day) <= LAST_DAY:
         raise ValueError("a date from 1900 to 2199, as YYYY-MM-DD")
     return day.isoformat()
 

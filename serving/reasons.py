@@ -113,12 +113,12 @@ class Reasons:
         known = used >= 0
         profiles = np.full((len(used), around.profiles.shape[1]), np.nan, np.float32)
         profiles[known] = around.profiles[used[known]]
-        events = factors[:, self.topics.usual == Topic.EVENTS].any(axis=1)
+        events = (factors & (self.topics.usual == Topic.EVENTS)).any(axis=1, keepdims=True)
         return replace(
             examples,
             table=np.where(numbers, self._numbers, examples.table),
             categories=np.where(categories, self._categories, examples.categories),
-            periods=examples.periods * ~events[:, None, None],
+            periods=examples.periods * ~events[:, :, None],
             members=np.where(groups[:, :, None], np.nan, examples.members),
             edges=Ragged(examples.edges.starts, edges),
             neighbours=Neighbours(

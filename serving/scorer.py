@@ -85,7 +85,7 @@ class Scorer:
     def score(self, applications: Applications, *, reasons: bool = True, each: Callable = map) -> Scores:
         """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""
         examples, calibration, size = self.examples(applications), self.bundle.calibration, BATCH[reasons]
-        judge = self.reasons if reasons else lambda some: (self.bundle.model.logits(some), [])
+        judge: Callable = self.reasons if reasons else lambda some: (self.bundle.model.logits(some), [])
         if len(examples) <= size:
             parts = [judge(examples)]
         else:

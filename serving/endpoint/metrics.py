@@ -1,6 +1,7 @@
 """Prometheus metrics. No label comes from a caller, so their number is bounded and they name no firm."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -16,12 +17,12 @@ SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 class Metrics:
     def __init__(self, live: Live) -> None:
         self.live, self.registry = live, CollectorRegistry()
-        shared = {"namespace": "spillover", "registry": self.registry}
-        self.requests = Counter("requests", "Requests answered.", ["route", "status"], **shared)  # type: ignore[arg-type]
-        self.seconds = Histogram("request_seconds", "Time to answer.", ["route"], buckets=SECONDS, **shared)  # type: ignore[arg-type]
-        self.decisions = Counter("decisions", "Decisions logged.", ["model_version", "grade"], **shared)  # type: ignore[arg-type]
-        self.warnings = Counter("warnings", "Warnings given.", ["code"], **shared)  # type: ignore[arg-type]
-        self.registry.register(self)  # type: ignore[arg-type]
+        shared: dict[str, Any] = {"namespace": "spillover", "registry": self.registry}
+        self.requests = Counter("requests", "Requests answered.", ["route", "status"], **shared)
+        self.seconds = Histogram("request_seconds", "Time to answer.", ["route"], buckets=SECONDS, **shared)
+        self.decisions = Counter("decisions", "Decisions logged.", ["model_version", "grade"], **shared)
+        self.warnings = Counter("warnings", "Warnings given.", ["code"], **shared)
+        self.registry.register(self)
 
     def answered(self, route: str, status: int, seconds: float) -> None:
         self.requests.labels(route, status).inc()

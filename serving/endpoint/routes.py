@@ -51,7 +51,7 @@ class Gate:
                 raise Refusal(405, "wrong_method", f"Use {METHODS[path]}.")
         except Refusal as refusal:
             return await refused(Request(scope), refusal)(scope, receive, counted)
-        return await self.app(scope | {"desk": desk}, receive, counted)
+        return await self.app({**scope, "desk": desk}, receive, counted)
 
 
 def refused(request: Request, refusal: Refusal) -> Response:
