@@ -28,7 +28,7 @@ TUNING_TRIALS = 12
 
 
 def measure(dataset, names, seed, tuned):
-    train, validation, test = (dataset.window(window) for window in ("train", "validation", "test"))
+    (train, validation), test = dataset.for_fitting(), dataset.window("test")
     plans = {name: (name, {}) for name in names}
     if tuned:
         limits = {"seed": seed, "seconds": float("inf"), "trials": TUNING_TRIALS, "report": lambda _: None}

@@ -57,6 +57,12 @@ class Archive:
             blocks.append(block)
         return Records(np.concatenate([np.empty((0, sum(widths)), np.float32), *blocks]), at)
 
+    def forget(self) -> None:
+        """Give back the memory of all that was read."""
+        self.snapshot.cache_clear()
+        for name in ("_records", "_statements"):
+            vars(self).pop(name, None)
+
     def _look_up(self, keys: np.ndarray, months: np.ndarray, *, edges: bool) -> Nodes:
         order = np.argsort(months, kind="stable")
         distinct, starts = np.unique(months[order], return_index=True)

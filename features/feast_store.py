@@ -20,6 +20,7 @@ from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from feast.types import Bytes, Int64, String
 
+from book.files import atomic
 from book.project import Project
 from features import parquet
 from features.archive import Archive
@@ -47,18 +48,22 @@ JOIN_KEYS = {"snapshots": "node", "firms": "firm"}
 
 
 def publish(project: Project, generation: Generation) -> None:
-    """Register the generation's views, and load its latest month into a new online store."""
-    store = _repository(generation.folder, Path())
+    """Load the generation's latest month into an online store of its own, unless it has one."""
+    if generation.online_folder.exists():
+        return
     archive = Archive(project, generation)
     known = datetime.fromtimestamp(int(first_day(generation.month)) * parquet.SECONDS_IN_DAY, UTC)
-    for kind, rows in (("snapshots", _online_nodes(archive)), ("firms", _online_statements(archive))):
-        view = store.get_feature_view(f"{kind}_online")
-        while batch := list(islice(rows, WRITE_BATCH)):
-            protos = [
-                (_entity(kind, key), {"row": Value(bytes_val=msgpack.packb(row))}, known, None)
-                for key, row in batch
-            ]
-            store.provider.online_write_batch(store.config, view, protos, None)
+    with atomic(generation.online_folder) as partial:
+        partial.mkdir()
+        store = _repository(partial, Path(".."))
+        for kind, rows in (("snapshots", _online_nodes(archive)), ("firms", _online_statements(archive))):
+            view = store.get_feature_view(f"{kind}_online")
+            while batch := list(islice(rows, WRITE_BATCH)):
+                protos = [
+                    (_entity(kind, key), {"row": Value(bytes_val=msgpack.packb(row))}, known, None)
+                    for key, row in batch
+                ]
+                store.provider.online_write_batch(store.config, view, protos, None)
 
 
 class PointInTime(Archive):
@@ -107,7 +112,7 @@ class Online:
     def __init__(self, project: Project, generation: Generation) -> None:
         self.generation = generation
         self.archive = Archive(project, generation)
-        self.store = FeatureStore(str(generation.folder))
+        self.store = FeatureStore(str(generation.online_folder))
         self.views = {kind: self.store.get_feature_view(f"{kind}_online") for kind in JOIN_KEYS}
         self.width = sum(len(generation.schema.of(table).numbers) for table in RECORD_TABLES)
         # Feast shares one SQLite connection between threads.

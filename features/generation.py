@@ -1,4 +1,4 @@
-"""A generation: the features of one book as of one date, in a Feast repository that never changes."""
+"""A generation: the features of one book as of one date, in files that never change."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -40,6 +40,11 @@ class Generation:
     @property
     def id(self) -> str:
         return self.folder.name
+
+    @property
+    def online_folder(self) -> Path:
+        """The Feast repository with its online store. Only generations that go into service get one."""
+        return self.folder / "online"
 
     @cached_property
     def register(self) -> Register:

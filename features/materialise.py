@@ -51,8 +51,6 @@ def materialise(project: Project, book: Book, version: str, as_of: date) -> Gene
         folder=generations_folder(project) / digest([generation.manifest(), register.fingerprint()]),
     )
     if not generation.folder.exists():
-        from features.feast_store import publish
-
         with atomic(generation.folder) as partial:
             draft = replace(generation, folder=partial)
             draft.save()
@@ -61,7 +59,6 @@ def materialise(project: Project, book: Book, version: str, as_of: date) -> Gene
                 (partial / kind).mkdir()
                 for name, file in months.items():
                     _link(shared / file, partial / kind / f"{name}.parquet")
-            publish(project, draft)
     return generation
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from book.progress import step
 from book.project import Project
 from flows import refreshing, retraining
+from models.candidates import Candidate
 from models.dataset import Dataset, draw_sample
 
 # Takes a step's name, its function and the function's arguments.
@@ -36,10 +37,12 @@ def retrain(
             return retraining.summary(project, version, promoted=False)
         with step("Joining the training rows in Feast"):
             run("join", lambda: dataset.examples)
-        candidates = {
-            name: run(f"train {name}", retraining.train_candidate, project, dataset, name, seed)
-            for name in names
-        }
+        candidates: dict[str, Candidate] = {}
+        for name in names:
+            earlier = list(candidates.values())
+            candidates[name] = run(
+                f"train {name}", retraining.train_candidate, project, dataset, name, seed, earlier
+            )
         version, promoted = run(
             "register", retraining.register, project, dataset, candidates, seed, as_of, key
         )

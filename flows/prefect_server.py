@@ -4,15 +4,23 @@ Prefect's own temporary server starts only once a flow does, takes anyone's call
 command. This one starts while the command is still importing, needs a secret, and ends when its parent does.
 """
 
+import asyncio
 import atexit
 import os
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from filelock import FileLock
+
+from book.files import PARTIAL, atomic
 from book.project import Project
 from flows.environment import log_file
 
@@ -50,11 +58,29 @@ def _serve(descriptor: int) -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    database = Path(os.environ["PREFECT_HOME"], "prefect.db")
+    with FileLock(f"{database}.lock"):
+        if not database.exists():
+            _create(database)
     import uvicorn
     from prefect.server.api.server import create_app
 
     config = uvicorn.Config(create_app(ephemeral=True), log_level="error")
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
+
+
+def _create(database: Path) -> None:
+    """Prefect cannot finish a schema whose creation was interrupted, so it is made aside."""
+    from prefect.server.database import provide_database_interface
+    from prefect.server.database.configurations import AioSqliteConfiguration
+    from prefect.server.database.dependencies import temporary_database_config
+
+    with TemporaryDirectory(prefix=PARTIAL, dir=database.parent) as scratch:
+        draft = Path(scratch, database.name)
+        with temporary_database_config(AioSqliteConfiguration(f"sqlite+aiosqlite:///{draft}")):
+            asyncio.run(provide_database_interface().create_db())
+        with atomic(database) as partial, closing(sqlite3.connect(draft)) as connection:
+            connection.execute("VACUUM INTO ?", [str(partial)])
 
 
 if __name__ == "__main__":

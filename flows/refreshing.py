@@ -14,6 +14,8 @@ from book.tables import Book
 from features.days import first_day, month_name, to_day
 from features.generation import Generation
 from features.materialise import materialise
+from models.registry import Registry
+from monitoring import holdout
 
 REFRESH = "refresh"
 SYSTEM = "spillover"
@@ -28,25 +30,45 @@ def accept_book(project: Project, as_of: date) -> Book:
 def build_features(project: Project, book: Book, as_of: date) -> Generation:
     if book.dated and not (book.applications["date"].min().date() < as_of):
         raise InputError(f"No application is dated before {as_of}. Use a later --as-of.")
-    with step("Building snapshots and materialising them in Feast"):
+    with step("Building the monthly snapshots"):
         return materialise(project, book, versions.store(project, book), as_of)
 
 
 def refresh_entries(project: Project, state: State, generation: Generation, as_of: date) -> list[Entry]:
-    """The entry that makes a generation current: none if it already is, or if it is a backfill."""
+    """Ready a generation for service, and give the entry that starts it: none if it is current, or a backfill."""
     if state.generation == generation.id:
         return []
     if state.generation:
         current = Generation.open(project, state.generation)
         if to_day(as_of) < max(current.last_day + 1, first_day(current.month)):
             return []
+    with step("Loading Feast's online store"):
+        from features.feast_store import publish
+
+        publish(project, generation)
     details = {"as_of": as_of, "month": month_name(generation.month)}
     return [Entry(REFRESH, SYSTEM, replace(state, book=generation.book, generation=generation.id), details)]
 
 
+def breaks_champion(project: Project, generation: Generation) -> str | None:
+    """Something that the champion reads and these features lack."""
+    registry = Registry(project)
+    try:
+        return holdout.missing_input(registry.load(registry.get()), generation.schema)
+    except InputError:
+        # No champion, or none that can be loaded, so there is nothing to break.
+        return None
+
+
 def publish_features(project: Project, generation: Generation, as_of: date) -> dict[str, Any]:
     ledger = Ledger(project)
-    ledger.append(*refresh_entries(project, ledger.state(), generation, as_of))
+    entries = refresh_entries(project, ledger.state(), generation, as_of)
+    if entries and (missing := breaks_champion(project, generation)):
+        raise InputError(
+            f"The champion reads {missing}, which this book lacks, so the features stay as they were. "
+            "Restore it, or run `spillover retrain` and promote the new version."
+        )
+    ledger.append(*entries)
     online = Generation.open(project, str(ledger.state().generation))
     return {
         "as_of": as_of.isoformat(),

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from book.errors import InputError
-from book.files import atomic, flush_tree, write_json
+from book.files import PARTIAL, atomic, flush_tree, write_json
 from book.ledger import Entry, State
 from book.progress import say, step
 from book.project import Project
 from features.generation import Generation
-from flows.refreshing import SYSTEM, refresh_entries
+from flows.refreshing import SYSTEM, breaks_champion, refresh_entries
 from models.bundle import Bundle, folder_checksum
 from models.dataset import Dataset
 from models.metrics import auc
@@ -111,16 +110,6 @@ def registered_as(project: Project, key: str) -> Version | None:
     return next((version for version in Registry(project).versions() if version.key == key), None)
 
 
-def breaks_champion(project: Project, generation: Generation) -> bool:
-    """Whether the champion reads something that these features lack."""
-    registry = Registry(project)
-    try:
-        return bool(holdout.missing_input(registry.load(registry.get()), generation.schema))
-    except InputError:
-        # No champion, or none that can be loaded, so there is nothing to break.
-        return False
-
-
 def _copy_pages(project: Project) -> None:
     registry = Registry(project)
     project.reports.mkdir(mode=0o700, exist_ok=True)
@@ -196,7 +185,10 @@ def _store(project: Project, draft: Draft, rows: pd.DataFrame, results: dict[str
         results,
     )
     version = replace(version, checksum=folder_checksum(registry.bundle_folder(version)))
-    with step("Writing the validation report"), TemporaryDirectory(dir=project.state) as scratch:
+    with (
+        step("Writing the validation report"),
+        TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch,
+    ):
         evidence = Path(scratch)
         predictions = rows[["application_id", "split", "default"]].assign(**draft.pds)
         predictions.to_parquet(evidence / PREDICTIONS, index=False)

@@ -11,7 +11,7 @@ from book.ledger import Ledger
 from book.progress import say, step
 from book.project import Project
 from flows import registering
-from flows.refreshing import refresh_entries
+from flows.refreshing import breaks_champion, refresh_entries
 from models.candidates import Candidate, fit_candidate, fit_key, work_folder
 from models.catalogue import DEFAULT_CANDIDATES, check_name, parse_options
 from models.dataset import Dataset
@@ -46,16 +46,18 @@ def repeated(project: Project, dataset: Dataset, as_of: date, key: str) -> Versi
         say(f"Version {version.version} was trained on exactly these inputs, so no version is added.")
         ledger = Ledger(project)
         entries = refresh_entries(project, ledger.state(), dataset.generation, as_of)
-        if entries and not registering.breaks_champion(project, dataset.generation):
+        if entries and not breaks_champion(project, dataset.generation):
             ledger.append(*entries)
         registering.mend(project)
         shutil.rmtree(work_folder(project), ignore_errors=True)
     return version
 
 
-def train_candidate(project: Project, dataset: Dataset, name: str, seed: int) -> Candidate:
+def train_candidate(
+    project: Project, dataset: Dataset, name: str, seed: int, earlier: list[Candidate]
+) -> Candidate:
     with step(f"Training {name}"):
-        return fit_candidate(project, dataset, name, project.settings.models.get(name, {}), seed)
+        return fit_candidate(project, dataset, name, seed, earlier)
 
 
 def register(

@@ -89,9 +89,8 @@ def _tune(
         parameters = {"model": name, "book": dataset.generation.book} | attempt.options
         tracking.log_run("tune", name, parameters, {"validation_auc": attempt.validation_auc})
 
-    windows = dataset.window("train"), dataset.window("validation")
     limits: dict[str, Any] = {"seed": settings.training.seed, "seconds": seconds, "trials": trials}
-    attempts = search(name, settings.models.get(name, {}), *windows, report=report, **limits)
+    attempts = search(name, settings.models.get(name, {}), *dataset.for_fitting(), report=report, **limits)
     best = max(attempts, key=lambda attempt: attempt.validation_auc)
     return {
         "options": best.options,

@@ -15,6 +15,8 @@ from features.layout import Layout
 class Labelled:
     examples: Examples
     defaults: np.ndarray
+    # For a sample of a window: each row's place in the whole window.
+    places: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.defaults)
@@ -56,6 +58,10 @@ class Model(ABC):
     @abstractmethod
     def inputs(self) -> set[str]:
         """The factors that the fitted model reads."""
+
+    def adopt(self, fitted: "Model") -> bool:
+        """Take a model of the same rows and seed as a part, if `fit` would only fit it again."""
+        return False
 
     # Explanations that only some architectures have.
 

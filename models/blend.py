@@ -21,14 +21,21 @@ class Blend(Model):
 
     def __init__(self, layout: Layout, options: Any = None) -> None:
         super().__init__(layout, options)
-        self.parts = {
+        self._adopted: Model | None = None
+        self.parts: dict[str, Model] = {
             "trees": BoostedGraph(layout, self.options.trees),
             "network": Pooling(layout, self.options.network),
         }
 
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
         for part in self.parts.values():
-            part.fit(train, validation, seed)
+            if part is not self._adopted:
+                part.fit(train, validation, seed)
+
+    def adopt(self, fitted: Model) -> bool:
+        if same := type(fitted) is BoostedGraph and fitted.options == self.options.trees:
+            self.parts["trees"] = self._adopted = fitted
+        return same
 
     def logits(self, examples: Examples) -> np.ndarray:
         return np.mean([part.logits(examples) for part in self.parts.values()], axis=0)

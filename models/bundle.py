@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from book.errors import InputError
 from book.files import checksum, digest, read_json, write_json
@@ -77,17 +76,3 @@ def folder_checksum(folder: Path) -> str:
     # File managers leave hidden files in folders that a person has opened.
     files = [path for path in folder.rglob("*") if path.is_file() and not path.name.startswith(".")]
     return digest({path.relative_to(folder).as_posix(): checksum(path) for path in files})
-
-
-def describe_training(examples: Examples) -> tuple[dict[str, float | str | None], dict[str, list[str]]]:
-    """A bundle's `typical` and `seen`."""
-    typical: dict[str, float | str | None] = {}
-    seen = {}
-    for name, values in zip(
-        examples.layout.columns, examples.table[:: len(examples) // 50_000 + 1].T, strict=True
-    ):
-        typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
-    for column, values in zip(examples.layout.categories, examples.categories.T, strict=True):
-        known = pd.Series(values).dropna()
-        typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
-    return typical, seen

@@ -1,6 +1,7 @@
 """Fits a candidate model, or takes it from an earlier run that was interrupted."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 
 from book.files import atomic, digest, read_json, write_json
 from book.project import Project
-from models.base import Labelled
-from models.bundle import Bundle, describe_training
+from models.base import Model
+from models.bundle import Bundle
 from models.calibration import Calibration
 from models.catalogue import make_model, parse_options
 from models.dataset import Dataset
@@ -29,28 +30,13 @@ def work_folder(project: Project) -> Path:
     return project.state / "work"
 
 
-def fit_bundle(
-    project: Project,
-    dataset: Dataset,
-    name: str,
-    options: dict[str, Any],
-    seed: int,
-    train: Labelled,
-    validation: Labelled,
-) -> Bundle:
-    model = make_model(name, dataset.layout, options)
-    model.fit(train, validation, seed)
+def fit_bundle(project: Project, dataset: Dataset, name: str, model: Model, seed: int) -> Bundle:
+    model.fit(*dataset.for_fitting(), seed)
     rating, generation = project.settings.rating, dataset.generation
-    calibration = Calibration.fit(
-        model.logits(validation.examples), validation.defaults, rating.pd_floor, rating.grades
-    )
+    held_out = dataset.apply(model.logits, "validation"), dataset.outcomes[dataset.rows_of("validation")]
+    calibration = Calibration.fit(*held_out, rating.pd_floor, rating.grades)
     return Bundle(
-        name,
-        model,
-        calibration,
-        generation.schema,
-        generation.horizon_months,
-        *describe_training(train.examples),
+        name, model, calibration, generation.schema, generation.horizon_months, *dataset.description
     )
 
 
@@ -65,13 +51,16 @@ def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, An
 
 
 def fit_candidate(
-    project: Project, dataset: Dataset, name: str, options: dict[str, Any], seed: int
+    project: Project, dataset: Dataset, name: str, seed: int, earlier: Sequence[Candidate] = ()
 ) -> Candidate:
+    """`earlier` were fitted on the same rows with the same seed."""
+    options = project.settings.models.get(name, {})
     folder = work_folder(project) / fit_key(project, dataset, name, options, seed)
     if not folder.exists():
-        train, validation = dataset.window("train"), dataset.window("validation")
-        started = time.perf_counter()
-        bundle = fit_bundle(project, dataset, name, options, seed, train, validation)
+        model = make_model(name, dataset.layout, options)
+        borrowed = sum(found.fit_seconds for found in earlier if model.adopt(found.bundle.model))
+        started = time.perf_counter() - borrowed
+        bundle = fit_bundle(project, dataset, name, model, seed)
         with atomic(folder) as partial:
             bundle.save(partial / "bundle")
             write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))

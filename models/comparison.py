@@ -1,5 +1,6 @@
 """Trains each variant, keeping its PDs so that an interrupted study resumes, and tabulates the test window."""
 
+import copy
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +14,12 @@ from book.project import Project
 from features.days import month_of
 from features.keys import NO_KEY
 from models import explain
-from models.base import Labelled
 from models.candidates import fit_bundle, fit_key
+from models.catalogue import make_model
 from models.dataset import Dataset
 from models.grid import REFERENCE, Variant, with_shuffled_network
 from models.intervals import METRICS, best_cutoff, interval, resampled
 from models.metrics import auc
-from models.split import WINDOWS
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,21 @@ def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -
         [fit_key(project, dataset, variant.model, options, seed), variant.shuffled]
     )
     if not folder.exists():
-        train, validation, test = (_window(dataset, window, variant, seed) for window in WINDOWS)
+        rows = _shuffled(dataset, seed) if variant.shuffled else dataset
+        model = make_model(variant.model, dataset.layout, options)
         started = time.perf_counter()
-        bundle = fit_bundle(project, dataset, variant.model, options, seed, train, validation)
+        bundle = fit_bundle(project, rows, variant.model, model, seed)
         notes: dict = {"fit_seconds": time.perf_counter() - started}
         if not variant.shuffled and explain.network_factors(dataset.layout).any():
-            sample = explain.spread(test.examples, 300)
+            sample = explain.spread(rows.window("test").examples, 300)
             notes["network_contribution"] = float(explain.network_contribution(bundle, sample)[0].mean())
             notes["attention"] = explain.attention_by_relation(bundle, sample).to_dict()
         with atomic(folder) as partial:
             write_json(partial / "notes.json", notes)
             np.savez(
                 partial / "pds.npz",
-                validation=bundle.pds(validation.examples),
-                test=bundle.pds(test.examples),
+                validation=rows.apply(bundle.pds, "validation"),
+                test=rows.apply(bundle.pds, "test"),
             )
     with np.load(folder / "pds.npz") as pds:
         return Trial(pds["validation"], pds["test"], read_json(folder / "notes.json"))
@@ -101,9 +102,7 @@ def tabulate(
     return pd.DataFrame(rows)
 
 
-def _window(dataset: Dataset, window: str, variant: Variant, seed: int) -> Labelled:
-    rows = dataset.window(window)
-    if not variant.shuffled:
-        return rows
-    months = month_of(dataset.applications.days[dataset.rows_of(window)])
-    return Labelled(with_shuffled_network(rows.examples, months, seed), rows.defaults)
+def _shuffled(dataset: Dataset, seed: int) -> Dataset:
+    control = copy.copy(dataset)
+    control.examples = with_shuffled_network(dataset.examples, month_of(dataset.applications.days), seed)
+    return control

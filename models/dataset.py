@@ -1,8 +1,8 @@
 """The training set: mature applications in their windows, with features from Feast's point-in-time join."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from book.errors import InputError
 from book.files import digest
+from book.progress import each
 from book.project import Project
 from book.tables import Book
 from features.assemble import Applications, assemble
@@ -23,6 +24,10 @@ from models.base import Labelled
 from models.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
 
 CHUNK = 100_000
+SCORING_CHUNK = 10_000
+MOST_DESCRIBED = 50_000
+MOST_FITTED = 120_000
+GOOD_LOANS_PER_DEFAULT = 3
 
 
 @dataclass(frozen=True)
@@ -97,9 +102,40 @@ class Dataset:
         rows = self.rows_of(window)
         return Labelled(self.examples.take(rows), self.outcomes[rows])
 
-    def apply(self, score: Callable[[Examples], np.ndarray]) -> np.ndarray:
-        """`score` of every row, a chunk at a time."""
-        return np.concatenate([score(self.examples.take(rows)) for rows in self._chunks()])
+    def for_fitting(self) -> tuple[Labelled, Labelled]:
+        """The training and validation windows. Of a large book, all the defaults and a share of the good loans.
+
+        Defaults are what a model learns from, and calibration on the whole validation window restores the rate.
+        """
+        train = self.outcomes[self.rows_of("train")]
+        share = max(MOST_FITTED - train.sum(), GOOD_LOANS_PER_DEFAULT * train.sum()) / (train == 0).sum()
+
+        def thinned(window: str) -> Labelled:
+            rows = self.rows_of(window)
+            kept = np.flatnonzero(
+                (self.outcomes[rows] == 1) | (np.random.default_rng(0).random(len(rows)) < share)
+            )
+            return Labelled(self.examples.take(rows[kept]), self.outcomes[rows[kept]], kept)
+
+        return thinned("train"), thinned("validation")
+
+    def apply(self, score: Callable[[Examples], np.ndarray], window: str | None = None) -> np.ndarray:
+        """`score` of every row, or of a window's, a chunk at a time."""
+        rows = self.rows_of(window) if window else np.arange(len(self.outcomes))
+        parts = np.array_split(rows, len(rows) // SCORING_CHUNK + 1)
+        return np.concatenate([score(self.examples.take(part)) for part in parts])
+
+    @cached_property
+    def description(self) -> tuple[dict[str, float | str | None], dict[str, list[str]]]:
+        """A bundle's `typical` and `seen`, from the training rows."""
+        rows, typical, seen = self.rows_of("train"), dict[str, float | str | None](), {}
+        table = self.examples.table[rows[:: len(rows) // MOST_DESCRIBED + 1]]
+        for name, values in zip(self.layout.columns, table.T, strict=True):
+            typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
+        for column, values in zip(self.layout.categories, self.examples.categories[rows].T, strict=True):
+            known = pd.Series(values).dropna()
+            typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
+        return typical, seen
 
     @cached_property
     def key(self) -> str:
@@ -114,11 +150,12 @@ class Dataset:
 
     @cached_property
     def examples(self) -> Examples:
-        chunks = (self.applications.take(rows) for rows in self._chunks())
-        return Examples.concat(
-            [assemble(chunk, self.source, self.generation, self.layout) for chunk in chunks]
-        )
-
-    def _chunks(self) -> Iterator[np.ndarray]:
-        for start in range(0, len(self.outcomes), CHUNK):
-            yield np.arange(start, min(start + CHUNK, len(self.outcomes)))
+        """Each chunk goes straight into its place, so that a large book's table is never held twice."""
+        count, parts = len(self.outcomes), []
+        table = np.empty((count, len(self.layout.columns)), np.float32)
+        for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
+            part = assemble(self.applications.take(rows), self.source, self.generation, self.layout)
+            table[rows] = part.table
+            parts.append(replace(part, table=np.empty((len(rows), 0))))
+        self.source.forget()
+        return replace(Examples.concat(parts), table=table)

@@ -11,7 +11,7 @@ from mlflow.entities import Metric, Param
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
-from book.files import atomic
+from book.files import PARTIAL, atomic
 from book.project import Project
 from models.bundle import Bundle
 from models.libraries import library_versions
@@ -63,7 +63,7 @@ class Tracking:
 
     def log_model(self, run_id: str, bundle: Bundle) -> None:
         """Store the bundle as a pyfunc model that holds no pickle and no code."""
-        with TemporaryDirectory(dir=self.project.state) as scratch:
+        with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch:
             bundle.save(Path(scratch, "bundle"))
             mlflow.pyfunc.save_model(
                 str(Path(scratch, "model")),

@@ -1,4 +1,4 @@
-"""`retrain` and `refresh`."""
+"""`retrain`, `refresh` and `clean`."""
 
 from typing import Annotated, Any
 
@@ -54,6 +54,20 @@ def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: Js
         else "The online snapshot is"
     )
     finish(result, as_json, f"{kept} that of {result['online_month']}.", "Next: spillover monitor")
+
+
+@app.command()
+def clean(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+    """Reclaim the space that no registered model or logged decision needs."""
+    opened = open_project(project)
+    from flows import cleaning
+
+    result = cleaning.clean(opened)
+    finish(
+        result,
+        as_json,
+        f"Freed {result['freed_bytes'] / 1e6:,.1f} MB. {result['kept_bytes'] / 1e6:,.1f} MB remain.",
+    )
 
 
 def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:

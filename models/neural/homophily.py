@@ -111,7 +111,11 @@ class HomophilyGat(NeuralModel):
         rows = np.sort(len(inputs) - 1 - np.unique(inputs[::-1], axis=0, return_index=True)[1])[
             -MOST_BORROWERS:
         ]
-        self.stored = {"inputs": inputs[rows], "outcomes": train.defaults[rows], "rows": rows}
+        self.stored = {
+            "inputs": inputs[rows],
+            "outcomes": train.defaults[rows],
+            "rows": rows if train.places is None else train.places[rows],
+        }
         self._index()
         edges = self.borrowers.search(inputs[rows], self.options.neighbours)[1]
         outcomes = self.stored["outcomes"]

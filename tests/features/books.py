@@ -11,6 +11,7 @@ from book.project import Project
 from book.tables import TEXT, Book, Columns, Schema
 from features.archive import Archive
 from features.assemble import Applications, assemble
+from features.feast_store import Online, PointInTime, publish
 from features.materialise import materialise
 
 START = pd.Timestamp("2020-01-01")
@@ -113,6 +114,16 @@ def empty_project(folder):
 
 def archive_of(project, book, as_of=LATER):
     return Archive(project, materialise(project, book, versions.store(project, book), as_of))
+
+
+def online(archive):
+    publish(archive.project, archive.generation)
+    return Online(archive.project, archive.generation)
+
+
+def sources(archive):
+    """The same generation as files, training and the endpoint each read it."""
+    return [archive, PointInTime(archive.project, archive.generation), online(archive)]
 
 
 def examples_of(rows, source, layout):

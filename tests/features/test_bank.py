@@ -11,10 +11,17 @@ from book.settings.tables import Target
 from book.tables import STATIC_DATE, Book, Schema
 from features.assemble import Applications, assemble
 from features.declared import declared_links
-from features.feast_store import Online, PointInTime
 from features.outcomes import FOUND_IN_DEFAULT, IN_DEFAULT, exclusions, mature_outcomes, shares_a_default
 from features.ragged import Ragged
-from tests.features.books import archive_of, assert_same, examples_of, random_book, typed, with_tables
+from tests.features.books import (
+    archive_of,
+    assert_same,
+    examples_of,
+    random_book,
+    sources,
+    typed,
+    with_tables,
+)
 
 NAN = np.nan
 AS_OF = date(2025, 1, 1)
@@ -41,10 +48,6 @@ def with_defaults(book, **columns):
     return with_tables(
         book, applications=book.applications.drop(columns="default_date"), defaults=typed(**columns)
     )
-
-
-def sources(archive):
-    return [archive, *(kind(archive.project, archive.generation) for kind in (PointInTime, Online))]
 
 
 def test_a_declined_application_never_matures_as_a_good_loan():

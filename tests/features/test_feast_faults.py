@@ -5,8 +5,16 @@ from datetime import date
 import numpy as np
 import pytest
 
-from features.feast_store import Online, PointInTime
-from tests.features.books import archive_of, empty_project, examples_of, random_book, typed, with_tables
+from features.feast_store import PointInTime
+from tests.features.books import (
+    archive_of,
+    empty_project,
+    examples_of,
+    online,
+    random_book,
+    typed,
+    with_tables,
+)
 
 
 def asked(*dates, firm="F1"):
@@ -21,7 +29,7 @@ def restated(prepared):
         firm_id=["F1", "F1"], date=["2020-04-10", "2020-09-10"], leverage=[5, 6], sector=["farm", "shop"]
     )
     archive, layout = prepared(with_tables(random_book(0), firms=firms), as_of=date(2020, 9, 20))
-    return [kind(archive.project, archive.generation) for kind in (PointInTime, Online)], layout
+    return [PointInTime(archive.project, archive.generation), online(archive)], layout
 
 
 def test_two_applications_of_one_firm_and_day_both_survive(restated):
@@ -58,11 +66,10 @@ def test_the_latest_month_is_read_from_the_online_store(prepared):
     archive, layout = prepared(random_book(0), as_of=date(2020, 10, 1))
     rows = asked("2020-10-15")
     expected = examples_of(rows, archive, layout).table
+    source = online(archive)
     for path in archive.generation.folder.glob("*/*.parquet"):
         path.unlink()
-    np.testing.assert_allclose(
-        examples_of(rows, Online(archive.project, archive.generation), layout).table, expected
-    )
+    np.testing.assert_allclose(examples_of(rows, source, layout).table, expected)
 
 
 def test_a_folder_name_is_not_read_as_a_pattern(prepared, tmp_path):

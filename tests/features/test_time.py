@@ -9,8 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from features import materialise
-from features.feast_store import Online, PointInTime
-from tests.features.books import START, archive_of, assert_same, examples_of, joined, random_book, with_tables
+from features.feast_store import PointInTime
+from tests.features.books import (
+    START,
+    archive_of,
+    assert_same,
+    examples_of,
+    joined,
+    online,
+    random_book,
+    with_tables,
+)
 
 
 def with_a_future(book, month, seed):
@@ -63,9 +72,8 @@ def test_join_files_and_online_store_agree(prepared, month):
     rows = book.applications.assign(date=pd.Timestamp(f"{month}-10"))
     rows.loc[0, "firm_id"] = "stranger"
     expected = examples_of(rows, archive, layout)
-    online = Online(archive.project, archive.generation)
-    assert_same(expected, examples_of(rows, online, layout))
-    assert_same(expected.take(np.array([7])), examples_of(rows.iloc[[7]], online, layout))
+    assert_same(expected, examples_of(rows, online(archive), layout))
+    assert_same(expected.take(np.array([7])), examples_of(rows.iloc[[7]], online(archive), layout))
     assert_same(expected, examples_of(rows, PointInTime(archive.project, archive.generation), layout))
 
 

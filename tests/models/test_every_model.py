@@ -23,8 +23,8 @@ def quick(name):
 
 
 @pytest.fixture(scope="module", params=MODELS)
-def bundle(request, trained, dataset, windows):
-    return fit_bundle(trained, dataset, request.param, {}, 0, *windows)
+def bundle(request, trained, dataset):
+    return fit_bundle(trained, dataset, request.param, make_model(request.param, dataset.layout), 0)
 
 
 def test_it_learns(bundle, windows):
