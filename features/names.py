@@ -56,10 +56,14 @@ def measure_of(name: str) -> str:
 
 
 def counts_defaults(name: str) -> bool:
-    """Whether a column grows with the known defaults of the firm's direct neighbours."""
+    """Whether a column of the table or of a profile grows with known defaults."""
     if name.startswith(NEIGHBOURS):
-        return name.removeprefix(NEIGHBOURS).partition(".")[2] in (DEFAULTED, DEFAULT_RECENCY)
-    return name.startswith(NETWORK) and measure_of(name) in DEFAULT_MEASURES
+        return counts_defaults(name.removeprefix(NEIGHBOURS).partition(".")[2])
+    if name.startswith(GROUP):
+        return name.endswith(".excess_defaults")
+    return name in (DEFAULTED, DEFAULT_RECENCY) or (
+        name.startswith(NETWORK) and measure_of(name) in DEFAULT_MEASURES
+    )
 
 
 def from_payments(name: str) -> bool:

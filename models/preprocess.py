@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from book.errors import InputError
+from features import names
 from features.examples import Examples
 from features.layout import Layout
 from models.base import Labelled
@@ -118,6 +119,12 @@ class Preprocessor:
         for encoding in self.categories.values():
             marks += [True] * len(encoding.dummies) + [False] * bool(encoding.effects)
         return np.array([marks[at] for at in self.kept] or [False])
+
+    @property
+    def rising(self) -> list[bool]:
+        """Marks the outputs that count known defaults, which may raise a PD and should never lower it."""
+        counts = [names.counts_defaults(name) for name in self.sources] or [False]
+        return (np.array(counts) & ~self.dummies).tolist()
 
     def by_factor(self, by_output: np.ndarray, layout: Layout) -> np.ndarray:
         """Add up attributions to outputs into attributions to `layout.factors`."""

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 import xgboost
 
-from features import names
 from features.examples import Examples
 from models.base import Labelled, Model, option
 from models.metrics import log_loss
@@ -29,10 +28,7 @@ class Trees(Model):
         inputs = self.preprocessor.transform(validation.examples)
         held_out = xgboost.QuantileDMatrix(inputs, validation.defaults, ref=rows, max_bin=64)
         shared = {"objective": "binary:logistic", "max_bin": 64, "seed": seed, "device": _device()}
-        # Someone's known default may raise a PD, and never lower it.
-        shared["monotone_constraints"] = tuple(
-            int(names.counts_defaults(name)) for name in self.preprocessor.sources or [""]
-        )
+        shared["monotone_constraints"] = tuple(map(int, self.preprocessor.rising))
         best = min(
             self.grow(shared, rows, held_out),
             key=lambda trees: log_loss(

@@ -55,11 +55,12 @@ class Whole(nn.Module):
         return self.network(self.gated(batch)) + self.offset
 
     def gated(self, batch: Batch) -> Batch:
-        of_records = self.profile_gates[: batch.records.shape[1]]
+        own_gates, profile_gates = self.own_gates.abs(), self.profile_gates.abs()
+        of_records = profile_gates[: batch.records.shape[1]]
         return replace(
             batch,
-            own=batch.own * self.own_gates,
-            profiles=batch.profiles * self.profile_gates,
+            own=batch.own * own_gates,
+            profiles=batch.profiles * profile_gates,
             records=batch.records * of_records,
             members=batch.members * of_records,
         )

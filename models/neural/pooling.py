@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import silu
+from torch.nn.functional import silu, softplus
 
+from features import names
 from features.layout import Layout
 from models.base import option
 from models.neural.batches import Batch
@@ -22,10 +23,19 @@ class PoolingOptions(Schedule):
 
 
 class PoolingNetwork(Network):
-    """Its members learn side by side and independently. Their mean is steadier than any one of them."""
+    """Its members learn side by side and independently. Their mean is steadier than any one of them.
 
-    def __init__(self, layout: Layout, inputs: int, options: PoolingOptions) -> None:
+    Known defaults reach the logit only through positive weights, so that one never lowers a PD.
+    """
+
+    rising: Tensor
+    readable: Tensor
+
+    def __init__(self, layout: Layout, rising: list[bool], options: PoolingOptions) -> None:
         super().__init__()
+        inputs, readable = len(rising), [not names.counts_defaults(name) for name in layout.profile]
+        self.register_buffer("rising", torch.tensor(rising), persistent=False)
+        self.register_buffer("readable", torch.tensor(readable), persistent=False)
         members, width, inner = options.members, options.width, options.neighbour_width
         self.members, self.families = members, len(layout.families)
         self.message = nn.Linear(len(layout.profile), members * inner)
@@ -43,12 +53,15 @@ class PoolingNetwork(Network):
         self.dropout = nn.Dropout(options.dropout)
 
     def forward(self, batch: Batch) -> Tensor:
-        hidden, logits = self.own(batch.own), batch.own @ self.straight
+        straight = torch.where(self.rising[:, None], softplus(10 * self.straight) / 10, self.straight)
+        hidden, logits = self.own(batch.own * ~self.rising), batch.own @ straight
         if self.families:
             relation, by_weight = (
                 part.index_select(0, batch.relation) for part in (self.relation, self.by_weight)
             )
-            messages = silu(self.message(batch.profiles) + relation + by_weight * batch.weight[:, None])
+            messages = silu(
+                self.message(batch.profiles * self.readable) + relation + by_weight * batch.weight[:, None]
+            )
             slot = batch.applicant * self.families + batch.family
             pooled = add_up(messages * batch.share[:, None], slot, len(batch) * self.families)
             pooled = pooled.view(len(batch), self.families, *self.risk.shape)
@@ -62,4 +75,4 @@ class Pooling(NeuralModel):
     Options = PoolingOptions
 
     def build(self) -> PoolingNetwork:
-        return PoolingNetwork(self.layout, self.preprocessor.width, self.options)
+        return PoolingNetwork(self.layout, self.preprocessor.rising, self.options)

@@ -18,6 +18,8 @@ from models.metrics import auc
 from models.neural.batches import Tensors
 
 SCORING_BATCH = 2048
+# A CPU is fastest while a batch fits its cache. A GPU idles on anything so small.
+LARGEST_BATCH = {"cpu": 1024, "cuda": 8192}
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def optimise(
     plan: Schedule,
 ) -> None:
     """Leave `network` with the running average of its weights at the epoch that validated best."""
-    size = int(np.clip(len(rows) // 24, 32, 1024))
+    size = int(np.clip(len(rows) // 24, 32, LARGEST_BATCH[defaults.device.type]))
     steps = math.ceil(len(rows) / size)
     weights = list(network.parameters())
     optimiser = torch.optim.AdamW(weights, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)

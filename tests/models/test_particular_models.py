@@ -10,6 +10,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from book.errors import InputError
+from features import names
 from models.base import Labelled
 from models.catalogue import make_model
 from models.metrics import auc
@@ -50,6 +51,17 @@ def test_early_stopped_trees_give_one_answer_through_every_interface(windows, so
     plain = model.booster.predict(xgboost.DMatrix(model.preprocessor.transform(some)))
     np.testing.assert_allclose(expit(model.logits(some)), plain, atol=1e-6)
     assert np.ptp(model.logits(some) - model.attributions(some).sum(axis=1)) < 1e-4
+
+
+@pytest.mark.parametrize("name", ["xgboost-graph", "blend"])
+def test_a_known_default_never_lowers_a_pd(name, windows, some):
+    model, rng = fit(name, *windows), np.random.default_rng(0)
+    table, profiles = some.table.copy(), some.neighbours.profiles.copy()
+    for values, columns in ((table, some.layout.columns), (profiles, some.layout.profile)):
+        values += rng.random(values.shape) * [names.counts_defaults(column) for column in columns]
+    worse = replace(some, table=table, neighbours=replace(some.neighbours, profiles=profiles))
+    change = model.logits(worse) - model.logits(some)
+    assert change.min() > -1e-6 and change.max() > 0
 
 
 def test_a_missing_column_is_named(windows):

@@ -1,0 +1,135 @@
+"""Training throughput of `fusion` beside stock PyG `GATConv` on the paper's supra-graphs, with equal outputs.
+
+    python benchmarks/fusion.py
+
+It uses a GPU when there is one, and imports only torch, PyG and the scientific stack. The data is random,
+in the shape of one month of the paper's book.
+"""
+
+import argparse
+import copy
+import time
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits, elu
+from torch_geometric.nn import GATConv
+
+from features.examples import LINK, RECENT, Examples, Neighbours
+from features.layout import Column, Layout
+from features.ragged import Ragged, cells
+from models.neural.batches import Scales, Tensors
+from models.neural.fusion import SNAPSHOTS, FusionNetwork, FusionOptions
+from models.neural.training import LARGEST_BATCH
+
+FEATURES, RECORD_COLUMNS, EDGES = 65, 32, 8
+RELATIONS = ["co_owned", "payee", "payer"]
+
+
+def one_month(loans, firms):
+    rng = np.random.default_rng(0)
+    columns = [Column(f"x{n}", "applications", f"x{n}") for n in range(FEATURES)]
+    layout = Layout(
+        columns, [], [], [], [], RELATIONS, columns[:RECORD_COLUMNS], [], [], has_statements=False
+    )
+    degrees, records = rng.poisson(EDGES, loans), rng.poisson(2.6, firms).clip(0, 6)
+    edges, total = degrees.sum(), records.sum()
+    links = cells(
+        LINK,
+        node=rng.integers(firms, size=edges),
+        relation=rng.integers(len(RELATIONS), size=edges),
+        weight=rng.normal(size=edges),
+        share=rng.random(edges),
+    )
+    recent = cells(RECENT, record=np.arange(total), months=rng.integers(1, 7, total))
+    profiles = rng.normal(size=(firms, len(layout.profile)))
+    around = Neighbours(
+        None, profiles, Ragged.of_lengths(records, recent), rng.normal(size=(total, RECORD_COLUMNS))
+    )
+    blank = np.zeros((loans, 0, RECORD_COLUMNS))
+    examples = Examples(
+        layout, None, None, blank, blank, None, None, Ragged.of_lengths(degrees, links), around
+    )
+    return examples, rng.normal(size=(loans, FEATURES)), rng.random(loans) < 0.036
+
+
+class Stock(torch.nn.Module):
+    """The same model, with each snapshot's whole supra-graph built beforehand and given to a `GATConv`."""
+
+    def __init__(self, ours, batch):
+        super().__init__()
+        self.rest, self.batch, gnn = copy.deepcopy(ours), batch, ours.gnn
+        stars, _ = ours.stars(batch)
+        self.centres, self.graphs, self.layers = len(batch) * stars.layers, [], torch.nn.ModuleList()
+        for snapshot in range(SNAPSHOTS):
+            mine = stars.slot // self.centres == snapshot
+            # A neighbour's record is one node, however many applicants it is linked to.
+            spokes, source = stars.spokes[mine].unique(dim=0, return_inverse=True)
+            nodes = torch.block_diag(stars.own.repeat_interleave(stars.layers, 0), spokes)
+            edges = torch.stack([self.centres + source, stars.slot[mine] % self.centres])
+            self.graphs.append((nodes, edges, stars.strengths[mine]))
+            layer = GATConv(nodes.shape[1], gnn.width, gnn.heads, edge_dim=2, fill_value=0.0).to(nodes.device)
+            with torch.no_grad():
+                layer.lin.weight[:] = torch.cat(
+                    [gnn.project.own[snapshot], gnn.project.neighbour[snapshot]]
+                ).T
+                layer.att_src[:], layer.att_dst[:] = gnn.source[snapshot], gnn.target[snapshot]
+                gnn.edge[snapshot] = (layer.lin_edge.weight.T.view(2, gnn.heads, -1) * layer.att_edge).sum(-1)
+            self.layers.append(layer)
+        self.rest.embed = self.embed
+
+    def embed(self, batch):
+        outputs = [
+            layer(*graph)[: self.centres] for layer, graph in zip(self.layers, self.graphs, strict=True)
+        ]
+        return elu(torch.stack(outputs)).view(SNAPSHOTS, len(batch), -1), None
+
+    def forward(self):
+        return self.rest(self.batch)
+
+
+def loans_a_second(network, steps, loans, device):
+    """The best of three passes over the month, after one to warm up."""
+    optimiser, seconds = torch.optim.AdamW(network.parameters(), fused=True), []
+    network.train()
+    for _ in range(4):
+        started = time.perf_counter()
+        for logits, defaults in steps():
+            optimiser.zero_grad()
+            binary_cross_entropy_with_logits(logits[:, 0], defaults).backward()
+            optimiser.step()
+        if device == "cuda":
+            torch.cuda.synchronize()
+        seconds.append(time.perf_counter() - started)
+    return loans / min(seconds[1:])
+
+
+def measure(month, options, device):
+    examples, own, defaults = month
+    rows = Tensors(examples, own, Scales(examples.layout).to(device), None, with_records=True)
+    defaults = torch.tensor(defaults, dtype=torch.float32, device=device)
+    everyone = torch.arange(len(rows), device=device)
+    ours = FusionNetwork(examples.layout, [True] * FEATURES, options).to(device).eval()
+    stock = Stock(ours, rows.batch(everyone))
+    with torch.no_grad():
+        torch.testing.assert_close(ours(stock.batch), stock(), atol=1e-4, rtol=0)
+
+    def batches():
+        for chosen in torch.randperm(len(rows), device=device).split(LARGEST_BATCH[device]):
+            yield ours(rows.batch(chosen)), defaults[chosen]
+
+    fast = loans_a_second(ours, batches, len(rows), device)
+    slow = loans_a_second(stock, lambda: [(stock(), defaults)], len(rows), device)
+    print(f"| {device} | {options.heads} x {options.width} | {fast:,.0f} | {slow:,.0f} | {fast / slow:.1f} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--loans", type=int, default=25_000)
+    given = parser.parse_args()
+    torch.set_num_threads(1)
+    data = one_month(given.loans, given.loans * 9)
+    print("| Device | Heads x width | Ours, loans/s | Stock, loans/s | Ratio |\n|---|---|---|---|---|")
+    for where in ["cpu"] + ["cuda"] * torch.cuda.is_available():
+        for sizes in (FusionOptions(), FusionOptions(heads=2, width=32)):
+            measure(data, sizes, where)
