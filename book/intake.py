@@ -2,21 +2,26 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
+from book.checks.bank import alias_chains, year_ends
 from book.checks.book import check_book
 from book.checks.expectations import check_contract
 from book.delivery import Delivery
 from book.errors import InputError
 from book.findings import Finding, count, stop_on
+from book.parties import Parties
+from book.preparing import add_lag, prepare
 from book.progress import say
 from book.project import Project
 from book.quality import write_page
 from book.reading.tables import read_table
-from book.settings.tables import PaymentSettings
-from book.tables import Book, Schema
+from book.tables import Book, RowCounts, Schema
+
+WITHIN_ONE_FIRM = "within one firm"
+OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
 
 
 @dataclass
@@ -26,6 +31,9 @@ class Review:
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     expectations: int = 0
+    # By table and id column, the share of rows that name a known firm, through the aliases.
+    match_rates: dict[str, dict[str, float]] = field(default_factory=dict)
+    within_one_firm: int = 0
 
     @property
     def passed(self) -> bool:
@@ -37,7 +45,31 @@ class Review:
             {name: delivery.columns for name, delivery in self.deliveries.items()},
             has_application_ids=not self.deliveries["applications"].numbered,
         )
-        return Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema)
+        counts = {name: counts for name, counts in self.counts.items() if counts.dropped}
+        return Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
+
+    @property
+    def counts(self) -> dict[str, RowCounts]:
+        counts = {}
+        for name, delivery in self.deliveries.items():
+            dropped = dict(delivery.excluded)
+            if name == "payments" and self.within_one_firm:
+                dropped[WITHIN_ONE_FIRM] = self.within_one_firm
+            counts[name] = RowCounts(len(delivery.rows) + sum(delivery.excluded.values()), dropped)
+        return counts
+
+    def check_whole(self, project: Project, previous: Book | None, as_of: date) -> None:
+        """Run the checks across rows and tables. Each table has met its contract, and is sorted."""
+        parties = Parties.of({name: delivery.rows for name, delivery in self.deliveries.items()})
+        self.match_rates = {name: rates for name in self.deliveries if (rates := parties.match_rates(name))}
+        self.within_one_firm = parties.within_one_firm() if "payments" in self.deliveries else 0
+        found = check_book(self.deliveries, parties, previous, as_of, project.settings.target.horizon_months)
+        self.findings += [finding.settled(self.deliveries[finding.table].settings) for finding in found]
+
+    def write_page(self, project: Project) -> Path:
+        return write_page(
+            project, self.deliveries, self.findings, self.expectations, self.counts, self.match_rates
+        )
 
 
 def read_book(project: Project, previous: Book | None = None, *, as_of: date | None = None) -> Book:
@@ -62,15 +94,13 @@ def review_book(project: Project, previous: Book | None = None, *, as_of: date |
     review.deliveries = {name: review.deliveries[name] for name in tables if name in review.deliveries}
     review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
     if review.passed:
-        horizon = project.settings.target.horizon_months
-        across = check_book(review.deliveries, previous, as_of or date.today(), horizon)
-        review.findings += [finding.settled(tables[finding.table]) for finding in across]
+        review.check_whole(project, previous, as_of or date.today())
     return review
 
 
 def conclude(project: Project, review: Review) -> None:
     """Write the page, then stop on the faults or tell of the warnings."""
-    page = write_page(project, review.deliveries, review.findings, review.expectations)
+    page = review.write_page(project)
     stop_on(review.findings, f"Nothing was changed. All findings are in {page}")
     for finding in review.findings[:5]:
         say(f"Warning: {finding.headline}")
@@ -83,32 +113,16 @@ def _take_in(project: Project, name: str, previous: Book | None, review: Review)
         delivery, findings = read_table(project, name, previous)
     except InputError as error:
         return [Finding(name, "unreadable", str(error), "")]
-    if isinstance(delivery.settings, PaymentSettings):
-        delivery = _positive(delivery, delivery.settings, findings)
+    delivery = prepare(delivery, findings)
     ran, failed = check_contract(delivery)
     # A cell that could not be read is blank by now, and has been reported once.
     unread = {finding.column for finding in findings if finding.stops}
     findings += [finding for finding in failed if finding.column not in unread]
+    if name in OWN_CHECKS:
+        findings += OWN_CHECKS[name](delivery)
+    add_lag(delivery)
     review.expectations += ran
     review.deliveries[name] = delivery
     if not any(finding.settled(delivery.settings).stops for finding in findings):
         delivery.sort()
     return findings
-
-
-def _positive(payments: Delivery, settings: PaymentSettings, findings: list[Finding]) -> Delivery:
-    """Leave out payments of nothing, and treat negative ones as the settings say."""
-    rows = payments.rows
-    negative = (rows["amount"] < 0).to_numpy()
-    if settings.negative_amounts == "reverse" and negative.any():
-        payers, payees = rows["payer_id"], rows["payee_id"]
-        rows["payer_id"], rows["payee_id"] = payers.mask(negative, payees), payees.mask(negative, payers)
-        rows["amount"] = np.abs(rows["amount"])
-    elif settings.negative_amounts == "drop":
-        payments = payments.without(negative, "negative amount")
-    zero = (payments.rows["amount"] == 0).to_numpy()
-    if zero.any():
-        problem = f"an amount of zero, in {count(zero.sum())}."
-        remedy = "They are left out, as they show no trade."
-        findings.append(Finding("payments", "zero", problem, remedy, "amount", False, payments.cite(zero)))
-    return payments.without(zero, "amount of zero")

@@ -9,7 +9,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from book.tables import STATIC_DATE
+
 UNDATED = "undated"
+
+
+def is_month(name: str) -> bool:
+    """False for the slice that holds a table without dates, or a static extract."""
+    return name not in (UNDATED, f"{STATIC_DATE:%Y-%m}")
 
 
 def month_slices(table: pd.DataFrame) -> dict[str, slice]:

@@ -15,6 +15,7 @@ from book.pages import render
 from book.progress import say
 from book.project import Project
 from book.spreadsheets import defused, write_csv
+from book.tables import STATIC_DATE, RowCounts
 
 ROWS_SHOWN = 8
 ROWS_IN_PAGE = 1000
@@ -26,7 +27,12 @@ def page_path(project: Project) -> Path:
 
 
 def write_page(
-    project: Project, deliveries: dict[str, Delivery], findings: Sequence[Finding], expectations: int
+    project: Project,
+    deliveries: dict[str, Delivery],
+    findings: Sequence[Finding],
+    expectations: int,
+    counts: dict[str, RowCounts],
+    match_rates: dict[str, dict[str, float]],
 ) -> Path:
     return render(
         project,
@@ -34,7 +40,11 @@ def write_page(
         page_path(project),
         findings=[_finding(finding) for finding in sorted(findings, key=lambda finding: not finding.stops)],
         stops=sum(finding.stops for finding in findings),
-        tables=[_table(delivery) for delivery in deliveries.values()],
+        tables=[
+            _table(delivery) | {"counts": counts[name], "matched": match_rates.get(name)}
+            for name, delivery in deliveries.items()
+        ],
+        has_aliases="aliases" in deliveries,
         expectations=expectations,
         rows_in_page=ROWS_IN_PAGE,
     )
@@ -97,7 +107,6 @@ def _table(delivery: Delivery) -> dict[str, Any]:
         uses["application_id"] = "numbered here"
     return {
         "about": delivery,
-        "rows": len(rows),
         "months": _months(rows),
         "columns": [
             {"name": name, "use": use, "blank": rows[name].isna().mean(), "values": _values(rows[name], use)}
@@ -110,7 +119,7 @@ def _months(rows: pd.DataFrame) -> list[tuple[str, int]]:
     """The rows in each of the latest months, empty ones included."""
     if "date" not in rows or not len(daily := rows["date"].value_counts()):
         return []
-    monthly = daily.sort_index().resample("MS").sum().tail(MONTHS_SHOWN)
+    monthly = daily.drop(STATIC_DATE, errors="ignore").sort_index().resample("MS").sum().tail(MONTHS_SHOWN)
     return [(f"{month:%Y-%m}", int(number)) for month, number in monthly.items()]
 
 
@@ -118,6 +127,8 @@ def _values(cells: pd.Series, use: str) -> str:
     if not cells.notna().any():
         return ""
     if cells.dtype.kind == "M":
+        if cells.min() == STATIC_DATE:
+            return "taken to have always held"
         return f"{cells.min():%Y-%m-%d} to {cells.max():%Y-%m-%d}"
     if cells.dtype.kind == "f":
         low, middle, high = (
@@ -126,7 +137,7 @@ def _values(cells: pd.Series, use: str) -> str:
         )
         return (
             f"{cells.mean():.1%} are 1"
-            if use in ("yes or no", "outcome")
+            if use in ("yes or no", "outcome", "status")
             else f"{low} to {high}, median {middle}"
         )
     if use in ("id", "numbered here"):

@@ -52,6 +52,20 @@ class Schema:
 
 
 @dataclass(frozen=True)
+class RowCounts:
+    """What became of the rows in one table's files."""
+
+    read: int
+    # By reason. Payments within one firm are here, though they stay in the table: who holds an account
+    # may be learned later, and earlier months must not change with it.
+    dropped: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def used(self) -> int:
+        return self.read - sum(self.dropped.values())
+
+
+@dataclass(frozen=True)
 class Book:
     """The tables that the lender has, under the contract's column names, each with a fresh RangeIndex.
 
@@ -63,6 +77,8 @@ class Book:
 
     tables: dict[str, pd.DataFrame]
     schema: Schema
+    # For each table of which intake dropped any row.
+    counts: dict[str, RowCounts] = field(default_factory=dict)
 
     @property
     def applications(self) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from book.errors import InputError
 from book.files import atomic, digest, read_json, write_json
 from book.ordering import month_slices, row_order, take
 from book.project import Project
-from book.tables import Book, Schema
+from book.tables import Book, RowCounts, Schema
 
 _STORED = {"f": pa.float64(), "M": pa.timestamp("ns")}
 
@@ -31,7 +32,9 @@ def store(project: Project, book: Book) -> str:
         months[name] = {
             month: _store_month(project, rows) for month, rows in _months(table[columns[name]], last)
         }
-    manifest = {"schema": asdict(book.schema), "months": months}
+    manifest: dict = {"schema": asdict(book.schema), "months": months}
+    if book.counts:
+        manifest["counts"] = {name: asdict(counts) for name, counts in book.counts.items()}
     version = digest(manifest)
     # Last, so that a version that can be found is whole.
     write_json(_folder(project) / "versions" / f"{version}.json", manifest)
@@ -40,18 +43,27 @@ def store(project: Project, book: Book) -> str:
 
 def load(project: Project, version: str, tables: Collection[str] | None = None) -> Book:
     """The book as `read_book` gave it. With `tables`, only those of them that it has are read."""
-    try:
+    with _intact(project, version):
         manifest = _manifest(project, version)
         loaded = {
             name: _frame(pa.concat_tables([_read(_month_path(project, part)) for part in months.values()]))
             for name, months in manifest["months"].items()
             if tables is None or name in tables
         }
-    except (OSError, pa.ArrowException, json.JSONDecodeError) as error:
-        raise InputError(
-            f"Version {version} of the book is missing or damaged ({error}). Restore {_folder(project)} from a backup."
-        ) from None
-    return Book(loaded, Schema.from_json(manifest["schema"]))
+    return Book(loaded, Schema.from_json(manifest["schema"]), _counts(manifest))
+
+
+def row_counts(project: Project, version: str) -> dict[str, RowCounts]:
+    """For each table, the rows that were read from the lender's files, and those dropped by reason."""
+    with _intact(project, version):
+        manifest = _manifest(project, version)
+        stored = {
+            name: RowCounts(
+                sum(pq.read_metadata(_month_path(project, part)).num_rows for part in months.values())
+            )
+            for name, months in manifest["months"].items()
+        }
+    return stored | _counts(manifest)
 
 
 def collect(project: Project, keep: set[str]) -> int:
@@ -68,6 +80,20 @@ def collect(project: Project, keep: set[str]) -> int:
             freed += path.stat().st_size
             path.unlink()
     return freed
+
+
+@contextmanager
+def _intact(project: Project, version: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException, json.JSONDecodeError) as error:
+        raise InputError(
+            f"Version {version} of the book is missing or damaged ({error}). Restore {_folder(project)} from a backup."
+        ) from None
+
+
+def _counts(manifest: dict) -> dict[str, RowCounts]:
+    return {name: RowCounts(**counts) for name, counts in manifest.get("counts", {}).items()}
 
 
 def _folder(project: Project) -> Path:

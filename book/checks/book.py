@@ -6,17 +6,19 @@ from datetime import date
 import pandas as pd
 
 from book.checks import columns, months
+from book.checks.bank import declared_links
 from book.checks.history import rewritten
 from book.checks.ids import check_ids
 from book.checks.leaks import check_leaks
 from book.delivery import Delivery
 from book.findings import Finding
 from book.ordering import rows_before
+from book.parties import Parties
 from book.tables import Book
 
 
 def check_book(
-    deliveries: dict[str, Delivery], previous: Book | None, as_of: date, horizon_months: int
+    deliveries: dict[str, Delivery], parties: Parties, previous: Book | None, as_of: date, horizon_months: int
 ) -> Iterator[Finding]:
     visible = {name: delivery.before(as_of) for name, delivery in deliveries.items()}
     accepted = previous.tables if previous else {}
@@ -30,9 +32,11 @@ def check_book(
         yield from months.future_rows(deliveries[name], pd.Timestamp(max(as_of, date.today())))
         if previous and name in accepted:
             yield from columns.vanished(delivery, previous)
-            yield from rewritten(
-                deliveries[name], accepted[name], not previous.schema.has_application_ids, horizon_months
-            )
+            # Each extract replaces the last.
+            if not (delivery.columns.static or previous.schema.of(name).static):
+                yield from rewritten(
+                    deliveries[name], accepted[name], not previous.schema.has_application_ids, horizon_months
+                )
         if delivery.rows.empty:
             continue
         yield from months.repeated_months(delivery)
@@ -47,8 +51,10 @@ def check_book(
         yield from columns.emptied(delivery, earlier.get(name))
         yield from columns.changed_units(delivery, earlier.get(name))
         yield from columns.misspelt_codes(delivery)
-    yield from check_ids(visible)
-    yield from check_leaks(visible, horizon_months)
+    if "links" in deliveries:
+        yield from declared_links(deliveries["links"], deliveries["applications"], parties)
+    yield from check_ids(visible, parties)
+    yield from check_leaks(visible, parties, horizon_months)
     for name in sorted(accepted.keys() - deliveries.keys()):
         problem = f"the last accepted book had [tables.{name}], and the settings no longer do."
         yield Finding(

@@ -33,7 +33,8 @@ def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[
     for name in [*ours, *delivery.columns.numbers]:
         values = delivery.rows[name].to_numpy()
         # Without dates, the only earlier period is the last delivery.
-        undated = earlier is not None and "date" not in earlier and name in earlier.select_dtypes(float)
+        undated = "date" not in delivery.rows or delivery.columns.static
+        undated = undated and earlier is not None and name in earlier.select_dtypes(float)
         delivered = _size(earlier[name].to_numpy()) if earlier is not None and undated else None
         history = [] if delivered is None else [delivered]
         for month, span in spans:
@@ -103,6 +104,7 @@ def vanished(delivery: Delivery, previous: Book) -> Iterator[Finding]:
     had = set(previous.tables[delivery.name]) - {
         "default",
         "default_date",
+        "booked",
         *previous.schema.of(delivery.name).protected,
     }
     if not previous.schema.has_application_ids:

@@ -11,6 +11,7 @@ import pandas as pd
 from book.delivery import Delivery
 from book.findings import Finding, count
 from book.reading.numbers import LARGEST
+from book.tables import STATIC_DATE
 
 EARLIEST = pd.Timestamp("1950-01-01")
 
@@ -56,22 +57,37 @@ def _rules(delivery: Delivery) -> Iterator[Rule]:
             yield Rule(
                 "blank", (name,), _shape(rows[name]), "ExpectColumnValuesToNotBeNull", "no value", remedy
             )
-    if contract.key and all(name in rows for name in contract.key):
+    if key := contract.key_in(rows):
+        resent = "Keep one row of each. If a month was delivered twice, remove the second file."
         yield Rule(
             "duplicate_key",
-            contract.key,
+            tuple(key),
             # Numbers, since Great Expectations checks a compound key row by row.
-            rows.groupby(list(contract.key), sort=False).ngroup(),
+            rows.groupby(key, sort=False, dropna=False).ngroup(),
             "ExpectColumnValuesToBeUnique",
-            f"the same {' and '.join(contract.key)} more than once",
-            "Keep one row of each. If a month was delivered twice, remove the second file.",
+            f"the same {' and '.join(key)} more than once",
+            "An alias can stand for only one firm on a day. Keep one."
+            if delivery.name == "aliases"
+            else resent,
         )
     if "date" in rows:
-        remedy = "Correct the date."
+        days = _days(rows["date"].mask(rows["date"] == STATIC_DATE) - EARLIEST)
+        yield _at_least("date_range", ("date",), days, f"a date before {EARLIEST.year}", "Correct the date.")
+    if "cure_date" in rows and "cure_date" in contract.columns:
+        days, problem = _days(rows["cure_date"] - rows["default_date"]), "a cure before its default"
         yield _at_least(
-            "date_range", ("date",), _days(rows["date"] - EARLIEST), f"a date before {EARLIEST.year}", remedy
+            "cure_before_default", ("cure_date", "default_date"), days, problem, "Correct the dates."
         )
-    if "default_date" in rows:
+    if "period_end" in rows and "period_end" in contract.columns and not delivery.settings.is_static:
+        yield _at_least(
+            "period_unfinished",
+            ("period_end", "date"),
+            _days(rows["date"] - rows["period_end"]) + (delivery.settings.lag or 0),
+            "a period that ends after its accounts were learned",
+            "Correct the dates, or remove the row if it is a forecast.",
+            key="period_unfinished",
+        )
+    if "default_date" in rows and delivery.name == "applications":
         yield _at_least(
             "default_before_application",
             ("default_date", "date"),

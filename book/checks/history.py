@@ -54,7 +54,8 @@ def rewritten(
         added[now] = month < max(months) and _absent(new[fixed], old[fixed])
     if lost.any():
         yield _changes(delivery, earlier[shared][lost])
-    elif added.any():
+    # News of a default is often late, and without a date of its own it lands in a closed month.
+    elif added.any() and delivery.name != "defaults":
         problem = f"{count(added.sum())} added to months that the last accepted book had already closed."
         remedy = "Check that each is dated the day that you learned of it, or training will see it too early."
         yield Finding(delivery.name, "past_rows_added", problem, remedy, "date", False, delivery.cite(added))
@@ -63,6 +64,8 @@ def rewritten(
 def _final(name: str, earlier: pd.DataFrame, rows: pd.DataFrame, horizon_months: int) -> np.ndarray:
     """Which earlier outcomes or end dates must stay as they were: not the blank ones, nor those yet to come."""
     known_until = earlier["date"].iloc[-1]
+    if name == "booked":
+        return (earlier[name] == 1).to_numpy()
     if name == "default":
         settled = earlier["date"] + pd.DateOffset(months=horizon_months) <= known_until
         return (settled & earlier[name].notna()).to_numpy()
@@ -80,7 +83,7 @@ def _absent(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 def _changes(delivery: Delivery, lost: pd.DataFrame) -> Finding:
     """Show each lost row as it is now, if its key finds it, and otherwise as it was."""
-    key, lost = list(delivery.contract.key), lost.reset_index(drop=True)
+    key, lost = delivery.contract.key_in(delivery.rows), lost.reset_index(drop=True)
     now = np.full(len(lost), -1)
     if key and set(key) <= set(lost):
         now = pd.MultiIndex.from_frame(delivery.rows[key]).get_indexer(pd.MultiIndex.from_frame(lost[key]))
@@ -110,5 +113,6 @@ def _changes(delivery: Delivery, lost: pd.DataFrame) -> Finding:
 
 
 def _differ(old: pd.Series, new: pd.Series, may_fill: bool) -> pd.Series:
-    same = (old == new).fillna(False).astype(bool) | (old.isna() & (new.isna() | may_fill))
+    still_open = old == 0 if old.name == "booked" else old.isna()
+    same = (old == new).fillna(False).astype(bool) | (old.isna() & new.isna()) | (still_open & may_fill)
     return ~same

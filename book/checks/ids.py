@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from book.checks.columns import periods
 from book.delivery import Delivery
 from book.findings import Finding, count
-from book.tables import TEXT
+from book.parties import Parties
 
 
-def check_ids(deliveries: dict[str, Delivery]) -> Iterator[Finding]:
+def check_ids(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Finding]:
+    """`parties` is of the whole book, of which these deliveries are the first rows."""
+    parties = parties.head({name: len(delivery.rows) for name, delivery in deliveries.items()})
     applications = deliveries["applications"]
     if len(deliveries) > 1 and not {"firm_id", "date"} <= set(applications.rows):
         problem = (
@@ -23,48 +23,30 @@ def check_ids(deliveries: dict[str, Delivery]) -> Iterator[Finding]:
         yield Finding("applications", "no_lookup", problem, remedy, stops=False)
     if "firm_id" not in applications.rows:
         return
-    counts = {name: _counts(delivery) for name, delivery in deliveries.items()}
-    respelt = list(_respelt(deliveries, counts))
+    respelt = list(_respelt(deliveries, parties))
     yield from respelt
     for name, delivery in deliveries.items():
-        others = [other for other in ("applications", "firms") if other != name and other in deliveries]
-        if others and name != "firms" and not respelt and len(delivery.rows):
-            known = pd.concat([counts[other] for other in others]).index.unique()
-            yield from _unmatched(delivery, known, " or ".join(others)) if len(known) else ()
+        if name != "firms" and not respelt and len(delivery.rows):
+            yield from _unmatched(delivery, parties)
 
 
-def _counts(delivery: Delivery) -> pd.Series:
-    """How often each id occurs."""
-    return _total([delivery.rows[name].value_counts(sort=False) for name in delivery.contract.parties])
-
-
-def _total(counts: list[pd.Series]) -> pd.Series:
-    return pd.concat(counts).groupby(level=0).sum()
-
-
-def _among(ids: pd.Series, known: pd.Index) -> np.ndarray:
-    # Pandas would pass the known ids through Python one by one.
-    return np.asarray(pc.is_in(pa.array(ids), pa.array(known.astype(TEXT).array)))
-
-
-def _respelt(deliveries: dict[str, Delivery], counts: dict[str, pd.Series]) -> Iterator[Finding]:
+def _respelt(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Finding]:
     """Many ids that are another id but for leading zeros or case, as after a trip through a spreadsheet."""
-    ids = (
-        _total(list(counts.values()))
-        .sort_values(ascending=False, kind="stable")
-        .index.to_series()
-        .astype(TEXT)
-    )
+    # Two spellings that an alias joins are one firm.
+    numbers = [column for table in parties.resolved.values() for column in table.values()]
+    counts = np.sum([np.bincount(column, minlength=len(parties.ids)) for column in numbers], axis=0)
+    table = pd.DataFrame({"id": pd.arrays.ArrowStringArray(parties.ids), "rows": counts})[counts > 0]
+    ids = table.sort_values(["rows", "id"], ascending=[False, True])["id"]
     plain = ids.str.lower().str.lstrip("0")
-    rarer = ids[plain.duplicated()]
-    if len(rarer) < 10:
+    rarer = np.zeros(len(counts), bool)
+    rarer[ids.index[plain.duplicated()]] = True
+    if rarer.sum() < 10:
         return
     for delivery in deliveries.values():
-        for name in delivery.contract.parties:
-            odd = _among(delivery.rows[name], pd.Index(rarer))
-            if odd.any():
-                example = delivery.rows[name].iloc[odd.argmax()]
-                usual = ids[plain == plain[example]].iloc[0]
+        for name, column in parties.resolved[delivery.name].items():
+            if (odd := rarer[column]).any():
+                first = column[odd.argmax()]
+                example, usual = ids[first], ids[plain == plain[first]].iloc[0]
                 months = [month for month, span in periods(delivery.rows) if odd[span].mean() >= 0.05]
                 yield Finding(
                     delivery.name,
@@ -79,27 +61,31 @@ def _respelt(deliveries: dict[str, Delivery], counts: dict[str, pd.Series]) -> I
                 )
 
 
-def _unmatched(delivery: Delivery, known: pd.Index, where: str) -> Iterator[Finding]:
-    parties = delivery.contract.parties
-    matched = {name: _among(delivery.rows[name], known) for name in parties}
+def _unmatched(delivery: Delivery, parties: Parties) -> Iterator[Finding]:
+    known, where = parties.known_to(delivery.name), " or ".join(parties.homes_of(delivery.name))
+    if not known.any():
+        return
+    first = delivery.contract.parties[0]
+    matched = {name: known[numbers] for name, numbers in parties.resolved[delivery.name].items()}
     either = np.logical_or.reduce(list(matched.values()))
-    remedy = "Use the same ids in every table, and check `columns`."
+    remedy = "Use the same ids in every table, or tie account numbers to firms in [tables.aliases]. Check `columns`."
     if not either.any():
-        problem = f"none of its {count(len(either))} names a firm that is in {where}, whose ids are like {known[0]!r}."
+        example = parties.ids[known.argmax()].as_py()
+        problem = f"none of its {count(len(either))} names a firm that is in {where}, whose ids are like {example!r}."
         rows = delivery.cite(slice(None))
         yield Finding(
             delivery.name,
             "ids_unmatched",
             problem,
             remedy,
-            parties[0],
+            first,
             len(either) >= 10,
             rows,
             "ids_unmatched",
         )
         return
     # Which end of a link is the firm depends on the relation, and the mix of relations may change.
-    for name, found in ({parties[0]: either} if delivery.name == "links" else matched).items():
+    for name, found in ({first: either} if delivery.name == "links" else matched).items():
         before: list[float] = []
         for month, span in periods(delivery.rows):
             share, usual = found[span].mean(), np.median(before[-3:] or [0])

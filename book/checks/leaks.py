@@ -7,6 +7,7 @@ import pandas as pd
 
 from book.delivery import Delivery
 from book.findings import Finding, setting
+from book.parties import Parties
 from book.reading.headers import names_of
 
 # No honest column ranks borrowers this well alone; whole credit models reach about 0.8 to 0.9.
@@ -17,14 +18,14 @@ FEWEST, MOST = 10, 5_000
 BINS, FOLDS = 20, 5
 
 
-def check_leaks(deliveries: dict[str, Delivery], horizon_months: int) -> Iterator[Finding]:
+def check_leaks(deliveries: dict[str, Delivery], parties: Parties, horizon_months: int) -> Iterator[Finding]:
     applications = deliveries["applications"]
-    outcomes = [
-        (rows, bad) for rows, bad in map(_sample, _outcomes(applications.rows, horizon_months)) if len(rows)
-    ]
+    parties = parties.head({name: len(delivery.rows) for name, delivery in deliveries.items()})
+    labelled = _labelled(deliveries, parties)
+    outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
     for delivery in (deliveries[name] for name in ("applications", "firms") if name in deliveries):
         allowed = names_of(delivery.settings.allow)
-        samples = [(_seen_by(applications.rows, rows, delivery), bad) for rows, bad in outcomes]
+        samples = [(_seen_by(applications.rows, rows, delivery, parties), bad) for rows, bad in outcomes]
         samples = [(rows[rows >= 0], bad[rows >= 0]) for rows, bad in samples]
         samples = [(rows, bad) for rows, bad in samples if min(bad.sum(), (~bad).sum()) >= FEWEST]
         for name in (name for name in delivery.columns.features if samples and name not in allowed):
@@ -73,6 +74,24 @@ def _auc(scores: np.ndarray, bad: np.ndarray) -> float:
     return float((ranks[bad].sum() - bads * (bads + 1) / 2) / (bads * (len(bad) - bads)))
 
 
+def _labelled(deliveries: dict[str, Delivery], parties: Parties) -> pd.DataFrame:
+    """The date and outcome of each booked application, under its position in the table."""
+    applications = deliveries["applications"].rows
+    rows = applications.filter(["date", "default", "default_date"])
+    if "defaults" in deliveries:
+        defaults = pd.DataFrame(
+            {
+                "firm": parties.resolved["defaults"]["firm_id"],
+                "default_date": deliveries["defaults"].rows["default_date"],
+            }
+        ).sort_values("default_date")
+        rows = rows.assign(firm=parties.resolved["applications"]["firm_id"])
+        rows = pd.merge_asof(
+            rows, defaults, left_on="date", right_on="default_date", by="firm", direction="forward"
+        )
+    return rows[applications["booked"] == 1] if "booked" in applications else rows
+
+
 def _outcomes(rows: pd.DataFrame, horizon_months: int) -> list[pd.Series]:
     """A column may give away the default within the horizon, or a default at any time."""
     if "default" in rows:
@@ -88,14 +107,21 @@ def _sample(bad: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([bads, goods]), np.arange(len(bads) + len(goods)) < len(bads)
 
 
-def _seen_by(applications: pd.DataFrame, rows: np.ndarray, delivery: Delivery) -> np.ndarray:
+def _seen_by(
+    applications: pd.DataFrame, rows: np.ndarray, delivery: Delivery, parties: Parties
+) -> np.ndarray:
     """The row of the table that each of these applications reads, or -1."""
     if delivery.name == "applications":
         return rows
     if not {"firm_id", "date"} <= set(applications):
         return np.full(len(rows), -1)
-    asking = applications[["firm_id", "date"]].iloc[np.sort(rows)]
-    known = delivery.rows[["firm_id", "date"]].reset_index(names="position")
+    asking = applications[["date"]].assign(**parties.resolved["applications"]).iloc[np.sort(rows)]
+    known = delivery.rows[["date"]].assign(**parties.resolved["firms"])
+    if "period_end" in delivery.rows:
+        # A restatement of an older period displaces nothing.
+        period = delivery.rows["period_end"].fillna(known["date"])
+        known = known[period == period.groupby(known["firm_id"]).cummax()]
+    known = known.reset_index(names="position")
     known = known[known["firm_id"].isin(asking["firm_id"].unique())]
     seen = pd.merge_asof(asking, known, on="date", by="firm_id").set_axis(asking.index)
     return seen["position"].fillna(-1).astype(int).loc[rows].to_numpy()

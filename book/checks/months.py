@@ -8,7 +8,7 @@ import pandas as pd
 
 from book.delivery import Delivery
 from book.findings import Finding, count
-from book.ordering import UNDATED, month_slices
+from book.ordering import is_month, month_slices
 
 # A table is a monthly feed where this many months in a row each have this many rows. Chance would not
 # empty such a month, and yearly cohorts or statements never count as one.
@@ -17,7 +17,7 @@ STEADY_MONTHS, STEADY_ROWS = 3, 15
 
 def repeated_months(delivery: Delivery) -> Iterator[Finding]:
     """Repeats that keys cannot show, because the table has none or the second copy got new ids."""
-    ids = [name for name in delivery.contract.key if name.endswith("_id") and name != "firm_id"]
+    ids = [name for name in delivery.contract.key if name in ("application_id", "payment_id", "event_id")]
     content = [name for name in delivery.rows if name not in ids]
     for month, span in delivery.months.items():
         rows = delivery.rows.iloc[span][content]
@@ -34,7 +34,7 @@ def repeated_months(delivery: Delivery) -> Iterator[Finding]:
             yield Finding(
                 delivery.name,
                 "month_repeated",
-                f"{'the table' if month == UNDATED else month} seems to have been delivered more than once: "
+                f"{month if is_month(month) else 'the table'} seems to have been delivered more than once: "
                 f"{count(len(again))} repeat another.",
                 "Remove the second copy.",
                 rows=delivery.cite(again),
@@ -104,7 +104,8 @@ def stale_feed(
 
 def future_rows(delivery: Delivery, today: pd.Timestamp) -> Iterator[Finding]:
     for name in ("date", "default_date"):
-        if name in delivery.rows and (late := (delivery.rows[name] > today).to_numpy()).any():
+        limit = today + pd.Timedelta(days=delivery.settings.lag or 0) if name == "date" else today
+        if name in delivery.rows and (late := (delivery.rows[name] > limit).to_numpy()).any():
             problem = f"a date after today, in {count(late.sum())}."
             remedy = "It stays hidden until that day. Check that the year is right."
             yield Finding(
@@ -114,7 +115,7 @@ def future_rows(delivery: Delivery, today: pd.Timestamp) -> Iterator[Finding]:
 
 def monthly_counts(rows: pd.DataFrame) -> pd.Series:
     """The rows in every month from the first to the last."""
-    sizes = {month: span.stop - span.start for month, span in month_slices(rows).items() if month != UNDATED}
+    sizes = {month: span.stop - span.start for month, span in month_slices(rows).items() if is_month(month)}
     if not sizes:
         return pd.Series([], index=pd.PeriodIndex([], freq="M"), dtype=int)
     months = pd.period_range(min(sizes), max(sizes), freq="M")

@@ -13,8 +13,10 @@ from book.contracts import CONTRACTS, column_name, squashed
 from book.drafting import vocabulary
 from book.drafting.survey import Export, survey
 from book.errors import InputError
+from book.findings import Finding
 from book.intake import review_book
 from book.project import Project
+from book.reading.decisions import booked_words, is_unbooked
 from book.reading.text import YES_NO, matches, read_text
 from book.settings import SETTINGS_FILE, Settings, describe
 from book.settings.tables import TableSettings
@@ -24,6 +26,7 @@ REASONS = {
     "categorical": "Codes that look like numbers.",
     "protected": "Never enter a model; used only for fairness figures.",
     "groups": "Firms that share one of these values form a group.",
+    "static": "It has no dates, so it is taken to have always held. That may flatter the model.",
     "ignore": "Never read as features. Add every column that was filled in or changed after the decision.",
 }
 
@@ -69,8 +72,12 @@ def write_draft(root: Path, encoding: str = "utf-8") -> Draft:
     _try_out(draft, root, exports)
     for name, table in draft.tables.items():
         draft.guesses += [
-            f"{name}, {key}: {', '.join(table[key])}" for key in list(REASONS)[1:-1] if table.get(key)
+            f"{name}, {key}: {', '.join(table[key])}"
+            for key in ("categorical", "protected", "groups")
+            if table.get(key)
         ]
+        if table.get("static"):
+            draft.guesses.append(f"{name}, static: {REASONS['static']}")
     with path.open("x", encoding="utf-8") as file:
         file.write(_text(draft))
     return draft
@@ -90,8 +97,10 @@ def _guess(name: str, export: Export, encoding: str) -> dict[str, Any]:
         return len(text) > 0 and bool(matches(text, r"^\d[\d.]*$").all())
 
     protected = named(vocabulary.PROTECTED) if name != "events" else []
+    undated = name in ("firms", "links") and not {"date", "period_end"} & set(found)
     return {
         "path": export.path,
+        **({"static": True} if undated else {}),
         **({} if encoding == "utf-8" else {"encoding": encoding}),
         "columns": {ours: theirs for ours, theirs in found.items() if squashed(theirs) != squashed(ours)},
         "categorical": [header for header in named(vocabulary.CODES) if is_code(header)],
@@ -117,10 +126,10 @@ def _guess_target(draft: Draft, applications: Export) -> None:
 
 def _try_out(draft: Draft, root: Path, exports: dict[str, Export]) -> None:
     """Validate the book as drafted. Columns that cannot be features are ignored, and other stops are needs."""
-    project = Project(root)
-    # The draft is not on disk yet, so it goes where the project would cache what it read.
-    vars(project)["settings"] = Settings.model_validate({"tables": draft.tables, "target": draft.target})
-    for finding in review_book(project).findings:
+    findings = _findings(draft, root)
+    if _guess_booked(draft, findings, exports["applications"]):
+        findings = _findings(draft, root)
+    for finding in findings:
         if finding.rule in ("not_a_feature", "gives_outcome_away"):
             table = draft.tables[finding.table]
             headers = {column_name(header): header for header in exports[finding.table].sample}
@@ -130,6 +139,37 @@ def _try_out(draft: Draft, root: Path, exports: dict[str, Export]) -> None:
             draft.guesses.append(f"ignore {table['ignore'][-1]}: {finding.problem}")
         elif finding.stops:
             draft.needs.append(f"{finding.headline} {finding.remedy}".strip())
+
+
+def _findings(draft: Draft, root: Path) -> list[Finding]:
+    project = Project(root)
+    # The draft is not on disk yet, so it goes where the project would cache what it read.
+    vars(project)["settings"] = Settings.model_validate({"tables": draft.tables, "target": draft.target})
+    return review_book(project).findings
+
+
+def _guess_booked(draft: Draft, findings: list[Finding], applications: Export) -> bool:
+    """Only where one column holds the decision, and each of its words is plain. Otherwise it stays a need."""
+    asked = [
+        finding
+        for finding in findings
+        if finding.rule == "decision_status"
+        or (finding.rule, finding.column) == ("unknown_outcome", "default")
+    ]
+    if len({finding.column for finding in asked}) != 1 or not len(asked[0].rows):
+        return False
+    column, words = asked[0].column, asked[0].rows["value"].str.strip().unique().tolist()
+    headers = {column_name(header): header for header in applications.sample}
+    header = (headers | applications.columns_as("applications")).get(column, column)
+    if column == "default":
+        # One column holds both: the loans are the rows that have an outcome.
+        values = [*draft.target.get("bad", ()), *draft.target.get("good", ())] * all(map(is_unbooked, words))
+    else:
+        values = booked_words(column, words)
+    if values:
+        draft.target["booked"] = {"column": header, "values": values}
+        draft.guesses.append(f"booked loans: {header} is {' or '.join(values)}")
+    return bool(values)
 
 
 def _text(draft: Draft) -> str:

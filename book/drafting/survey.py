@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,6 +21,8 @@ from book.settings.tables import TableSettings
 DEPTH = 3
 OUTCOME_WORDS = 8
 MOST_FILES = 5_000
+# A list of defaults or of accounts has few columns.
+LIST_COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Export:
     # The first rows of the first file, under the lender's headers.
     sample: dict[str, pa.Array]
     size: int
+    # False for applications whose outcomes are in a table of defaults.
+    has_outcomes: bool = True
 
     def columns_as(self, table: str) -> dict[str, str]:
         """The header that each of the table's contract columns seems to have."""
@@ -38,6 +42,10 @@ class Export:
         for name, patterns in vocabulary.COLUMNS.items():
             if (kind := CONTRACTS[table].columns.get(name)) is None:
                 continue
+            if kind == "outcome" and not self.has_outcomes:
+                continue
+            if (table, name) == ("links", "application_id"):
+                patterns = [vocabulary.DECLARED_BY]
             fitting = (
                 header
                 for pattern in [squashed(name), *patterns]
@@ -50,12 +58,14 @@ class Export:
         # A date says when the default became known, and a status may be from any later day.
         if "default_date" in found and "date" in found:
             found.pop("default", None)
+        if table == "defaults" and "default_date" not in found and "date" in found and self._named(table):
+            found["default_date"] = found.pop("date")
         return {name: found[name] for name in CONTRACTS[table].columns if name in found}
 
     def fit(self, table: str) -> int:
         """How much this looks like the table: 0 if it cannot be."""
         found, contract = self.columns_as(table), CONTRACTS[table]
-        named = bool(re.search(vocabulary.FILES[table], self.path.casefold()))
+        named = self._named(table)
         if table == "applications":
             return (
                 1 + named + ("application_id" in found) + 5 * bool({"default", "default_date"} & set(found))
@@ -64,7 +74,16 @@ class Export:
             return 0
         if table in ("firms", "events") and "application_id" in map(column_name, self.sample):
             return 0
-        return 2 * named + len(found) + len(contract.parties)
+        fit = 2 * named + len(found) + len(contract.parties)
+        if table not in ("defaults", "aliases"):
+            return fit
+        # Unlike the loans' own export, a list of defaults has a date in every row.
+        telling = found.get("default_date" if table == "defaults" else "alias_id")
+        filled = telling is not None and not read_text(self.sample[telling]).null_count
+        return (fit + 3) * (filled and len(self.sample) <= LIST_COLUMNS)
+
+    def _named(self, table: str) -> bool:
+        return bool(re.search(vocabulary.FILES[table], self.path.casefold()))
 
 
 def _could_be(kind: Type, header: str, cells: pa.Array) -> bool:
@@ -77,15 +96,25 @@ def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
     """The likeliest export for each table, and a line about each file that is not used."""
     exports, unused = _exports(root, encoding)
     chosen: dict[str, Export] = {}
+    tables = list(CONTRACTS)[1:]
     if exports:
-        chosen["applications"] = max(exports, key=lambda export: (export.fit("applications"), export.size))
-    fits = [(export.fit(table), table, export) for table in list(CONTRACTS)[1:] for export in exports]
+        others = [export for export in exports if not export.fit("defaults")]
+        loans = max(others or exports, key=lambda export: (export.fit("applications"), export.size))
+        found = loans.columns_as("applications")
+        # A bare status beside a list of defaults is more likely the decision than the outcome.
+        outcome = "default_date" in found or re.fullmatch(
+            vocabulary.OUTCOME, squashed(found.get("default", ""))
+        )
+        if outcome or len(others) in (0, len(exports)):
+            tables.remove("defaults")
+        chosen["applications"] = replace(loans, has_outcomes="defaults" not in tables)
+    fits = [(export.fit(table), table, export) for table in tables for export in exports]
     for fit, table, export in sorted(fits, key=lambda entry: -entry[0]):
         if fit and table not in chosen and export.path not in (taken.path for taken in chosen.values()):
             chosen[table] = export
     paths = {export.path for export in chosen.values()}
     unused += [
-        f"{export.path}: it is none of the five tables, or a second one."
+        f"{export.path}: it is none of the tables, or a second one."
         for export in exports
         if export.path not in paths
     ]

@@ -5,6 +5,8 @@ _FIRM = "(firm|company|customer|cust|client|borrower|obligor|business|debtor|ent
 _BAD = "(default|chgoff|chargeoff|chargedoff|writeoff|writtenoff|bankrupt|insolven|npl)"
 
 COLUMNS = {
+    "cure_date": [".*(cure|recover|resolved|exit|end).*"],
+    "period_end": [".*(period|yearend|fye|fiscal|balancedate|balancesheet).*"],
     "default_date": [f".*{_BAD}.*"],
     "end_date": [".*(end|until|validto|todate|ceased|expir).*"],
     "date": [
@@ -14,6 +16,7 @@ COLUMNS = {
         "(?!.*(birth|dob|found|incorporat|matur|clos)).*",
     ],
     "application_id": [f"(application|app|loan|contract|facility|deal){_ID}.*", "application|loan|id"],
+    "alias_id": [f"(alias|account|acct|iban){_ID}?"],
     "firm_id": [f"{_FIRM}{_ID}", _FIRM, "(vat|tax|registration|reg|org)(id|no|nr|number)"],
     "payment_id": [f"(payment|transaction|txn|transfer){_ID}", "id"],
     "event_id": [f"(event|case|lawsuit|filing){_ID}", "id"],
@@ -37,7 +40,11 @@ FILES = {
     "payments": "pay|transact|transfer",
     "links": "link|owner|relation|sharehold|edge",
     "events": "event|lawsuit|court|case|incident|news",
+    "defaults": _BAD,
+    "aliases": "alias|account|iban|mapping",
 }
+# A link's bare `id` is its own.
+DECLARED_BY = f"(application|app|loan){_ID}?"
 # Enough to tell a header from the rows above it.
 HEADERS = {
     "id",
@@ -52,6 +59,7 @@ HEADERS = {
     "customerid",
 }
 
+OUTCOME = f".*{_BAD}.*"
 GOOD = f"(not|non|no){_BAD}.*|pif|good|(fully)?(re)?paid.*|performing|settled|ok"
 BAD = f"{_BAD}.*|bad|loss|nonperforming|failed"
 # These two match names that keep their underscores.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from book.contracts import Type, squashed
 from book.findings import Finding, count, setting
@@ -52,6 +53,8 @@ class Converter:
     def convert(self, parts: Sequence[Part], types: dict[str, Type]) -> tuple[pd.DataFrame, list[Finding]]:
         """The typed table, with blanks for faulty cells. The parts give up their cells."""
         for part in parts:
+            if "booked" in types and self.target.booked:
+                self._forget_declined(part)
             for name, kind in types.items():
                 self._learn(part, name, kind)
         columns = {}
@@ -69,6 +72,18 @@ class Converter:
         self._faults.clear()
         index = pd.RangeIndex(sum(len(part.rows) for part in parts))
         return pd.DataFrame(columns, index=index, copy=False), findings
+
+    def _forget_declined(self, part: Part) -> None:
+        """Only a booked loan has an outcome, whatever the cell holds."""
+        booked = pa.array(self._booked(part) == 1)
+        for name in {"default", "default_date"} & set(part.cells):
+            part.cells[name] = pc.if_else(booked, part.cells[name], pa.scalar(None, part.cells[name].type))
+
+    def _booked(self, part: Part) -> np.ndarray:
+        listed = set(map(squashed, self.target.booked.values if self.target.booked else ()))
+        words = read_text(part.column("booked"))
+        found = each_distinct(words, lambda word: float(squashed(word) in listed), pa.float64())
+        return found.fill_null(0).to_numpy()
 
     def _learn(self, part: Part, name: str, kind: Type) -> None:
         proof = None
@@ -91,6 +106,8 @@ class Converter:
         cells = part.column(name)
         if kind == "date":
             return self._dates(part, name)
+        if kind == "status":
+            return self._booked(part)
         if kind in ("id", "category"):
             text = read_text(cells, self.settings.missing)
             self._fault(part, name, "rounded_id", matches(text, r"^\d([.,]\d+)?[eE]\+\d+$"))
@@ -127,7 +144,7 @@ class Converter:
                 dates.read_dates(cells, o, self.settings) for o in (dates.DAY_FIRST, dates.MONTH_FIRST)
             )
             self._fault(part, name, "ambiguous_date", (days != other) & ~np.isnat(days))
-        if name == "end_date":
+        if name in ("end_date", "cure_date"):
             # Databases write 9999-12-31 for "still open".
             days[days > LAST_DAY] = np.datetime64("NaT")
         faulty = (days < FIRST_DAY) | (days > LAST_DAY)
@@ -182,7 +199,8 @@ class Converter:
             ),
             "unknown_outcome": (
                 f"an outcome that is not 1, 0 or a listed word ({_listed(words)})",
-                f"List each word in `bad` or `good` under [target] or, if the outcome is open, in `missing` {under}.",
+                f"List each word in `bad` or `good` under [target] or, if the outcome is open, in `missing` {under}. "
+                "For applications that never became loans, set `booked` under [target].",
             ),
         }[rule]
         return Finding(self.table, rule, f"{problem}, in {count(len(rows))}.", remedy, name, rows=rows)

@@ -14,9 +14,11 @@ from book.findings import Finding, setting
 from book.project import Project
 from book.reading.applications import numbered
 from book.reading.conversion import Converter, Part
+from book.reading.decisions import could_be_status, misnamed_values, unasked_decisions
 from book.reading.formats import open_source
 from book.reading.headers import expected_headers, name_columns, names_of
 from book.reading.kinds import is_yes_no, look_of
+from book.reading.layouts import check_layout, check_outcome
 from book.reading.sources import Request, find_files, shown
 from book.reading.text import read_text
 from book.settings.tables import TableSettings
@@ -26,12 +28,23 @@ from book.tables import Book, Columns, Kind
 def read_table(project: Project, name: str, previous: Book | None) -> tuple[Delivery, list[Finding]]:
     """The table in file order, with blanks for the cells that the findings report."""
     settings, contract = project.settings.tables.given[name], CONTRACTS[name]
+    target = project.settings.target
+    if booked := target.booked if name == "applications" else None:
+        settings = settings.model_copy(update={"columns": settings.columns | {"booked": booked.column}})
     parts, headers = _read_parts(project, name, settings)
     findings = list(_settings_faults(name, settings, headers, previous))
     present = set().union(*(part.cells for part in parts))
     types = {column: kind for column, kind in contract.columns.items() if column in present}
-    own, left_out = _own_types(name, settings, parts, sorted(present - set(types)), previous)
-    rows, faults = Converter(name, settings, project.settings.target).convert(parts, types | own)
+    theirs = sorted(present - set(types) - names_of(settings.ignore))
+    own, left_out = _own_types(name, settings, parts, theirs, previous)
+    if booked:
+        findings += misnamed_values(parts, booked)
+        # A request may carry the status, like any other column that is not read.
+        headers |= {column_name(booked.column)}
+    elif name == "applications":
+        wordy = {c for c in present if could_be_status(c) or own.get(c) == "category" or c == "default"}
+        findings += unasked_decisions(parts, wordy, target)
+    rows, faults = Converter(name, settings, target).convert(parts, types | own)
     if unnumbered := name == "applications" and "application_id" not in rows:
         rows.insert(0, "application_id", numbered(0, len(rows)))
 
@@ -49,6 +62,7 @@ def read_table(project: Project, name: str, previous: Book | None) -> tuple[Deli
         protected={column: kind for column, kind in kinds.items() if column in protected},
         ignored=sorted(headers - set(types) - set(own)),
         yes_no=[column for column in features if own[column] == "yes_no"],
+        static=settings.is_static,
     )
     origins = np.concatenate(
         [np.column_stack([np.full_like(part.rows, i), part.rows]) for i, part in enumerate(parts)]
@@ -65,7 +79,7 @@ def _read_parts(project: Project, name: str, settings: TableSettings) -> tuple[l
         request = Request(path, shown(path, project.root), name, settings, expected_headers(name, settings))
         source = open_source(request)
         named = layouts[source.name] = name_columns(name, settings, source.headers, source.name)
-        _check_layout(request, named, source.headers)
+        check_layout(request, named, source.headers)
         if (size := size + source.size) > limits.TABLE_CELLS:
             raise request.refusal(
                 f"the table is over the limit of {limits.TABLE_CELLS:,} cells. Leave out the oldest months."
@@ -73,7 +87,9 @@ def _read_parts(project: Project, name: str, settings: TableSettings) -> tuple[l
         wanted = {
             column: position
             for column, position in named.items()
-            if column in contract.columns or (contract.has_features and column not in ignored)
+            if column in contract.columns
+            or (contract.has_features and column not in ignored)
+            or (name == "applications" and could_be_status(column))
         }
         if batches := list(source.batches(sorted(set(wanted.values())))):
             parts.append(Part.of(source, wanted, batches))
@@ -85,48 +101,9 @@ def _read_parts(project: Project, name: str, settings: TableSettings) -> tuple[l
                 f"{file} has no column `{lacking[0]}`, which the table's other files have. Add it, even if blank."
             )
     if name == "applications":
-        _check_outcome(settings, headers)
+        check_outcome(project.settings.tables, settings, headers)
     nothing = Part(source.name, np.zeros(0, np.int32), dict.fromkeys(wanted, pa.array([], pa.large_string())))
     return parts or [nothing], headers
-
-
-def _check_layout(request: Request, named: dict[str, int], headers: list[str]) -> None:
-    mapped = request.settings.columns
-    for column in (*CONTRACTS[request.table].required, *mapped):
-        if column not in named and (
-            column != "default" or not any(c in request.settings.path for c in "*?[")
-        ):
-            theirs = mapped.get(column, column)
-            spare = {
-                column_name(headers[i]): headers[i]
-                for name, i in named.items()
-                if name not in CONTRACTS[request.table].columns
-            }
-            guess = spare.get(nearest(column_name(theirs), spare, 0.5) or "", "...")
-            raise request.refusal(
-                f"it has no column `{theirs}`. Its columns are: {', '.join(h[:40] for h in headers[:30])}.",
-                f'`columns = {{ {column} = "{guess}" }}` or, if those are not the column names, `header_row`',
-            )
-
-
-def _check_outcome(settings: TableSettings, headers: set[str]) -> None:
-    under = "under [tables.applications]"
-    if {"default", "default_date"} <= headers:
-        raise InputError(
-            f'{settings.path} has both `default` and `default_date`. Keep one: set `ignore = ["default"]` {under}, '
-            "and leave it out of `columns`."
-        )
-    if not {"default", "default_date"} & headers:
-        raise InputError(
-            f"{settings.path} has no outcome column, `default_date` or `default`. Its columns are: "
-            f"{', '.join(h[:40] for h in sorted(headers)[:30])}. "
-            f'Name it as in `columns = {{ default = "Status" }}` {under}.'
-        )
-    if "default_date" in headers and "date" not in headers:
-        raise InputError(
-            f"{settings.path} has `default_date` but no `date` to count the horizon from. "
-            f'Name it as in `columns = {{ date = "Approved" }}` {under}.'
-        )
 
 
 def _settings_faults(

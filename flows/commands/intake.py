@@ -44,15 +44,25 @@ def validate(
     tables = [
         (
             name,
-            f"{len(delivery.rows):,}",
+            f"{review.counts[name].read:,}",
             len(delivery.columns.features),
-            " to ".join(dict.fromkeys([min(delivery.months), max(delivery.months)])),
+            "static"
+            if delivery.columns.static
+            else " to ".join(dict.fromkeys([min(delivery.months), max(delivery.months)])),
+            f"{sum(review.counts[name].dropped.values()):,}",
+            ", ".join(f"{rate:.0%}" for rate in review.match_rates.get(name, {}).values()),
         )
         for name, delivery in review.deliveries.items()
     ]
     result = {
         "passed": True,
         "rows": {name: len(delivery.rows) for name, delivery in review.deliveries.items()},
+        "reconciliation": {
+            name: {"read": counts.read, "used": counts.used, "dropped": counts.dropped}
+            for name, counts in review.counts.items()
+        },
+        "match_rates": review.match_rates,
+        "payments_within_one_firm": review.within_one_firm,
         "warnings": [
             {"table": found.table, "rule": found.rule, "column": found.column or None, "message": str(found)}
             for found in review.findings
@@ -62,7 +72,7 @@ def validate(
     finish(
         result,
         as_json,
-        table(["Table", "Rows", "Features", "Months"], tables),
+        table(["Table", "Rows", "Features", "Months", "Left out", "Ids matched"], tables),
         f"\nThe book passed. Warnings: {len(review.findings)}. Details: {page_path(project)}",
         "Next: spillover retrain",
     )

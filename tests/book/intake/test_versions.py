@@ -1,11 +1,11 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from book import versions
 from book.errors import InputError
 from book.project import Project
-from book.tables import Book
 from tests.book.intake.lender import assert_same, cut, tables
 
 
@@ -36,9 +36,9 @@ def test_the_version_depends_on_content_alone(project, book):
         name: rows.sample(frac=1, random_state=0).iloc[:, ::-1].reset_index(drop=True)
         for name, rows in book.tables.items()
     }
-    assert versions.store(project, Book(shuffled, book.schema)) == version
+    assert versions.store(project, replace(book, tables=shuffled)) == version
     shuffled["payments"].loc[0, "payer_id"] += "x"
-    assert versions.store(project, Book(shuffled, book.schema)) != version
+    assert versions.store(project, replace(book, tables=shuffled)) != version
 
 
 def test_unchanged_months_are_stored_once_and_collected_only_when_unused(folder):

@@ -1,0 +1,96 @@
+"""Every id in the book as a number, with each alias taken for its firm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from book.contracts import CONTRACTS
+
+# By table and column, a position in `Parties.ids` for each row.
+Numbers = dict[str, dict[str, np.ndarray]]
+# Where a table's ids should be found. Any id that is in neither is an outside party.
+HOMES = ("applications", "firms")
+
+
+@dataclass(frozen=True)
+class Parties:
+    ids: pa.Array
+    resolved: Numbers
+
+    @classmethod
+    def of(cls, tables: dict[str, pd.DataFrame]) -> "Parties":
+        """The tables are sorted by date, and no party is blank."""
+        encoded = {
+            (name, column): _encoded(rows[column])
+            for name, rows in tables.items()
+            for column in (*CONTRACTS[name].parties, *(["alias_id"] if name == "aliases" else []))
+            if column in rows
+        }
+        ids = pa.chunked_array([distinct for distinct, _ in encoded.values()], pa.large_string()).unique()
+        written: Numbers = {name: {} for name in tables}
+        for name, column in list(encoded):
+            distinct, codes = encoded.pop((name, column))
+            written[name][column] = pc.index_in(distinct, ids).to_numpy()[codes]
+        if "aliases" not in tables:
+            return cls(ids, written)
+        aliases = pd.DataFrame(
+            {"id": written["aliases"].pop("alias_id"), "firm": written["aliases"]["firm_id"]}
+        ).assign(date=tables["aliases"]["date"])
+        resolved = {
+            name: {
+                column: _holders(numbers, tables[name].get("date"), aliases, len(ids))
+                for column, numbers in columns.items()
+            }
+            for name, columns in written.items()
+        }
+        return cls(ids, resolved)
+
+    def head(self, rows: dict[str, int]) -> "Parties":
+        """Of each table's first rows."""
+        kept = {
+            name: {column: numbers[: rows[name]] for column, numbers in columns.items()}
+            for name, columns in self.resolved.items()
+        }
+        return Parties(self.ids, kept)
+
+    def homes_of(self, table: str) -> list[str]:
+        return [home for home in HOMES if home != table and self.resolved.get(home)]
+
+    def known_to(self, table: str) -> np.ndarray:
+        """Marks the firms that this table's ids could match."""
+        known = np.zeros(len(self.ids), bool)
+        for home in self.homes_of(table):
+            known[self.resolved[home]["firm_id"]] = True
+        return known
+
+    def match_rates(self, table: str) -> dict[str, float]:
+        """For each id column, the share of rows that name a known firm."""
+        known, columns = self.known_to(table), self.resolved[table] if self.homes_of(table) else {}
+        return {column: float(known[numbers].mean()) for column, numbers in columns.items() if len(numbers)}
+
+    def within_one_firm(self) -> int:
+        """How many payments go between a firm's own accounts."""
+        ends = self.resolved["payments"]
+        return int((ends["payer_id"] == ends["payee_id"]).sum())
+
+
+def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
+    encoded = pa.chunked_array(pa.array(ids).cast(pa.large_string())).dictionary_encode().combine_chunks()
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def _holders(numbers: np.ndarray, dates: pd.Series | None, aliases: pd.DataFrame, size: int) -> np.ndarray:
+    """A number that changed hands belongs to its holder on the row's date, and before any holder to its first."""
+    first = aliases.drop_duplicates("id")
+    holder, passed_on = np.arange(size, dtype=np.int32), np.zeros(size, bool)
+    holder[first["id"]] = first["firm"]
+    passed_on[aliases["id"][aliases["firm"] != holder[aliases["id"]]]] = True
+    firms = holder[numbers]
+    if dates is not None and len(at := np.flatnonzero(passed_on[numbers])):
+        asked = pd.DataFrame({"id": numbers[at], "date": dates.to_numpy()[at]})
+        then = pd.merge_asof(asked, aliases, on="date", by="id")["firm"]
+        firms[at] = np.where(then.isna(), firms[at], then)
+    return firms
