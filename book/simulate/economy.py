@@ -11,6 +11,7 @@ from book.simulate.firms import Firms, choose, effects, weakness
 from book.simulate.lender import Lender
 from book.simulate.owners import Owners
 from book.simulate.trade import HUBS, Trade
+from book.simulate.troubles import Troubles
 
 # The share of firms that default in a month, which gives loans a 12-month rate of a little under 4%.
 MONTHLY_DEFAULTS = 0.0033
@@ -39,6 +40,8 @@ class Month:
     # Each seat's firm, and its chance of defaulting in this month.
     party: np.ndarray
     hazard: np.ndarray
+    # How many defaults the seat has had, which tells a cured firm from what it was before.
+    defaults: np.ndarray
     # The terms of each seat's risk, as far as an application in this month could know them.
     known_risk: np.ndarray
     # What happened, by table. Each `day` counts from the month's first.
@@ -55,6 +58,7 @@ class Economy:
         self._live_the_past()
         self.trade = Trade(lender, self.firms, self.rng)
         self.owners = Owners(lender.firms, self.rng)
+        self.troubles = Troubles(lender)
         # By seat.
         self.party = np.zeros(lender.firms, np.int32)
         self.vacant = np.ones(lender.firms, bool)
@@ -73,7 +77,7 @@ class Economy:
 
     def _live(self, month: int, first_day: int, days: int) -> Month:
         rng, firms, seats = self.rng, self.firms, self.lender.firms
-        downturn = self.lender.in_downturn(month)
+        downturn, troubles = self.lender.in_downturn(month), self.troubles
         new = self._admit(month, first_day)
         filing = firms.pass_month(month, new, downturn)
         filing_day = np.where(new, 0, rng.integers(days, size=seats))
@@ -81,7 +85,9 @@ class Economy:
 
         weak = weakness(firms.statement)
         others = [firms.standing(), firms.misconduct(), self.lawsuits, *self._contagion(first_day)]
-        hazard = _hazard(weak + np.sum(others, axis=0), DOWNTURN_FACTOR if downturn else 1)
+        others += [troubles.second_start] * self.lender.bank
+        risk = np.where(troubles.cure_day > first_day, -np.inf, weak + np.sum(others, axis=0))
+        hazard, earlier_defaults = _hazard(risk, DOWNTURN_FACTOR if downturn else 1), troubles.defaults.copy()
         defaults = rng.random(seats) < hazard
         until = np.where(defaults, rng.integers(days, size=seats), days)
         seen = np.where(filing_day <= loan_day, weak, self.weakness[self.party])
@@ -89,29 +95,44 @@ class Economy:
         known_risk = np.column_stack([seen, *others, new])
 
         again = (month >= OPENING_MONTHS) & (rng.random(seats) < self.lender.loans_per_firm / 12)
-        applying = np.flatnonzero(((self.first_loan_month == month) | again) & (loan_day < until))
+        applying = np.flatnonzero(
+            ((self.first_loan_month == month) | again) & (loan_day < until) & troubles.borrows
+        )
+        in_default = troubles.cure_day > first_day + loan_day
         filing = filing[filing_day[filing] < until[filing]]
         failing = np.flatnonzero(defaults)
         rows = {
             "applications": self._rows(
-                applying, loan_day, seat=np.arange(seats), size=firms.size, conduct=firms.conduct
+                applying,
+                loan_day,
+                seat=np.arange(seats),
+                size=firms.size,
+                conduct=firms.conduct,
+                in_default=in_default,
             ),
             "firms": self._rows(
                 filing, filing_day, seat=np.arange(seats), years=firms.years, statement=firms.statement
             ),
             "payments": self.trade.pay(self.party, until, days, downturn),
             "events": self._sue(weak, until, days),
-            "defaults": self._rows(failing, until),
+            "defaults": self._rows(failing, until)
+            | troubles.fail(failing, self.party[failing], first_day + until[failing]),
         }
 
         self.weakness[self.party[filing]] = weak[filing]
-        # The lender hears of a default only through a loan.
-        borrowed = (self.first_loan_month < month) | ((self.first_loan_month == month) & (loan_day < until))
-        self.failed[self.party[defaults & borrowed]] = 1
-        self.vacant = defaults | (rng.random(seats) < MONTHLY_LEAVERS)
+        if self.lender.bank:
+            self.failed[troubles.learned < first_day + days] = 1
+        else:
+            # The lender hears of a default only through a loan.
+            borrowed = (self.first_loan_month < month) | (
+                (self.first_loan_month == month) & (loan_day < until)
+            )
+            self.failed[self.party[defaults & borrowed]] = 1
+        # A firm that will be cured trades on.
+        self.vacant = (defaults | (rng.random(seats) < MONTHLY_LEAVERS)) & (troubles.cure_day <= first_day)
         self.owners.strike_off(self.party[self.vacant], first_day + days - 1)
         self.owners.change_hands(first_day, days)
-        return Month(self.party.copy(), hazard, known_risk, rows)
+        return Month(self.party.copy(), hazard, earlier_defaults, known_risk, rows)
 
     def _live_the_past(self) -> None:
         firms, gone = self.firms, np.ones(self.lender.firms, bool)
@@ -131,7 +152,8 @@ class Economy:
         self.party[seats] = len(self.failed) + np.arange(len(seats))
         self.weakness = np.pad(self.weakness, (0, len(seats)))
         self.failed = np.pad(self.failed, (0, len(seats)))
-        self.owners.register(self.party[seats], first_day)
+        founders = self.troubles.admit(seats, len(self.failed), first_day, self.owners)
+        self.owners.register(self.party[seats], first_day, founders)
         return self.vacant
 
     def _contagion(self, first_day: int) -> np.ndarray:

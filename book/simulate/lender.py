@@ -36,6 +36,10 @@ class Lender:
     # Both are per year. Loans are those after a firm's first.
     loans_per_firm: float = 1.2
     payments_per_firm: float = 21.0
+    # Declined applications, a table of defaults, restatements, account numbers and owners declared on the form.
+    bank: bool = False
+    # A bank's register of owners as the last day's extract, with no history.
+    undated_links: bool = False
 
     def __post_init__(self) -> None:
         for name, (low, high) in RANGES.items():
@@ -48,6 +52,8 @@ class Lender:
                 f"`downturn_month` counts from 0, so it must be under {self.months}, "
                 f"and is {self.downturn_month}."
             )
+        if self.undated_links and not self.bank:
+            raise InputError("Undated links are part of a bank's book. Add --bank.")
         if self.cells > MOST_CELLS:
             raise InputError(
                 f"This book would have about {self.cells:,} cells, and the limit is {MOST_CELLS:,}. "

@@ -24,12 +24,15 @@ class Owners:
         types = {"person": "int32", "firm": "int32", "day": "int32", "end": "int32", "weight": "float64"}
         self.stakes = {name: np.empty(0, kind) for name, kind in types.items()}
 
-    def register(self, firms: np.ndarray, day: int) -> None:
+    def register(self, firms: np.ndarray, day: int, founders: np.ndarray) -> None:
+        """`founders` has each firm's first owner, or 0 for anyone."""
         held = self.rng.random((len(firms), 1)) < OWNED
+        held[founders > 0, 0] = True
         parts = self.rng.uniform(0.2, 1, held.shape) * held
         fronted = self.rng.random(len(firms)) < NOMINEE_SHARE
         row, rank = np.nonzero(held)
         person = 1 + rank * self.pool + self.rng.integers(self.pool, size=len(row))
+        person = np.where((rank == 0) & (founders[row] > 0), founders[row], person)
         weight = parts[row, rank] / parts.sum(axis=1)[row] * (1 - NOMINEE_STAKE * fronted[row])
         self._add(person, firms[row], day, np.floor(100 * weight) / 100)
         self._add(NOMINEE, firms[fronted], day, NOMINEE_STAKE)
@@ -37,6 +40,13 @@ class Owners:
     def strike_off(self, firms: np.ndarray, day: int) -> None:
         end = self.stakes["end"]
         end[np.isin(self.stakes["firm"], firms) & (end == OPEN)] = day + STRUCK_OFF_DAYS
+
+    def leading(self, among: np.ndarray, first_day: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first owners of the marked parties that have closed but are still on the register, and those parties."""
+        person, firm, _, end, _ = self.stakes.values()
+        closed = among[firm] & (end != OPEN) & (end > first_day + 31)
+        closed &= (person != NOMINEE) & (person <= self.pool)
+        return person[closed], firm[closed]
 
     def change_hands(self, first_day: int, days: int) -> None:
         person, firm, day, end, weight = self.stakes.values()

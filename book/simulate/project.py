@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from book.errors import InputError
 from book.files import atomic
 from book.settings import SETTINGS_FILE
+from book.simulate.bank import DRAWN, STATUS
 from book.simulate.columns import GROUPS, LABELS, PROTECTED, extra_labels
 from book.simulate.lender import Lender
 from book.simulate.simulated import Simulated, simulate
@@ -31,7 +32,7 @@ def write_project(lender: Lender, folder: Path | str, parquet: bool | None = Non
         with ExitStack() as files:
             settings = files.enter_context(atomic(folder / SETTINGS_FILE))
             settings.write_text(_settings(lender, suffix), encoding="utf-8")
-            for name, table in {**simulated.book.tables, "truth": simulated.truth}.items():
+            for name, table in {**simulated.exports, "truth": simulated.truth}.items():
                 _write(table, files.enter_context(atomic(folder / f"{name}.{suffix}")))
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from None
@@ -58,6 +59,8 @@ def _settings(lender: Lender, suffix: str) -> str:
         truth=f"truth.{suffix}",
         protected=PROTECTED,
         groups=GROUPS,
+        status=STATUS,
+        drawn=DRAWN,
         horizon=HORIZON,
         labels=LABELS | extra_labels(lender.extra_features),
     )

@@ -1,4 +1,4 @@
-"""The economy's history as the lender's five tables."""
+"""The economy's history as the lender's tables."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -9,13 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from book.simulate import columns
+from book.simulate.bank import STATUS, as_a_bank
 from book.simulate.columns import GROUPS, PROTECTED, Figures, words
 from book.simulate.economy import Economy, Rows
 from book.simulate.lender import Lender
 from book.simulate.owners import Owners
 from book.simulate.trade import HUBS
 from book.simulate.truth import situation, true_pd
-from book.tables import Book, Columns, Kind, Schema
+from book.tables import STATIC_DATE, Book, Columns, Kind, Schema
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,26 @@ class Simulated:
     book: Book
     # What each application could know of its risk.
     _risk: np.ndarray = field(repr=False)
+    _in_default: np.ndarray = field(repr=False)
+    _status: pd.Series | None = field(default=None, repr=False)
 
     @cached_property
     def truth(self) -> pd.DataFrame:
         """Each `application_id` with its `true_pd`: its chance of default within 12 months."""
-        return self.book.applications[["application_id"]].assign(true_pd=true_pd(self.lender, self._risk))
+        chance = np.where(self._in_default, 1, true_pd(self.lender, self._risk))
+        return self.book.applications[["application_id"]].assign(true_pd=chance)
+
+    @property
+    def exports(self) -> dict[str, pd.DataFrame]:
+        """The tables as the lender's files hold them: with a status in words, and no date on an extract."""
+        tables = dict(self.book.tables)
+        if self._status is not None:
+            tables["applications"] = (
+                tables["applications"].assign(booked=self._status).rename(columns={"booked": STATUS})
+            )
+        if self.lender.undated_links:
+            tables["links"] = tables["links"].replace({"date": {STATIC_DATE: pd.NaT}})
+        return tables
 
 
 def simulate(lender: Lender) -> Simulated:
@@ -68,7 +84,11 @@ def simulate(lender: Lender) -> Simulated:
     }
     tables = {name: pd.DataFrame(keys[name] | figures.get(name, {}), copy=False) for name in keys}
     schema = Schema({name: _meaning(figures.get(name, {})) for name in keys})
-    return Simulated(lender, Book(tables, schema), loans["risk"])
+    book, status = Book(tables, schema), None
+    if lender.bank:
+        failed = pd.Series(words(names, defaults["firm"]))
+        book, status = as_a_bank(lender, book, loans, defaults, failed, economy.troubles.rng)
+    return Simulated(lender, book, loans["risk"], loans["in_default"], status)
 
 
 def _history(economy: Economy) -> dict[str, Rows]:

@@ -28,7 +28,7 @@ CHUNK = 100_000
 
 def true_pd(lender: Lender, risk: np.ndarray) -> np.ndarray:
     """The PD of each row of `situation`."""
-    weights = _weights(lender.contagion, lender.payments_per_firm)
+    weights = _weights(lender.contagion, lender.payments_per_firm, lender.bank)
     chunks = np.array_split(risk, 1 + len(risk) // CHUNK)
     return np.concatenate([expit(_terms(chunk) @ weights) for chunk in chunks])
 
@@ -40,7 +40,7 @@ def situation(lender: Lender, month: int, known_risk: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _weights(contagion: float, payments_per_firm: float) -> np.ndarray:
+def _weights(contagion: float, payments_per_firm: float, bank: bool) -> np.ndarray:
     reference = Lender(
         firms=REFERENCE_FIRMS,
         months=DOWNTURN[-1] + HORIZON + 1,
@@ -48,9 +48,12 @@ def _weights(contagion: float, payments_per_firm: float) -> np.ndarray:
         contagion=contagion,
         downturn_month=DOWNTURN[0],
         payments_per_firm=payments_per_firm,
+        bank=bank,
     )
-    months = [(month.party, month.hazard, month.known_risk) for month in Economy(reference).months()]
-    party, hazard, known_risk = map(np.array, zip(*months, strict=True))
+    months = [
+        (month.party, month.defaults, month.hazard, month.known_risk) for month in Economy(reference).months()
+    ]
+    party, defaults, hazard, known_risk = map(np.array, zip(*months, strict=True))
     # A loan starts and ends mid-month on average.
     covered = np.array([0.5, *np.ones(HORIZON - 1), 0.5])
     risks, exposures = [], []
@@ -58,9 +61,13 @@ def _weights(contagion: float, payments_per_firm: float) -> np.ndarray:
         year = slice(month, month + HORIZON + 1)
         # Newcomers are few, so all of them count.
         kept = (np.arange(REFERENCE_FIRMS) % EVERY == month % EVERY) | (known_risk[month, :, -1] == 1)
+        # A firm in default has no hazard.
+        kept &= hazard[month] > 0
         risks.append(situation(reference, month, known_risk[month, kept]))
         # The hazard that a firm lives through has the same mean as its outcome, and far less noise.
-        lived = covered @ (hazard[year] * (party[year] == party[month]))
+        lived = covered @ (
+            hazard[year] * ((party[year] == party[month]) & (defaults[year] == defaults[month]))
+        )
         # An applicant has survived the month so far.
         exposures.append((lived / (1 - hazard[month] / 2))[kept])
     return _fit(_terms(np.concatenate(risks)), np.concatenate(exposures))

@@ -23,6 +23,12 @@ def simulate(
     extra_features: Annotated[int, typer.Option(help="Columns beyond the 25 usual features.")] = 0,
     loans_per_firm: Annotated[float, typer.Option(help="Repeat loans a year.")] = 1.2,
     payments_per_firm: Annotated[float, typer.Option(help="Payments a year.")] = 21.0,
+    bank: Annotated[
+        bool, typer.Option("--bank", help="A bank's book: declines, late defaults, account numbers.")
+    ] = False,
+    undated_links: Annotated[
+        bool, typer.Option("--undated-links", help="With --bank, owners have no history.")
+    ] = False,
     parquet: Annotated[
         bool | None, typer.Option("--parquet/--csv", help="Without either, only a large book is Parquet.")
     ] = None,
@@ -41,6 +47,8 @@ def simulate(
         extra_features=extra_features,
         loans_per_firm=loans_per_firm,
         payments_per_firm=payments_per_firm,
+        bank=bank,
+        undated_links=undated_links,
     )
     with step(f"Simulating {firms:,} firms over {months} months"):
         book = write_project(lender, folder, parquet).book
