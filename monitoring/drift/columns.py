@@ -114,14 +114,16 @@ def _compare(
         return SEVERITY[passed], cause, index, max(policy.psi_alert, noise)
 
     found, filled = shift("shift", expected, actual), 1 - expected[MISSING] / expected.sum()
+    if derived:
+        # The finer tests below take rows as independent, and one shared neighbour can fill or blank many at once.
+        return found
     if share_rose(expected, actual, MISSING, min(policy.share_rise, filled / 4), chance):
         return ALERT, "missing_values", *found[2:]
     if has_new and share_rose(expected, actual, NEW, policy.share_rise, chance):
         return ALERT, "new_category", *found[2:]
-    # A large bin of missing values would dilute any move among the rest. In a derived feature, the
-    # few that are filled often come from one shared neighbour.
+    # A large bin of missing values would dilute any move among the rest.
     enough = min(expected[:MISSING].sum(), actual[:MISSING].sum()) >= FEWEST_FILLED
-    if filled < SPARSE and enough and not derived:
+    if filled < SPARSE and enough:
         among_filled = shift("filled_shift", expected[:MISSING], actual[:MISSING])
         return max(found, among_filled, key=lambda verdict: SEVERITY.index(verdict[0]))
     return found

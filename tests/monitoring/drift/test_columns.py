@@ -108,6 +108,15 @@ def test_a_feature_that_grows_with_history_is_no_drift_but_a_jump_is(rng):
     assert not has_fallen(Bins.fit(trained), known_defaults(15))
 
 
+def test_one_shared_neighbour_does_not_make_a_derived_feature_missing(rng):
+    def feature(missing):
+        return np.where(rng.random(10_000) < missing, np.nan, rng.normal(size=10_000))
+
+    trained, recent = feature(0.9), {"recent": feature(0.9)}
+    assert verdict(trained, feature(0.94)).cause == "missing_values"
+    assert verdict(trained, feature(0.94), others=recent).status == "ok"
+
+
 @pytest.mark.parametrize(("rows", "months"), [(100, 200), (10_000, 20)])
 def test_at_most_one_month_in_twenty_raises_anything_without_drift(rng, rows, months):
     columns = [Bins.fit(rng.normal(size=5000)) for _ in range(65)]
