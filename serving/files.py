@@ -64,12 +64,15 @@ def score_file(
 
 def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pa.Table]:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK):
-            _check_columns(scorer, path, rows)
-            applications = Applications.of(rows[[name for name in scorer.types if name in rows]])
-            yield _table(
-                scorer, rows["application_id"], scorer.score(applications, reasons=reasons, each=pool.map)
-            )
+        for ids, applications in read(scorer, path):
+            yield _table(scorer, ids, scorer.score(applications, reasons=reasons, each=pool.map))
+
+
+def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:
+    """The file's ids and applications, a stretch at a time."""
+    for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK):
+        _check_columns(scorer, path, rows)
+        yield rows["application_id"], Applications.of(rows[[name for name in scorer.types if name in rows]])
 
 
 def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
