@@ -10,7 +10,7 @@ from scipy import sparse
 
 from features import names
 from features.days import first_day
-from features.facts import own
+from features.facts import ROLES, own
 from features.history import History
 from features.ragged import rank_in_run
 from features.rows import WINDOW_MONTHS
@@ -62,14 +62,16 @@ class Network:
                 relation.figures["last_two_months"] *= covered / min(covered, 2) * 2 / WINDOW_MONTHS
                 yield relation
         links = self.links(month)
-        for label, rows in links.groupby("relation"):
-            for family, ends in ((names.LINK_OUT, ["party", "other"]), (names.LINK_IN, ["other", "party"])):
-                party, neighbour, weight = (
-                    rows.sort_values(ends)[column].to_numpy() for column in [*ends, "weight"]
-                )
-                yield _relation(
-                    names.link(family, label), party, neighbour, np.log1p(weight), weight, defaults
-                )
+        for label, rows in links.groupby("relation", observed=True):
+            source, target, weight = (rows[column].to_numpy() for column in ("party", "other", "weight"))
+            for family, party, neighbour in (
+                (names.LINK_OUT, source, target),
+                (names.LINK_IN, target, source),
+            ):
+                # Links come in order of source, then target.
+                at = np.argsort(party, kind="stable")
+                edges = party[at], neighbour[at], np.log1p(weight[at]), weight[at]
+                yield _relation(names.link(family, label), *edges, defaults)
         if len(links):
             yield _co_owned(links, is_firm, defaults)
 
@@ -84,15 +86,20 @@ class Network:
     def links(self, month: int) -> pd.DataFrame:
         """The links that held at the start of the month. A later row for the same link replaces an earlier."""
         start = first_day(month)
-        rows = self.history.links.before(start).rows.rename(
-            columns={own(c): c for c in ("relation", "weight")}
+        facts = self.history.links.before(start)
+        labels, relations = pd.factorize(facts.rows[own("relation")], sort=True)
+        link = (facts["party"].astype(np.int64) * self.history.size + facts["other"]) * len(
+            relations
+        ) + labels
+        held, weight = facts["end"] >= start, np.nan_to_num(facts[own("weight")].astype(float), nan=1.0)
+        # Of a link's latest rows, one that still holds counts, and of those the heaviest.
+        order = np.lexsort((weight, held, facts["day"], link))
+        at = order[np.diff(link[order], append=-1) != 0]
+        at = at[held[at] & (facts["party"][at] != facts["other"][at])]
+        ends = {role: facts[role][at] for role in ROLES}
+        return pd.DataFrame(
+            ends | {"relation": pd.Categorical.from_codes(labels[at], relations), "weight": weight[at]}
         )
-        link = ["party", "other", "relation"]
-        if not len(rows):
-            return rows
-        latest = rows["day"] == rows.groupby(link)["day"].transform("max")
-        held = rows[latest & (rows["end"] >= start) & (rows["party"] != rows["other"])]
-        return held.assign(weight=held["weight"].fillna(1.0)).groupby(link, as_index=False)["weight"].max()
 
     def _month_of_payments(self, month: int, seen: int) -> sparse.csr_array:
         """Payer by payee. The real part is the amount and the imaginary part the count, so one sum gives both."""

@@ -12,6 +12,7 @@ from book.tables import Columns
 from features.days import first_day
 from features.facts import own
 from features.history import History
+from features.keys import row_keys
 from features.ragged import Ragged
 from features.rows import PARTS, Nodes, Statements
 from features.snapshot import Snapshot
@@ -26,7 +27,14 @@ def timestamps(days: np.ndarray) -> pa.Array:
 
 def write(table: pa.Table, path: Path) -> None:
     with atomic(path) as partial:
-        pq.write_table(table, partial, compression="zstd", compression_level=1, use_dictionary=False)
+        pq.write_table(
+            table,
+            partial,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=["categories"],
+            write_statistics=["known"],
+        )
 
 
 def snapshot_table(snapshot: Snapshot, month: int) -> pa.Table:
@@ -59,10 +67,12 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
     }
     if table == "firms":
         columns["period"] = facts["period"].to_numpy(np.int64)
-        values = facts[[own(name) for name in history.schema.of(table).categories]].to_numpy(
-            object, na_value=None
-        )
-        columns["categories"] = pa.array([json.dumps(row) for row in values.tolist()], pa.string())
+        values = facts[[own(name) for name in history.schema.of(table).categories]]
+        # Firms share a few combinations, so each is written out once.
+        combination = row_keys(values) if values.shape[1] else np.zeros(len(rows))
+        _, first, which = np.unique(combination, return_index=True, return_inverse=True)
+        distinct = values.iloc[first].to_numpy(object, na_value=None).tolist()
+        columns["categories"] = pa.array([json.dumps(row) for row in distinct], pa.string()).take(which)
     return pa.table(columns)
 
 
@@ -88,7 +98,9 @@ def statements(periods: np.ndarray, numbers: np.ndarray, categories: list[str], 
     )
     if found.any():
         made.numbers[found] = numbers.reshape(found.sum(), len(firms.numbers))
-        made.categories[found] = np.array(json.loads(f"[{','.join(categories)}]"), object)
+        places: dict[str, int] = {}
+        which = [places.setdefault(text, len(places)) for text in categories]
+        made.categories[found] = np.array(json.loads(f"[{','.join(places)}]"), object)[which]
     return made
 
 

@@ -75,7 +75,8 @@ class Boosted(Trees):
     @dataclass(frozen=True)
     class Options:
         depths: tuple[int, ...] = option((2, 4), min_length=1)
-        learning_rate: float = option(0.05, gt=0, le=1)
+        # Without one: 0.05, rising to 0.15 on a large book, which needs neither the care nor the wait.
+        learning_rate: float | None = option(None, gt=0, le=1)
         trees: int = option(800, ge=1)
         alpha: float = option(0.1, ge=0)
         min_child_weight: float = option(3.0, ge=0)
@@ -83,8 +84,9 @@ class Boosted(Trees):
 
     def grow(self, shared: dict[str, Any], rows: Any, held_out: Any) -> Iterator[xgboost.Booster]:
         options = self.options
+        rate = options.learning_rate or float(np.clip(rows.num_row() / 600_000, 0.05, 0.15))
         settings = shared | {
-            "eta": options.learning_rate,
+            "eta": rate,
             "alpha": options.alpha,
             "lambda": 5.0,
             "min_child_weight": options.min_child_weight,
@@ -93,7 +95,7 @@ class Boosted(Trees):
         }
         for depth in options.depths:
             # `save_best` cuts off the later trees, so that every way of predicting uses the same ones.
-            stop = xgboost.callback.EarlyStopping(rounds=60, save_best=True)
+            stop = xgboost.callback.EarlyStopping(rounds=min(round(3 / rate), 100), save_best=True)
             yield xgboost.train(
                 settings | {"max_depth": depth},
                 rows,
