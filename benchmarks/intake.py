@@ -38,9 +38,9 @@ def later_delivery(project: Project) -> str:
     from book import versions
     from book.intake import read_book
 
-    previous = versions.load(project, (project.root / "version").read_text())
+    previous = (project.root / "version").read_text()
     versions.store(project, read_book(project, previous))
-    return "the same, loading and comparing with the last accepted book"
+    return "the same, comparing with the last accepted book"
 
 
 def plain(project: Project) -> str:

@@ -19,6 +19,7 @@ from book.project import Project
 from book.quality import write_page
 from book.reading.tables import read_table
 from book.tables import Book, RowCounts, Schema
+from book.versions import Stored
 
 WITHIN_ONE_FIRM = "within one firm"
 OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
@@ -28,6 +29,7 @@ OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
 class Review:
     """What was read, and what was found in it."""
 
+    previous: Stored | None = None
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     expectations: int = 0
@@ -58,12 +60,14 @@ class Review:
             counts[name] = RowCounts(len(delivery.rows) + sum(delivery.excluded.values()), dropped)
         return counts
 
-    def check_whole(self, project: Project, previous: Book | None, as_of: date) -> None:
+    def check_whole(self, project: Project, as_of: date) -> None:
         """Run the checks across rows and tables. Each table has met its contract, and is sorted."""
         parties = Parties.of({name: delivery.rows for name, delivery in self.deliveries.items()})
         self.match_rates = {name: rates for name in self.deliveries if (rates := parties.match_rates(name))}
         self.within_one_firm = parties.within_one_firm() if "payments" in self.deliveries else 0
-        found = check_book(self.deliveries, parties, previous, as_of, project.settings.target.horizon_months)
+        found = check_book(
+            self.deliveries, parties, self.previous, as_of, project.settings.target.horizon_months
+        )
         self.findings += [finding.settled(self.deliveries[finding.table].settings) for finding in found]
 
     def write_page(self, project: Project) -> Path:
@@ -72,10 +76,10 @@ class Review:
         )
 
 
-def read_book(project: Project, previous: Book | None = None, *, as_of: date | None = None) -> Book:
+def read_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Book:
     """Read, type and validate the book, and write the data-quality page. Rows come sorted by date.
 
-    `previous` is the last accepted book. Rows of `as_of` or later are returned and must meet their
+    `previous` is the version of the last accepted book. Rows of `as_of` or later are returned and must meet their
     table's contract, but the checks on months, columns and ids do not see them.
     """
     review = review_book(project, previous, as_of=as_of)
@@ -83,18 +87,18 @@ def read_book(project: Project, previous: Book | None = None, *, as_of: date | N
     return review.book
 
 
-def review_book(project: Project, previous: Book | None = None, *, as_of: date | None = None) -> Review:
-    review = Review()
+def review_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Review:
+    review = Review(Stored.open(project, previous) if previous else None)
     tables = project.settings.tables.given
     found = {}
     # Payments take the most memory to read, so they go while the least is held.
     for name in sorted(tables, key=lambda name: name != "payments"):
-        found[name] = _take_in(project, name, previous, review)
+        found[name] = _take_in(project, name, review)
         pa.default_memory_pool().release_unused()
     review.deliveries = {name: review.deliveries[name] for name in tables if name in review.deliveries}
     review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
     if review.passed:
-        review.check_whole(project, previous, as_of or date.today())
+        review.check_whole(project, as_of or date.today())
     return review
 
 
@@ -108,9 +112,9 @@ def conclude(project: Project, review: Review) -> None:
         say(f"... and {count(len(review.findings) - 5, 'more warning')} in {page}")
 
 
-def _take_in(project: Project, name: str, previous: Book | None, review: Review) -> list[Finding]:
+def _take_in(project: Project, name: str, review: Review) -> list[Finding]:
     try:
-        delivery, findings = read_table(project, name, previous)
+        delivery, findings = read_table(project, name, review.previous)
     except InputError as error:
         return [Finding(name, "unreadable", str(error), "")]
     delivery = prepare(delivery, findings)

@@ -40,7 +40,7 @@ def rows_before(table: pd.DataFrame, day: date) -> int:
 
 def row_order(table: pd.DataFrame, last: Collection[str] = ()) -> np.ndarray:
     """Positions that sort the rows by date and then by each column, leaving those in `last` to break ties."""
-    keys = sorted(table.columns, key=lambda name: (name != "date", name in last))
+    keys = _keys(table, last)
     if "date" not in table:
         return _sorted(table, keys)
     order = np.argsort(table["date"].to_numpy(), kind="stable")
@@ -50,12 +50,32 @@ def row_order(table: pd.DataFrame, last: Collection[str] = ()) -> np.ndarray:
     return order
 
 
+def in_order(table: pd.DataFrame, last: Collection[str] = ()) -> bool:
+    """Whether `row_order` would leave the rows as they are. This is far quicker than sorting them again."""
+    tied = np.arange(len(table) - 1)
+    for name in _keys(table, last):
+        if not len(tied):
+            break
+        cells = pa.array(table[name])
+        first, second = cells.take(tied), cells.take(tied + 1)
+        # Blanks sort last.
+        blank, next_blank = (np.asarray(side.is_null()) for side in (first, second))
+        if pc.any(pc.greater(first, second)).as_py() or (blank & ~next_blank).any():
+            return False
+        tied = tied[np.asarray(pc.equal(first, second).fill_null(False)) | (blank & next_blank)]
+    return True
+
+
 def take(table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
     """`table.take`, with a fresh index. It reads only the span that it needs, as Arrow joins chunks to take."""
     if not len(positions):
         return table.iloc[:0]
     first = positions.min()
     return table.iloc[first : positions.max() + 1].take(positions - first).reset_index(drop=True)
+
+
+def _keys(table: pd.DataFrame, last: Collection[str]) -> list[str]:
+    return sorted(table.columns, key=lambda name: (name != "date", name in last))
 
 
 def _sorted(table: pd.DataFrame, keys: list[str]) -> np.ndarray:

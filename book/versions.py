@@ -4,7 +4,8 @@ import hashlib
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +17,95 @@ import pyarrow.parquet as pq
 from book.contracts import CONTRACTS
 from book.errors import InputError
 from book.files import atomic, digest, read_json, write_json
-from book.ordering import month_slices, row_order, take
+from book.ordering import in_order, month_slices, row_order, take
 from book.project import Project
 from book.tables import Book, RowCounts, Schema
 
 _STORED = {"f": pa.float64(), "M": pa.timestamp("ns")}
 
 
+@dataclass(frozen=True)
+class StoredTable:
+    """One table of a version, read only as far as it is asked for."""
+
+    project: Project
+    version: str
+    name: str
+    # Each month's file, by its content's name.
+    months: dict[str, str]
+
+    def read(
+        self, columns: Collection[str] | None = None, months: Collection[str] | None = None
+    ) -> pd.DataFrame:
+        """Those of the columns and months that it has, in order of date."""
+        wanted = None if columns is None else [name for name in self.layout if name in columns]
+        with _intact(self.project, self.version):
+            found = [
+                _read(_month_path(self.project, part), wanted)
+                for month, part in sorted(self.months.items())
+                if months is None or month in months
+            ]
+        return _frame(pa.concat_tables(found)) if found else self.layout[list(wanted or self.layout)]
+
+    @cached_property
+    def layout(self) -> pd.DataFrame:
+        """Its columns, with no rows."""
+        return _frame(self._footers[0].schema.to_arrow_schema().empty_table())
+
+    @property
+    def size(self) -> int:
+        return sum(footer.num_rows for footer in self._footers)
+
+    def has_values(self, column: str) -> bool:
+        at = self._footers[0].schema.names.index(column)
+        groups = (footer.row_group(i) for footer in self._footers for i in range(footer.num_row_groups))
+        return any(group.num_rows and group.column(at).statistics.num_values for group in groups)
+
+    def holds(self, month: str, rows: pd.DataFrame) -> bool:
+        """Whether that month is exactly these rows, which are in the book's order."""
+        return month in self.months and self.months[month] == _content(
+            _arrow(rows[_columns(self.name, rows)])
+        )
+
+    @cached_property
+    def _footers(self) -> list[pq.FileMetaData]:
+        with _intact(self.project, self.version):
+            return [pq.read_metadata(_month_path(self.project, part)) for part in self.months.values()]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A version whose rows are still on disk."""
+
+    schema: Schema
+    tables: dict[str, StoredTable]
+    counts: dict[str, RowCounts]
+
+    @classmethod
+    def open(cls, project: Project, version: str) -> "Stored":
+        with _intact(project, version):
+            manifest = _manifest(project, version)
+        return cls(
+            Schema.from_json(manifest["schema"]),
+            {
+                name: StoredTable(project, version, name, months)
+                for name, months in manifest["months"].items()
+            },
+            {name: RowCounts(**counts) for name, counts in manifest.get("counts", {}).items()},
+        )
+
+
 def store(project: Project, book: Book) -> str:
     """Keep the book and return its version. This does not make it the current one."""
-    months, columns = {}, {}
-    for name, table in book.tables.items():
-        columns[name] = _columns(name, table)
-        last = [] if book.schema.has_application_ids else ["application_id"]
-        months[name] = {
-            month: _store_month(project, rows) for month, rows in _months(table[columns[name]], last)
+    months = {
+        name: {
+            month: _store_month(project, rows)
+            for month, rows in _months(
+                name, table, [] if book.schema.has_application_ids else ["application_id"]
+            )
         }
+        for name, table in book.tables.items()
+    }
     manifest: dict = {"schema": asdict(book.schema), "months": months}
     if book.counts:
         manifest["counts"] = {name: asdict(counts) for name, counts in book.counts.items()}
@@ -43,27 +117,15 @@ def store(project: Project, book: Book) -> str:
 
 def load(project: Project, version: str, tables: Collection[str] | None = None) -> Book:
     """The book as `read_book` gave it. With `tables`, only those of them that it has are read."""
-    with _intact(project, version):
-        manifest = _manifest(project, version)
-        loaded = {
-            name: _frame(pa.concat_tables([_read(_month_path(project, part)) for part in months.values()]))
-            for name, months in manifest["months"].items()
-            if tables is None or name in tables
-        }
-    return Book(loaded, Schema.from_json(manifest["schema"]), _counts(manifest))
+    stored = Stored.open(project, version)
+    loaded = {name: table.read() for name, table in stored.tables.items() if tables is None or name in tables}
+    return Book(loaded, stored.schema, stored.counts)
 
 
 def row_counts(project: Project, version: str) -> dict[str, RowCounts]:
     """For each table, the rows that were read from the lender's files, and those dropped by reason."""
-    with _intact(project, version):
-        manifest = _manifest(project, version)
-        stored = {
-            name: RowCounts(
-                sum(pq.read_metadata(_month_path(project, part)).num_rows for part in months.values())
-            )
-            for name, months in manifest["months"].items()
-        }
-    return stored | _counts(manifest)
+    stored = Stored.open(project, version)
+    return {name: RowCounts(table.size) for name, table in stored.tables.items()} | stored.counts
 
 
 def collect(project: Project, keep: set[str]) -> int:
@@ -92,10 +154,6 @@ def _intact(project: Project, version: str) -> Iterator[None]:
         ) from None
 
 
-def _counts(manifest: dict) -> dict[str, RowCounts]:
-    return {name: RowCounts(**counts) for name, counts in manifest.get("counts", {}).items()}
-
-
 def _folder(project: Project) -> Path:
     return project.state / "book"
 
@@ -116,14 +174,17 @@ def _columns(name: str, table: pd.DataFrame) -> list[str]:
     return [*ours, *sorted(set(table.columns) - set(ours))]
 
 
-def _months(table: pd.DataFrame, last: list[str]) -> Iterator[tuple[str, pa.Table]]:
+def _months(name: str, table: pd.DataFrame, last: list[str]) -> Iterator[tuple[str, pa.Table]]:
     if "date" in table and not table["date"].is_monotonic_increasing:
         table = table.sort_values("date")
-    schema = pa.schema({name: _STORED.get(table[name].dtype.kind, pa.large_string()) for name in table})
     for month, span in month_slices(table).items():
-        rows = table.iloc[span]
-        rows = take(rows, row_order(rows, last))
-        yield month, pa.table([pa.array(rows[field.name], field.type) for field in schema], schema=schema)
+        rows = table.iloc[span][_columns(name, table)]
+        yield month, _arrow(rows if in_order(rows, last) else take(rows, row_order(rows, last)))
+
+
+def _arrow(rows: pd.DataFrame) -> pa.Table:
+    schema = pa.schema({name: _STORED.get(rows[name].dtype.kind, pa.large_string()) for name in rows})
+    return pa.table([pa.array(rows[field.name], field.type) for field in schema], schema=schema)
 
 
 def _store_month(project: Project, rows: pa.Table) -> str:
@@ -158,9 +219,9 @@ def _content(rows: pa.Table) -> str:
     return content.hexdigest()[:32]
 
 
-def _read(path: Path) -> pa.Table:
+def _read(path: Path, columns: list[str] | None = None) -> pa.Table:
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
-        return file.read()
+        return file.read(columns)
 
 
 def _frame(rows: pa.Table) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 from datetime import date
 from typing import Any
 
-from book import versions
 from book.findings import Finding
 from book.ledger import Ledger
 from book.progress import step
@@ -48,8 +47,7 @@ def measure(
 
 def _read(project: Project, as_of: date) -> tuple[Book, list[Finding]]:
     with step("Reading the book"):
-        accepted = Ledger(project).state().book
-        return read_as_it_is(project, versions.load(project, accepted) if accepted else None, as_of)
+        return read_as_it_is(project, Ledger(project).state().book, as_of)
 
 
 def _report(project: Project, month: months.Month) -> dict[str, Any]:

@@ -23,8 +23,7 @@ SYSTEM = "spillover"
 
 def accept_book(project: Project, as_of: date) -> Book:
     with step("Reading and validating the book"):
-        accepted = Ledger(project).state().book
-        return read_book(project, versions.load(project, accepted) if accepted else None, as_of=as_of)
+        return read_book(project, Ledger(project).state().book, as_of=as_of)
 
 
 def build_features(project: Project, book: Book, as_of: date) -> Generation:

@@ -12,22 +12,21 @@ from book.checks.ids import check_ids
 from book.checks.leaks import check_leaks
 from book.delivery import Delivery
 from book.findings import Finding
-from book.ordering import rows_before
+from book.ordering import month_slices, rows_before
 from book.parties import Parties
-from book.tables import Book
+from book.versions import Stored, StoredTable
 
 
 def check_book(
-    deliveries: dict[str, Delivery], parties: Parties, previous: Book | None, as_of: date, horizon_months: int
+    deliveries: dict[str, Delivery],
+    parties: Parties,
+    previous: Stored | None,
+    as_of: date,
+    horizon_months: int,
 ) -> Iterator[Finding]:
     visible = {name: delivery.before(as_of) for name, delivery in deliveries.items()}
     accepted = previous.tables if previous else {}
-    # A run for an old month is compared with the same months of the accepted book.
-    earlier = {
-        name: before
-        for name, rows in accepted.items()
-        if len(before := rows.iloc[: rows_before(rows, as_of)])
-    }
+    earlier = {name: dates for name, table in accepted.items() if (dates := _dates(table, as_of)) is not None}
     for name, delivery in visible.items():
         yield from months.future_rows(deliveries[name], pd.Timestamp(max(as_of, date.today())))
         if previous and name in accepted:
@@ -48,8 +47,9 @@ def check_book(
             yield from months.stale_feed(delivery, visible["applications"].rows, both)
         if name == "payments":
             yield from months.resent_months(delivery)
-        yield from columns.emptied(delivery, earlier.get(name))
-        yield from columns.changed_units(delivery, earlier.get(name))
+        latest = _latest_period(accepted[name], earlier[name]) if name in earlier else None
+        yield from columns.emptied(delivery, latest)
+        yield from columns.changed_units(delivery, latest)
         yield from columns.misspelt_codes(delivery)
     if "links" in deliveries:
         yield from declared_links(deliveries["links"], deliveries["applications"], parties)
@@ -60,3 +60,15 @@ def check_book(
         yield Finding(
             "applications", "table_gone", problem, "Models that read it will find nothing.", stops=False
         )
+
+
+def _dates(table: StoredTable, as_of: date) -> pd.DataFrame | None:
+    """A run for an old month is compared with the same months of the accepted book."""
+    dates = table.read(["date"]) if "date" in table.layout else pd.DataFrame(index=range(table.size))
+    return dates.iloc[:rows] if (rows := rows_before(dates, as_of)) else None
+
+
+def _latest_period(table: StoredTable, dates: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the last period among `dates`, or all of them if they are too few for one."""
+    dates = dates.iloc[next((span for _, span in columns.periods(dates)[-1:]), slice(None))]
+    return table.read(months=month_slices(dates)).iloc[: len(dates)]

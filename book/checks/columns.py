@@ -10,11 +10,13 @@ from book.delivery import Delivery
 from book.findings import Finding, count, setting
 from book.ordering import month_slices
 from book.reading.headers import names_of
-from book.tables import Book
+from book.versions import Stored
 
 PERIOD_ROWS = 30
 # Cents, thousands and percentages are 100 or 1,000 times out. No economy moves a whole column this far.
 UNIT_FACTOR = 40
+# Enough to place quartiles far more closely than that.
+SIZE_ROWS = 2000
 
 
 def periods(rows: pd.DataFrame) -> list[tuple[str, slice]]:
@@ -28,6 +30,7 @@ def periods(rows: pd.DataFrame) -> list[tuple[str, slice]]:
 
 
 def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
+    """Here and in `emptied`, `earlier` is the last period of the accepted book."""
     spans = periods(delivery.rows)
     ours = [name for name in ("amount",) if name in delivery.contract.columns]
     for name in [*ours, *delivery.columns.numbers]:
@@ -60,6 +63,7 @@ def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[
 
 def _size(values: np.ndarray) -> np.ndarray | None:
     sizes = np.abs(values[np.abs(values) > 0])
+    sizes = sizes[:: len(sizes) // SIZE_ROWS + 1]
     return np.quantile(sizes, [0.25, 0.5, 0.75]) if len(sizes) >= 20 else None
 
 
@@ -68,7 +72,7 @@ def emptied(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Findin
     spans = periods(delivery.rows)
     for name in delivery.columns.features:
         present = delivery.rows[name].notna().to_numpy()
-        was_filled = earlier is not None and name in earlier and _filled_lately(earlier, name)
+        was_filled = earlier is not None and name in earlier and bool(earlier[name].notna().mean() > 0.02)
         shares = [present[span].mean() for _, span in spans]
         quiet = next((i for i, share in enumerate(reversed(shares)) if share > 0.02), len(shares))
         if not present.any():
@@ -90,18 +94,13 @@ def emptied(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Findin
         )
 
 
-def _filled_lately(rows: pd.DataFrame, name: str) -> bool:
-    latest = [span for _, span in periods(rows)[-1:]] or [slice(None)]
-    return bool(rows[name].iloc[latest[0]].notna().mean() > 0.02)
-
-
-def vanished(delivery: Delivery, previous: Book) -> Iterator[Finding]:
+def vanished(delivery: Delivery, previous: Stored) -> Iterator[Finding]:
     columns = delivery.columns
     accounted = {*delivery.rows, *columns.ignored, *names_of(delivery.settings.ignore)}
     if delivery.numbered and "application_id" not in names_of(delivery.settings.ignore):
         accounted.remove("application_id")
     # An optional column counts too: with its header renamed, a book would quietly lose its dates or its firms.
-    had = set(previous.tables[delivery.name]) - {
+    had = set(previous.tables[delivery.name].layout) - {
         "default",
         "default_date",
         "booked",

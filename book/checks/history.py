@@ -9,21 +9,28 @@ from book.delivery import Delivery
 from book.files import digest
 from book.findings import Finding, count
 from book.ordering import month_slices
+from book.versions import StoredTable
 
 
 def rewritten(
-    delivery: Delivery, earlier: pd.DataFrame, ids_were_ours: bool, horizon_months: int
+    delivery: Delivery, accepted: StoredTable, ids_were_ours: bool, horizon_months: int
 ) -> Iterator[Finding]:
-    """Compare with the same table of the last accepted book, on the columns that both read alike."""
-    rows = delivery.rows
-    if "date" not in rows or "date" not in earlier or earlier.empty:
+    """Compare with the same table of the last accepted book, on the columns that both read alike.
+
+    Only the months that differ are read from it, one at a time.
+    """
+    rows, layout = delivery.rows, accepted.layout
+    if "date" not in rows or "date" not in layout or not accepted.size:
         return
     numbered = {"application_id"} if delivery.numbered or ids_were_ours else set()
     shared = [
         name
         for name in rows
-        if name in earlier and name not in numbered and rows[name].dtype == earlier[name].dtype
+        if name in layout and name not in numbered and rows[name].dtype == layout[name].dtype
     ]
+    later = [name for name in delivery.contract.filled_later if name in shared]
+    fixed = [name for name in shared if name not in later]
+    earlier = accepted.read(["date", *later])
     first, last = rows["date"].iloc[0].replace(day=1), rows["date"].iloc[-1]
     start, end = earlier["date"].searchsorted(first), earlier["date"].searchsorted(last, side="right")
     if outside := len(earlier) - (end - start):
@@ -34,26 +41,27 @@ def rewritten(
     earlier = earlier.iloc[start:end]
     if earlier.empty:
         return
-    later = [name for name in delivery.contract.filled_later if name in shared]
-    fixed = [name for name in shared if name not in later]
     final = {name: _final(name, earlier, rows, horizon_months) for name in later}
-    lost, added = np.zeros(len(earlier), bool), np.zeros(len(rows), bool)
+    lost, added = [], np.zeros(len(rows), bool)
     months = month_slices(earlier)
-    for month in {*months, *(month for month in delivery.months if month < max(months))}:
+    for month in sorted({*months, *(month for month in delivery.months if month < max(months))}):
         was, now = months.get(month, slice(0, 0)), delivery.months.get(month, slice(0, 0))
-        old, new = earlier.iloc[was].reset_index(drop=True), rows.iloc[now].reset_index(drop=True)
-        if old[fixed].equals(new[fixed]):
-            for name in later:
-                lost[was] |= final[name][was] & (old[name] != new[name]).to_numpy()
-            if not lost[was].any():
-                continue
-        lost[was] = _absent(old[fixed], new[fixed])
-        for name in later:
-            settled = final[name][was]
-            lost[was][settled] |= _absent(old.loc[settled, [*fixed, name]], new[[*fixed, name]])
+        if accepted.holds(month, rows.iloc[now]):
+            continue
+        old = accepted.read(shared, [month]).iloc[: was.stop - was.start]
+        new = rows.iloc[now].reset_index(drop=True)
+        settled = {name: final[name][was] for name in later}
+        if old[fixed].equals(new[fixed]) and not any(
+            (old[name] != new[name])[settled[name]].any() for name in later
+        ):
+            continue
+        gone = _absent(old[fixed], new[fixed])
+        for name, kept in settled.items():
+            gone[kept] |= _absent(old.loc[kept, [*fixed, name]], new[[*fixed, name]])
+        lost += [old.loc[gone, shared]] if gone.any() else []
         added[now] = month < max(months) and _absent(new[fixed], old[fixed])
-    if lost.any():
-        yield _changes(delivery, earlier[shared][lost])
+    if lost:
+        yield _changes(delivery, pd.concat(lost))
     # News of a default is often late, and without a date of its own it lands in a closed month.
     elif added.any() and delivery.name != "defaults":
         problem = f"{count(added.sum())} added to months that the last accepted book had already closed."

@@ -22,8 +22,8 @@ def repeated_months(delivery: Delivery) -> Iterator[Finding]:
     for month, span in delivery.months.items():
         rows = delivery.rows.iloc[span][content]
         # A few days are enough to clear a month, and a large month has no time for more.
-        if "date" in rows and len(rows) > 20_000:
-            sample = rows[rows["date"] >= rows["date"].iloc[-2000]]
+        if "date" in rows and len(rows) > 5_000:
+            sample = rows[rows["date"] >= rows["date"].iloc[-500]]
             if not sample.duplicated().any():
                 continue
         copies = rows.groupby(content, dropna=False, sort=False).ngroup().to_numpy()

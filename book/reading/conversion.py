@@ -13,7 +13,16 @@ from book.contracts import Type, squashed
 from book.findings import Finding, count, setting
 from book.reading import dates, numbers
 from book.reading.sources import Batch, Source
-from book.reading.text import as_text, each_distinct, is_missing, is_text, matches, parse_text, read_text
+from book.reading.text import (
+    as_text,
+    each_distinct,
+    is_missing,
+    is_text,
+    matches,
+    matches_marks,
+    parse_text,
+    read_text,
+)
 from book.settings.tables import TableSettings, Target
 
 FIRST_DAY, LAST_DAY = np.datetime64("1900-01-02"), np.datetime64("2199-12-31")
@@ -110,7 +119,7 @@ class Converter:
             return self._booked(part)
         if kind in ("id", "category"):
             text = read_text(cells, self.settings.missing)
-            self._fault(part, name, "rounded_id", matches(text, r"^\d([.,]\d+)?[eE]\+\d+$"))
+            self._fault(part, name, "rounded_id", matches_marks(text, r"^\d([.,]\d+)?[eE]\+\d+$"))
             return text
         if kind == "outcome":
             values = each_distinct(as_text(cells), self._outcome, pa.float64()).to_numpy(False, writable=True)

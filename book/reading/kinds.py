@@ -49,6 +49,9 @@ def holds_dates(name: str, cells: pa.Array, settings: TableSettings) -> bool:
 
 def is_yes_no(pieces: Sequence[pa.Array], settings: TableSettings, values: np.ndarray | None = None) -> bool:
     """Whether the cells are 1, 0 or words for them, but for a stray one that deserves a report."""
+    first = _numbers(pieces[0][:100], settings, yes_no=True)
+    if np.isfinite(first[(first != 0) & (first != 1)]).any():
+        return False
     if values is not None and np.isfinite(values[(values != 0) & (values != 1)]).sum() * 2 > len(values):
         return False
     values = np.concatenate([_numbers(piece, settings, yes_no=True) for piece in pieces])

@@ -22,10 +22,11 @@ from book.reading.layouts import check_layout, check_outcome
 from book.reading.sources import Request, find_files, shown
 from book.reading.text import read_text
 from book.settings.tables import TableSettings
-from book.tables import Book, Columns, Kind
+from book.tables import Columns, Kind
+from book.versions import Stored
 
 
-def read_table(project: Project, name: str, previous: Book | None) -> tuple[Delivery, list[Finding]]:
+def read_table(project: Project, name: str, previous: Stored | None) -> tuple[Delivery, list[Finding]]:
     """The table in file order, with blanks for the cells that the findings report."""
     settings, contract = project.settings.tables.given[name], CONTRACTS[name]
     target = project.settings.target
@@ -107,7 +108,7 @@ def _read_parts(project: Project, name: str, settings: TableSettings) -> tuple[l
 
 
 def _settings_faults(
-    name: str, settings: TableSettings, headers: set[str], previous: Book | None
+    name: str, settings: TableSettings, headers: set[str], previous: Stored | None
 ) -> Iterator[Finding]:
     """A misspelt name would let in the very column that it was meant to keep out."""
     ours = set(CONTRACTS[name].columns) | names_of(settings.columns.values())
@@ -126,15 +127,13 @@ def _settings_faults(
 
 
 def _own_types(
-    name: str, settings: TableSettings, parts: list[Part], columns: list[str], previous: Book | None
+    name: str, settings: TableSettings, parts: list[Part], columns: list[str], previous: Stored | None
 ) -> tuple[dict[str, Type], list[Finding]]:
     """The settings decide first, then the last accepted book, then the cells."""
     earlier: dict[str, Kind] = {}
     if previous and name in previous.tables:
         known = previous.schema.of(name).features | previous.schema.of(name).protected
-        earlier = {
-            column: kind for column, kind in known.items() if previous.tables[name][column].notna().any()
-        }
+        earlier = {column: kind for column, kind in known.items() if previous.tables[name].has_values(column)}
     earlier |= dict.fromkeys(names_of(settings.numeric), "number")
     earlier |= dict.fromkeys(names_of((*settings.categorical, *settings.groups)), "category")
     firms = sum(len(part.rows) for part in parts)

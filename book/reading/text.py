@@ -17,7 +17,7 @@ NO_TEXT = frozenset(
 NO_VALUE = NO_TEXT | {"na", "none", "nat", "."}
 YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 
-_TIDY = r"^[0-9A-Za-z]([-0-9A-Za-z_ ]*[0-9A-Za-z])?$"
+_UNTIDY = r"^[-_ ]|[^-0-9A-Za-z_ ]|[-_ ]$"
 # How a spreadsheet is told to keep leading zeros, and a whole number that passed through a float.
 _WRAPPED = re.compile(r'=?"([^"]*)"|\'(\d+)|(-?\d+)\.0', re.ASCII)
 # A code that a spreadsheet showed as a number with thousands.
@@ -54,9 +54,13 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def read_text(cells: pa.Array, missing: Collection[str] = ()) -> pa.Array:
     text = as_text(cells)
-    odd = ~matches(text, _TIDY) & filled(text)
-    words = pa.array([*NO_TEXT, *(trimmed(word).casefold() for word in missing)], pa.large_string())
-    odd |= pc.is_in(pc.ascii_lower(text), words).to_numpy(zero_copy_only=False)
+    odd = matches_marks(text, _UNTIDY)
+    words = [*NO_TEXT, *(trimmed(word).casefold() for word in missing)]
+    # Most ids are longer than any word for no value.
+    if (pc.min(pc.binary_length(text)).as_py() or 0) <= max(len(word.encode()) for word in words):
+        odd |= pc.is_in(pc.ascii_lower(text), pa.array(words, pa.large_string())).to_numpy(
+            zero_copy_only=False
+        )
     if not odd.any():
         return text
     tidied = each_distinct(text.filter(odd), lambda cell: parse_text(cell, missing), pa.large_string())
@@ -71,6 +75,11 @@ def each_distinct(cells: pa.Array, parse: Callable[[str], Any], to: pa.DataType)
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matches_marks(text: pa.Array, pattern: str) -> np.ndarray:
+    """`matches`, for a pattern that needs more than letters and digits. It is quick where cells have no more."""
+    return np.zeros(len(text), bool) if pc.all(pc.ascii_is_alnum(text)).as_py() else matches(text, pattern)
 
 
 def filled(cells: pa.Array) -> np.ndarray:

@@ -28,7 +28,6 @@ def validate(
     as_json: JsonOption = False,
 ) -> None:
     """Check the book and write the data-quality page. Nothing is stored."""
-    from book import versions
     from book.intake import conclude, review_book
     from book.ledger import Ledger
     from book.progress import step
@@ -36,8 +35,7 @@ def validate(
 
     project = open_project(folder)
     with step("Checking the book"):
-        current = Ledger(project).state().book
-        review = review_book(project, versions.load(project, current) if current else None, as_of=day(as_of))
+        review = review_book(project, Ledger(project).state().book, as_of=day(as_of))
     if export:
         export_rows(project, review.findings, export)
     conclude(project, review)

@@ -22,13 +22,13 @@ REPORTED = {
 KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
 
 
-def read_as_it_is(project: Project, previous: Book | None, as_of: date) -> tuple[Book, list[Finding]]:
+def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[Book, list[Finding]]:
     """Rows that cannot be read, or that break their table's contract, are still refused."""
     review = review_book(project, previous, as_of=as_of)
 
     def only_gone(finding: Finding) -> bool:
         # The settings still name a column that the last accepted book did have.
-        had = previous.schema.of(finding.table).features if previous else {}
+        had = review.previous.schema.of(finding.table).features if review.previous else {}
         return finding.rule == "unknown_column" and finding.column in had
 
     gone = [finding for finding in review.findings if finding.stops and only_gone(finding)]
@@ -36,7 +36,7 @@ def read_as_it_is(project: Project, previous: Book | None, as_of: date) -> tuple
     if gone and review.passed:
         for name in {finding.table for finding in gone}:
             review.deliveries[name].sort()
-        review.check_whole(project, previous, as_of)
+        review.check_whole(project, as_of)
     page = review.write_page(project)
     refused = [finding for finding in review.findings if finding.rule not in REPORTED]
     stop_on(refused, f"Nothing was changed. All findings are in {page}")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from book import versions
 from book.intake import read_book, review_book
 from book.project import Project
 
@@ -97,11 +98,13 @@ class Folder:
         return Project.open(self.root)
 
     def read(self, book, previous=None, **settings):
-        return read_book(self.write(book, **settings), previous)
+        project = self.write(book, **settings)
+        return read_book(project, previous and versions.store(project, previous))
 
     def findings(self, book, previous=None, **settings):
         """Whether each rule that was broken stops the run."""
-        found = review_book(self.write(book, **settings), previous).findings
+        project = self.write(book, **settings)
+        found = review_book(project, previous and versions.store(project, previous)).findings
         return {finding.rule: finding.stops for finding in sorted(found, key=lambda finding: finding.stops)}
 
 

@@ -183,7 +183,8 @@ def test_a_declared_link_must_fit_its_application(folder, link, rules):
 
 def test_an_account_that_changed_hands_belongs_to_its_holder_on_the_day(folder):
     aliases = "alias_id,firm_id,date\nx,F,2020-01-10\nx,G,2020-02-01\n"
-    payments = "payer_id,payee_id,date,amount\nx,F,2020-01-01,1\nx,F,2020-01-31,1\nx,F,2020-02-01,1\nx,out,2020-02-02,1\n"
+    payments = "payer_id,payee_id,date,amount\nx,F,2020-01-01,1\nx,F,2020-01-31,1\n"
+    payments += "x,F,2020-02-01,1\nx,out,2020-02-02,1\n"
     review = review_book(folder.write({"applications": LABELLED, "payments": payments, "aliases": aliases}))
     assert review.within_one_firm == 2
     assert review.match_rates["payments"] == {"payer_id": 1, "payee_id": 0.75}

@@ -98,7 +98,8 @@ def test_init_says_what_it_needs_and_never_overwrites(folder):
 @pytest.mark.parametrize("name", REAL)
 def test_a_real_book_validates_and_init_drafts_its_like(real_books, tmp_path, name):
     given = read_book(copy(real_books, name, tmp_path))
-    assert_same(read_book(Project.open(tmp_path), given), given)
+    project = Project.open(tmp_path)
+    assert_same(read_book(project, versions.store(project, given)), given)
     (tmp_path / "spillover.toml").unlink()
     assert run("init", tmp_path)["needs"] == []
     drafted = read_book(Project.open(tmp_path))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from book import versions
 from book.errors import InputError
 from book.intake import read_book, review_book
 from book.project import Project
@@ -146,7 +147,8 @@ def test_a_run_for_an_old_month_is_not_judged_by_later_months(folder):
     rows = book["applications"]
     rows["margin"] = rows["margin"].where(rows["date"] >= "2021")
     book["payments"] = book["payments"].query("date < '2020-06-01' or date >= '2020-10-01'")
-    assert review_book(folder.write(book), folder.read(book), as_of=date(2020, 10, 1)).passed
+    project = folder.write(book)
+    assert review_book(project, versions.store(project, read_book(project)), as_of=date(2020, 10, 1)).passed
 
 
 def one_stray_late_row(rows):
@@ -218,7 +220,8 @@ def test_a_simulated_lender_passes_month_after_month(tmp_path, folder, firms, se
     for day in [date(2018, 2, 1), date(2019, 6, 1), date(2020, 6, 1)]:
         rows = {name: table for name, table in book.before(day).tables.items() if len(table)}
         previous = folder.read(rows, previous)
-    assert review_book(Project.open(tmp_path / "lender"), previous).passed
+    project = Project.open(tmp_path / "lender")
+    assert review_book(project, versions.store(project, previous)).passed
 
 
 def with_column(make):
