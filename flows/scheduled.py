@@ -13,6 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from book.errors import InputError
 from book.progress import say
 from book.project import Project
+from flows import interrupted
 from flows.environment import log_file, prepare
 
 LOCK_POLL_SECONDS = 2
@@ -40,6 +41,7 @@ def _run(name: str, folder: Path, timezone: str) -> None:
     as_of: date = runtime.flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)).date()
     project = Project.open(folder)
     prepare(project)
+    interrupted.announce(project, runtime.flow_run.id)
     say(f"Starting {name} as of {as_of}.")
     try:
         from flows import pipelines

@@ -1,11 +1,7 @@
-"""A project's Prefect deployments, and the worker that runs them."""
+"""A project's Prefect work pool and deployments."""
 
-import asyncio
-import logging
 import re
-import signal
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -29,7 +25,6 @@ JOBS = ("refresh", "monitor", "retrain")
 DEFAULT_QUEUE, GPU_QUEUE = "default", "gpu"
 # Prefect reads these before it imports a flow, and the worker may not be one of ours.
 RUN_ENVIRONMENT = SWITCHES | {"PYTHONSAFEPATH": "1"}
-PLAN_SECONDS = 60
 
 
 def deploy(project: Project) -> dict[str, Any]:
@@ -118,37 +113,3 @@ def _deploy(
         # A pause made in Prefect outlasts a new deployment.
         "paused": stored.paused or not all(schedule.active for schedule in stored.schedules),
     }
-
-
-def work(pool: str, queue: str | None, *, plan: bool, health: bool, ready: Callable[[], None]) -> None:
-    """Run the pool's flows one at a time, until SIGINT or SIGTERM. With `plan`, also create the runs due."""
-    worker = ProcessWorker(pool, [queue] if queue else None, limit=1, create_pool_if_not_found=False)
-
-    async def run() -> None:
-        loop, log = asyncio.get_running_loop(), logging.getLogger(__name__)
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(worker.start(with_healthcheck=health, printer=log.info))]
-            if plan:
-                tasks.append(group.create_task(_plan()))
-
-            def stop() -> None:
-                for running in tasks:
-                    running.cancel()
-
-            for number in (signal.SIGINT, signal.SIGTERM):
-                loop.add_signal_handler(number, stop)
-            ready()
-
-    asyncio.run(run())
-
-
-async def _plan() -> None:
-    """The project's private server has no scheduler, so Prefect's runs here, on the same database."""
-    from prefect.server.services.scheduler import schedule_deployments
-    from sqlalchemy.exc import OperationalError
-
-    while True:
-        # If the database is busy, the next turn will do: runs are planned days ahead.
-        with suppress(OperationalError):
-            await schedule_deployments()
-        await asyncio.sleep(PLAN_SECONDS)

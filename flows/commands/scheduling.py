@@ -44,7 +44,7 @@ def schedule(
         os.environ.update(
             PREFECT_WORKER_WEBSERVER_HOST="127.0.0.1", PREFECT_WORKER_WEBSERVER_PORT=str(health_port)
         )
-    from flows import scheduling
+    from flows import scheduling, worker
 
     result = scheduling.deploy(opened) | {"private_server": private}
     if not run:
@@ -58,7 +58,8 @@ def schedule(
         )
         return
     waiting = f"Waiting for runs{f' in the queue {queue}' * bool(queue)}. Stop with Ctrl-C."
-    scheduling.work(
+    worker.work(
+        opened,
         result["work_pool"],
         queue,
         plan=private,
