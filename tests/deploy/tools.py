@@ -1,0 +1,68 @@
+"""Starts programs on loopback, and waits for them."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PATIENCE = 400
+STALE = ("PREFECT_API_", "PREFECT_HOME", "PREFECT_LOGGING_", "PYTHONSAFEPATH")
+
+
+def program(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or pytest.skip(f"{name} is not on PATH")
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
+@contextmanager
+def running(command, out, env=None, cwd=None):
+    """Run it, with all that it prints in the file `out`, and end it with its children."""
+    # Other tests in this process may have pointed Prefect at servers and folders of their own.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(STALE)}
+    with out.open("w") as file:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env=inherited | (env or {}),
+            cwd=cwd,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    process.out = out
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(60)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_for(condition, process=None):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        ended = process and process.poll() is not None
+        assert time.monotonic() < deadline and not ended, process.out.read_text() if process else "timed out"
+        time.sleep(0.5)
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False, timeout=30).is_success
+    except httpx.TransportError:
+        return False
