@@ -54,9 +54,13 @@ def one_month(loans, firms):
 
 
 class Stock(torch.nn.Module):
-    """The same model, with each snapshot's whole supra-graph built beforehand and given to a `GATConv`."""
+    """The same model, with each snapshot's supra-graph built beforehand, untimed, and given to a `GATConv`.
 
-    def __init__(self, ours, batch):
+    In the paper every layer has all the nodes, and an edge runs both ways. A `pruned` graph leaves out the
+    copies and the edges that cannot reach an applicant, which is the best that the stock layer can be given.
+    """
+
+    def __init__(self, ours, batch, pruned):
         super().__init__()
         self.rest, self.batch, gnn = copy.deepcopy(ours), batch, ours.gnn
         stars, _ = ours.stars(batch)
@@ -65,9 +69,17 @@ class Stock(torch.nn.Module):
             mine = stars.slot // self.centres == snapshot
             # A neighbour's record is one node, however many applicants it is linked to.
             spokes, source = stars.spokes[mine].unique(dim=0, return_inverse=True)
+            target, strengths = stars.slot[mine] % self.centres, stars.strengths[mine]
+            if not pruned:
+                spokes, source = (
+                    spokes.repeat_interleave(stars.layers, 0),
+                    source * stars.layers + target % stars.layers,
+                )
             nodes = torch.block_diag(stars.own.repeat_interleave(stars.layers, 0), spokes)
-            edges = torch.stack([self.centres + source, stars.slot[mine] % self.centres])
-            self.graphs.append((nodes, edges, stars.strengths[mine]))
+            edges = torch.stack([self.centres + source, target])
+            if not pruned:
+                edges, strengths = torch.cat([edges, edges.flip(0)], dim=1), strengths.repeat(2, 1)
+            self.graphs.append((nodes, edges, strengths))
             layer = GATConv(nodes.shape[1], gnn.width, gnn.heads, edge_dim=2, fill_value=0.0).to(nodes.device)
             with torch.no_grad():
                 layer.lin.weight[:] = torch.cat(
@@ -110,17 +122,21 @@ def measure(month, options, device):
     defaults = torch.tensor(defaults, dtype=torch.float32, device=device)
     everyone = torch.arange(len(rows), device=device)
     ours = FusionNetwork(examples.layout, [True] * FEATURES, options).to(device).eval()
-    stock = Stock(ours, rows.batch(everyone))
-    with torch.no_grad():
-        torch.testing.assert_close(ours(stock.batch), stock(), atol=1e-4, rtol=0)
+
+    def stock_rate(pruned):
+        stock = Stock(ours.eval(), rows.batch(everyone), pruned)
+        with torch.no_grad():
+            torch.testing.assert_close(ours(stock.batch), stock.eval()(), atol=1e-4, rtol=0)
+        return loans_a_second(stock, lambda: [(stock(), defaults)], len(rows), device)
 
     def batches():
         for chosen in torch.randperm(len(rows), device=device).split(LARGEST_BATCH[device]):
             yield ours(rows.batch(chosen)), defaults[chosen]
 
-    fast = loans_a_second(ours, batches, len(rows), device)
-    slow = loans_a_second(stock, lambda: [(stock(), defaults)], len(rows), device)
-    print(f"| {device} | {options.heads} x {options.width} | {fast:,.0f} | {slow:,.0f} | {fast / slow:.1f} |")
+    stock = [stock_rate(pruned) for pruned in (False, True)]
+    rate = loans_a_second(ours, batches, len(rows), device)
+    others = " | ".join(f"{other:,.0f} ({rate / other:.1f} times)" for other in stock)
+    print(f"| {device} | {options.heads} x {options.width} | {rate:,.0f} | {others} |")
 
 
 if __name__ == "__main__":
@@ -129,7 +145,9 @@ if __name__ == "__main__":
     given = parser.parse_args()
     torch.set_num_threads(1)
     data = one_month(given.loans, given.loans * 9)
-    print("| Device | Heads x width | Ours, loans/s | Stock, loans/s | Ratio |\n|---|---|---|---|---|")
+    print(
+        "| Device | Heads x width | Ours, loans/s | Stock, supra-graphs | Stock, pruned graphs |\n|---|---|---|---|---|"
+    )
     for where in ["cpu"] + ["cuda"] * torch.cuda.is_available():
         for sizes in (FusionOptions(), FusionOptions(heads=2, width=32)):
             measure(data, sizes, where)

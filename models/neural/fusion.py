@@ -14,7 +14,7 @@ from features.layout import Layout
 from features.rows import WINDOW_MONTHS
 from models.base import option
 from models.neural.batches import Batch
-from models.neural.layers import Linears, add_up, dense
+from models.neural.layers import Dropout, Linears, add_up, dense
 from models.neural.model import Network, NeuralModel
 from models.neural.stars import StarGat, StarGin, Stars
 from models.neural.training import Schedule
@@ -74,7 +74,7 @@ class FusionNetwork(Network):
             if options.gnn == "gat"
             else StarGin(*sizes, width, options.epsilon)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         fused = SNAPSHOTS * self.layers * width
         if options.strategy != "unimodal":
             self.hybrid = options.strategy.startswith("hybrid")
@@ -119,18 +119,18 @@ class FusionNetwork(Network):
         """A spoke for each edge's latest profile and for each of its recent records, and each spoke's edge."""
         edges = torch.arange(len(batch.applicant), device=batch.own.device)
         described = torch.cat([batch.profiles, one_hot(self.kind_of[batch.relation], self.kinds)], dim=1)
-        month, order = batch.record_month.sort(stable=True)
-        record_edge = batch.record_edge[order]
+        month, order = batch.record_month.byte().sort(stable=True)
+        record_edge = batch.record_edge.index_select(0, order)
         rest = described[:, batch.records.shape[1] :].index_select(0, record_edge)
         spokes = torch.cat([described, torch.cat([batch.records.index_select(0, order), rest], dim=1)])
-        edge, snapshot = torch.cat([edges, record_edge]), torch.cat([torch.zeros_like(edges), month])
-        layer = self.layer_of[batch.relation][edge]
+        edge, snapshot = torch.cat([edges, record_edge]), torch.cat([torch.zeros_like(edges), month.long()])
+        layer = self.layer_of[batch.relation].index_select(0, edge)
         if self.layers == 1:
             spokes, edge, snapshot, layer = (values[layer >= 0] for values in (spokes, edge, snapshot, layer))
         strengths = torch.stack([batch.weight, (batch.share * 50).log1p()], dim=1) * self.options.weighted
-        slot = (snapshot * len(batch) + batch.applicant[edge]) * self.layers + layer
+        slot = (snapshot * len(batch) + batch.applicant.index_select(0, edge)) * self.layers + layer
         sizes = snapshot.bincount(minlength=SNAPSHOTS).tolist()
-        return Stars(batch.own, spokes, strengths[edge], slot, sizes, self.layers), edge
+        return Stars(batch.own, spokes, strengths.index_select(0, edge), slot, sizes, self.layers), edge
 
     def tokens(self, batch: Batch, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """The two modalities, each as applicants x tokens x width."""
@@ -161,7 +161,9 @@ class CrossAttention(nn.Module):
         self.query, self.key, self.value = (nn.Linear(TOKEN_WIDTH, TOKEN_WIDTH) for _ in range(3))
 
     def weights(self, asking: Tensor, answering: Tensor) -> Tensor:
-        return (self.query(asking) @ self.key(answering).mT / TOKEN_WIDTH**0.5).softmax(dim=-1)
+        scores = self.query(asking) @ self.key(answering).mT / TOKEN_WIDTH**0.5
+        # A softmax over a short last axis is slow on a CPU.
+        return scores.permute(2, 0, 1).softmax(dim=0).permute(1, 2, 0).contiguous()
 
     def forward(self, asking: Tensor, answering: Tensor) -> Tensor:
         return self.weights(asking, answering) @ self.value(answering)

@@ -13,7 +13,7 @@ from features.layout import Layout
 from models.base import option
 from models.neural.batches import Batch
 from models.neural.hypergraph import Hyperedges
-from models.neural.layers import TypedLinear, add_up, dense, uniform
+from models.neural.layers import Dropout, TypedLinear, add_up, dense, uniform
 from models.neural.model import Network, NeuralModel
 from models.neural.training import Schedule
 
@@ -92,7 +92,7 @@ class HgDraNetwork(Network):
         self.project = nn.Linear(3 * width, width)
         self.indicators = dense(inputs, 2 * width, width, dropout=options.dropout)
         self.mix = nn.Parameter(torch.zeros(1))
-        self.dropout, self.out = nn.Dropout(options.dropout), nn.Linear(width, 1)
+        self.dropout, self.out = Dropout(options.dropout), nn.Linear(width, 1)
 
     def forward(self, batch: Batch) -> Tensor:
         own = self.own(batch.own)

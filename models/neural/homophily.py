@@ -13,7 +13,7 @@ from torch.nn.functional import elu, leaky_relu
 from features.examples import Examples
 from models.base import Labelled, option
 from models.neural.batches import Batch
-from models.neural.layers import dense, uniform
+from models.neural.layers import Dropout, dense, uniform
 from models.neural.model import Network, NeuralModel
 from models.neural.training import Schedule
 from models.similarity import Borrowers, same_outcome
@@ -29,7 +29,7 @@ FILE = "borrowers.safetensors"
 class HomophilyOptions(Schedule):
     learning_rate: float = option(0.002, gt=0, le=1)
     dropout: float = option(0.3, ge=0, lt=1)
-    epochs: int = option(10, ge=1)
+    epochs: int | None = option(10, ge=1)
     patience: int = option(3, ge=1)
     neighbours: int = option(5, ge=1, le=50)
     mix: float = option(0.7, ge=0, le=1)
@@ -73,7 +73,7 @@ class HomophilyNetwork(Network):
         columns = borrowers.inputs.shape[1]
         self.numbers = nn.Sequential(nn.Linear(columns, WIDTH // 2), nn.LayerNorm(WIDTH // 2), nn.ReLU())
         self.categories = nn.Linear(columns, WIDTH // 2, bias=False)
-        self.first, self.second, self.dropout = TableGat(), TableGat(), nn.Dropout(dropout)
+        self.first, self.second, self.dropout = TableGat(), TableGat(), Dropout(dropout)
         self.readout = nn.Sequential(dense(2 * WIDTH, 64, dropout=dropout), nn.Linear(64, 1))
 
     def forward(self, batch: Batch) -> Tensor:

@@ -7,10 +7,19 @@ import torch
 from torch import Tensor, nn
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, drawing uniform numbers is several times faster than torch's own Bernoulli draws."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return (
+            input * torch.rand_like(input).ge_(self.p).div_(1 - self.p) if self.training and self.p else input
+        )
+
+
 def dense(*widths: int, dropout: float) -> nn.Sequential:
     """Linear, ReLU and dropout between each pair of widths."""
     return nn.Sequential(
-        *(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU(), nn.Dropout(dropout)))
+        *(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU(), Dropout(dropout)))
     )
 
 

@@ -13,7 +13,7 @@ from features.layout import Layout
 from models.base import Labelled, option
 from models.neural.batches import Batch
 from models.neural.hypergraph import Hyperedges
-from models.neural.layers import TypedLinear, add_up
+from models.neural.layers import Dropout, TypedLinear, add_up
 from models.neural.model import Network, NeuralModel
 from models.neural.training import Schedule
 
@@ -81,7 +81,7 @@ class MixrNetwork(Network):
         has_events = bool(layout.event_kinds) and self.without != "intra-risk"
         self.events = EventEncoder(len(layout.event_kinds), options.event_width) if has_events else None
         self.intra = nn.Linear(inputs + has_events * options.event_width, width)
-        self.dropout = nn.Dropout(options.dropout)
+        self.dropout = Dropout(options.dropout)
         self.hyperedges = Hyperedges(layout, width)
         self.type_weights = nn.Parameter(torch.full((self.hyperedges.types, 1), 0.3))
         self.hyper = nn.Linear(width, output, bias=False)

@@ -10,7 +10,7 @@ from features import names
 from features.layout import Layout
 from models.base import option
 from models.neural.batches import Batch
-from models.neural.layers import Linears, add_up, uniform
+from models.neural.layers import Dropout, Linears, add_up, uniform
 from models.neural.model import Network, NeuralModel
 from models.neural.training import Schedule
 
@@ -50,7 +50,7 @@ class PoolingNetwork(Network):
         self.second, self.out = Linears(members, width, width), Linears(members, width, 1)
         self.straight = nn.Parameter(torch.zeros(inputs, members))
         self.contagion = nn.Parameter(torch.full((self.families, members), 0.5))
-        self.dropout = nn.Dropout(options.dropout)
+        self.dropout = Dropout(options.dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         straight = torch.where(self.rising[:, None], softplus(10 * self.straight) / 10, self.straight)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
-from torch_geometric.utils import scatter
 
 from models.neural.layers import Linears, add_up, uniform
 
@@ -37,8 +36,15 @@ class Projection(nn.Module):
         self.neighbour = uniform(snapshots, neighbour, width, fan_in=neighbour)
 
     def forward(self, stars: Stars) -> tuple[Tensor, Tensor]:
-        centres = torch.bmm(stars.own.expand(len(self.own), -1, -1), self.own)
+        (centres,) = for_each_snapshot(stars.own, self.own)
         return centres, by_snapshot(stars.spokes, self.neighbour, stars.sizes)
+
+
+def for_each_snapshot(rows: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+    """Snapshots x rows x outputs for each of the weights, all from one product."""
+    joined = torch.cat(weights, dim=2)
+    outputs = (rows @ joined.transpose(0, 1).flatten(1)).view(len(rows), len(joined), -1).transpose(0, 1)
+    return outputs.split([weight.shape[2] for weight in weights], dim=2)
 
 
 def by_snapshot(rows: Tensor, weights: Tensor, sizes: list[int]) -> Tensor:
@@ -61,28 +67,35 @@ class StarGat(nn.Module):
 
     def forward(self, stars: Stars) -> tuple[Tensor, Tensor]:
         """Snapshots x applicants x layers x width, and each spoke's attention by head."""
-        heads, width, layers = self.heads, self.width, stars.layers
-        centres, spokes = self.project(stars)
-        snapshots, applicants = centres.shape[:2]
+        heads, width, layers, applicants = self.heads, self.width, stars.layers, len(stars.own)
+        snapshots = len(self.bias)
         slots = snapshots * applicants * layers
-        centres = centres.view(snapshots, applicants, heads, width)
-        as_target = (centres * self.target).sum(-1).view(-1, heads)
-        own_score = leaky_relu(as_target + (centres * self.source).sum(-1).view(-1, heads), 0.2)
-        own_score = own_score.repeat_interleave(layers, 0)
-        # Folding the attention vector into the projection scores a spoke without touching its wide embedding.
-        folded = (self.project.neighbour.view(snapshots, -1, heads, width) * self.source).sum(-1)
-        score = by_snapshot(stars.spokes, folded, stars.sizes) + by_snapshot(
-            stars.strengths, self.edge, stars.sizes
-        )
-        score = leaky_relu(score + as_target.index_select(0, stars.slot // layers), 0.2)
 
-        top = torch.maximum(scatter(score.detach(), stars.slot, 0, slots, "max"), own_score.detach())
-        mass, own_mass = (score - top.index_select(0, stars.slot)).exp(), (own_score - top).exp()
-        total = add_up(mass, stars.slot, slots) + own_mass
-        attention = mass / total.index_select(0, stars.slot)
-        around = add_up((spokes.view(-1, heads, width) * attention[..., None]).flatten(1), stars.slot, slots)
-        itself = centres[:, :, None] * (own_mass / total).view(snapshots, applicants, layers, heads, 1)
-        return around.view(snapshots, applicants, layers, -1) + itself.flatten(3) + self.bias, attention
+        def folded(weights: Tensor, vector: Tensor) -> Tensor:
+            """With the attention vector in the projection, a score needs no pass over the wide embedding."""
+            return (weights.view(snapshots, -1, heads, width) * vector).sum(-1)
+
+        own, neighbour = self.project.own, self.project.neighbour
+        centres, as_target, own_score = for_each_snapshot(
+            stars.own, own, folded(own, self.target), folded(own, self.target + self.source)
+        )
+        weights = torch.cat([neighbour, folded(neighbour, self.source)], dim=2)
+        spokes, score = by_snapshot(stars.spokes, weights, stars.sizes).split([heads * width, heads], dim=1)
+        score = score + by_snapshot(stars.strengths, self.edge, stars.sizes)
+        score = leaky_relu(score + as_target.flatten(0, 1).index_select(0, stars.slot // layers), 0.2)
+        # Measured from the applicant's own score, whose mass is then 1. The cap is far past saturation.
+        own_score = leaky_relu(own_score, 0.2).flatten(0, 1).index_select(0, stars.slot // layers)
+        mass = (score - own_score).clamp(max=60).exp()
+        own_part = 1 / (1 + add_up(mass, stars.slot, slots))
+        attention = mass * own_part.index_select(0, stars.slot)
+        # Spreading the heads by a product is much faster on a CPU than broadcasting over a short last axis.
+        spread = torch.eye(heads, device=mass.device).repeat_interleave(width, dim=1)
+        around = add_up(spokes * (attention @ spread), stars.slot, slots).view(
+            snapshots, applicants, layers, -1
+        )
+        return torch.addcmul(
+            around + self.bias, centres[:, :, None], (own_part @ spread).view_as(around)
+        ), attention
 
 
 class StarGin(nn.Module):

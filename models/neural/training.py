@@ -29,7 +29,8 @@ class Schedule:
     dropout: float = option(0.2, ge=0, lt=1)
     # The price of an open input gate, before it is divided by the root of the number of rows.
     sparsity: float = option(0.15, ge=0)
-    epochs: int = option(20, ge=1)
+    # Without a number: 20, falling to 6 on a large book, where each is many more steps.
+    epochs: int | None = option(None, ge=1)
     patience: int = option(5, ge=1)
 
 
@@ -67,14 +68,15 @@ def optimise(
     """Leave `network` with the running average of its weights at the epoch that validated best."""
     size = int(np.clip(len(rows) // 24, 32, LARGEST_BATCH[defaults.device.type]))
     steps = math.ceil(len(rows) / size)
+    epochs = plan.epochs or int(np.clip(800_000 // len(rows), 6, 20))
     weights = list(network.parameters())
     optimiser = torch.optim.AdamW(weights, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)
-    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, plan.epochs * steps)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
     average = copy.deepcopy(network).eval()
     averaged = list(average.parameters())
     best, best_epoch, best_state = -math.inf, 0, average.state_dict()
     network.train()
-    for epoch in range(plan.epochs):
+    for epoch in range(epochs):
         for step, chosen in enumerate(
             torch.randperm(len(rows)).to(defaults.device).split(size), epoch * steps
         ):
