@@ -1,6 +1,6 @@
 """Every id in the book as a number, with each alias taken for its firm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ HOMES = ("applications", "firms")
 class Parties:
     ids: pa.Array
     resolved: Numbers
+    # The positions of the ids that are aliases.
+    aliases: np.ndarray
 
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame]) -> "Parties":
@@ -35,7 +37,7 @@ class Parties:
             distinct, codes = encoded.pop((name, column))
             written[name][column] = pc.index_in(distinct, ids).to_numpy()[codes]
         if "aliases" not in tables:
-            return cls(ids, written)
+            return cls(ids, written, np.zeros(0, np.int32))
         aliases = pd.DataFrame(
             {"id": written["aliases"].pop("alias_id"), "firm": written["aliases"]["firm_id"]}
         ).assign(date=tables["aliases"]["date"])
@@ -46,7 +48,7 @@ class Parties:
             }
             for name, columns in written.items()
         }
-        return cls(ids, resolved)
+        return cls(ids, resolved, aliases["id"].to_numpy())
 
     def head(self, rows: dict[str, int]) -> "Parties":
         """Of each table's first rows."""
@@ -54,7 +56,7 @@ class Parties:
             name: {column: numbers[: rows[name]] for column, numbers in columns.items()}
             for name, columns in self.resolved.items()
         }
-        return Parties(self.ids, kept)
+        return replace(self, resolved=kept)
 
     def homes_of(self, table: str) -> list[str]:
         return [home for home in HOMES if home != table and self.resolved.get(home)]

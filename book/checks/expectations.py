@@ -11,6 +11,7 @@ import pandas as pd
 from book.delivery import Delivery
 from book.findings import Finding, count
 from book.reading.numbers import LARGEST
+from book.settings.tables import ExtractSettings
 from book.tables import STATIC_DATE
 
 EARLIEST = pd.Timestamp("1950-01-01")
@@ -54,6 +55,10 @@ def _rules(delivery: Delivery) -> Iterator[Rule]:
     for name in contract.columns:
         if name in rows and name not in contract.may_be_blank:
             remedy = "Fill it in, or remove the row if it is a total or a note."
+            if name == "date" and isinstance(delivery.settings, ExtractSettings):
+                remedy += (
+                    " An extract with no history takes `static = true`; a declared link still needs a date."
+                )
             yield Rule(
                 "blank", (name,), _shape(rows[name]), "ExpectColumnValuesToNotBeNull", "no value", remedy
             )

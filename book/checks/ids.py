@@ -35,11 +35,18 @@ def _respelt(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Find
     # Two spellings that an alias joins are one firm.
     numbers = [column for table in parties.resolved.values() for column in table.values()]
     counts = np.sum([np.bincount(column, minlength=len(parties.ids)) for column in numbers], axis=0)
-    table = pd.DataFrame({"id": pd.arrays.ArrowStringArray(parties.ids), "rows": counts})[counts > 0]
-    ids = table.sort_values(["rows", "id"], ascending=[False, True])["id"]
+    table = pd.DataFrame({"id": pd.arrays.ArrowStringArray(parties.ids), "rows": counts})
+    table["alias"] = table.index.isin(parties.aliases)
+    table = table[(counts > 0) | table["alias"]].sort_values(
+        ["alias", "rows", "id"], ascending=[False, False, True]
+    )
+    ids, used = table["id"], table["rows"] > 0
     plain = ids.str.lower().str.lstrip("0")
     rarer = np.zeros(len(counts), bool)
-    rarer[ids.index[plain.duplicated()]] = True
+    # A stranger may be a respelt alias. A firm that looks like one is only its namesake.
+    rarer[ids.index[plain.duplicated() & used]] = True
+    rarer &= ~parties.known_to("aliases")
+    rarer[ids.index[used][plain[used].duplicated()]] = True
     if rarer.sum() < 10:
         return
     for delivery in deliveries.values():

@@ -1,12 +1,15 @@
 from dataclasses import replace
+from datetime import date
 
 import pandas as pd
 import pytest
 
+from book import versions
 from book.drafting import write_draft
 from book.intake import review_book
 from book.project import Project
 from book.simulate import Lender, simulate, write_project
+from book.tables import Book
 
 BANK = Lender(firms=12_000, months=36, seed=3, bank=True, downturn_month=None)
 
@@ -71,6 +74,19 @@ def test_its_files_pass_every_check_and_read_as_its_book(tmp_path, undated):
             for table in (book.tables[name], rows)
         )
         pd.testing.assert_frame_equal(ours, theirs)
+
+
+def test_its_deliveries_pass_one_after_another(tmp_path):
+    simulated = write_project(replace(BANK, firms=300, months=20), tmp_path)
+    project, previous = Project.open(tmp_path), None
+    for day in (date(2019, 2, 1), date(2019, 9, 1)):
+        for name, rows in Book(simulated.exports, simulated.book.schema).before(day).tables.items():
+            rows.to_csv(tmp_path / f"{name}.csv", index=False)
+        review = review_book(project, previous)
+        assert review.findings == []
+        previous = versions.store(project, review.book)
+    # Before any payment or default.
+    assert review_book(project, previous, as_of=date(2018, 1, 2)).passed
 
 
 def test_init_drafts_its_settings(tmp_path):

@@ -231,6 +231,13 @@ def test_leaks_and_strangers_are_found_through_defaults_and_aliases(folder):
     assert folder.findings(book, target=BOOKED) == {"ids_unmatched": True}
 
 
+def test_account_numbers_that_lost_their_zeros_are_found(folder):
+    book = bank()
+    book["aliases"]["alias_id"] = "0" + book["aliases"]["alias_id"]
+    book["payments"]["payer_id"] = "0" + book["payments"]["payer_id"]
+    assert folder.findings(book, target=BOOKED) == {"ids_respelt": True}
+
+
 def test_init_drafts_a_banks_book_and_asks_for_the_lag(folder):
     book = bank() | {"links": tables("links")["links"].drop(columns=["date", "end_date"])}
     book["firms"]["date"] += pd.offsets.YearEnd()
