@@ -1,24 +1,21 @@
 """The audit trail. Its newest entry says what is current, so a run takes effect in one insert or not at all."""
 
 import json
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from book.database import LEDGER_FILE, Database, Store
 from book.project import Project
 
-TABLE = """
-CREATE TABLE IF NOT EXISTS entries (
-    number INTEGER PRIMARY KEY, at TEXT NOT NULL, action TEXT NOT NULL, actor TEXT NOT NULL,
-    details TEXT NOT NULL, state TEXT NOT NULL);
-CREATE TRIGGER IF NOT EXISTS no_update BEFORE UPDATE ON entries
-    BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
-CREATE TRIGGER IF NOT EXISTS no_delete BEFORE DELETE ON entries
-    BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
-"""
+LEDGER = Store(
+    "the audit trail",
+    LEDGER_FILE,
+    {
+        "entries": """number {serial} PRIMARY KEY, at TEXT NOT NULL, action TEXT NOT NULL, actor TEXT NOT NULL,
+            details TEXT NOT NULL, state TEXT NOT NULL"""
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Entry:
 
 class Ledger:
     def __init__(self, project: Project) -> None:
-        self.project = project
+        self.project, self._database = project, Database(project, LEDGER)
 
     def state(self) -> State:
         rows = self._read("SELECT state FROM entries ORDER BY number DESC LIMIT 1")
@@ -58,8 +55,8 @@ class Ledger:
 
     def append(self, *entries: Entry) -> None:
         """Write all of the entries or none. The caller holds the project's lock."""
-        with self._connect() as database, database:
-            database.executemany(
+        with self._database.writing() as database:
+            database.run_many(
                 "INSERT INTO entries (at, action, actor, details, state) VALUES (?, ?, ?, ?, ?)",
                 [
                     (e.at, e.action, e.actor, json.dumps(e.details, default=str), json.dumps(asdict(e.state)))
@@ -68,13 +65,4 @@ class Ledger:
             )
 
     def _read(self, query: str) -> list[tuple[str, ...]]:
-        if not (self.project.state / "ledger.db").exists():
-            return []
-        with self._connect() as database:
-            return database.execute(query).fetchall()
-
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.project.state / "ledger.db", timeout=30)) as database:
-            database.executescript(TABLE)
-            yield database
+        return self._database.read(query) if self._database.exists() else []

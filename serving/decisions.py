@@ -1,38 +1,41 @@
 """The decision log: every answer of the endpoint, on disk before it is sent."""
 
 import json
-import sqlite3
-import threading
-from collections.abc import Sequence
-from contextlib import closing
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from book.database import Database, Store
+from book.errors import InputError
 from book.project import Project
+from book.services import ServiceError
+from serving.limits import Refusal
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLES = """
-CREATE TABLE IF NOT EXISTS requests (
-    number INTEGER PRIMARY KEY, idempotency_key TEXT, body BLOB NOT NULL, answer BLOB NOT NULL);
-CREATE UNIQUE INDEX IF NOT EXISTS by_key ON requests (idempotency_key) WHERE idempotency_key IS NOT NULL;
-CREATE TABLE IF NOT EXISTS decisions (
-    number INTEGER PRIMARY KEY, request_number INTEGER NOT NULL REFERENCES requests,
-    decision_id TEXT NOT NULL UNIQUE, logged_at TEXT NOT NULL, application_id TEXT, firm_id TEXT,
-    date TEXT NOT NULL, model_version TEXT NOT NULL, book TEXT NOT NULL, generation TEXT NOT NULL,
-    pd REAL NOT NULL, grade TEXT NOT NULL, challenger_version TEXT,
-    request TEXT NOT NULL, reasons TEXT NOT NULL, warnings TEXT NOT NULL, features BLOB NOT NULL);
-CREATE INDEX IF NOT EXISTS by_date ON decisions (date, generation);
-CREATE INDEX IF NOT EXISTS by_request ON decisions (request_number);
-CREATE TABLE IF NOT EXISTS shadows (number INTEGER PRIMARY KEY REFERENCES decisions, pd REAL, problem TEXT);
-""" + "".join(
-    f"CREATE TRIGGER IF NOT EXISTS no_{change}_of_{table} BEFORE {change} ON {table} "
-    "BEGIN SELECT RAISE(ABORT, 'the decision log is append-only'); END;"
-    for table in ("requests", "decisions", "shadows")
-    for change in ("update", "delete")
+DECISIONS = Store(
+    "the decision log",
+    "decisions.db",
+    {
+        "requests": "number {serial} PRIMARY KEY, idempotency_key TEXT, body {bytes} NOT NULL, answer {bytes} NOT NULL",
+        "decisions": """number {serial} PRIMARY KEY, request_number BIGINT NOT NULL REFERENCES requests,
+            decision_id TEXT NOT NULL UNIQUE, logged_at TEXT NOT NULL, application_id TEXT, firm_id TEXT,
+            date TEXT NOT NULL, model_version TEXT NOT NULL, book TEXT NOT NULL, generation TEXT NOT NULL,
+            pd DOUBLE PRECISION NOT NULL, grade TEXT NOT NULL, challenger_version TEXT,
+            request TEXT NOT NULL, reasons TEXT NOT NULL, warnings TEXT NOT NULL, features {bytes} NOT NULL""",
+        "shadows": "number {serial} PRIMARY KEY REFERENCES decisions, pd DOUBLE PRECISION, problem TEXT",
+    },
+    [
+        "CREATE UNIQUE INDEX IF NOT EXISTS by_key ON requests (idempotency_key) WHERE idempotency_key IS NOT NULL",
+        "CREATE INDEX IF NOT EXISTS by_date ON decisions (date, generation)",
+        "CREATE INDEX IF NOT EXISTS by_request ON decisions (request_number)",
+    ],
+    busy=True,
 )
 AS_JSON = ("request", "reasons", "warnings")
 
@@ -71,21 +74,22 @@ class Exchange:
 
 
 def log_path(project: Project) -> Path:
-    return project.state / "decisions.db"
+    return DECISIONS.path(project)
+
+
+def has_log(project: Project) -> bool:
+    return Database(project, DECISIONS).exists()
 
 
 class DecisionLog:
-    """Safe to share between threads, and between processes on one machine."""
+    """Safe to share between threads and processes, and in PostgreSQL between machines."""
 
     def __init__(self, project: Project) -> None:
-        self._database = sqlite3.connect(log_path(project), timeout=10, check_same_thread=False)
-        # With FULL, a commit returns only once the disk has it.
-        self._database.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; {TABLES}")
-        self._turn = threading.Lock()
+        self._database = Database(project, DECISIONS)
+        self._database.open()
 
     def close(self) -> None:
-        with self._turn:
-            self._database.close()
+        self._database.close()
 
     def append(self, exchange: Exchange, decisions: Sequence[Decision], key: str | None = None) -> Exchange:
         """Log all of a request's decisions or none. If `key` is taken, give the exchange that took it."""
@@ -93,21 +97,25 @@ class DecisionLog:
             [json.dumps(getattr(made, name)) if name in AS_JSON else getattr(made, name) for name in FIELDS]
             for made in decisions
         ]
-        with self._turn, self._database as database:
-            added = database.execute(
-                "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                (key, exchange.body, exchange.answer),
+        with _or_refuse(), self._database.writing() as database:
+            added = database.run(
+                "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
+                "ON CONFLICT DO NOTHING RETURNING number",
+                key,
+                exchange.body,
+                exchange.answer,
             )
-            if added.rowcount:
-                database.executemany(
+            if added:
+                database.run_many(
                     f"INSERT INTO decisions (request_number, {', '.join(FIELDS)}) VALUES (?{', ?' * len(FIELDS)})",
-                    [(added.lastrowid, *row) for row in rows],
+                    [(*added[0], *row) for row in rows],
                 )
                 return exchange
         return self.answered(key) or exchange
 
     def answered(self, key: str | None) -> Exchange | None:
-        rows = self._read("SELECT body, answer FROM requests WHERE idempotency_key = ?", key)
+        with _or_refuse():
+            rows = self._database.read("SELECT body, answer FROM requests WHERE idempotency_key = ?", key)
         return Exchange(*rows[0]) if rows else None
 
     def made_with(self, decision_id: str) -> list[Decision]:
@@ -117,7 +125,7 @@ class DecisionLog:
 
     def awaiting_shadow(self, after: int, most: int) -> tuple[dict[int, Decision], int]:
         """Those of the `most` decisions past number `after` whose challenger has not scored, and the last looked at."""
-        last = min(after + most, self._read("SELECT coalesce(max(number), 0) FROM decisions")[0][0])
+        last = min(after + most, self._database.read("SELECT coalesce(max(number), 0) FROM decisions")[0][0])
         waiting = self._decisions(
             "number > ? AND number <= ? AND challenger_version IS NOT NULL "
             "AND NOT EXISTS (SELECT 1 FROM shadows WHERE shadows.number = decisions.number)",
@@ -127,25 +135,31 @@ class DecisionLog:
         return waiting, last
 
     def last_shadow(self) -> int:
-        return self._read("SELECT coalesce(max(number), 0) FROM shadows")[0][0]
+        return self._database.read("SELECT coalesce(max(number), 0) FROM shadows")[0][0]
 
     def append_shadows(self, shadows: Sequence[tuple[int, float | None, str | None]]) -> None:
         """Each is a decision's number, with the challenger's PD or with why there is none."""
-        with self._turn, self._database as database:
-            database.executemany("INSERT INTO shadows VALUES (?, ?, ?) ON CONFLICT DO NOTHING", shadows)
+        with self._database.writing() as database:
+            database.run_many("INSERT INTO shadows VALUES (?, ?, ?) ON CONFLICT DO NOTHING", shadows)
 
     def _decisions(self, where: str, *values: object) -> dict[int, Decision]:
         found = {}
-        for number, *row in self._read(
+        for number, *row in self._database.read(
             f"SELECT number, {', '.join(FIELDS)} FROM decisions WHERE {where}", *values
         ):
             stored = dict(zip(FIELDS, row, strict=True))
             found[number] = Decision(**stored | {name: json.loads(stored[name]) for name in AS_JSON})
         return found
 
-    def _read(self, query: str, *values: object) -> list[Any]:
-        with self._turn:
-            return self._database.execute(query, values).fetchall()
+
+@contextmanager
+def _or_refuse() -> Iterator[None]:
+    """The log's server is down, or the log has been moved since this replica started."""
+    try:
+        yield
+    except (ServiceError, InputError) as error:
+        logging.getLogger("spillover").error("a decision could not be logged: %s", error)
+        raise Refusal(503, "not_logged", "The decision log cannot be reached. Try again.") from None
 
 
 def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":
@@ -178,7 +192,7 @@ def generations_in_use(project: Project) -> set[str]:
 
 
 def _query(project: Project, query: str, *values: object) -> list[Any]:
-    if not log_path(project).exists():
+    if not has_log(project):
         return []
-    with closing(DecisionLog(project)) as log:
-        return log._read(query, *values)
+    with closing(Database(project, DECISIONS)) as database:
+        return database.read(query, *values)

@@ -6,14 +6,14 @@ from typing import Any
 from book.errors import InputError
 from book.project import Project
 from serving.answers import pack_features, unpack_features
-from serving.decisions import DecisionLog, log_path
+from serving.decisions import DecisionLog, has_log
 from serving.fields import as_applications
 from serving.shelf import Shelf
 
 
 def replay(project: Project, decision_id: str) -> dict[str, Any]:
     together = []
-    if log_path(project).exists():
+    if has_log(project):
         with closing(DecisionLog(project)) as log:
             together = log.made_with(decision_id)
     if not together:

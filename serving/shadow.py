@@ -14,6 +14,7 @@ BATCH = 256
 class Shadow:
     def __init__(self, shelf: Shelf, log: DecisionLog) -> None:
         self.shelf, self.log = shelf, log
+        # Decisions are numbered as they are committed, and every replica scores them in order, so none is skipped.
         self._done = log.last_shadow()
 
     def step(self) -> bool:

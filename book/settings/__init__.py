@@ -11,6 +11,7 @@ from book.settings.modelling import ModelOptions, Split, Training
 from book.settings.monitoring import Monitoring
 from book.settings.risk import Promotion, Rating, Segments
 from book.settings.schedule import Schedule
+from book.settings.services import Services
 from book.settings.serving import Serving
 from book.settings.tables import Tables, Target
 
@@ -31,6 +32,7 @@ class Settings(Section):
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
     schedule: Schedule = Field(default_factory=Schedule)
+    services: Services = Field(default_factory=dict, validate_default=True)  # type: ignore[assignment]
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
 
