@@ -1,7 +1,9 @@
 """Feast: the views, the point-in-time join that training reads, and the online store that the endpoint reads."""
 
 import glob
+import shutil
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -13,33 +15,29 @@ import msgpack
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import yaml
-from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
+from feast import Entity, FeatureStore, FeatureView, Field, FileSource, RepoConfig, ValueType
 from feast.data_format import ParquetFormat
 from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from feast.types import Bytes, Int64, String
 
 from book.files import atomic
+from book.progress import say
 from book.project import Project
+from book.services import ServiceError
 from features import parquet
 from features.archive import Archive
-from features.days import first_day
+from features.days import first_day, month_name, month_of
 from features.generation import Generation
 from features.keys import NO_KEY
+from features.online_stores import CONFIG, Place
 from features.ragged import Ragged
 from features.rows import PARTS, RECORD_TABLES, Nodes, Records, Statements
 
 WRITE_BATCH = 20_000
-# Paths are relative, so that a moved project still opens.
-CONFIG = {
-    "project": "spillover",
-    "provider": "local",
-    "registry": {"path": "registry.db", "cache_ttl_seconds": 0},
-    "offline_store": {"type": "duckdb"},
-    "online_store": {"type": "sqlite", "path": "online.db"},
-    "entity_key_serialization_version": 3,
-}
+# How long the endpoint waits for Redis, and then does without it.
+READ_SECONDS = 1
+RETRY_SECONDS = 5
 OFFLINE_FIELDS = {
     "snapshots": {"id": String, **dict.fromkeys(PARTS, Bytes)},
     "firms": {"day": Int64, "period": Int64, "numbers": Bytes, "categories": String},
@@ -48,22 +46,32 @@ JOIN_KEYS = {"snapshots": "node", "firms": "firm"}
 
 
 def publish(project: Project, generation: Generation) -> None:
-    """Load the generation's latest month into an online store of its own, unless it has one."""
-    if generation.online_folder.exists():
+    """Load the generation's latest month into an online store of its own, unless it is all there."""
+    place, folder = Place(project, generation), generation.online_folder
+    if place.was_loaded() and (
+        not place.in_redis or place.count_in_redis() == sum(map(len, _loaded_keys(folder).values()))
+    ):
         return
     archive = Archive(project, generation)
     known = datetime.fromtimestamp(int(first_day(generation.month)) * parquet.SECONDS_IN_DAY, UTC)
-    with atomic(generation.online_folder) as partial:
+    with atomic(folder) as partial, place.reported():
         partial.mkdir()
-        store = _repository(partial, Path(".."))
+        store = _repository(place.open(partial), Path(".."))
         for kind, rows in (("snapshots", _online_nodes(archive)), ("firms", _online_statements(archive))):
-            view = store.get_feature_view(f"{kind}_online")
+            view, keys = store.get_feature_view(f"{kind}_online"), list[int]()
             while batch := list(islice(rows, WRITE_BATCH)):
                 protos = [
                     (_entity(kind, key), {"row": Value(bytes_val=msgpack.packb(row))}, known, None)
                     for key, row in batch
                 ]
                 store.provider.online_write_batch(store.config, view, protos, None)
+                keys += [key for key, _ in batch]
+            if place.in_redis:
+                np.save(partial / f"{kind}.npy", np.unique(np.array(keys, np.int64)))
+        place.sign(partial)
+        if folder.exists():
+            # Renamed first, so that an interrupted removal leaves nothing that looks whole.
+            shutil.rmtree(folder.rename(partial.with_name(f"{partial.name}-old")))
 
 
 class PointInTime(Archive):
@@ -86,7 +94,8 @@ class PointInTime(Archive):
         # The DuckDB store reads relative paths from the working directory, and a stored absolute path would
         # outlive a move. So the views are registered afresh, in a folder that goes when this object does.
         self._scratch = TemporaryDirectory()
-        return _repository(Path(self._scratch.name), Path(glob.escape(str(self.generation.folder))))
+        store = FeatureStore(self._scratch.name, RepoConfig(**CONFIG, repo_path=Path(self._scratch.name)))
+        return _repository(store, Path(glob.escape(self._scratch.name)))
 
     def _join(self, kind: str, keys: np.ndarray, days: np.ndarray) -> tuple[pa.Table, np.ndarray]:
         """The rows of the distinct questions, and which of them answers each one asked."""
@@ -99,7 +108,15 @@ class PointInTime(Archive):
             }
         )
         fields = [f"{kind}:{name}" for name in OFFLINE_FIELDS[kind]]
-        joined = self._store.get_historical_features(asked, fields).to_arrow()
+        store, folder = self._store, Path(self._scratch.name, kind)
+        # Feast scans every file that it is shown, so it is shown only the months that could answer.
+        earliest = month_name(month_of(days.min())) if kind == "snapshots" else ""
+        paths = self.generation.paths(kind)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        for path in [p for p in paths if earliest <= p.stem <= month_name(month_of(days.max()))] or paths[:1]:
+            (folder / path.name).symlink_to(path)
+        joined = store.get_historical_features(asked, fields).to_arrow()
         if len(joined) != len(asked):
             raise RuntimeError(f"Feast answered {len(asked)} rows of {kind} with {len(joined)}")
         # Feast does not keep the order of rows.
@@ -107,19 +124,26 @@ class PointInTime(Archive):
 
 
 class Online:
-    """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the archive."""
+    """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the archive.
+
+    So does one that Redis cannot answer. The archive has the same rows, and takes longer and more memory.
+    """
 
     def __init__(self, project: Project, generation: Generation) -> None:
         self.generation = generation
         self.archive = Archive(project, generation)
-        self.store = FeatureStore(str(generation.online_folder))
+        self.place = Place(project, generation)
+        self.store = self.place.open(generation.online_folder, READ_SECONDS)
+        self._loaded = _loaded_keys(generation.online_folder) if self.place.in_redis else {}
+        self._retry_at, self._trouble = 0.0, ""
         self.views = {kind: self.store.get_feature_view(f"{kind}_online") for kind in JOIN_KEYS}
         self.width = sum(len(generation.schema.of(table).numbers) for table in RECORD_TABLES)
         # Feast shares one SQLite connection between threads.
         self._reading = threading.Lock()
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        rows = self._read("firms", firms)
+        if (rows := self._read("firms", firms)) is None:
+            return self.archive.statements(firms, days)
         known, periods = np.array([row[:2] if row else [np.nan] * 2 for row in rows], float).reshape(-1, 2).T
         if (known > days).any():
             return self.archive.statements(firms, days)
@@ -129,36 +153,59 @@ class Online:
         )
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
-        if (months != self.generation.month).any():
+        if (months != self.generation.month).any() or (rows := self._read("snapshots", keys)) is None:
             return self.archive.nodes(keys, months)
-        return self._nodes(keys)[0]
+        return self._nodes(rows)[0]
 
     def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
-        if (months != self.generation.month).any():
+        if (months != self.generation.month).any() or (rows := self._read("snapshots", keys)) is None:
             return self.archive.neighbours(keys, months)
-        nodes, numbers = self._nodes(keys)
+        nodes, numbers = self._nodes(rows)
         count = len(nodes.pointers.cells)
         return nodes, Records(numbers.reshape(count, self.width), np.arange(count))
 
-    def _nodes(self, keys: np.ndarray) -> tuple[Nodes, np.ndarray]:
-        rows = [row or [None, b"", b"", b"", b""] for row in self._read("snapshots", keys)]
+    def _nodes(self, found: list[list | None]) -> tuple[Nodes, np.ndarray]:
+        rows = [row or [None, b"", b"", b"", b""] for row in found]
         ragged = (
             Ragged.of_bytes([row[at] for row in rows], dtype) for at, dtype in enumerate(PARTS.values(), 1)
         )
         numbers = np.frombuffer(b"".join(row[-1] for row in rows), parquet.FLOAT)
         return Nodes(np.array([row[0] for row in rows], object), *ragged), numbers
 
-    def _read(self, kind: str, keys: np.ndarray) -> list[list | None]:
+    def _read(self, kind: str, keys: np.ndarray) -> list[list | None] | None:
+        """Each key's row, which is None for an unknown one. None in all when the store cannot be trusted."""
+        if time.monotonic() < self._retry_at:
+            return None
         # The provider's own read: `get_online_features` spends most of its time on reshaping the reply.
         entities = [_entity(kind, key) for key in keys.tolist()]
-        with self._reading:
-            found = self.store.provider.online_read(self.store.config, self.views[kind], entities, ["row"])
-        return [msgpack.unpackb(values["row"].bytes_val) if values else None for _, values in found]
+        try:
+            with self._reading, self.place.reported():
+                found = self.store.provider.online_read(
+                    self.store.config, self.views[kind], entities, ["row"]
+                )
+        except ServiceError as error:
+            self._distrust(str(error))
+            return None
+        packed = [values["row"].bytes_val if values else b"" for _, values in found]
+        # Redis gives the same answer for a stranger as for a firm that was flushed or evicted.
+        if len(loaded := self._loaded.get(kind, ())) and not all(packed):
+            absent = keys[[not row for row in packed]]
+            if (np.take(loaded, np.searchsorted(loaded, absent), mode="clip") == absent).any():
+                self._distrust("Redis has lost rows. `spillover refresh` loads them again.")
+                return None
+        return [msgpack.unpackb(row) if row else None for row in packed]
+
+    def _distrust(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            say(f"{trouble} Until then, scores come from the snapshot's files.")
+        self._retry_at, self._trouble = time.monotonic() + RETRY_SECONDS, trouble
 
 
-def _repository(folder: Path, files: Path) -> FeatureStore:
-    (folder / "feature_store.yaml").write_text(yaml.safe_dump(CONFIG))
-    store = FeatureStore(str(folder))
+def _loaded_keys(folder: Path) -> dict[str, np.ndarray]:
+    return {kind: np.load(folder / f"{kind}.npy") for kind in JOIN_KEYS}
+
+
+def _repository(store: FeatureStore, files: Path) -> FeatureStore:
     store.apply(list(_definitions(files)))
     return store
 

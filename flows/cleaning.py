@@ -9,6 +9,7 @@ from book import versions
 from book.files import PARTIAL
 from book.ledger import Ledger
 from book.project import Project
+from features import online_stores
 from features.generation import Generation, generations_folder, shared_folder
 from models.candidates import work_folder
 from models.comparison import studies_folder
@@ -37,6 +38,8 @@ def clean(project: Project) -> dict[str, Any]:
             work_folder(project),
             studies_folder(project),
         ]
+        # First, so that a server that is down stops the clean-up before anything is removed.
+        online_stores.free(project, live)
         for path in unneeded:
             # Renamed first, so that an interrupted clean-up leaves nothing that looks whole.
             if path.exists() and not path.name.startswith(PARTIAL):

@@ -7,10 +7,14 @@ import torch
 
 from book.errors import InputError
 from book.files import read_json
+from book.progress import say
 from book.project import Project
+from book.services import ServiceError
 from book.tables import Schema
+from features.archive import Archive
 from features.feast_store import Online
 from features.generation import Generation
+from features.online_stores import Place
 from models.bundle import MANIFEST, Bundle
 from models.registry import Registry
 from serving.scorer import Scorer
@@ -33,7 +37,7 @@ class Shelf:
         schemas = [generation.schema]
         for version in self.registry.versions():
             # A damaged version that is not in service must not stop the one that is.
-            with suppress(OSError, ValueError, KeyError, TypeError):
+            with suppress(OSError, ValueError, KeyError, TypeError, InputError, ServiceError):
                 schemas.append(
                     Schema.from_json(read_json(self.registry.bundle_folder(version) / MANIFEST)["schema"])
                 )
@@ -43,11 +47,19 @@ class Shelf:
     def _bundle(self, version: str) -> Bundle:
         return self.registry.load(self.registry.get(version))
 
-    def _online(self, name: str) -> Online:
+    def _online(self, name: str) -> Online | Archive:
         try:
             generation = Generation.open(self.project, name)
         except FileNotFoundError as error:
             raise InputError(
                 f"The features in {error.filename} are gone. Restore them from a backup."
             ) from None
-        return Online(self.project, generation)
+        if Place(self.project, generation).was_loaded():
+            return Online(self.project, generation)
+        # `clean` removes the online stores of old generations. The files give the same rows.
+        if generation.online_folder.exists():
+            say(
+                "These features were loaded under other [services] settings, so scores come from the snapshot's "
+                "files. `spillover refresh` loads the current ones again."
+            )
+        return Archive(self.project, generation)

@@ -9,7 +9,8 @@ import pytest
 
 from book.errors import InputError
 from book.ledger import Ledger
-from flows import monthly
+from features.generation import Generation
+from flows import cleaning, monthly
 from models.registry import Registry
 from serving.decisions import generations_in_use, log_path, read_decisions
 from serving.replay import replay
@@ -51,9 +52,9 @@ def test_a_retry_gets_the_logged_answer_even_from_another_server_and_champion(co
 
 def test_a_decision_that_cannot_be_logged_is_not_given(project, new):
     with in_process(project) as client:
-        client.desk.log._database.execute("PRAGMA max_page_count = 1")
+        client.desk.log._database.read("PRAGMA max_page_count = 1")
         assert "scores" not in post(client, new, status=503)
-        client.desk.log._database.execute("PRAGMA max_page_count = 100000")
+        client.desk.log._database.read("PRAGMA max_page_count = 100000")
         post(client, new[:1])
     assert len(read_decisions(project, *EVER)) == 1
 
@@ -85,6 +86,20 @@ def test_a_replay_is_exact_after_a_refresh_and_a_new_champion(contested, new):
     assert found["logged"]["features"]["amount"] == new[2]["amount"]
     with pytest.raises(InputError, match="no decision"):
         replay(contested, "nothing")
+
+
+def test_a_replay_is_exact_after_clean_has_removed_its_online_store(project, new):
+    with in_process(project) as client:
+        scores = post(client, new)["scores"]
+    first = Generation.open(project, Ledger(project).state().generation)
+    for _ in range(2):
+        payments = pd.read_csv(project.root / "payments.csv", dtype=str)
+        payments.iloc[:-1].to_csv(project.root / "payments.csv", index=False)
+        monthly.refresh(project, AS_OF)
+    cleaning.clean(project)
+    assert not first.online_folder.exists()
+    for score in scores[::13]:
+        assert replay(project, score["decision_id"])["differences"] == []
 
 
 def test_the_command_reports_a_log_that_was_tampered_with(project, new):
