@@ -1,6 +1,6 @@
 """`spillover ui`: the reports, Evidently and MLflow, read-only and on loopback.
 
-All three are served by this one process, so nothing can outlive it.
+All three are served by this one process, so nothing can outlive it. A remote MLflow is only linked to.
 """
 
 import asyncio
@@ -23,6 +23,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from book.errors import InputError
 from book.project import Project
+from book.services import Tenancy
 from flows.environment import prepare
 from monitoring.home_page import HOME, write_home_page
 
@@ -39,12 +40,20 @@ UNUSED: dict[str, dict] = {
 def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) -> None:
     """Serve on `port` and the two after it, or on any free ones for port 0, until interrupted."""
     with ExitStack() as stack:
-        listeners = [stack.enter_context(_listen(port and port + offset)) for offset in range(3)]
-        home, evidently, mlflow = (f"http://{HOST}:{listener.getsockname()[1]}/" for listener in listeners)
+        services = project.settings.services
+        count = 2 if services.mlflow else 3
+        listeners = [stack.enter_context(_listen(port and port + offset)) for offset in range(count)]
+        home, evidently, *mlflow = (f"http://{HOST}:{listener.getsockname()[1]}/" for listener in listeners)
         from monitoring import workspace
 
-        tools = {"Evidently": f"{evidently}projects/{workspace.PROJECT_ID}", "MLflow": f"{mlflow}#/models"}
-        apps = [_reports(project, tools), workspace.application(project), _mlflow(project)]
+        models = (
+            f"{services.shown('mlflow')}/#/models/{Tenancy.of(project).name}"
+            if services.mlflow
+            else f"{mlflow[0]}#/models"
+        )
+        tools = {"Evidently": f"{evidently}projects/{workspace.PROJECT_ID}", "MLflow": models}
+        apps = [_reports(project, tools), workspace.application(project)]
+        apps += [] if services.mlflow else [_mlflow(project)]
         # Evidently's web framework has just sent all logging to the terminal.
         prepare(project)
         servers = [

@@ -1,4 +1,7 @@
-"""The registered versions, as the ledger records them. Their files lie in MLflow's artifact store."""
+"""The registered versions, as the ledger records them.
+
+Their files lie in the project's folder, which is the embedded MLflow's artifact store and a remote one's cache.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +20,8 @@ ROLLBACK = "rollback"
 # In a version's evidence folder.
 PREDICTIONS = "predictions.parquet"
 PAGE = "validation.html"
+# In its model folder.
+BUNDLE = "data/bundle"
 
 
 def artifacts_folder(project: Project) -> Path:
@@ -84,10 +89,10 @@ class Registry:
 
     def evidence(self, version: Version) -> Path:
         """The folder of its predictions and reports."""
-        return self.folder(version) / "evidence"
+        return self._part(version, "evidence")
 
     def bundle_folder(self, version: Version) -> Path:
-        return self.folder(version) / "model" / "data" / "bundle"
+        return self._part(version, "model") / BUNDLE
 
     def load(self, version: Version) -> "Bundle":
         from models.bundle import Bundle, folder_checksum
@@ -97,6 +102,8 @@ class Registry:
             raise InputError(
                 f"The files of version {version.version} in {folder} do not match their checksum. "
                 "Restore them from a backup, or use another version."
+                + " If a remote MLflow has them, set SPILLOVER_MLFLOW_URL."
+                * (not folder.exists())
             )
         try:
             return Bundle.load(folder)
@@ -106,3 +113,11 @@ class Registry:
                 f"This release cannot load version {version.version} ({type(error).__name__}). "
                 "Retrain, or use the release that made it."
             ) from error
+
+    def _part(self, version: Version, name: str) -> Path:
+        folder = self.folder(version) / name
+        if self.project.settings.services.mlflow and not folder.exists():
+            from models.tracking import Tracking
+
+            Tracking(self.project).fetch(version, name)
+        return folder

@@ -1,24 +1,33 @@
 """MLflow: runs, artifacts and the model registry, which mirrors the ledger."""
 
+import shutil
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import mlflow
+from filelock import FileLock
 from mlflow.entities import Metric, Param
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
+from book.errors import InputError
 from book.files import PARTIAL, atomic
 from book.project import Project
-from models.bundle import Bundle
+from book.services import Tenancy
+from models import mlflow_server
+from models.bundle import Bundle, folder_checksum
 from models.libraries import library_versions
-from models.registry import Registry, artifacts_folder
+from models.registry import BUNDLE, Registry, Version, artifacts_folder
 
 MODEL_NAME = "spillover"
 RETRAINS = "retrain"
+# On a run that stands in for one made in another MLflow: the id that the ledger has.
+ORIGINAL = "spillover.original_run"
 PATH_COLUMNS = {
     "experiments": ["artifact_location"],
     "runs": ["artifact_uri"],
@@ -34,10 +43,30 @@ def tracking_uri(project: Project) -> str:
     return _uri(database(project))
 
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _reported(method: Method) -> Method:
+    @wraps(method)
+    def call(self: "Tracking", *given: Any) -> Any:
+        with mlflow_server.reported(self.project):
+            return method(self, *given)
+
+    return cast(Method, call)
+
+
 class Tracking:
     def __init__(self, project: Project) -> None:
         self.project, self.registry = project, Registry(project)
-        self.location = artifacts_folder(project).as_uri()
+        self.remote = bool(project.settings.services.mlflow)
+        self.model_name = Tenancy.of(project).name if self.remote else MODEL_NAME
+        # A server chooses where its artifacts go.
+        self.location = "" if self.remote else artifacts_folder(project).as_uri()
+        if self.remote:
+            address = mlflow_server.address(project)
+            self.client = mlflow.MlflowClient(address, address)
+            self._experiment(RETRAINS)
+            return
         if not database(project).exists():
             # MLflow cannot finish a schema whose creation was interrupted.
             with atomic(database(project)) as partial:
@@ -45,13 +74,17 @@ class Tracking:
         self._follow_move()
         self.client = mlflow.MlflowClient(tracking_uri(project), tracking_uri(project))
 
+    @_reported
     def log_run(
-        self, experiment: str, name: str, parameters: dict[str, Any], metrics: dict[str, float]
+        self,
+        experiment: str,
+        name: str,
+        parameters: dict[str, Any],
+        metrics: dict[str, float],
+        tags: dict[str, str] | None = None,
     ) -> str:
-        found = self.client.get_experiment_by_name(experiment)
-        number = found.experiment_id if found else self.client.create_experiment(experiment, self.location)
-        tags = {f"library.{library}": version for library, version in library_versions().items()}
-        run_id = self.client.create_run(number, tags=tags, run_name=name).info.run_id
+        tags = tags or {f"library.{library}": version for library, version in library_versions().items()}
+        run_id = self.client.create_run(self._experiment(experiment), tags=tags, run_name=name).info.run_id
         now = self.client.get_run(run_id).info.start_time
         self.client.log_batch(
             run_id,
@@ -61,6 +94,7 @@ class Tracking:
         self.client.set_terminated(run_id)
         return run_id
 
+    @_reported
     def log_model(self, run_id: str, bundle: Bundle) -> None:
         """Store the bundle as a pyfunc model that holds no pickle and no code."""
         with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch:
@@ -72,35 +106,94 @@ class Tracking:
                 signature=signature(bundle),
                 pip_requirements=[f"spillover=={library_versions()['spillover']}"],
             )
-            self.client.log_artifacts(run_id, str(Path(scratch, "model")), "model")
+            self._log_part(run_id, Path(scratch, "model"), "model")
 
+    @_reported
     def log_evidence(self, run_id: str, evidence: Path) -> None:
-        self.client.log_artifacts(run_id, str(evidence), "evidence")
+        self._log_part(run_id, evidence, "evidence")
 
+    @_reported
+    def fetch(self, version: Version, part: str) -> None:
+        """Download its `model` or `evidence` into the project's folder, if the server has it."""
+        folder = self.registry.folder(version) / part
+        # Replicas that share the folder miss a bundle at the same moment.
+        with FileLock(self.project.state / "fetch.lock"):
+            run_id = None if folder.exists() else self._runs().get(version.run_id)
+            if not run_id or not self.client.list_artifacts(run_id, part):
+                return
+            with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch:
+                fetched = Path(self.client.download_artifacts(run_id, part, scratch))
+                if part == "model" and folder_checksum(fetched / BUNDLE) != version.checksum:
+                    raise InputError(
+                        f"MLflow's files of version {version.version} do not match their checksum. "
+                        "Restore them from a backup, or use another version."
+                    )
+                with atomic(folder) as partial:
+                    fetched.rename(partial)
+
+    @_reported
     def mirror(self) -> None:
-        """Bring MLflow's registry up to the ledger. Safe to repeat, so it also mends an interrupted run."""
+        """Bring MLflow's registry up to the ledger.
+
+        Safe to repeat, so it also mends an interrupted run, and fills an MLflow that the project has just moved to.
+        """
         versions, state = self.registry.versions(), self.registry.ledger.state()
-        if not self.client.search_registered_models(f"name = '{MODEL_NAME}'"):
-            self.client.create_registered_model(MODEL_NAME)
-        newest = self.client.search_model_versions(f"name = '{MODEL_NAME}'", 1, ["version_number DESC"])
+        name, runs = self.model_name, self._runs()
+        if not self.client.search_registered_models(f"name = '{name}'"):
+            self.client.create_registered_model(name)
+        newest = self.client.search_model_versions(f"name = '{name}'", 1, ["version_number DESC"])
         for version in versions[int(newest[0].version) if newest else 0 :]:
-            model = self.registry.folder(version) / "model"
+            model = self.registry.bundle_folder(version).parents[1]
             require_signature(model)
+            run_id = runs[version.run_id] = runs.get(version.run_id) or self._carry_over(version)
+            source = (
+                f"{self.client.get_run(run_id).info.artifact_uri}/model" if self.remote else model.as_uri()
+            )
             tags = {"model": version.model, "as_of": version.as_of, "book": version.book}
-            self.client.create_model_version(MODEL_NAME, model.as_uri(), version.run_id, tags)
-        aliases = self.client.get_registered_model(MODEL_NAME).aliases
+            self.client.create_model_version(name, source, run_id, tags)
+        aliases = self.client.get_registered_model(name).aliases
         for alias, number in {"champion": state.champion, "challenger": state.challenger}.items():
             if number:
-                self.client.set_registered_model_alias(MODEL_NAME, alias, number)
+                self.client.set_registered_model_alias(name, alias, number)
             elif alias in aliases:
-                self.client.delete_registered_model_alias(MODEL_NAME, alias)
-        self._hide_abandoned({version.run_id for version in versions})
+                self.client.delete_registered_model_alias(name, alias)
+        for abandoned in runs.keys() - {version.run_id for version in versions}:
+            self.client.delete_run(runs[abandoned])
 
-    def _hide_abandoned(self, registered: set[str]) -> None:
-        experiment = self.client.get_experiment_by_name(RETRAINS).experiment_id
-        for run in self.client.search_runs([experiment], max_results=50_000):
-            if run.info.run_id not in registered:
-                self.client.delete_run(run.info.run_id)
+    @_reported
+    def _experiment(self, kind: str) -> str:
+        name = f"{self.model_name}/{kind}" if self.remote else kind
+        found = self.client.get_experiment_by_name(name)
+        return found.experiment_id if found else self.client.create_experiment(name, self.location or None)
+
+    def _runs(self) -> dict[str, str]:
+        """This MLflow's id for each retrain, by the id that the ledger would have."""
+        found = self.client.search_runs([self._experiment(RETRAINS)], max_results=50_000)
+        return {run.data.tags.get(ORIGINAL, run.info.run_id): run.info.run_id for run in found}
+
+    def _log_part(self, run_id: str, folder: Path, part: str) -> None:
+        self.client.log_artifacts(run_id, str(folder), part)
+        if self.remote:
+            with atomic(artifacts_folder(self.project) / run_id / "artifacts" / part) as partial:
+                shutil.copytree(folder, partial)
+
+    def _carry_over(self, version: Version) -> str:
+        """A run for a version that was made while the project used another MLflow."""
+        parameters = {"as_of": version.as_of, "selected": version.model, "book": version.book}
+        metrics = {
+            f"{name}.{figure}": value
+            for name, figures in version.results["models"].items()
+            for figure, value in figures.items()
+            if value is not None
+        }
+        run_id = self.log_run(
+            RETRAINS, f"version {version.version}", parameters, metrics, {"carried_over": "true"}
+        )
+        if self.remote:
+            self.client.log_artifacts(run_id, str(self.registry.folder(version)))
+        # Last, so that a run whose upload was interrupted counts as abandoned.
+        self.client.set_tag(run_id, ORIGINAL, version.run_id)
+        return run_id
 
     def _follow_move(self) -> None:
         """MLflow records absolute paths and has no call to change them. A copy would use the original's."""
