@@ -1,8 +1,11 @@
 """CSV that a spreadsheet opens without running the lender's text as formulas."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from book.files import atomic
 from book.tables import TEXT
@@ -10,11 +13,16 @@ from book.tables import TEXT
 FORMULA = r"^([=+\-@\t\r])"
 
 
-def defused(table: pd.DataFrame) -> pd.DataFrame:
-    """Put an apostrophe before each text cell and header that a spreadsheet would run."""
+def defused_cells(cells: Any) -> pa.Array:
+    """Put an apostrophe before each text that a spreadsheet would run."""
+    return pc.replace_substring_regex(pa.array(cells, pa.large_string()), FORMULA, r"'\1")
 
-    def defuse(cells: pd.Series) -> pd.Series:
-        return cells.astype(TEXT).str.replace(FORMULA, r"'\1", regex=True)
+
+def defused(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its text cells and its headers defused."""
+
+    def defuse(cells: pd.Series) -> pd.arrays.ArrowStringArray:
+        return pd.arrays.ArrowStringArray(defused_cells(cells.astype(TEXT)))
 
     safe = table.copy(deep=False)
     for name in table.select_dtypes(["object", "string", "category"]):

@@ -1,6 +1,6 @@
 """A fitted model with all that scoring needs, as a folder of plain files."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +30,19 @@ class Bundle:
     typical: dict[str, float | str | None]
     # The values of each category that training saw.
     seen: dict[str, list[str]]
+    # The applications' columns that most training rows left blank.
+    usually_blank: list[str] = field(default_factory=list)
 
     @property
     def layout(self) -> Layout:
         return self.model.layout
 
     def pds(self, examples: Examples) -> np.ndarray:
-        return np.where(examples.in_default, 1.0, self.calibration.pds(self.model.logits(examples)))
+        return self.pds_from(self.model.logits(examples), examples)
+
+    def pds_from(self, logits: np.ndarray, examples: Examples) -> np.ndarray:
+        """For a caller that has the model's logits already."""
+        return np.where(examples.in_default, 1.0, self.calibration.pds(logits))
 
     def attributions(self, examples: Examples) -> np.ndarray:
         """Rows x `layout.factors`, in log-odds of the calibrated PD."""
@@ -45,7 +51,10 @@ class Bundle:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         self.model.save(folder)
-        plain = {name: getattr(self, name) for name in ("name", "horizon_months", "typical", "seen")}
+        plain = {
+            name: getattr(self, name)
+            for name in ("name", "horizon_months", "typical", "seen", "usually_blank")
+        }
         parts = {
             "options": self.model.options,
             "layout": self.layout,

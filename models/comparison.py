@@ -67,7 +67,7 @@ def tabulate(
 ) -> pd.DataFrame:
     """One row for each variant: each metric's mean over seeds, its interval, and the same against XGBoost."""
     validation, test = dataset.rows_of("validation"), dataset.rows_of("test")
-    firms = dataset.applications.firms[test]
+    firms = dataset.firms[test]
     firms = np.where(firms == NO_KEY, np.arange(len(test)), firms)
 
     def measure(trials: list[Trial]) -> tuple[pd.DataFrame, float]:

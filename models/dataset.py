@@ -15,6 +15,7 @@ from book.progress import each
 from book.project import Project
 from book.tables import Book
 from features.assemble import Applications, assemble
+from features.days import NEVER
 from features.examples import Examples
 from features.generation import Generation
 from features.keys import NO_KEY, row_keys
@@ -23,6 +24,10 @@ from features.planning import plan_layout
 from models.base import Labelled
 from models.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
 
+# Why an application that could have an outcome is in no window.
+LATER = "dated on or after the as-of date"
+IMMATURE = "outcome unknown or not mature"
+IN_GAP = "in a gap between windows"
 CHUNK = 100_000
 SCORING_CHUNK = 10_000
 MOST_DESCRIBED = 50_000
@@ -64,10 +69,10 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     check_windows(windows, outcomes, days if book.dated else None)
     excluded = exclusions(visible)
     reconciliation = {window: int((windows == window).sum()) for window in WINDOWS} | {
-        "dated on or after the as-of date": len(book.applications) - len(rows),
+        LATER: len(book.applications) - len(rows),
         **{reason: int((excluded == reason).sum()) for reason in sorted(set(excluded) - {""})},
-        "outcome unknown or not mature": int((np.isnan(outcomes) & (excluded == "")).sum()),
-        "in a gap between windows": int(((windows == UNUSED) & ~np.isnan(outcomes)).sum()),
+        IMMATURE: int((np.isnan(outcomes) & (excluded == "")).sum()),
+        IN_GAP: int(((windows == UNUSED) & ~np.isnan(outcomes)).sum()),
     }
     order = np.lexsort((outcomes, keys, days))
     order = order[windows[order] != UNUSED]
@@ -98,6 +103,12 @@ class Dataset:
     def rows_of(self, window: str) -> np.ndarray:
         return np.flatnonzero(self.sample.marks["split"] == window)
 
+    @cached_property
+    def firms(self) -> np.ndarray:
+        """Each row's firm, through every alias known by the as-of date."""
+        days = self.applications.days if self.generation.dated else np.full(len(self.outcomes), NEVER)
+        return self.generation.register.aliases.owners(self.applications.firms, days)[0]
+
     def window(self, window: str) -> Labelled:
         rows = self.rows_of(window)
         return Labelled(self.examples.take(rows), self.outcomes[rows])
@@ -126,8 +137,8 @@ class Dataset:
         return np.concatenate([score(self.examples.take(part)) for part in parts])
 
     @cached_property
-    def description(self) -> tuple[dict[str, float | str | None], dict[str, list[str]]]:
-        """A bundle's `typical` and `seen`, from the training rows."""
+    def description(self) -> tuple[dict[str, float | str | None], dict[str, list[str]], list[str]]:
+        """A bundle's `typical`, `seen` and `usually_blank`, from the training rows."""
         rows, typical, seen = self.rows_of("train"), dict[str, float | str | None](), {}
         table = self.examples.table[rows[:: len(rows) // MOST_DESCRIBED + 1]]
         for name, values in zip(self.layout.columns, table.T, strict=True):
@@ -135,7 +146,9 @@ class Dataset:
         for column, values in zip(self.layout.categories, self.examples.categories[rows].T, strict=True):
             known = pd.Series(values).dropna()
             typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
-        return typical, seen
+        own = self.generation.schema.of("applications").features
+        blank = [name for name in own if self.sample.rows[name].iloc[rows].isna().mean() > 0.5]
+        return typical, seen, blank
 
     @cached_property
     def key(self) -> str:

@@ -16,10 +16,11 @@ from features.layout import Layout
 from models.explain import neighbour_effects
 from serving import limits
 from serving.decisions import Decision, DecisionLog, Exchange
-from serving.fields import Fields, as_applications
+from serving.fields import as_applications
 from serving.limits import Refusal
 from serving.live import Champion
 from serving.scorer import Scorer, Scores
+from serving.values import Fields
 from serving.wording import describe
 
 
@@ -34,7 +35,8 @@ class Question:
 
     @classmethod
     def read(cls, champion: Champion, body: bytes, most: int = limits.APPLICATIONS) -> "Question":
-        scorer, rows, today = champion.scorer, champion.form.read(body, most), date.today().isoformat()
+        scorer, today = champion.scorer, date.today().isoformat()
+        rows = champion.form.read(body, most, today)
         days = [row.get("date") or today for row in rows]
         applications = as_applications(scorer, rows, days)
         months = scorer.months(applications).tolist()

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from book.errors import InputError
@@ -17,8 +16,8 @@ from book.files import atomic
 from book.ledger import Ledger
 from book.progress import say
 from book.project import Project
-from book.reading.applications import read_applications
-from book.spreadsheets import FORMULA
+from book.reading.applications import numbered, read_applications
+from book.spreadsheets import defused_cells
 from features.archive import Archive
 from features.assemble import Applications
 from features.generation import Generation
@@ -70,28 +69,27 @@ def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pa.Table]:
 
 def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:
     """The file's ids and applications, a stretch at a time."""
-    for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK):
+    done = 0
+    # A row's number is no id: it must not fetch the links that the book holds under that id.
+    for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK, numbering=False):
         _check_columns(scorer, path, rows)
-        yield rows["application_id"], Applications.of(rows[[name for name in scorer.types if name in rows]])
+        ids = rows["application_id"] if "application_id" in rows else numbered(done, len(rows))
+        done += len(rows)
+        yield ids, Applications.of(rows[[name for name in scorer.types if name in rows]])
 
 
 def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
     columns = {
-        "application_id": _text(ids),
+        "application_id": defused_cells(ids),
         "pd": scores.pds,
-        "grade": _text(scores.grades),
+        "grade": defused_cells(scores.grades),
         "model_version": pa.repeat(int(scorer.version), len(ids)),
     }
     for at in range(MOST_REASONS):
         texts = [found[at].text if at < len(found) else None for found in scores.reasons]
-        columns[f"reason_{at + 1}"] = _text(texts or [None] * len(ids))
+        columns[f"reason_{at + 1}"] = defused_cells(texts or [None] * len(ids))
     codes = scores.warnings.codes()
     return pa.table(columns | {"warnings": pa.array(codes, pa.string(), mask=codes == "")})
-
-
-def _text(cells: Any) -> pa.Array:
-    """With an apostrophe before any cell that a spreadsheet would run."""
-    return pc.replace_substring_regex(pa.array(cells, pa.large_string()), FORMULA, r"'\1")
 
 
 def _check_columns(scorer: Scorer, path: Path, rows: pd.DataFrame) -> None:

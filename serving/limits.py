@@ -4,6 +4,9 @@ BODY_BYTES = 4 * 2**20
 APPLICATIONS = 1000
 # Explaining scores a copy of the application for each of its edges.
 EXPLAINED = 20
+# Declared links, in one application and in one request.
+LINKS = 50
+REQUEST_LINKS = 5000
 TEXT_CHARACTERS = 1000
 KEY_CHARACTERS = 255
 # Months without applications have no stored snapshot, and each takes a pass over the book.

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from features import names
 from features.examples import Examples, Neighbours
@@ -31,6 +32,14 @@ ABOUT_OTHERS = {
 ABSENT = {
     Topic.NO_LINKS: "no business connections on record",
     Topic.NO_STATEMENT: "no statement of the firm's figures on file",
+}
+IN_DEFAULT = "in_default", "The firm is in default"
+DECLARED: dict[int, tuple[str, Direction]] = {
+    Topic.DECLARED: (
+        "higher risk associated with the owners or other parties declared on the application",
+        "high",
+    ),
+    Topic.STRANGERS: ("no record of the owners or other parties declared on the application", "missing"),
 }
 PHRASES = {
     (names.STATEMENT_AGE, "high"): "latest statement older than usual",
@@ -67,12 +76,14 @@ class Reasons:
         }
         self._words = lru_cache(10_000)(self._words)  # type: ignore[method-assign]
 
-    def __call__(self, examples: Examples) -> tuple[np.ndarray, list[list[Reason]]]:
+    def __call__(
+        self, examples: Examples, declared: Ragged | None = None
+    ) -> tuple[np.ndarray, list[list[Reason]]]:
         """Each application's logit, and its reasons. One call of the model gives the first and checks the second."""
         count = len(examples)
         moves = self.bundle.attributions(examples) * self._read
         missing, unusual = self.compare(examples)
-        topics = self.topics.of(examples, missing)
+        topics = self.topics.of(examples, missing, declared)
         slots = topics + self.topics.count * np.arange(count)[:, None]
         totals = np.bincount(slots.ravel(), moves.ravel(), count * self.topics.count).reshape(count, -1)
         raising = unusual & (moves > 0)
@@ -91,6 +102,10 @@ class Reasons:
             if len(found[row]) < MOST_REASONS:
                 words = self._words(topic, lead, *self._way(examples, row, lead))
                 found[row].append(Reason(*words, round(float(totals[row, topic]), 4)))
+        for row in np.flatnonzero(examples.in_default).tolist():
+            # A PD of 1 has no log-odds, so this is the way from the model's own PD to the highest it can give.
+            own, highest = logit(self.bundle.calibration.pds(np.array([logits[row], np.inf])))
+            found[row] = [Reason(*IN_DEFAULT, "high", round(max(float(highest - own), LEAST_IMPACT), 4))]
         return logits[:count], found
 
     def compare(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
@@ -151,6 +166,8 @@ class Reasons:
                 "higher risk in the firm's business network as a whole",
                 "high",
             )
+        if topic in DECLARED:
+            return "links", *DECLARED[topic]
         if topic in ABOUT_OTHERS:
             return names.neighbours(family_in(factor)), ABOUT_OTHERS[Topic(topic)], "high"
         if topic in ABSENT:

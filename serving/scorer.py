@@ -9,9 +9,11 @@ import numpy as np
 from book.contracts import Type
 from book.project import Project
 from book.reading.applications import scoring_types
-from features.assemble import Applications, assemble, snapshot_months
+from features.assemble import Applications, assemble, declared_by, snapshot_months
+from features.days import first_day
 from features.examples import Examples
 from features.generation import Generation
+from features.ragged import Ragged
 from features.rows import Source
 from models.bundle import Bundle
 from serving.cautions import Cautions, Raised
@@ -84,13 +86,18 @@ class Scorer:
 
     def score(self, applications: Applications, *, reasons: bool = True, each: Callable = map) -> Scores:
         """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""
-        examples, calibration, size = self.examples(applications), self.bundle.calibration, BATCH[reasons]
-        judge: Callable = self.reasons if reasons else lambda some: (self.bundle.model.logits(some), [])
+        examples, declared, size = self.examples(applications), self._declared(applications), BATCH[reasons]
+        judge: Callable = self.reasons if reasons else lambda some, _: (self.bundle.model.logits(some), [])
         if len(examples) <= size:
-            parts = [judge(examples)]
+            parts = [judge(examples, declared)]
         else:
             batches = np.split(np.arange(len(examples)), range(size, len(examples), size))
-            parts = list(each(lambda rows: judge(examples.take(rows)), batches))
-        pds = calibration.pds(np.concatenate([logits for logits, _ in parts]))
+            parts = list(each(lambda rows: judge(examples.take(rows), declared.take(rows)), batches))
+        pds = self.bundle.pds_from(np.concatenate([logits for logits, _ in parts]), examples)
         found = [of_row for _, more in parts for of_row in more]
-        return Scores(examples, pds, calibration.grade(pds), found, self.cautions(applications, examples))
+        warnings = self.cautions(applications, examples, declared)
+        return Scores(examples, pds, self.bundle.calibration.grade(pds), found, warnings)
+
+    def _declared(self, applications: Applications) -> Ragged:
+        days = applications.days if self.generation.dated else first_day(self.months(applications))
+        return declared_by(applications, days, self.generation)

@@ -3,10 +3,12 @@
 from enum import IntEnum
 
 import numpy as np
+import pandas as pd
 
 from features import names
 from features.examples import Examples
 from features.layout import Layout
+from features.ragged import Ragged
 
 # Among fewer of the lender's customers, or beside one with more than this share, a reason would point at someone.
 FEWEST_PARTIES = 3
@@ -33,6 +35,10 @@ class Topic(IntEnum):
     DEFAULTS = 11
     EVENTS = 12
     BORROWING = 13
+    # Related and linked parties, where the applicant itself named every link.
+    DECLARED = 14
+    # The same, where the book has none of them.
+    STRANGERS = 15
 
 
 STANDING = {
@@ -68,19 +74,30 @@ class Topics:
         self._kinds = np.array([STANDING[names.family_of(name)] for name in layout.relations], np.int64)
         self._places = np.array([PLACE.get(Topic(kind), Topic.CONNECTIONS) for kind in range(KINDS)])
 
-    def of(self, examples: Examples, missing: np.ndarray) -> np.ndarray:
+    def of(self, examples: Examples, missing: np.ndarray, declared: Ragged | None = None) -> np.ndarray:
         """Each factor's topic for each application. Both it and `missing` are rows x `Layout.factors`."""
         moved = np.tile(np.arange(self.count), (len(examples), 1))
         edges, hidden = self._around(examples)
         moved[:, :KINDS] = np.where(
             edges == 0, self._places, np.where(hidden, Topic.NETWORK, np.arange(KINDS))
         )
+        if declared is not None and len(declared.cells):
+            topic = self._declared(examples, declared)
+            for kind in (Topic.RELATED, Topic.LINKED):
+                moved[:, kind] = np.where((topic >= 0) & (edges[:, kind] > 0), topic, moved[:, kind])
         moved[edges.sum(axis=1) == 0, : Topic.NO_LINKS] = Topic.NO_LINKS
         topics = moved[:, self.usual]
-        if self.layout.has_statements:
-            without = missing[:, self.layout.places[names.STATEMENT_AGE], None]
-            topics[without & missing & self._stated] = Topic.NO_STATEMENT
+        topics[without_statement(examples)[:, None] & missing & self._stated] = Topic.NO_STATEMENT
         return topics
+
+    def _declared(self, examples: Examples, declared: Ragged) -> np.ndarray:
+        """Each application's topic for its links, if it declared them all, and otherwise -1."""
+        read = declared.where(self.layout.finders["relations"](declared.cells["relation"]) >= 0)
+        distinct = np.unique(np.stack([read.owners, read.cells["neighbour"], read.cells["relation"]]), axis=1)
+        links = examples.edges.where(self._kinds[examples.edges.cells["relation"]] == Topic.LINKED)
+        known = links.where(~pd.isna(examples.neighbours.ids)[links.cells["node"]]).lengths > 0
+        only = (links.lengths > 0) & (links.lengths <= np.bincount(distinct[0], minlength=len(declared)))
+        return np.where(only, np.where(known, Topic.DECLARED, Topic.STRANGERS), -1)
 
     def _around(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
         """For each application and kind of party: its edges, and whether naming the kind would single one out."""
@@ -94,6 +111,17 @@ class Topics:
         hidden = np.bincount(slot, minlength=slots) < FEWEST_PARTIES
         hidden[slot[shares > LARGEST_SHARE * np.bincount(slot, shares, slots)[slot]]] = True
         return edges.reshape(-1, KINDS), hidden.reshape(-1, KINDS)
+
+
+def without_statement(examples: Examples) -> np.ndarray:
+    """Marks the applications with no `firms` row. An undated extract has no age to tell by."""
+    layout = examples.layout
+    if layout.has_statements:
+        return np.isnan(examples.column(names.STATEMENT_AGE))
+    numbers = examples.table[:, [at for at, c in enumerate(layout.numbers) if c.table == "firms"]]
+    categories = examples.categories[:, [at for at, c in enumerate(layout.categories) if c.table == "firms"]]
+    blank = np.concatenate([np.isnan(numbers), np.equal(categories, np.array(None))], axis=1)
+    return np.asarray(blank.all(axis=1) & bool(blank.shape[1]))
 
 
 def family_in(factor: str) -> str:

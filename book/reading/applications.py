@@ -27,11 +27,11 @@ def scoring_types(schema: Schema) -> dict[str, Type]:
 
 
 def read_applications(
-    project: Project, path: Path | str, schema: Schema, chunk_rows: int = 50_000
+    project: Project, path: Path | str, schema: Schema, chunk_rows: int = 50_000, *, numbering: bool = True
 ) -> Iterator[pd.DataFrame]:
     """Yield the file's rows in order, at most `chunk_rows` at a time, each chunk with a fresh RangeIndex.
 
-    A chunk has `application_id`, and those of `firm_id`, `date` and the features that the file has.
+    A chunk has those of the ids, `date` and the features that the file has and, with `numbering`, always ids.
     Only `firm_id` and features may be blank.
     """
     settings = project.settings.tables.applications
@@ -50,7 +50,7 @@ def read_applications(
     for part in _parts(source, positions, max(chunk_rows, 20_000)):
         table, findings = converter.convert([part], {name: types[name] for name in positions})
         stop_on([finding.settled(settings) for finding in findings or _blanks(part, table)])
-        if "application_id" not in table:
+        if numbering and "application_id" not in table:
             table.insert(0, "application_id", numbered(done, len(table)))
         done += len(table)
         for start in range(0, len(table), chunk_rows):

@@ -2,6 +2,7 @@
 
 from typing import Any, get_args
 
+from models.calibration import DEFAULT_GRADE
 from serving import limits
 from serving.cautions import MESSAGES
 from serving.live import Champion
@@ -15,7 +16,7 @@ REFUSALS = {
     "401": "The token is missing or wrong.",
     "403": "The route is closed to this caller.",
     "409": "The `Idempotency-Key` belongs to another request.",
-    "413": "The body or the batch is too large.",
+    "413": "The body is too large, or has too many applications or links.",
     "415": "The content type is not JSON.",
     "422": "A field is unknown, missing or of the wrong type.",
     "429": "The server is overloaded. Try again.",
@@ -39,7 +40,7 @@ def openapi(champion: Champion) -> Schema:
     scored = {
         "application_id": TEXT,
         "pd": NUMBER | {"minimum": 0, "maximum": 1},
-        "grade": TEXT | {"examples": list(scorer.bundle.calibration.grades)},
+        "grade": TEXT | {"examples": [*scorer.bundle.calibration.grades, DEFAULT_GRADE]},
         "snapshot_date": MAYBE_TEXT,
         "reasons": _array(reason, maxItems=MOST_REASONS),
         "warnings": _array(_object(code={"enum": list(MESSAGES)}, message=TEXT)),

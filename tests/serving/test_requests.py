@@ -3,14 +3,16 @@ import json
 import threading
 from datetime import date
 
+import pandas as pd
 import pytest
 
 from book.errors import InputError
+from book.project import Project
 from serving import answers, limits
 from serving.decisions import read_decisions
 from serving.endpoint.access import API_TOKEN, EXPLAIN_TOKEN, Access
 from serving.limits import Refusal
-from tests.serving.tools import client_of, post
+from tests.serving.tools import client_of, in_process, post, scored
 
 
 def codes(score):
@@ -45,6 +47,7 @@ def test_an_odd_application_gets_a_score_and_a_warning(client, new, change, code
         ("amount", float("nan")),
         ("amount", float("inf")),
         ("amount", 10**400),
+        ("amount", 1e31),
         ("amount", [[1]]),
         ("product", 5),
         ("product", "x" * 1001),
@@ -65,6 +68,26 @@ def test_a_faulty_field_is_named_with_its_row(client, new, field, value):
         (1, new[1]["application_id"], field)
     ]
     assert field in refusal["error"]
+
+
+def test_a_field_that_is_usually_blank_may_be_null_without_a_warning(client, new):
+    complete = new[0] | {"purpose": "equipment", "collateral": "property", "grant_amount": None}
+    assert "missing_value" not in codes(post(client, [complete])["scores"][0])
+
+
+def test_a_placeholder_for_no_value_means_in_a_request_what_it_means_in_a_file(project, new, tmp_path):
+    settings = project.root / "spillover.toml"
+    settings.write_text(settings.read_text().replace("protected =", 'missing = ["999"]\nprotected ='))
+    project = Project.open(project.root)
+    rows = [
+        row | {"overdraft_use": value, "leverage": value} for value in (999, None, 998) for row in new[:10]
+    ]
+    with in_process(project) as client:
+        scores = post(client, rows)["scores"]
+    pds = [score["pd"] for score in scores]
+    assert pds == pytest.approx(list(scored(project, pd.DataFrame(rows), tmp_path)["pd"]), abs=1e-5)
+    assert pds[:10] == pytest.approx(pds[10:20], abs=1e-6) != pds[20:]
+    assert "overdraft_use" in str(scores[0]["warnings"])
 
 
 def test_a_missing_field_is_named_and_nothing_of_the_request_is_logged(client, new):
