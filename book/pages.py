@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,12 +27,25 @@ def render(project: Project, template: str, path: Path, **context: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure"] = figure
-    page = environment.get_template(name).render(simulated=project.settings.simulated, **context)
+    environment.filters |= {"figure": figure, "static_note": static_note}
+    standing = {"simulated": project.settings.simulated, "static_tables": static_tables(project)}
+    page = environment.get_template(name).render(standing | context)
     # Pages quote the lender's rows.
     project.reports.mkdir(mode=0o700, exist_ok=True)
     write_text(path, page)
     return path
+
+
+def static_tables(project: Project) -> list[str]:
+    """The undated extracts of today's settings. A page about an older book passes its own `static_tables`."""
+    return sorted(name for name, table in project.settings.tables.given.items() if table.is_static)
+
+
+def static_note(tables: Sequence[str]) -> str:
+    if not tables:
+        return ""
+    subject = f"The {' and '.join(tables)} " + ("table is" if len(tables) == 1 else "tables are")
+    return f"{subject} static: undated, and taken to have always held. That is hindsight, and may flatter the model."
 
 
 def figure(value: float | None, spec: str = ".3f") -> str:

@@ -45,6 +45,11 @@ class Schema:
     def of(self, table: str) -> Columns:
         return self.tables.get(table, Columns())
 
+    @property
+    def static(self) -> list[str]:
+        """The tables that are undated extracts."""
+        return sorted(name for name, columns in self.tables.items() if columns.static)
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         """The inverse of `dataclasses.asdict`."""

@@ -15,6 +15,11 @@ def to_days(dates: Any) -> np.ndarray:
     return np.where(np.isnat(days), NEVER, days.astype(np.int64))
 
 
+def to_dates(days: np.ndarray) -> np.ndarray:
+    """The inverse of `to_days`."""
+    return np.where(days < NEVER, days.astype("datetime64[D]"), np.datetime64("NaT"))
+
+
 def to_day(when: date) -> int:
     return int(to_days(np.datetime64(when)))
 

@@ -9,13 +9,15 @@ import pandas as pd
 
 from book.errors import InputError
 from book.files import atomic
-from features.days import first_day, month_name
+from features.days import NEVER, first_day, month_name, to_dates
+from features.history import History
 from features.network import Network
+from features.spells import Spells
 
 PAID = "PAID"
 
 
-def export_graph(network: Network, month: int, folder: Path) -> dict[str, Any]:
+def export_graph(network: Network, spells: Spells, month: int, folder: Path) -> dict[str, Any]:
     """The network as known before the month's first day: six months of payments, and the links that held."""
     history, edges = network.history, _relationships(network, month)
     if not len(edges):
@@ -25,14 +27,16 @@ def export_graph(network: Network, month: int, folder: Path) -> dict[str, Any]:
         )
     is_firm = history.firms(month) & history.named
     shown = np.union1d(np.flatnonzero(is_firm), edges[[":START_ID", ":END_ID"]])
-    last_default = history.defaults.before(first_day(month)).rows.groupby("party")["day"].max().reindex(shown)
+    last_default = (
+        _last_defaults(history, spells, first_day(month)).reindex(shown, fill_value=NEVER).to_numpy()
+    )
     ids = history.ids.to_numpy(object)
     nodes = pd.DataFrame(
         {
             "id:ID": ids[shown],
             ":LABEL": np.where(is_firm[shown], "Firm", "Party"),
-            "defaulted:boolean": np.where(last_default.notna(), "true", "false"),
-            "default_date:date": pd.to_datetime(last_default, unit="D").to_numpy(),
+            "defaulted:boolean": np.where(last_default < NEVER, "true", "false"),
+            "default_date:date": to_dates(last_default),
         }
     ).sort_values("id:ID")
     edges = edges.assign(**{end: ids[edges[end]] for end in (":START_ID", ":END_ID")})
@@ -58,6 +62,14 @@ def export_graph(network: Network, month: int, folder: Path) -> dict[str, Any]:
         "files": {name: str(path) for name, path in paths.items()},
         "command": shlex.join(command),
     }
+
+
+def _last_defaults(history: History, spells: Spells, before: int) -> pd.Series:
+    """By party, the day of its latest default known before that day. A `defaults` table tells it from the news."""
+    if not len(spells.rows):
+        return history.defaults.before(before).rows.groupby("party")["day"].max()
+    known = spells.rows[spells.rows["learned"] < before]
+    return pd.Series(known["start"]).groupby(np.searchsorted(history.keys, known["firm"])).max()
 
 
 def _relationships(network: Network, month: int) -> pd.DataFrame:

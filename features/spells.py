@@ -43,8 +43,15 @@ class Spells:
 
     def next_default(self, firms: np.ndarray, days: np.ndarray) -> np.ndarray:
         """The day of each firm's first default on or after its day, or `NEVER`."""
+        return self._next(firms, days, "start")
+
+    def next_learned(self, firms: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """The day on which the lender learned of that default."""
+        return self._next(firms, days, "learned")
+
+    def _next(self, firms: np.ndarray, days: np.ndarray, which: str) -> np.ndarray:
         at = Timeline(self.rows["firm"], -self.rows["start"]).latest(firms, -days)
-        return np.append(self.rows["start"], NEVER)[at]
+        return np.append(self.rows[which], NEVER)[at]
 
     @cached_property
     def _as_known(self) -> "_Intervals":

@@ -18,6 +18,11 @@ from monitoring.month_page import evidently_path, write_month_page
 from monitoring.reference import Reference
 from monitoring.watch import Watch
 
+TOLD = (
+    *("month", "status", "lacking", "version", "applications", "not_booked", "in_default"),
+    *("simulated", "static_tables", "alerts", "warnings"),
+)
+
 
 def monitor(project: Project, as_of: date | None = None, run: Runner = directly) -> dict[str, Any]:
     """Judge the month before `as_of` or, without one, the latest whole month that has applications."""
@@ -60,8 +65,7 @@ def _report(project: Project, month: months.Month) -> dict[str, Any]:
         page = write_month_page(project, month)
         months.save(project, month)
         home = write_home_page(project)
-    told = ("month", "status", "lacking", "version", "applications", "simulated", "alerts", "warnings")
-    return {name: month[name] for name in told} | {
+    return {name: month[name] for name in TOLD} | {
         "checks": {name: check["status"] for name, check in month["checks"].items()},
         "report": str(page),
         "evidently_report": str(evidently) if evidently.exists() else None,

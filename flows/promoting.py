@@ -14,7 +14,7 @@ from book.progress import step
 from book.project import Project
 from book.tables import Book
 from features.generation import Generation
-from features.outcomes import mature_outcomes
+from features.outcomes import OUTCOME_TABLES, mature_outcomes
 from flows.refreshing import REFRESH, SYSTEM, refresh_entries
 from flows.registering import mend
 from models.bundle import Bundle
@@ -136,10 +136,10 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
         outcomes, used = mature_outcomes(book, target, as_of), holdout.used_rows(project, version)
         fair = ~np.isnan(outcomes) & holdout.unseen(used, book.applications, book.schema)
         applications = book.applications[fair].reset_index(drop=True)
-        rows = basic_rows(applications, outcomes[fair], np.zeros(len(applications)))
+        rows = basic_rows(project, generation, applications, outcomes[fair])
         if len(rows):
             examples = holdout.examples_for(project, bundle, applications, generation)
-            new_firm = holdout.new_firms(used, applications)
+            new_firm = holdout.new_firms(project, generation, used, applications)
             rows = rows.assign(
                 pd=bundle.pds(examples), **segments.segments(project.settings, examples, new_firm)
             )
@@ -148,4 +148,4 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
 
 
 def _book(project: Project, generation: Generation) -> Book:
-    return versions.load(project, generation.book, ["applications"])
+    return versions.load(project, generation.book, OUTCOME_TABLES)

@@ -83,7 +83,9 @@ def _at_level(calibration: Calibration, logits: np.ndarray, default_rate: float)
 
 def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:
     """The parent's very rows and windows, whatever the book and the settings have become since."""
-    marks = stored_rows(project, parent)[["split", "default", "new_firm"]].astype({"default": float})
+    marks = stored_rows(project, parent)[["split", "default", "new_firm", "purged"]].astype(
+        {"default": float}
+    )
     rows = holdout.used_rows(project, parent).applications.reset_index(drop=True)
     sample = Sample(rows, marks.rename(columns={"default": "outcome"}), parent.results["reconciliation"])
     dataset = Dataset(project, Generation.open(project, parent.generation), sample)

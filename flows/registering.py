@@ -25,6 +25,7 @@ from models.registry import PAGE, PREDICTIONS, PROMOTE, REGISTER, Registry, Vers
 from models.split import WINDOWS
 from monitoring import gate, holdout, reference
 from monitoring.validation.performance import windows
+from monitoring.validation.reconciliation import SETTINGS, reconcile
 from monitoring.validation.report import POINTS, write_report
 from monitoring.validation.rows import report_rows
 
@@ -132,7 +133,10 @@ def _judge(project: Project, draft: Draft, champion: Version | None) -> tuple[pd
         "rows": {window: dataset.sample.reconciliation[window] for window in WINDOWS},
         "windows": windows(rows),
         "reconciliation": dataset.sample.reconciliation,
+        "tables": reconcile(project, dataset, draft.as_of),
+        "static_tables": dataset.generation.schema.static,
         "new_firm_test_rows": int(rows["new_firm"].iloc[test].sum()),
+        "purged_test_rows": int(rows["purged"].iloc[test].sum()),
         "out_of_time": dataset.generation.dated,
         "models": {
             name: _aucs(dataset, pds) | {"fit_seconds": draft.fit_seconds[name]}
@@ -194,9 +198,7 @@ def _store(project: Project, draft: Draft, rows: pd.DataFrame, results: dict[str
         predictions.to_parquet(evidence / PREDICTIONS, index=False)
         if draft.points is not None:
             draft.points.to_parquet(evidence / POINTS, index=False)
-        write_json(
-            evidence / "settings.json", project.settings.model_dump(mode="json", include=KEPT_SETTINGS)
-        )
+        write_json(evidence / SETTINGS, project.settings.model_dump(mode="json", include=KEPT_SETTINGS))
         reference.freeze(project, dataset, bundle, draft.pds[bundle.name], evidence)
         write_report(project, dataset, bundle, version, rows, evidence)
         tracking.log_evidence(run_id, evidence)
@@ -210,6 +212,7 @@ def _aucs(dataset: Dataset, pds: np.ndarray) -> dict[str, float | None]:
         "validation_auc": dataset.rows_of("validation"),
         "test_auc": test,
         "new_firm_test_auc": test[dataset.sample.marks["new_firm"].to_numpy()[test]],
+        "purged_test_auc": test[~dataset.sample.marks["purged"].to_numpy()[test]],
     }
     aucs = {name: auc(dataset.outcomes[rows], pds[rows]) for name, rows in parts.items()}
     return {name: None if np.isnan(value) else value for name, value in aucs.items()}

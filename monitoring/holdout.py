@@ -10,9 +10,10 @@ from book.tables import Book, Schema
 from features import names
 from features.archive import Archive
 from features.assemble import Applications, assemble
+from features.days import NEVER, to_days
 from features.examples import Examples
 from features.generation import Generation
-from features.keys import row_keys
+from features.keys import Finder, row_keys, text_keys
 from models.bundle import Bundle
 from models.registry import PREDICTIONS, Registry, Version
 
@@ -45,11 +46,23 @@ def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
     return ~seen & ~np.isin(row_keys(rows[shared]), row_keys(learned[shared]))
 
 
-def new_firms(used: Book, rows: pd.DataFrame) -> np.ndarray:
+def resolved(project: Project, generation: Generation, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with the firm's own id in place of any alias in `firm_id`."""
+    aliases = generation.register.aliases
+    if "firm_id" not in rows or not len(aliases.rows):
+        return rows
+    days = to_days(rows["date"]) if "date" in rows else np.full(len(rows), NEVER)
+    ids = versions.load(project, generation.book, ["aliases"]).tables["aliases"]["firm_id"]
+    at = Finder(text_keys(ids))(aliases.owners(text_keys(rows["firm_id"]), days)[0])
+    return rows.assign(firm_id=rows["firm_id"].where(at < 0, ids.to_numpy(object)[at]))
+
+
+def new_firms(project: Project, generation: Generation, used: Book, rows: pd.DataFrame) -> np.ndarray:
     """Marks the rows whose firm the version never saw in training."""
     if "firm_id" not in rows or "firm_id" not in used.applications:
         return np.ones(len(rows), bool)
-    return ~rows["firm_id"].isin(used.applications.loc[["train"], "firm_id"].dropna()).to_numpy(bool)
+    now, then = (resolved(project, generation, of) for of in (rows, used.applications.loc[["train"]]))
+    return ~now["firm_id"].isin(then["firm_id"].dropna()).to_numpy(bool)
 
 
 def missing_input(bundle: Bundle, schema: Schema) -> str | None:
@@ -59,6 +72,8 @@ def missing_input(bundle: Bundle, schema: Schema) -> str | None:
         for column in columns:
             if schema.of(column.table).features.get(column.column) != kind:
                 return f"`{column.column}` of {column.table} as a {kind}"
+    if layout.has_statements and schema.of("firms").static:
+        return "the dates of firms"
     # A lost table would raise nothing: every firm would merely look unlinked.
     needed = {table_of(factor) for factor in bundle.model.inputs}
     for table in ("payments", "links", "events"):

@@ -39,6 +39,7 @@ def write_month_page(project: Project, month: Month) -> Path:
         "monitoring/monitor.html",
         page_path(project, month),
         month=month,
+        static_tables=month["static_tables"],
         checks=checks,
         titles=CHECKS,
         pictures=pictures,
@@ -76,7 +77,7 @@ def _bins(drift: dict[str, Any]) -> tuple[str, str]:
 
 def _grades(scores: dict[str, Any]) -> tuple[str, str]:
     sides = {
-        "validation and test rows": scores["initial_grades"],
+        "validation and test windows": scores["initial_grades"],
         "this month": list(scores["grades"].values()),
     }
     with chart(4.6, 2.8) as drawn:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from book.files import read_json, write_json
 from book.findings import Finding
@@ -74,9 +75,12 @@ def measure(watch: "Watch", findings: Sequence[Finding] = ()) -> Month:
         "early": check_early_defaults(watch),
         "cohorts": check_cohorts(watch),
     }
+    inside = watch.months == watch.month
     about = {
         "month": month_name(watch.month),
-        "applications": int((watch.months == watch.month).sum()),
+        **_counts(watch.book.applications[inside]),
+        "in_default": int(watch.in_default[inside].sum()),
+        "static_tables": sorted({*watch.book.schema.static, *watch.bundle.schema.static}),
         "seen_in_training": first_day(watch.month) <= watch.reference.tested_through,
     }
     return _conclude(watch.project, watch.version, watch.as_of, checks, about)
@@ -87,7 +91,8 @@ def undated(project: Project, version: str, as_of: date, book: Book, findings: S
 
     why = "The applications have no `date`, so there is no month to compare. Map one under [tables.applications]."
     checks = {"delivery": check_delivery(findings), "columns": Check({"columns": []}, lacking=why)}
-    about = {"month": None, "applications": len(book.applications), "seen_in_training": False}
+    about = {"month": None, **_counts(book.applications), "in_default": 0, "seen_in_training": False}
+    about["static_tables"] = book.schema.static
     return _conclude(project, version, as_of, checks, about)
 
 
@@ -129,6 +134,11 @@ def figures_of(month: Month) -> dict[str, float | None]:
         "mature_defaults": mature and mature["defaults"] / mature["loans"] / mature["mean_pd"],
         "auc": pick("cohorts", "ranking", "auc"),
     }
+
+
+def _counts(applications: pd.DataFrame) -> Month:
+    declined = int((applications["booked"] != 1).sum()) if "booked" in applications else 0
+    return {"applications": len(applications), "not_booked": declined}
 
 
 def _conclude(project: Project, version: str, as_of: date, checks: dict[str, Check], about: Month) -> Month:

@@ -6,13 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from book import versions
 from book.errors import InputError
 from book.files import read_json, write_json
 from book.project import Project
+from book.tables import Schema
 from features import names
-from features.days import DAYS_IN_MONTH, NEVER, to_days
+from features.archive import Archive
+from features.assemble import Applications, assemble
+from features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
 from features.examples import Examples
 from features.layout import Layout
+from features.spells import Spells
 from models.bundle import Bundle
 from models.dataset import Dataset
 from models.explain import importance, spread
@@ -28,7 +33,7 @@ IMPORTANCE_ROWS = 500
 class Reference:
     columns: dict[str, Bins]
     importance: dict[str, float]
-    # These three are of the validation and test rows: PDs of the training rows are too sure of themselves.
+    # These three are of the validation and test windows: PDs of the training rows are too sure of themselves.
     scores: Bins
     grades: list[int]
     # Applicants with no neighbour, and with some.
@@ -40,7 +45,7 @@ class Reference:
     # The last day of the rows that were fitted, tuned or calibrated on, and of the test rows.
     fitted_through: int
     tested_through: int
-    # The share of loans that had defaulted after 0, 1, ... months. Empty without default dates.
+    # The share of loans known to have defaulted after 0, 1, ... months. Empty without default dates.
     default_curve: list[float]
 
     @classmethod
@@ -56,9 +61,13 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     """Write the reference of `bundle`, whose `pds` are one for each row of the dataset, into `folder`."""
     train, validation, test = map(dataset.rows_of, ("train", "validation", "test"))
     held_out = np.concatenate([validation, test])
-    own = watched_values(_sample(dataset, train), bundle)
+    declined = _declined(project, dataset)
+    own = watched_values(_applicants(project, dataset, train, declined)[0], bundle)
     # The newest rows have the longest history behind them, so theirs is nearest to what later months will see.
-    latest = _sample(dataset, held_out)
+    latest, loans = _applicants(project, dataset, held_out, declined)
+    scores = pds[loans]
+    if len(latest) > len(loans):
+        scores = np.append(scores, bundle.pds(latest.take(np.arange(len(loans), len(latest)))))
     values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.layout)}
     ranks = grade_ranks(bundle, pds)
     # Should the book gain dates later, any of its rows may be one that this version learned from.
@@ -66,8 +75,8 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     reference = Reference(
         columns={name: Bins.fit(column) for name, column in values.items()},
         importance=importance(bundle, spread(latest, IMPORTANCE_ROWS)).astype(float).to_dict(),
-        scores=Bins.fit(pds[held_out]),
-        grades=np.bincount(ranks[held_out], minlength=len(bundle.calibration.grades)).tolist(),
+        scores=Bins.fit(scores),
+        grades=np.bincount(grade_ranks(bundle, scores), minlength=len(bundle.calibration.grades)).tolist(),
         unlinked=unlinked_counts(latest).tolist(),
         auc=auc(dataset.outcomes[test], ranks[test]),
         # With a single default there is no estimate, and no AUC varies by more than a half.
@@ -105,18 +114,51 @@ def unlinked_counts(examples: Examples) -> np.ndarray:
 
 
 def grade_ranks(bundle: Bundle, pds: np.ndarray) -> np.ndarray:
-    """Each PD's place on the rating scale, from 0 for the best grade."""
-    return pd.Index(list(bundle.calibration.grades)).get_indexer(bundle.calibration.grade(pds))
+    """Each PD's place on the rating scale, from 0 for the best grade. The default grade comes after the last."""
+    scale = list(bundle.calibration.grades)
+    return np.where(pds < 1, pd.Index(scale).get_indexer(bundle.calibration.grade(pds)), len(scale))
 
 
-def _sample(dataset: Dataset, rows: np.ndarray) -> Examples:
-    return dataset.examples.take(rows[:: len(rows) // MOST_ROWS + 1])
+def news_days(rows: pd.DataFrame, schema: Schema, spells: Spells, firms: np.ndarray) -> np.ndarray:
+    """When the lender learned of each loan's default, or `NEVER`. A young loan can show no default before that."""
+    if "defaults" in schema.tables:
+        return spells.next_learned(firms, to_days(rows["date"]))
+    return to_days(rows["default_date"])
+
+
+def _declined(project: Project, dataset: Dataset) -> pd.DataFrame:
+    rows = dataset.sample.rows
+    if "booked" not in rows or not dataset.generation.dated:
+        return rows.iloc[:0]
+    rows = versions.load(project, dataset.generation.book, ["applications"]).applications
+    return rows[rows["booked"] != 1]
+
+
+def _applicants(
+    project: Project, dataset: Dataset, loans: np.ndarray, declined: pd.DataFrame
+) -> tuple[Examples, np.ndarray]:
+    """A sample of these loans, then of the applications declined beside them. Also gives the loans taken.
+
+    A monitored month has both, and against the loans alone it would always look riskier.
+    """
+    if len(declined):
+        days, theirs = dataset.applications.days[loans], to_days(declined["date"])
+        inside = (theirs >= days.min()) & (theirs <= days.max())
+        declined = declined[inside & np.isin(month_of(theirs), month_of(days))]
+    step = (len(loans) + len(declined)) // MOST_ROWS + 1
+    parts, generation = [dataset.examples.take(loans[::step])], dataset.generation
+    if len(declined):
+        asked = Applications.of(declined.iloc[::step])
+        others = assemble(asked, Archive(project, generation), generation, dataset.layout)
+        parts.append(others.take(np.flatnonzero(~others.in_default)))
+    return Examples.concat(parts), loans[::step]
 
 
 def _default_curve(dataset: Dataset, horizon_months: int) -> list[float]:
-    rows = dataset.sample.rows
-    if "default_date" not in rows:
+    rows, generation = dataset.sample.rows, dataset.generation
+    if "default_date" not in rows and "defaults" not in generation.schema.tables:
         return []
-    waited = (to_days(rows["default_date"]) - dataset.applications.days)[dataset.outcomes == 1]
+    learned = news_days(rows, generation.schema, generation.register.spells, dataset.firms)
+    waited = (learned - dataset.applications.days)[dataset.outcomes == 1]
     months = np.ceil(waited / DAYS_IN_MONTH).clip(1, horizon_months).astype(int)
     return (np.bincount(months, minlength=horizon_months + 1).cumsum() / len(rows)).tolist()

@@ -11,17 +11,17 @@ from book.contracts import column_name, nearest
 from book.errors import InputError
 from book.progress import each, step
 from book.project import Project
-from book.tables import Book
 from features.archive import Archive, Supposed
 from features.assemble import Applications, assemble
 from features.days import NEVER, first_day, to_days
 from features.generation import Generation
 from features.history import History, own
+from features.keys import text_keys
 from features.network import Network
 from features.rows import RECORD_TABLES
 from models.bundle import Bundle
 from models.registry import Registry, Version
-from monitoring.holdout import missing_input
+from monitoring.holdout import missing_input, resolved
 
 CHUNK = 50_000
 LISTED = 8
@@ -40,7 +40,7 @@ class Stress:
     borrowers: pd.DataFrame
     # Borrowers' ties to those firms: `firm_id`, `defaulted`, `relation` and `share`.
     ties: pd.DataFrame
-    # Neighbours that cannot be scored: they never applied, or have defaulted since they did.
+    # Neighbours that cannot be scored: they never borrowed, or have defaulted since they did.
     unscored: int
 
 
@@ -65,8 +65,9 @@ def run_stress(
             "and there are no neighbours to rescore."
         )
     history = History(book, generation.horizon_months)
-    chosen = np.union1d(_named(history, firms), _matching(history, where, month))
-    latest = _borrowers(book, history, month, chosen)
+    named = resolved(project, generation, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
+    chosen = np.union1d(_named(history, named["firm_id"].tolist()), _matching(history, where, month))
+    latest = _borrowers(resolved(project, generation, book.applications), generation, history, chosen)
     with step(f"Rescoring {len(latest):,} borrowers"):
         applications = Applications.of(latest.drop(columns="date", errors="ignore"), int(first_day(month)))
         supposed = Supposed(project, generation, history.with_defaults(chosen, first_day(month) - 1))
@@ -95,8 +96,7 @@ def run_stress(
     )
 
 
-def _named(history: History, firms: Sequence[str]) -> np.ndarray:
-    wanted = [firm.strip() for firm in firms]
+def _named(history: History, wanted: Sequence[str]) -> np.ndarray:
     found = history.ids.get_indexer(wanted)
     if unknown := [firm for firm, at in zip(wanted, found, strict=True) if at < 0]:
         raise InputError(
@@ -134,16 +134,22 @@ def _matching(history: History, where: Sequence[str], month: int) -> np.ndarray:
     return chosen
 
 
-def _borrowers(book: Book, history: History, month: int, chosen: np.ndarray) -> pd.DataFrame:
-    """Each firm's latest application, unless the firm has defaulted since or is one of the chosen."""
-    rows = book.applications.dropna(subset="firm_id")
-    if book.dated:
+def _borrowers(
+    rows: pd.DataFrame, generation: Generation, history: History, chosen: np.ndarray
+) -> pd.DataFrame:
+    """Each firm's latest booked loan, unless the firm has defaulted since, is in default or is one of the chosen."""
+    rows, month = rows.dropna(subset="firm_id"), generation.month
+    if "booked" in rows:
+        rows = rows[rows["booked"] == 1]
+    if generation.dated:
         rows = rows[to_days(rows["date"]) < first_day(month)].sort_values("date", kind="stable")
     rows = rows.drop_duplicates("firm_id", keep="last")
-    if book.dated:
+    if generation.dated:
         known, last_default = history.defaults.before(first_day(month)), np.full(history.size, -NEVER)
         last_default[known["party"]] = known["day"]
         rows = rows[last_default[history.ids.get_indexer(rows["firm_id"])] < to_days(rows["date"])]
+        firms = text_keys(rows["firm_id"])
+        rows = rows[~generation.register.spells.known_in_default(firms, np.full(len(rows), first_day(month)))]
     else:
         rows = rows[rows["default"] != 1]
     return rows[~rows["firm_id"].isin(history.ids[chosen])]

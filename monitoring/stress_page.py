@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from book.files import digest
-from book.pages import COLOURS, chart, render
+from book.pages import COLOURS, chart, render, static_tables
 from book.project import Project
 from book.spreadsheets import write_csv
 from features import names
@@ -41,6 +41,7 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
         "reads_network": reads_network(stress.bundle),
         "warning": _warning(stress),
         "note": CAVEAT,
+        "static_tables": sorted({*stress.bundle.schema.static, *static_tables(project)}),
         "neighbours": _totals(near),
         "others": _totals(borrowers[~borrowers["neighbour"]]),
         "unscored_neighbours": stress.unscored,

@@ -12,6 +12,7 @@ from features.assemble import Applications, assemble
 from features.days import month_of
 from features.examples import Examples
 from features.generation import Generation
+from features.outcomes import exclusions, firm_keys
 from models.bundle import Bundle
 from monitoring.reference import MOST_ROWS, Reference, grade_ranks
 from serving.wording import describe
@@ -35,11 +36,20 @@ class Watch:
         self.archive = Archive(project, generation)
         self.applications = Applications.of(self.book.applications)
         self.months = month_of(self.applications.days)
+        self.firms, self.exclusions = firm_keys(self.book), exclusions(self.book)
+        register, days = generation.register, self.applications.days
+        self.spells = register.spells
+        self.in_default = self.spells.known_in_default(
+            register.aliases.resolve(self.applications.firms, days), days
+        )
         self._pds = np.full(len(self.months), np.nan)
 
     def rows_of(self, first: int, last: int) -> np.ndarray:
-        """The applications of these months, thinned evenly where they are more than a comparison needs."""
-        rows = np.flatnonzero((self.months >= first) & (self.months <= last))
+        """The applications of these months that the model judged, booked or not: so none of a firm in default.
+
+        They are thinned evenly where they are more than a comparison needs.
+        """
+        rows = np.flatnonzero((self.months >= first) & (self.months <= last) & ~self.in_default)
         return rows[:: len(rows) // MOST_ROWS + 1]
 
     @cached_property

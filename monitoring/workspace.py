@@ -22,6 +22,7 @@ from evidently.sdk.panels import bar_plot_panel, line_plot_panel
 from evidently.ui.workspace import Workspace
 
 from book.files import atomic
+from book.pages import static_note
 from book.project import Project
 from monitoring.alerts import ALERT, INSUFFICIENT
 from monitoring.drift.inputs import SCORE
@@ -143,7 +144,8 @@ def _figures(month: Month, when: datetime, tags: list[str]) -> Any:
 def _headed(page: str, month: Month) -> str:
     note = (
         f"Drift of {month['month']}, version {month['version']}. {'Simulated data. ' * month['simulated']}"
-        f"{month['lacking']} The PD, the most important columns and all with an alert, "
+        f"{static_note(month['static_tables'])} {month['lacking']} "
+        "The PD, the most important columns and all with an alert, "
         f"in the bins frozen at training. Counts are per {ROWS:,} applications. Drift is detected exactly where "
         "the monitor raises an alert."
     )

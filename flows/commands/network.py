@@ -69,7 +69,8 @@ def export_graph(
             "Name that month or an earlier one, or run `spillover refresh`."
         )
     opened.reports.mkdir(mode=0o700, exist_ok=True)
-    result = export.export_graph(Archive(opened, generation).network, wanted, out or opened.reports)
+    network, spells = Archive(opened, generation).network, generation.register.spells
+    result = export.export_graph(network, spells, wanted, out or opened.reports)
     finish(
         result,
         as_json,

@@ -71,9 +71,9 @@ def clean(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
 
 
 def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
-    from book.pages import figure
+    from book.pages import figure, static_note
 
-    aucs = ("validation_auc", "test_auc", "new_firm_test_auc")
+    aucs = ("validation_auc", "test_auc", "purged_test_auc", "new_firm_test_auc")
     rows = [
         [
             name + " *" * (name == result["selected"]),
@@ -84,9 +84,10 @@ def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
     ]
     return [
         *["Simulated data."] * simulated,
-        table(["model", "validation AUC", "test AUC", "test AUC, new firms", "seconds"], rows),
+        table(["model", "validation AUC", "test AUC", "purged", "new firms", "seconds"], rows),
         "Rows: " + ", ".join(f"{count:,} {window}" for window, count in result["rows"].items()) + ".",
         *["The applications have no dates, so this split is not out of time."] * (not result["out_of_time"]),
+        *filter(None, [static_note(result["static_tables"])]),
         *describe_version(result),
     ]
 

@@ -19,6 +19,8 @@ REPORTED = {
     *("stale_feed", "month_missing", "month_repeated", "past_rows_changed"),
     *("column_gone", "column_empty", "units_changed", "ids_respelt", "ids_unmatched", "gives_outcome_away"),
 }
+# Without one of these, the rows would be judged as another kind of book.
+KEYS = ("application_id", "firm_id", "date")
 KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
 
 
@@ -38,7 +40,11 @@ def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[
             review.deliveries[name].sort()
         review.check_whole(project, as_of)
     page = review.write_page(project)
-    refused = [finding for finding in review.findings if finding.rule not in REPORTED]
+    refused = [
+        finding
+        for finding in review.findings
+        if finding.rule not in REPORTED or (finding.rule == "column_gone" and finding.column in KEYS)
+    ]
     stop_on(refused, f"Nothing was changed. All findings are in {page}")
     return review.book, review.findings
 
@@ -56,7 +62,7 @@ def with_columns_of(schema: Schema, book: Book) -> Book:
         tables[name] = tables[name].assign(**blanks) if gone else tables[name]
         groups = sorted({*now.groups, *(set(was.groups) & set(gone))})
         columns[name] = replace(now, features=dict(sorted((now.features | gone).items())), groups=groups)
-    return Book(tables, replace(book.schema, tables=columns))
+    return replace(book, tables=tables, schema=replace(book.schema, tables=columns))
 
 
 def check_delivery(findings: Sequence[Finding]) -> Check:

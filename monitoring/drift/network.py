@@ -57,7 +57,10 @@ def _alert(series: Series, side: int, low: float, high: float) -> Alert | None:
     # More rows, or fewer changes of partner, harm no score. A stopped feed is reported once.
     if not side or not value or (series.kind, side) in (("feed", 1), ("edge_churn", -1)):
         return None
+    # Fewer defaults are good news, and the latest month's are still coming in.
+    if series.table == "defaults":
+        return None
     message = f"{series.words.capitalize()}: {value:{spec}} this month, against {usual} in the past year."
-    # Fewer applications may be just a slow month's business.
-    level = WARNING if series.table == "applications" else ALERT
+    # Fewer applications or new accounts may be just a slow month's business.
+    level = WARNING if series.table in ("applications", "aliases") else ALERT
     return Alert("feed_fell" if series.kind == "feed" else series.kind, series.table, value, message, level)

@@ -33,7 +33,7 @@ def check_requests(watch: Watch) -> Check:
             )
             level = ALERT if matched >= fewest else WARNING
             alerts.append(Alert("request_mismatch", column, count / matched, message, level))
-    pds = logged["pd"][logged["model_version"] == watch.version].to_numpy()
+    pds = logged["pd"][(logged["model_version"] == watch.version) & (logged["pd"] < 1)].to_numpy()
     drift = score_drift(watch, LOGGED_SCORE, pds) if len(pds) else None
     if drift and (alert := drift.alert("score_drift", "the PD that the endpoint gave")):
         alerts.append(alert)

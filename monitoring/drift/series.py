@@ -10,7 +10,7 @@ from scipy import special
 
 from book.checks.months import STEADY_MONTHS, STEADY_ROWS
 from book.settings.monitoring import Monitoring
-from book.tables import Book
+from book.tables import STATIC_DATE, Book
 from features.days import first_day, month_of, to_days
 from features.rows import WINDOW_MONTHS
 
@@ -59,7 +59,7 @@ def monthly_series(book: Book, month: int) -> Iterator[Series]:
     """The `MONTHS` months up to and including `month`."""
     months = np.arange(month - MONTHS + 1, month + 1)
     for name, table in book.tables.items():
-        if "date" not in table or table.empty:
+        if "date" not in table or table.empty or table["date"].iloc[-1] == STATIC_DATE:
             continue
         days = to_days(table["date"])
         began = np.where(months >= month_of(days[0]), 1, np.nan)

@@ -105,7 +105,7 @@ def _migration(
     watch: Watch, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray
 ) -> dict[str, Any] | None:
     """From each counted loan's grade to that of its firm's last application within the horizon."""
-    firms, days, size = watch.applications.firms, watch.applications.days, len(watch.grades)
+    firms, days, size = watch.firms, watch.applications.days, len(watch.grades)
     ends = pd.DataFrame({"firm": firms[rows], "day": add_months(days[rows], watch.bundle.horizon_months)})
     every = pd.DataFrame({"firm": firms, "day": days, "row": np.arange(len(days))})
     last = pd.merge_asof(ends, every, on="day", by="firm")["row"].to_numpy(int)

@@ -25,9 +25,9 @@ def once_per_horizon(firms: np.ndarray, days: np.ndarray, horizon_months: int) -
 
 
 def unseen_loans(watch: Watch, wanted: np.ndarray) -> np.ndarray:
-    """Of the `wanted` rows, those that the champion was not fitted, tuned or calibrated on, a firm once per horizon."""
-    firms, days = watch.applications.firms, watch.applications.days
-    rows = np.flatnonzero(wanted & (days > watch.reference.fitted_through))
+    """The `wanted` loans that the champion was not fitted, tuned or calibrated on, a firm once per horizon."""
+    firms, days = watch.firms, watch.applications.days
+    rows = np.flatnonzero(wanted & (watch.exclusions == "") & (days > watch.reference.fitted_through))
     return rows[once_per_horizon(firms[rows], days[rows], watch.bundle.horizon_months)]
 
 

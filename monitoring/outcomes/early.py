@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from features.days import DAYS_IN_MONTH, month_name, to_day, to_days
+from features.days import DAYS_IN_MONTH, month_name, to_day
+from features.outcomes import has_default_dates
 from monitoring.alerts import OK, Alert, Check
 from monitoring.outcomes.cohorts import excess_status, unseen_loans
+from monitoring.reference import news_days
 from monitoring.watch import Watch
 
 CURVES = 4
@@ -14,12 +16,14 @@ CURVES = 4
 
 def check_early_defaults(watch: Watch) -> Check:
     curve, horizon = np.array(watch.reference.default_curve), watch.bundle.horizon_months
-    if not len(curve) or "default_date" not in watch.book.applications:
+    if not len(curve) or not has_default_dates(watch.book):
         return Check(lacking="The book has no default dates, so a default shows only once its horizon ends.")
-    defaulted, days = to_days(watch.book.applications["default_date"]), watch.applications.days
+    days = watch.applications.days
+    defaulted = news_days(watch.book.applications, watch.book.schema, watch.spells, watch.firms)
     known_through = to_day(watch.as_of) - 1
     through = watch.project.settings.target.outcomes_through
-    latest = defaulted[defaulted <= known_through].max(initial=days.min())
+    news = np.append(defaulted, watch.spells.rows["learned"])
+    latest = news[news <= known_through].max(initial=days.min())
     known_through = min(known_through, to_day(through) if through else latest)
     ages = (known_through - days) / DAYS_IN_MONTH
     rows = unseen_loans(watch, (ages > 0) & (ages < horizon))

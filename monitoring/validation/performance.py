@@ -81,6 +81,7 @@ def candidates(rows: pd.DataFrame, selected: str) -> list[Figures]:
             "validation": auc_of(validation, MODEL + name),
             "test": auc_of(test, MODEL + name),
             "new_firms": auc_of(test[test["new_firm"]], MODEL + name),
+            "purged": auc_of(test[~test["purged"]], MODEL + name),
             "behind": None if name == selected else auc_of(test, MODEL + name, minus="pd"),
         }
         for name in (column.removeprefix(MODEL) for column in rows if column.startswith(MODEL))

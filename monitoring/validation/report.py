@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from book.pages import render
+from book.pages import render, static_tables
 from book.project import Project
+from features.outcomes import NOT_BOOKED
 from models import explain
 from models.bundle import Bundle
 from models.dataset import Dataset
@@ -42,6 +43,7 @@ def write_report(
         "overlaps": performance.overlaps(rows, bundle.horizon_months),
         "whole": performance.discrimination(test),
         "new_firms": performance.discrimination(test[test["new_firm"]]),
+        "purged": performance.discrimination(test[~test["purged"]]),
         "models": models,
         "lifts": performance.lifts(test, models, bundle.name) if has_network else [],
         "backtest": performance.backtest(test, bundle.calibration.grades),
@@ -63,6 +65,8 @@ def write_report(
         verdict=results["gate"],
         flipped=flipped(test, results["gate"]),
         reconciliation=dataset.sample.reconciliation,
+        not_booked=dataset.sample.reconciliation.get(NOT_BOOKED, 0),
+        static_tables=results["static_tables"],
         has_firms="firm_id" in rows,
         has_network=has_network,
         reads_network=reads_network(bundle),
@@ -86,6 +90,7 @@ def write_gate_page(project: Project, version: Version, verdict: gate.Verdict, r
         version=version,
         verdict=verdict,
         flipped=flipped(rows, verdict),
+        static_tables=sorted({*version.results["static_tables"], *static_tables(project)}),
     )
 
 

@@ -12,12 +12,15 @@ from book.project import Project
 from book.spreadsheets import write_csv
 from features import names
 from features.examples import Examples
+from features.generation import Generation
 from models.bundle import Bundle
 from models.dataset import Dataset
 from models.explain import network_factors
 from models.registry import Registry, Version
 from monitoring import segments
+from monitoring.holdout import resolved
 from monitoring.outcomes.cohorts import once_per_horizon
+from monitoring.validation.reconciliation import excluded_applications
 
 ROWS = "rows.parquet"
 ATTRIBUTIONS = "attributions.parquet"
@@ -27,9 +30,12 @@ SHUFFLED = "shuffled_pd"
 MOST_SHUFFLED = 20_000
 
 
-def basic_rows(applications: pd.DataFrame, outcomes: np.ndarray, pds: np.ndarray) -> pd.DataFrame:
+def basic_rows(
+    project: Project, generation: Generation, applications: pd.DataFrame, outcomes: np.ndarray
+) -> pd.DataFrame:
+    """Every interval clusters by this `firm_id`, so it is never an alias."""
     kept = [column for column in ("application_id", "firm_id", "date") if column in applications]
-    return applications[kept].assign(default=outcomes.astype(int), pd=pds)
+    return resolved(project, generation, applications[kept]).assign(default=outcomes.astype(int))
 
 
 def report_rows(
@@ -37,14 +43,16 @@ def report_rows(
 ) -> pd.DataFrame:
     """`pds` are each candidate's. The columns after them are filled only in the test window."""
     applications, marks, test = dataset.sample.rows, dataset.sample.marks, dataset.rows_of("test")
-    rows = basic_rows(applications, dataset.outcomes, pds[bundle.name]).assign(
+    rows = basic_rows(project, dataset.generation, applications, dataset.outcomes).assign(
+        pd=pds[bundle.name],
         grade=bundle.calibration.grade(pds[bundle.name]),
         split=marks["split"],
         new_firm=marks["new_firm"],
+        purged=marks["purged"],
         **{MODEL + name: values for name, values in pds.items()},
     )
     examples = dataset.examples.take(test)
-    firms, days = dataset.applications.firms[test], dataset.applications.days[test]
+    firms, days = dataset.firms[test], dataset.applications.days[test]
     extra = {
         "in_backtest": pd.array(once_per_horizon(firms, days, bundle.horizon_months), "boolean"),
         **segments.segments(project.settings, examples, marks["new_firm"].to_numpy()[test]),
@@ -76,11 +84,9 @@ def stored_rows(project: Project, version: Version, name: str = ROWS) -> pd.Data
 def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
     """Write the used rows, the excluded ones and the sampled attributions as CSV."""
     used = stored_rows(project, version)
-    book = versions.load(project, version.book, ["applications"]).applications
-    kept = [name for name in ("application_id", "firm_id", "date", "default_date", "default") if name in book]
     tables = {
         "rows": used,
-        "excluded": book.loc[~book["application_id"].isin(used["application_id"]), kept],
+        "excluded": excluded_applications(project, version, used["application_id"]),
         "attributions": stored_rows(project, version, ATTRIBUTIONS),
     }
     paths = {name: folder / f"validation-{version.version}-{name}.csv" for name in tables}
@@ -96,6 +102,7 @@ def _protected(project: Project, dataset: Dataset, applications: pd.DataFrame) -
     if of_firms and "firm_id" in applications:
         firms = versions.load(project, dataset.generation.book, ["firms"]).tables["firms"]
         asked = applications[["firm_id"]].assign(date=applications.get("date", firms["date"].max()))
+        asked, firms = (resolved(project, dataset.generation, rows) for rows in (asked, firms))
         known = pd.merge_asof(asked, firms.sort_values("date"), on="date", by="firm_id")
         values |= {f"firms.{name}" if name in values else name: known[name] for name in of_firms}
     return {PROTECTED + name: segments.bands(column) for name, column in values.items()}

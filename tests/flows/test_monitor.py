@@ -114,6 +114,14 @@ def test_unreadable_rows_are_refused(project):
     assert months.stored(project) == []
 
 
+@pytest.mark.parametrize("column", ["application_id", "firm_id", "date"])
+def test_files_that_lost_their_ids_or_dates_are_refused(project, column):
+    edit(project, "applications", lambda rows: rows.drop(columns=column))
+    with pytest.raises(InputError, match=f"`{column}`"):
+        monitor(project)
+    assert months.stored(project) == []
+
+
 def test_a_book_without_dates_has_a_clear_status(tmp_path):
     rows = pd.DataFrame({"x": range(400)})
     rows.assign(default=((rows["x"] > 250) ^ (rows["x"] % 5 == 0)).astype(int)).to_csv(

@@ -1,0 +1,82 @@
+"""What became of every row in the lender's files: used, or excluded for a reason."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from book import versions
+from book.files import read_json
+from book.intake import WITHIN_ONE_FIRM
+from book.parties import Parties
+from book.project import Project
+from book.settings.tables import Target
+from book.versions import Stored, StoredTable
+from features.days import to_dates, to_days
+from features.facts import current_statements
+from features.generation import Generation
+from features.keys import text_keys
+from features.outcomes import OUTCOME_TABLES, default_days, exclusions, has_default_dates, mature_outcomes
+from models.dataset import IMMATURE, IN_GAP, LATER, Dataset
+from models.registry import Registry, Version
+from models.split import WINDOWS
+
+SETTINGS = "settings.json"
+SUPERSEDED = "a later period was already known"
+
+
+def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict[str, Any]]:
+    """For each table: the rows `read`, those `used`, and the rest by the reason that they were `excluded`."""
+    generation, found = dataset.generation, {}
+    stored = Stored.open(project, generation.book)
+    for name, counts in versions.row_counts(project, generation.book).items():
+        excluded, table = dict(counts.dropped), stored.tables[name]
+        if name == "applications":
+            excluded |= {why: n for why, n in dataset.sample.reconciliation.items() if why not in WINDOWS}
+        else:
+            later = _from(table, as_of)
+            excluded[LATER] = len(later)
+            if WITHIN_ONE_FIRM in excluded and len(later):
+                # Intake has counted these already.
+                aliases = {"aliases": stored.tables["aliases"].read()} if "aliases" in stored.tables else {}
+                excluded[LATER] -= Parties.of({name: later} | aliases).within_one_firm()
+            if "period_end" in table.layout:
+                excluded[SUPERSEDED] = _superseded(table, generation, as_of)
+        found[name] = {
+            "read": counts.read,
+            "used": counts.read - sum(excluded.values()),
+            "excluded": {why: count for why, count in excluded.items() if count},
+        }
+    return found
+
+
+def excluded_applications(project: Project, version: Version, used: pd.Series) -> pd.DataFrame:
+    """The book's applications whose id is not among the `used`, each with its reason and any default."""
+    book, as_of = versions.load(project, version.book, OUTCOME_TABLES), date.fromisoformat(version.as_of)
+    target = Target(**read_json(Registry(project).evidence(version) / SETTINGS)["target"])
+    rows, visible = book.applications, book.before(as_of)
+    reasons, why = np.full(len(rows), LATER, object), exclusions(visible)
+    unfinished = np.isnan(mature_outcomes(visible, target, as_of))
+    reasons[: len(why)] = np.select([why != "", unfinished], [why, IMMATURE], IN_GAP)
+    if has_default_dates(book):
+        rows = rows.assign(default_date=to_dates(default_days(book, target.horizon_months)))
+    kept = [name for name in ("application_id", "firm_id", "date", "default_date", "default") if name in rows]
+    return rows[kept].assign(reason=reasons)[~rows["application_id"].isin(used)]
+
+
+def _from(table: StoredTable, day: date) -> pd.DataFrame:
+    rows = table.read(months=[month for month in table.months if month >= f"{day:%Y-%m}"])
+    return rows[rows["date"] >= pd.Timestamp(day)].reset_index(drop=True)
+
+
+def _superseded(firms: StoredTable, generation: Generation, as_of: date) -> int:
+    rows = firms.read(["firm_id", "date", "period_end"])
+    rows = rows[rows["date"] < pd.Timestamp(as_of)]
+    days = to_days(rows["date"])
+    statements = {
+        "party": generation.register.aliases.resolve(text_keys(rows["firm_id"]), days),
+        "day": days,
+        "period": to_days(rows["period_end"].fillna(rows["date"])),
+    }
+    return len(rows) - len(current_statements(pd.DataFrame(statements)))
