@@ -12,7 +12,7 @@ from book.progress import say, step
 from book.project import Project
 from book.simulate import Lender, write_project
 
-LENDER = Lender(firms=4000, months=48, downturn_month=-3)
+LENDER = Lender(firms=4000, months=48, downturn_month=-3, bank=True)
 MONITORED_MONTHS = 6
 MARKER = ".demo"
 
@@ -47,8 +47,9 @@ def play(project: Project) -> dict[str, Any]:
 
 
 def _write_request(project: Project, day: date) -> None:
-    """The book's last applicant, asking again in the month of the online snapshot."""
-    book = versions.load(project, str(Ledger(project).state().book))
-    row = book.applications[["firm_id", *book.schema.of("applications").features]].iloc[-1]
+    """The book's last borrower, asking again in the month of the online snapshot."""
+    book = versions.load(project, str(Ledger(project).state().book), ["applications"])
+    loans = book.applications[book.applications["booked"] == 1]
+    row = loans[["firm_id", *book.schema.of("applications").features]].iloc[-1]
     application = {"application_id": "demo-1", "date": day, **row.astype(object).where(row.notna(), None)}
     write_json(project.root / "request.json", {"applications": [application]})

@@ -1,4 +1,5 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,21 +27,35 @@ def real_books():
     return folder
 
 
-@pytest.fixture(scope="session")
-def trained(tmp_path_factory):
-    """A small simulated project whose champion is a `blend`, built once for all workers. Change only a copy."""
+def trained_once(tmp_path_factory, name, write, as_of, model):
+    """A project that is built once for all workers. Change only a copy."""
     from book.project import Project
-    from book.simulate import write_project
     from flows import monthly
-    from tests.support import AS_OF, LENDER
 
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / "trained"
+    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
-            write_project(LENDER, folder)
-            monthly.retrain(Project.open(folder), AS_OF, ["blend"])
+            write(folder)
+            monthly.retrain(Project.open(folder), as_of, [model])
     return Project.open(folder)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """A small simulated project whose champion is a `blend`."""
+    from book.simulate import write_project
+    from tests.support import AS_OF, LENDER
+
+    return trained_once(tmp_path_factory, "trained", partial(write_project, LENDER), AS_OF, "blend")
+
+
+@pytest.fixture(scope="session")
+def bank(tmp_path_factory):
+    """A simulated bank with the firms of `tests.bank.cases`, whose champion is an `xgboost-graph`."""
+    from tests.bank import cases
+
+    return trained_once(tmp_path_factory, "bank", cases.write_bank, cases.AS_OF, "xgboost-graph")
 
 
 @pytest.fixture

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from book.ledger import Ledger
 from book.project import Project
+from features.days import day_name, first_day
 from features.generation import Generation
 from flows import monthly
 from models.registry import Registry
 from serving.files import score_file
 from tests.serving.tools import ONLINE_DAY, applications, as_json, in_process, post, scored
-from tests.support import LENDER
+from tests.support import LENDER, copy_project
 
 BEFORE_THE_BOOK, PAST_THE_BOOK = "2017-03-09", "2031-05-20"
 
@@ -29,19 +30,32 @@ def pds(answer):
     return [score["pd"] for score in answer["scores"]]
 
 
+@pytest.fixture(scope="module", params=["trained", "bank"])
+def either(request, tmp_path_factory):
+    """A copy of the tidy project or of the bank's, and a client of its endpoint."""
+    project = copy_project(
+        request.getfixturevalue(request.param), tmp_path_factory.mktemp("either") / "project"
+    )
+    with in_process(project) as client:
+        yield project, client
+
+
 @pytest.fixture(scope="module")
-def mixed(trained, tmp_path_factory):
+def mixed(either, tmp_path_factory):
     """Rows of every kind of month, with what `score` gives them."""
-    rows = applications(trained).sample(160, random_state=0).reset_index(drop=True)
-    for at, day in enumerate([ONLINE_DAY, BEFORE_THE_BOOK, PAST_THE_BOOK]):
+    project, client = either
+    online = day_name(first_day(client.desk.live.champion.scorer.generation.month))
+    rows = applications(project).sample(160, random_state=0).reset_index(drop=True)
+    for at, day in enumerate([online, BEFORE_THE_BOOK, PAST_THE_BOOK]):
         rows.loc[at::5, "date"] = day
-    return as_json(rows), scored(trained, rows, tmp_path_factory.mktemp("mixed"))
+    return client, as_json(rows), scored(project, rows, tmp_path_factory.mktemp("mixed"))
 
 
-def test_a_file_and_a_request_give_the_pds_of_training(trained, client, tmp_path):
-    expected = predictions(trained)
-    rows = applications(trained).sample(frac=1, random_state=0)
-    found = scored(trained, rows, tmp_path, reasons=False).set_index("application_id")["pd"]
+def test_a_file_and_a_request_give_the_pds_of_training(either, tmp_path):
+    project, client = either
+    expected = predictions(project)
+    rows = applications(project).sample(frac=1, random_state=0)
+    found = scored(project, rows, tmp_path, reasons=False).set_index("application_id")["pd"]
     assert (found[expected.index] - expected).abs().max() < 1e-5
     rows = rows[rows["application_id"].isin(expected.index)].head(100)
     assert pds(post(client, as_json(rows))) == pytest.approx(list(expected[rows["application_id"]]), abs=1e-5)
@@ -49,8 +63,8 @@ def test_a_file_and_a_request_give_the_pds_of_training(trained, client, tmp_path
 
 @settings(max_examples=15)
 @given(chosen=st.lists(st.integers(0, 159), min_size=1, max_size=8))
-def test_a_request_gets_what_a_file_gets_whatever_comes_with_it(client, mixed, chosen):
-    rows, expected = mixed
+def test_a_request_gets_what_a_file_gets_whatever_comes_with_it(mixed, chosen):
+    client, rows, expected = mixed
     scores = post(client, [rows[at] for at in chosen])["scores"]
     for score, (_, row) in zip(scores, expected.iloc[chosen].iterrows(), strict=True):
         assert score["pd"] == pytest.approx(row["pd"], abs=1e-5)

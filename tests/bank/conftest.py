@@ -1,0 +1,19 @@
+import pytest
+
+from flows import monthly
+from tests.bank.cases import AS_OF
+from tests.serving.tools import in_process
+from tests.support import copy_project
+
+
+@pytest.fixture(scope="session")
+def rivals(bank, tmp_path_factory):
+    """The bank with a `logistic` challenger, and what its retrain printed. Only the decision log may change."""
+    project = copy_project(bank, tmp_path_factory.mktemp("bank-rivals") / "project")
+    return project, monthly.retrain(project, AS_OF, ["logistic"])
+
+
+@pytest.fixture(scope="module")
+def client(rivals):
+    with in_process(rivals[0]) as client:
+        yield client
