@@ -159,6 +159,9 @@ services:
       - ./nginx.conf:/etc/spillover/nginx.conf:ro
       - ./secrets:/run/secrets:ro
     ports: ["8443:8443", "8444:8444", "8445:8445"]
+    # nginx looks up the address once.
+    depends_on:
+      mlflow: {condition: service_started, restart: true}
 
   dashboards:
     <<: *project
@@ -169,7 +172,7 @@ services:
       proxy: {condition: service_started, restart: true}
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8402/health', trust_env=False).raise_for_status()"]
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/api/version', trust_env=False).raise_for_status()"]
 
 volumes:
   postgres:

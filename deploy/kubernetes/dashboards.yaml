@@ -25,7 +25,7 @@ spec:
           args: [spillover, ui, --port, "8400"]
           startupProbe:
             exec: &health
-              command: [python, -c, "import httpx; httpx.get('http://127.0.0.1:8402/health', trust_env=False).raise_for_status()"]
+              command: [python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/api/version', trust_env=False).raise_for_status()"]
             timeoutSeconds: 10
             failureThreshold: 60
           readinessProbe: {exec: *health, periodSeconds: 30, timeoutSeconds: 10}

@@ -2,8 +2,9 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
-from tests.deploy.tools import ROOT, program
+from tests.deploy.tools import ROOT, compose_config, program
 
 
 @pytest.fixture
@@ -24,3 +25,14 @@ def make_secrets(deploy):
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1]
 
     return run
+
+
+@pytest.fixture
+def services(deploy, make_secrets):
+    """As Compose reads them."""
+    make_secrets("risk")
+    with (deploy / ".env").open("a") as file:
+        file.write(f"SPILLOVER_PROJECT={deploy.parent}\nSPILLOVER_USER=1000:1000\n")
+    done = compose_config(deploy)
+    assert done.returncode == 0, done.stderr
+    return yaml.safe_load(done.stdout)["services"]

@@ -12,24 +12,9 @@ import yaml
 
 from book.offline import SWITCHES
 from flows.cli import app
-from tests.deploy.tools import ROOT, program
+from tests.deploy.tools import ROOT, compose_config, program
 
 DOCKERFILE = (ROOT / "deploy" / "Dockerfile").read_text()
-
-
-def compose_config(deploy):
-    command = [program("docker-compose"), "--file", deploy / "compose.yaml", "--profile", "gpu", "config"]
-    return subprocess.run(command, capture_output=True, text=True, env={})
-
-
-@pytest.fixture
-def services(deploy, make_secrets):
-    make_secrets("risk")
-    with (deploy / ".env").open("a") as file:
-        file.write(f"SPILLOVER_PROJECT={deploy.parent}\nSPILLOVER_USER=1000:1000\n")
-    done = compose_config(deploy)
-    assert done.returncode == 0, done.stderr
-    return yaml.safe_load(done.stdout)["services"]
 
 
 @pytest.fixture

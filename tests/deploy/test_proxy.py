@@ -1,56 +1,48 @@
-"""The real nginx.conf, with its ports and paths moved, in front of the real `spillover ui`."""
+"""The real nginx.conf in front of `spillover ui` and an MLflow server."""
 
 import re
-import ssl
+import sys
 
-import httpx
-
-from tests.deploy.tools import answers, free_ports, program, running, wait_for
+from tests.deploy.tools import answers, free_ports, program, proxy, running, wait_for
 from tests.support import SPILLOVER
 
 
-def start_proxy(deploy, inner, outer):
-    text = (deploy / "nginx.conf").read_text()
-    moved = dict(zip(("8400", "8401", "8402", "8443", "8444", "8445"), [*inner, *outer], strict=True))
-    text = re.sub(r"\b84\d\d\b", lambda found: str(moved[found[0]]), text)
-    text = text.replace("/tmp/", f"{deploy}/").replace("/run/secrets", str(deploy / "secrets"))
-    (deploy / "moved.conf").write_text(text.replace("listen ", "listen 127.0.0.1:"))
-    # One process, which stays the user who can read the secrets.
-    command = [program("nginx"), "-e", "stderr", "-c", deploy / "moved.conf", "-g", "master_process off;"]
-    return running(command, deploy / "nginx.out")
-
-
-def test_the_dashboards_need_a_password_and_work_with_one(deploy, make_secrets, project):
+def test_the_dashboards_need_a_password_and_cannot_be_changed(deploy, make_secrets, project):
     program("nginx")
     make_secrets("first")
     login = ("second", make_secrets("second"))
-    out = deploy / "ui.out"
-    trust = ssl.create_default_context(cafile=deploy / "secrets" / "tls.crt")
+    ports = dict(zip((5000, 8443, 8444, 8445), free_ports(4), strict=True))
+    inside, out = f"http://127.0.0.1:{ports[5000]}", deploy / "ui.out"
+    server = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", ports[5000], "-w", 1]
+    env = {"SPILLOVER_MLFLOW_URL": inside, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    home, evidently, mlflow = (f"https://localhost:{ports[port]}" for port in (8443, 8444, 8445))
 
-    with running([SPILLOVER, "ui", "--port", "0"], out, cwd=project.root) as ui:
+    with (
+        running(server, deploy / "mlflow.out", env, cwd=deploy) as tracking,
+        running([SPILLOVER, "ui", "--port", "0"], out, env, cwd=project.root) as ui,
+    ):
         wait_for(lambda: "Ctrl-C" in out.read_text(), ui)
-        inner, outer = re.findall(r"http://127.0.0.1:(\d+)/", out.read_text()), free_ports(3)
-        wait_for(lambda: answers(f"http://127.0.0.1:{inner[2]}/health"), ui)
-        home, evidently, mlflow = (f"https://localhost:{port}" for port in outer)
-        with (
-            start_proxy(deploy, inner, outer) as proxy,
-            httpx.Client(verify=trust, trust_env=False, timeout=120) as client,
-        ):
-            wait_for((deploy / "nginx.pid").exists, proxy)
-            for address in (home, evidently, mlflow):
+        wait_for(lambda: answers(f"{inside}/health"), tracking)
+        ports[8400], ports[8401], _ = re.findall(r"http://127.0.0.1:(\d+)/", out.read_text())
+        with proxy(deploy, ports) as client:
+            api = f"{mlflow}/ajax-api/2.0/mlflow/experiments"
+            for address in (home, f"{evidently}/api/projects", mlflow, f"{api}/search?max_results=1"):
                 assert client.get(address).status_code == 401
                 assert client.get(address, auth=("first", login[1])).status_code == 401
                 assert client.get(address, auth=login).status_code == 200
 
-            # As from another machine, under a name that `ui` itself would refuse.
+            # As from another machine, under a name that `ui` and MLflow would refuse.
             client.auth = login
-            page = client.get(home, headers={"Host": "risk.example"}).text
-            assert f'href="https://risk.example:{outer[1]}/projects/' in page
-            assert f'href="https://risk.example:{outer[2]}/#/models' in page
+            client.headers.update({"Host": "risk.example", "Origin": "https://risk.example"})
+            page = client.get(home).text
+            assert f'href="https://risk.example:{ports[8444]}/projects/' in page
+            assert f'href="https://risk.example:{ports[8445]}/#/models' in page
             assert "http://127.0.0.1" not in page
 
-            api, origin = f"{mlflow}/ajax-api/2.0/mlflow/experiments", {"Origin": "https://risk.example"}
-            assert client.post(f"{api}/search", json={"max_results": 5}, headers=origin).json()["experiments"]
             assert client.post(f"{api}/create", json={"name": "new"}).status_code == 403
-            assert client.get(f"{evidently}/api/projects").status_code == 200
+            assert client.post(f"{evidently}/api/projects", json={"name": "new"}).status_code == 403
+            assert client.put(f"{mlflow}/api/2.0/mlflow-artifacts/artifacts/search").status_code == 403
+            assert client.get(f"{mlflow}/ajax-api/3.0/mlflow/assistant/none").status_code == 403
+            found = client.post(f"{api}/search", json={"max_results": 5}).json()["experiments"]
+            assert "Default" in [experiment["name"] for experiment in found]
     assert " second [" in (deploy / "nginx.out").read_text()

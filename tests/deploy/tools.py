@@ -1,9 +1,11 @@
 """Starts programs on loopback, and waits for them."""
 
 import os
+import re
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager, suppress
@@ -28,7 +30,7 @@ def free_ports(count):
 
 
 @contextmanager
-def running(command, out, env=None, cwd=None):
+def running(command, out, env=None, **options):
     """Run it, with all that it prints in the file `out`, and end it with its children."""
     # Other tests in this process may have pointed Prefect at servers and folders of their own.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(STALE)}
@@ -36,10 +38,10 @@ def running(command, out, env=None, cwd=None):
         process = subprocess.Popen(
             list(map(str, command)),
             env=inherited | (env or {}),
-            cwd=cwd,
             stdout=file,
             stderr=file,
             start_new_session=True,
+            **options,
         )
     process.out = out
     try:
@@ -66,3 +68,29 @@ def answers(url):
         return httpx.get(url, trust_env=False, timeout=30).is_success
     except httpx.TransportError:
         return False
+
+
+def compose_config(deploy):
+    command = [program("docker-compose"), "--file", deploy / "compose.yaml", "--profile", "gpu", "config"]
+    return subprocess.run(command, capture_output=True, text=True, env={})
+
+
+def on_loopback(text, ports):
+    """With the stack's hosts moved to loopback, and its ports as `ports` maps them."""
+    text = re.sub(r"\b(postgres|redis|prefect|mlflow)(?=:\d{4}\b)|0\.0\.0\.0", "127.0.0.1", text)
+    return re.sub(r"\b\d{4}\b", lambda found: str(ports.get(int(found[0]), found[0])), text)
+
+
+@contextmanager
+def proxy(deploy, ports):
+    """Runs the real nginx.conf with its ports and paths moved. Gives a client that trusts its certificate."""
+    text = on_loopback((deploy / "nginx.conf").read_text(), ports).replace("listen ", "listen 127.0.0.1:")
+    text = text.replace("/tmp/", f"{deploy}/").replace("/run/secrets", str(deploy / "secrets"))
+    (deploy / "moved.conf").write_text(text)
+    # One process, which stays the user who can read the secrets.
+    command = [program("nginx"), "-e", "stderr", "-c", deploy / "moved.conf", "-g", "master_process off;"]
+    trust = ssl.create_default_context(cafile=deploy / "secrets" / "tls.crt")
+    with running(command, deploy / "nginx.out") as process:
+        wait_for((deploy / "nginx.pid").exists, process)
+        with httpx.Client(verify=trust, trust_env=False, timeout=120) as client:
+            yield client
