@@ -1,4 +1,4 @@
-"""The multimodal model of Zandi et al.: a GNN for each monthly snapshot, fused with the tabular features."""
+"""The fusion paper's model: a GNN for each monthly snapshot, fused with the tabular features."""
 
 from dataclasses import dataclass
 from typing import Literal
