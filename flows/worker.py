@@ -10,7 +10,7 @@ from prefect.workers.process import ProcessWorker
 from book.project import Project
 from flows import interrupted
 
-CHORE_SECONDS = 60
+CHORE_SECONDS = 20
 
 log = logging.getLogger(__name__)
 

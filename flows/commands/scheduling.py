@@ -46,7 +46,7 @@ def schedule(
         )
     from flows import scheduling, worker
 
-    result = scheduling.deploy(opened) | {"private_server": private}
+    result: dict[str, Any] = scheduling.deploy(opened) | {"private_server": private}
     if not run:
         here = f" --project {shlex.quote(str(project))}" * (project != Path())
         finish(

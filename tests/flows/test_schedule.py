@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -11,6 +10,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import httpx
+import psutil
 import pytest
 
 from book.errors import InputError
@@ -33,6 +33,10 @@ def bare_project(folder, settings=""):
     folder.mkdir(parents=True)
     (folder / "spillover.toml").write_text('[tables.applications]\npath = "loans.csv"\n')
     return configure(Project.open(folder), settings)
+
+
+def children(process):
+    return [child.pid for child in psutil.Process(process.pid).children()]
 
 
 class Server:
@@ -170,7 +174,8 @@ def test_a_late_run_waits_its_turn_survives_a_kill_and_keeps_its_date_and_queue(
         assert server.attempts(monitor) == []
         assert answers(f"http://127.0.0.1:{port}/health")
         # As in a power cut.
-        os.killpg(process.pid, signal.SIGKILL)
+        for pid in (process.pid, *children(process)):
+            os.kill(pid, signal.SIGKILL)
     with worker(project, *options, env=server.env) as (process, printed):
         assert server.outcome(monitor)["type"] == "COMPLETED", printed()
 
@@ -206,13 +211,10 @@ def test_it_runs_alone_beside_the_users_own_code_and_leaves_nothing_behind(proje
 
     with worker(project) as (process, printed):
         wait_for(lambda: "Finished refresh" in printed() or "Failed" in printed(), process)
-        listed = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True)
+        started = children(process)
         process.send_signal(signal.SIGINT)
         assert process.wait(120) == 0
 
     assert "Finished refresh" in printed() and "Traceback" not in printed(), printed()
     assert Ledger(project).state().champion == champion
-    assert listed.stdout
-    for child in listed.stdout.split():
-        with pytest.raises(ProcessLookupError):
-            os.kill(int(child), 0)
+    assert started and not any(map(psutil.pid_exists, started))
