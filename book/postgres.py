@@ -46,10 +46,8 @@ def reported(project: Project) -> Iterator[None]:
         raise failure(project, "postgres", error) from None
 
 
-def create_schema(project: Project, schema: str, afresh: bool = False) -> None:
+def create_schema(project: Project, schema: str) -> None:
     with closing(connect(project, schema)) as connection, reported(project):
-        if afresh:
-            connection.execute(SQL("DROP SCHEMA IF EXISTS {} CASCADE").format(Identifier(schema)))
         connection.execute(SQL("CREATE SCHEMA IF NOT EXISTS {}").format(Identifier(schema)))
 
 

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 
+from book import versions
 from book.files import atomic, digest
 from book.progress import each
 from book.project import Project
@@ -25,15 +27,22 @@ from features.snapshot import take_snapshot
 RECIPE = 1
 
 
-def materialise(project: Project, book: Book, version: str, as_of: date) -> Generation:
-    """Build the generation of book `version` as of a date. Nothing reads it until the ledger names it."""
+def materialise(
+    project: Project, book: Book, version: str, as_of: date, offer: Callable[[list[int]], None] | None = None
+) -> Generation:
+    """Build the generation of book `version` as of a date. Nothing reads it until the ledger names it.
+
+    `offer` is told the months that have no snapshot yet, and may have other machines `fill_snapshots`.
+    """
     visible = book.before(as_of)
     history = History(visible, project.settings.target.horizon_months)
     last_day = to_day(as_of) - 1 if history.last_day is None else history.last_day
     month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
     shared, register = shared_folder(project), Register.of(visible)
     files = {table: _write_records(history, table, shared) for table in RECORD_TABLES}
-    files["snapshots"] = _write_snapshots(history, sorted({*history.application_months, month}), shared)
+    files["snapshots"] = _write_snapshots(
+        history, sorted({*history.application_months, month}), shared, offer
+    )
 
     generation = Generation(
         Path(),
@@ -62,8 +71,17 @@ def materialise(project: Project, book: Book, version: str, as_of: date) -> Gene
     return generation
 
 
-def _write_snapshots(history: History, months: list[int], shared: Path) -> dict[str, str]:
+def fill_snapshots(project: Project, version: str, as_of: date, months: list[int]) -> None:
+    history = History(versions.load(project, version).before(as_of), project.settings.target.horizon_months)
+    _write_snapshots(history, months, shared_folder(project))
+
+
+def _write_snapshots(
+    history: History, months: list[int], shared: Path, offer: Callable[[list[int]], None] | None = None
+) -> dict[str, str]:
     files = {month: f"{digest([RECIPE, history.fingerprint(month)])}.parquet" for month in months}
+    if offer:
+        offer([month for month in months if not (shared / files[month]).exists()])
     network = Network(history)
     for month in each([month for month in months if not (shared / files[month]).exists()], "Snapshots"):
         parquet.write(parquet.snapshot_table(take_snapshot(network, month), month), shared / files[month])

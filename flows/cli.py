@@ -13,6 +13,7 @@ from flows.commands import (
     network,
     registry,
     scheduling,
+    services,
     serving,
     simulation,
     studies,
@@ -26,7 +27,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (simulation, intake, training, serving, monitoring, scheduling, registry, network, studies):
+for group in (
+    simulation,
+    intake,
+    training,
+    serving,
+    monitoring,
+    scheduling,
+    registry,
+    network,
+    studies,
+    services,
+):
     app.add_typer(group.app)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from book.progress import step
 from book.project import Project
-from flows import refreshing, retraining
+from flows import cluster, refreshing, retraining, services, spreading
 from models.candidates import Candidate
 from models.dataset import Dataset, draw_sample
 
@@ -20,6 +20,7 @@ def directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 def refresh(project: Project, as_of: date, run: Runner = directly) -> dict[str, Any]:
     with project.lock():
+        services.check(project, "redis")
         book = run("validate", refreshing.accept_book, project, as_of)
         generation = run("materialise", refreshing.build_features, project, book, as_of)
         return run("publish", refreshing.publish_features, project, generation, as_of)
@@ -30,11 +31,14 @@ def retrain(
 ) -> dict[str, Any]:
     names = retraining.candidate_names(project, models)
     seed = project.settings.training.seed if seed is None else seed
-    with project.lock():
+    with project.lock(), cluster.connected(project) as workers:
+        services.check(project, "redis", "mlflow")
         dataset = prepare_dataset(project, as_of, run)
         key = retraining.run_key(project, dataset, names, seed, as_of)
         if version := retraining.repeated(project, dataset, as_of, key):
             return retraining.summary(project, version, promoted=False)
+        if workers:
+            run("train on the cluster", spreading.candidates, project, dataset, as_of, names, seed)
         with step("Joining the training rows in Feast"):
             run("join", lambda: dataset.examples)
         candidates: dict[str, Candidate] = {}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from typing import Any
 
 from book import versions
@@ -14,6 +15,7 @@ from book.tables import Book
 from features.days import first_day, month_name, to_day
 from features.generation import Generation
 from features.materialise import materialise
+from flows import spreading
 from models.registry import Registry
 from monitoring import holdout
 
@@ -30,20 +32,23 @@ def build_features(project: Project, book: Book, as_of: date) -> Generation:
     if book.dated and not (book.applications["date"].min().date() < as_of):
         raise InputError(f"No application is dated before {as_of}. Use a later --as-of.")
     with step("Building the monthly snapshots"):
-        return materialise(project, book, versions.store(project, book), as_of)
+        version = versions.store(project, book)
+        return materialise(
+            project, book, version, as_of, partial(spreading.snapshots, project, version, as_of)
+        )
 
 
 def refresh_entries(project: Project, state: State, generation: Generation, as_of: date) -> list[Entry]:
     """Ready a generation for service, and give the entry that starts it: none if it is current, or a backfill."""
-    if state.generation == generation.id:
-        return []
+    from features.feast_store import publish
+
     if state.generation:
         current = Generation.open(project, state.generation)
-        if to_day(as_of) < max(current.last_day + 1, first_day(current.month)):
+        if current.id == generation.id or to_day(as_of) < max(current.last_day + 1, first_day(current.month)):
+            # Its online store may have been flushed, or the settings may name another.
+            publish(project, current)
             return []
     with step("Loading Feast's online store"):
-        from features.feast_store import publish
-
         publish(project, generation)
     details = {"as_of": as_of, "month": month_name(generation.month)}
     return [Entry(REFRESH, SYSTEM, replace(state, book=generation.book, generation=generation.id), details)]

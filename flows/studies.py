@@ -13,6 +13,7 @@ from book.files import write_text
 from book.progress import say
 from book.project import Project
 from book.spreadsheets import write_csv
+from flows import cluster, services, spreading
 from flows.monthly import Runner, directly, prepare_dataset
 from flows.retraining import candidate_names
 from models import explain
@@ -35,7 +36,7 @@ def compare(
     for table in set(tables) - TABLES.keys():
         raise InputError(f"There is no table `{table}`. Tables: {', '.join(TABLES)}.")
     first = project.settings.training.seed
-    with project.lock():
+    with project.lock(), cluster.connected(project) as workers:
         dataset = prepare_dataset(project, as_of, run)
         chosen = [
             variant
@@ -43,6 +44,16 @@ def compare(
             if variant.label == REFERENCE
             or ((not models or variant.model in models) and (not tables or variant.table in tables))
         ]
+        if workers:
+            run(
+                "train on the cluster",
+                spreading.trials,
+                project,
+                dataset,
+                as_of,
+                chosen,
+                range(first, first + seeds),
+            )
         results = []
         for number, variant in enumerate(chosen, 1):
             say(f"[{number}/{len(chosen)}] {variant.label}")
@@ -62,10 +73,11 @@ def tune(
     run: Runner = directly,
 ) -> dict[str, Any]:
     names = candidate_names(project, models)
-    with project.lock():
+    with project.lock(), cluster.connected(project):
+        services.check(project, "mlflow")
         dataset = prepare_dataset(project, as_of, run)
         found = {
-            name: run(f"tune {name}", _tune, project, dataset, name, seconds / len(names), trials)
+            name: run(f"tune {name}", _tune, project, dataset, as_of, name, seconds / len(names), trials)
             for name in names
         }
     lines = [f"# Chosen on the validation window as of {as_of}. Put these sections in spillover.toml."]
@@ -77,7 +89,7 @@ def tune(
 
 
 def _tune(
-    project: Project, dataset: Dataset, name: str, seconds: float, trials: int | None
+    project: Project, dataset: Dataset, as_of: date, name: str, seconds: float, trials: int | None
 ) -> dict[str, Any]:
     from models.tracking import Tracking
     from models.tuning import Attempt, search
@@ -90,6 +102,7 @@ def _tune(
         tracking.log_run("tune", name, parameters, {"validation_auc": attempt.validation_auc})
 
     limits: dict[str, Any] = {"seed": settings.training.seed, "seconds": seconds, "trials": trials}
+    limits["spread"] = spreading.attempts(project, dataset, as_of, name, settings.training.seed)
     attempts = search(name, settings.models.get(name, {}), *dataset.for_fitting(), report=report, **limits)
     best = max(attempts, key=lambda attempt: attempt.validation_auc)
     return {

@@ -1,6 +1,7 @@
 """Searches the papers' grids with Optuna. Only the training and validation windows are read."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -36,11 +37,22 @@ GRIDS: dict[str, dict[str, list]] = {
     | {"trees.depths": [(2,), (3,), (4,), (6,)], "trees.column_share": [0.2, 0.4, 0.8]},
 }
 
+# Optuna proposes this many trials before it hears how any did, so results do not depend on who runs them.
+ROUND = 8
+
 
 @dataclass(frozen=True)
 class Attempt:
     options: dict[str, Any]
     validation_auc: float
+
+
+def validation_auc(
+    name: str, options: dict[str, Any], train: Labelled, validation: Labelled, seed: int
+) -> float:
+    model = make_model(name, train.examples.layout, options)
+    model.fit(train, validation, seed)
+    return auc(validation.defaults, model.logits(validation.examples))
 
 
 def search(
@@ -53,38 +65,47 @@ def search(
     seconds: float,
     trials: int | None,
     report: Callable[[Attempt], None],
+    spread: Callable[[list[dict[str, Any]]], list[float]] | None = None,
 ) -> list[Attempt]:
-    """The first attempt is with the current settings, so the best is never worse than they are."""
+    """The first attempt is with the current settings, so the best is never worse than they are.
+
+    `spread` gives the `validation_auc` of each of a round's options at once.
+    """
     attempts: dict[str, Attempt] = {}
+    deadline, most = time.monotonic() + seconds, trials or sys.maxsize
 
-    def attempt(options: dict[str, Any]) -> float:
-        key = repr(asdict(parse_options(name, options)))
-        if key not in attempts:
-            model = make_model(name, train.examples.layout, options)
-            model.fit(train, validation, seed)
-            attempts[key] = Attempt(options, auc(validation.defaults, model.logits(validation.examples)))
-            report(attempts[key])
-        return attempts[key].validation_auc
+    def key(options: dict[str, Any]) -> str:
+        return repr(asdict(parse_options(name, options)))
 
-    def objective(trial: optuna.Trial) -> float:
-        options = {key: dict(value) if isinstance(value, dict) else value for key, value in current.items()}
-        for path, values in GRIDS[name].items():
-            part, _, key = path.rpartition(".")
-            (options.setdefault(part, {}) if part else options)[key] = values[
-                trial.suggest_int(path, 0, len(values) - 1)
-            ]
-        return attempt(options)
+    def in_time() -> bool:
+        return not attempts or time.monotonic() < deadline
 
-    deadline = time.monotonic() + seconds
-    attempt(current)
     optuna.logging.disable_default_handler()
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
+    sampler = optuna.samplers.TPESampler(seed=seed, constant_liar=True)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
     # A small grid is soon exhausted, and a repeated point costs nothing.
     points = math.prod(map(len, GRIDS[name].values()))
-    while (
-        time.monotonic() < deadline
-        and len(attempts) < (trials or math.inf)
-        and len(study.trials) < 5 * points
-    ):
-        study.optimize(objective, n_trials=1)
+    while in_time() and len(attempts) < most and len(study.trials) < 5 * points:
+        asked = [(trial, _options(name, current, trial)) for trial in (study.ask() for _ in range(ROUND))]
+        fresh: dict[str, dict[str, Any]] = {}
+        for options in [current, *(options for _, options in asked)]:
+            if key(options) not in attempts and len(attempts) + len(fresh) < most:
+                fresh.setdefault(key(options), options)
+        one_by_one = (validation_auc(name, o, train, validation, seed) for o in fresh.values() if in_time())
+        found = spread(list(fresh.values())) if spread and fresh else one_by_one
+        for (named, options), figure in zip(fresh.items(), found, strict=False):
+            attempts[named] = Attempt(options, figure)
+            report(attempts[named])
+        for trial, options in asked:
+            if key(options) in attempts:
+                study.tell(trial, attempts[key(options)].validation_auc)
     return list(attempts.values())
+
+
+def _options(name: str, current: dict[str, Any], trial: optuna.Trial) -> dict[str, Any]:
+    options = {key: dict(value) if isinstance(value, dict) else value for key, value in current.items()}
+    for path, values in GRIDS[name].items():
+        part, _, key = path.rpartition(".")
+        chosen = values[trial.suggest_int(path, 0, len(values) - 1)]
+        (options.setdefault(part, {}) if part else options)[key] = chosen
+    return options

@@ -1,0 +1,51 @@
+"""`services`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from flows.commands.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
+
+app = typer.Typer()
+
+
+class Action(StrEnum):
+    check = "check"
+    join = "join"
+    leave = "leave"
+    moved = "moved"
+    copied = "copied"
+
+
+ACTIONS = (
+    "check: try each server. join: move the project's records to them. leave: bring its records back. "
+    "moved: this folder is the project, at a new path. copied: make this copy a project of its own."
+)
+LEFT = "The project's records are in its folder. Next: remove [services] and the SPILLOVER_ addresses."
+
+
+@app.command()
+def services(
+    action: Annotated[Action, typer.Argument(help=ACTIONS)] = Action.check,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Check PostgreSQL, Redis, MLflow and Ray, or move the project to or from them."""
+    opened = open_project(project)
+    from book.services import TITLES, Tenancy
+    from flows import cluster
+    from flows import services as steps
+
+    if action != Action.check:
+        getattr(steps, action)(opened)
+    if action == Action.leave:
+        finish(dict.fromkeys([*TITLES, "name"]), as_json, LEFT)
+        return
+    with cluster.connected(opened):
+        steps.check(opened, *TITLES)
+    settings, tenancy = opened.settings.services, Tenancy.stored(opened)
+    found = {name: settings.shown(name) if getattr(settings, name) else None for name in TITLES}
+    rows = [[TITLES[name], f"{at} answers" if at else "not set"] for name, at in found.items()]
+    named = [f"On the servers this project is {tenancy.name}."] if tenancy else []
+    finish(found | {"name": tenancy and tenancy.name}, as_json, table(["service", "state"], rows), *named)
