@@ -47,6 +47,8 @@ x-worker: &worker
     PREFECT_API_AUTH_STRING: &prefect-login spillover:${PREFECT_PASSWORD:?run deploy/make-secrets}
     # Passed on when they are set.
     SPILLOVER_RAY_ADDRESS:
+    RAY_AUTH_MODE:
+    RAY_AUTH_TOKEN:
     SPILLOVER_WEBHOOK:
   depends_on:
     <<: *stores

@@ -22,6 +22,10 @@ spec:
             - {name: PREFECT_API_URL, value: "http://prefect:4200/api"}
             - name: SPILLOVER_RAY_ADDRESS
               valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_RAY_ADDRESS, optional: true}}
+            - name: RAY_AUTH_MODE
+              valueFrom: {secretKeyRef: {name: passwords, key: RAY_AUTH_MODE, optional: true}}
+            - name: RAY_AUTH_TOKEN
+              valueFrom: {secretKeyRef: {name: passwords, key: RAY_AUTH_TOKEN, optional: true}}
             - name: SPILLOVER_WEBHOOK
               valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_WEBHOOK, optional: true}}
           startupProbe:
@@ -60,6 +64,10 @@ spec:
             - {name: PREFECT_API_URL, value: "http://prefect:4200/api"}
             - name: SPILLOVER_RAY_ADDRESS
               valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_RAY_ADDRESS, optional: true}}
+            - name: RAY_AUTH_MODE
+              valueFrom: {secretKeyRef: {name: passwords, key: RAY_AUTH_MODE, optional: true}}
+            - name: RAY_AUTH_TOKEN
+              valueFrom: {secretKeyRef: {name: passwords, key: RAY_AUTH_TOKEN, optional: true}}
             - name: SPILLOVER_WEBHOOK
               valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_WEBHOOK, optional: true}}
           startupProbe:
