@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from book.errors import InputError
+from book.errors import Busy, InputError
 from book.files import write_text
 from book.settings import SETTINGS_FILE, Settings, load_settings
 
@@ -61,8 +61,6 @@ class Project:
         try:
             held = FileLock(self.state / "lock").acquire(timeout=0)
         except Timeout:
-            raise InputError(
-                f"Another run is changing {self.root}. Try again when it has finished."
-            ) from None
+            raise Busy(f"Another run is changing {self.root}. Try again when it has finished.") from None
         with held:
             yield

@@ -101,11 +101,19 @@ class Book:
         limit = pd.Timestamp(as_of)
         visible = {}
         for name, table in self.tables.items():
-            rows = table[table["date"] < limit].reset_index(drop=True) if "date" in table else table
+            # Without copying where it can: a large book would not fit in memory twice.
+            rows = table
+            if "date" in table and table["date"].is_monotonic_increasing:
+                rows = table.iloc[: table["date"].searchsorted(limit)]
+            elif "date" in table:
+                rows = table[table["date"] < limit].reset_index(drop=True)
             later = {"applications": "default_date", "links": "end_date", "defaults": "cure_date"}.get(name)
-            visible[name] = (
-                rows.assign(**{later: rows[later].where(rows[later] < limit)})
-                if later and later in rows
-                else rows
-            )
+            if later and later in rows:
+                rows = with_column(rows, later, rows[later].where(rows[later] < limit))
+            visible[name] = rows
         return Book(visible, self.schema)
+
+
+def with_column(table: pd.DataFrame, name: str, values: pd.Series) -> pd.DataFrame:
+    """Like `assign`, but sharing the other columns."""
+    return pd.DataFrame(dict(table.items()) | {name: values}, copy=False)

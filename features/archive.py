@@ -62,7 +62,6 @@ class Archive:
         self.snapshot.cache_clear()
         for name in ("_records", "_statements"):
             vars(self).pop(name, None)
-        pa.default_memory_pool().release_unused()
 
     def _look_up(self, keys: np.ndarray, months: np.ndarray, *, edges: bool) -> Nodes:
         order = np.argsort(months, kind="stable")

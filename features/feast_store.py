@@ -5,12 +5,14 @@ import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import ibis
 import msgpack
 import numpy as np
 import pandas as pd
@@ -116,7 +118,8 @@ class PointInTime(Archive):
         folder.mkdir()
         for path in [p for p in paths if earliest <= p.stem <= month_name(month_of(days.max()))] or paths[:1]:
             (folder / path.name).symlink_to(path)
-        joined = store.get_historical_features(asked, fields).to_arrow()
+        with _own_duckdb(folder.parent):
+            joined = store.get_historical_features(asked, fields).to_arrow()
         if len(joined) != len(asked):
             raise RuntimeError(f"Feast answered {len(asked)} rows of {kind} with {len(joined)}")
         # Feast does not keep the order of rows.
@@ -230,6 +233,18 @@ def _definitions(files: Path) -> Iterator[Entity | FeatureView]:
         # One packed value for each entity, because SQLite spends a row on each field.
         packed = [Field(name=key, dtype=Int64), Field(name="row", dtype=Bytes)]
         yield FeatureView(name=f"{kind}_online", schema=packed, offline=False, **shared)
+
+
+@contextmanager
+def _own_duckdb(scratch: Path) -> Iterator[None]:
+    """Feast uses Ibis's default connection, which keeps its memory and spills into the working directory."""
+    before = ibis.options.default_backend
+    ibis.options.default_backend = ibis.duckdb.connect(temp_directory=str(scratch / "spill"))
+    try:
+        yield
+    finally:
+        ibis.options.default_backend.disconnect()
+        ibis.options.default_backend = before
 
 
 def _entity(kind: str, key: int) -> EntityKey:

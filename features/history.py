@@ -1,19 +1,20 @@
 """The book as integer-coded facts in order of time, from which any month's snapshot can be made."""
 
 import copy
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from book.files import digest
-from book.tables import TEXT, Book, Schema
+from book.tables import TEXT, Book, Schema, with_column
 from features.aliases import Aliases
 from features.days import NEVER, first_day, month_of, to_days
 from features.facts import ROLES, Facts, current_statements, own
 from features.keys import row_keys, text_keys
 from features.outcomes import default_days, has_default_dates
-from features.rows import WINDOW_MONTHS, as_float32
+from features.rows import RECORD_TABLES, WINDOW_MONTHS, as_float32
 
 ID_COLUMNS = {
     "applications": ["firm_id"],
@@ -37,7 +38,7 @@ class History:
         # Without dates nobody can tell which applications came first, so none sees another.
         tables = {name: table for name, table in book.tables.items() if "date" in table}
         if book.dated:
-            tables["applications"] = book.applications.assign(firm_id=_firm_ids(book))
+            tables["applications"] = with_column(book.applications, "firm_id", _firm_ids(book))
         ids = [
             table[column].drop_duplicates() for name, table in tables.items() for column in ID_COLUMNS[name]
         ]
@@ -51,7 +52,10 @@ class History:
             return tables.get(name, pd.DataFrame(columns=["date", *ID_COLUMNS[name]]))
 
         def rows(name: str, *columns: str) -> pd.DataFrame:
-            return self._numbered(table(name), ID_COLUMNS[name], [*self.schema.of(name).features, *columns])
+            single = self.schema.of(name).numbers if name in RECORD_TABLES else []
+            return self._numbered(
+                table(name), ID_COLUMNS[name], [*self.schema.of(name).features, *columns], single
+            )
 
         self.records = {
             "applications": self._ordered(rows("applications")),
@@ -90,7 +94,7 @@ class History:
             columns = self.schema.of(name).numbers
             found[name] = np.empty((len(facts), len(columns)), np.float32)
             for at, column in enumerate(columns):
-                found[name][:, at] = as_float32(facts[own(column)])
+                found[name][:, at] = facts[own(column)]
         return found
 
     @cached_property
@@ -133,7 +137,9 @@ class History:
         changed.defaults = self._ordered(pd.concat([known, supposed], ignore_index=True).drop_duplicates())
         return changed
 
-    def _numbered(self, table: pd.DataFrame, ids: list[str], columns: list[str]) -> pd.DataFrame:
+    def _numbered(
+        self, table: pd.DataFrame, ids: list[str], columns: list[str], single: Sequence[str] = ()
+    ) -> pd.DataFrame:
         days = to_days(table["date"]).astype(np.int32)
         rows = {"day": days}
         for role, column in zip(ROLES, ids, strict=False):
@@ -149,7 +155,9 @@ class History:
         values = {
             own(name): table[name].array if name in table else np.full(len(table), np.nan) for name in columns
         }
-        return pd.DataFrame(rows | values, copy=False)
+        # Records are the widest tables, and no model reads them in double precision.
+        narrow = {own(name): as_float32(table[name]) for name in single}
+        return pd.DataFrame(rows | values | narrow, copy=False)
 
     def _statements(self, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:
         period = _days_of(table, "period_end")

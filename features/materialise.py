@@ -3,6 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -25,6 +27,8 @@ from features.snapshot import take_snapshot
 
 # Raise this when a snapshot's meaning changes, so that stored months are computed again.
 RECIPE = 1
+# NumPy and Arrow release the interpreter. Each thread holds a month in memory, so there are few.
+THREADS = 2
 
 
 def materialise(
@@ -83,8 +87,14 @@ def _write_snapshots(
     if offer:
         offer([month for month in months if not (shared / files[month]).exists()])
     network = Network(history)
-    for month in each([month for month in months if not (shared / files[month]).exists()], "Snapshots"):
+    missing = [month for month in months if not (shared / files[month]).exists()]
+
+    def write(month: int) -> None:
         parquet.write(parquet.snapshot_table(take_snapshot(network, month), month), shared / files[month])
+
+    with ThreadPoolExecutor(THREADS) as pool, closing(pool.map(write, missing)) as written:  # type: ignore[type-var]
+        for _ in each(missing, "Snapshots"):
+            next(written)
     return {month_name(month): file for month, file in files.items()}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ class Network:
     def __init__(self, history: History) -> None:
         self.history = history
         # Consecutive snapshots share five of their six months.
-        self._month_of_payments = lru_cache(WINDOW_MONTHS + 1)(self._month_of_payments)  # type: ignore[method-assign]
+        self._month_of_payments = lru_cache(2 * WINDOW_MONTHS)(partial(_month_of_payments, history))
 
     def relations(
         self, month: int, is_firm: np.ndarray, defaults: dict[str, np.ndarray]
@@ -101,13 +101,14 @@ class Network:
             ends | {"relation": pd.Categorical.from_codes(labels[at], relations), "weight": weight[at]}
         )
 
-    def _month_of_payments(self, month: int, seen: int) -> sparse.csr_array:
-        """Payer by payee. The real part is the amount and the imaginary part the count, so one sum gives both."""
-        rows = self.history.payments.between(first_day(month), first_day(month + 1), seen)
-        amount = rows[own("amount")]
-        keep = (amount > 0) & (rows["party"] != rows["other"])
-        ends = (rows["party"][keep], rows["other"][keep])
-        return sparse.csr_array((amount[keep] + 1j, ends), shape=(self.history.size,) * 2)
+
+def _month_of_payments(history: History, month: int, seen: int) -> sparse.csr_array:
+    """Payer by payee. The real part is the amount and the imaginary part the count, so one sum gives both."""
+    rows = history.payments.between(first_day(month), first_day(month + 1), seen)
+    amount = rows[own("amount")]
+    keep = (amount > 0) & (rows["party"] != rows["other"])
+    ends = (rows["party"][keep], rows["other"][keep])
+    return sparse.csr_array((amount[keep] + 1j, ends), shape=(history.size,) * 2)
 
 
 def _relation(

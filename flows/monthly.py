@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
+from book.memory import release
 from book.progress import step
 from book.project import Project
 from flows import cluster, refreshing, retraining, services, spreading
@@ -56,4 +57,8 @@ def retrain(
 def prepare_dataset(project: Project, as_of: date, run: Runner = directly) -> Dataset:
     book = run("validate", refreshing.accept_book, project, as_of)
     sample = run("split", draw_sample, project, book, as_of)
-    return Dataset(project, run("materialise", refreshing.build_features, project, book, as_of), sample)
+    release()
+    generation = run("materialise", refreshing.build_features, project, book, as_of)
+    del book
+    release()
+    return Dataset(project, generation, sample)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,11 @@ from flows import monitoring, monthly, studies
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    # The closure keeps Prefect from walking and hashing whole tables. Steps do their own caching, by content.
-    return task(lambda: function(*arguments), name=name, cache_policy=NO_CACHE, persist_result=False)()
+    # Arguments and results go round Prefect, which would hash whole tables and hold them until the flow ends.
+    # Steps do their own caching, by content.
+    calls, results = [partial(function, *arguments)], []
+    task(lambda: results.append(calls.pop()()), name=name, cache_policy=NO_CACHE, persist_result=False)()
+    return results.pop()
 
 
 @flow(name="refresh")

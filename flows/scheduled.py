@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from prefect import flow, runtime, task
 from prefect.cache_policies import NO_CACHE
 
-from book.errors import InputError
+from book.errors import Busy, InputError
 from book.progress import say
 from book.project import Project
 from flows import interrupted
@@ -83,8 +83,8 @@ def _when_free(project: Project, run: Callable[[], object]) -> None:
                 pass
             run()
             return
-        except InputError as error:
-            if not str(error).startswith("Another run is changing") or time.monotonic() >= deadline:
+        except Busy:
+            if time.monotonic() >= deadline:
                 raise
         if not told:
             say("Waiting for another run to finish ...")

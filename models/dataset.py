@@ -11,6 +11,7 @@ import pandas as pd
 
 from book.errors import InputError
 from book.files import digest
+from book.memory import release
 from book.progress import each
 from book.project import Project
 from book.tables import Book
@@ -28,7 +29,7 @@ from models.split import UNUSED, WINDOWS, check_windows, split_by_content, split
 LATER = "dated on or after the as-of date"
 IMMATURE = "outcome unknown or not mature"
 IN_GAP = "in a gap between windows"
-CHUNK = 100_000
+CHUNK = 60_000
 SCORING_CHUNK = 10_000
 MOST_DESCRIBED = 50_000
 MOST_FITTED = 120_000
@@ -169,6 +170,8 @@ class Dataset:
         for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
             part = assemble(self.applications.take(rows), self.source, self.generation, self.layout)
             table[rows] = part.table
-            parts.append(replace(part, table=np.empty((len(rows), 0))))
+            parts.append(part := replace(part, table=np.empty((len(rows), 0))))
+            if count > CHUNK:
+                release()
         self.source.forget()
         return replace(Examples.concat(parts), table=table)
