@@ -200,7 +200,7 @@ def _before_payments_missing(
     """A month that the feed does not reach says nothing of trade, which is not the same as no trade."""
     early = months <= (NEVER if generation.payments_from is None else generation.payments_from)
     if names.PAYER in layout.families and early.any():
-        values[np.ix_(early, [names.from_payments(name) for name in columns])] = np.nan
+        values[np.ix_(early, np.array([names.from_payments(name) for name in columns]))] = np.nan
     return values
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from models.registry import PREDICTIONS, Registry
 from serving import files
 
 # A table, or the path of a file, with the columns of the book's applications.
-Rows = pd.DataFrame | Path | str
+Rows: TypeAlias = pd.DataFrame | Path | str
 Day = date | str | None
 
 
