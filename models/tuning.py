@@ -14,7 +14,7 @@ from models.catalogue import make_model, parse_options
 from models.metrics import auc
 
 NETWORK = {"learning_rate": [0.001, 0.005, 0.01], "dropout": [0.0, 0.25, 0.5], "sparsity": [0.0, 0.1, 0.3]}
-BOOSTED = {
+BOOSTED: dict[str, list] = {
     "learning_rate": [0.001, 0.01, 0.1],
     "depths": [(2,), (3,), (4,)],
     "trees": [50, 100, 250, 500],

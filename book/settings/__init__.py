@@ -32,7 +32,7 @@ class Settings(Section):
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
     schedule: Schedule = Field(default_factory=Schedule)
-    services: Services = Field(default_factory=dict, validate_default=True)  # type: ignore[assignment]
+    services: Services = Field(default_factory=dict, validate_default=True)
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
 

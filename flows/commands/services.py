@@ -11,11 +11,11 @@ app = typer.Typer()
 
 
 class Action(StrEnum):
-    check = "check"
-    join = "join"
-    leave = "leave"
-    moved = "moved"
-    copied = "copied"
+    CHECK = "check"
+    JOIN = "join"
+    LEAVE = "leave"
+    MOVED = "moved"
+    COPIED = "copied"
 
 
 ACTIONS = (
@@ -27,7 +27,7 @@ LEFT = "The project's records are in its folder. Next: remove [services] and the
 
 @app.command()
 def services(
-    action: Annotated[Action, typer.Argument(help=ACTIONS)] = Action.check,
+    action: Annotated[Action, typer.Argument(help=ACTIONS)] = Action.CHECK,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -37,9 +37,9 @@ def services(
     from flows import cluster
     from flows import services as steps
 
-    if action != Action.check:
+    if action != Action.CHECK:
         getattr(steps, action)(opened)
-    if action == Action.leave:
+    if action == Action.LEAVE:
         finish(dict.fromkeys([*TITLES, "name"]), as_json, LEFT)
         return
     with cluster.connected(opened):

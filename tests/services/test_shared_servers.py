@@ -18,6 +18,7 @@ from models.registry import Registry, artifacts_folder
 from models.tracking import Tracking
 from serving.decisions import DecisionLog, Exchange, read_decisions
 from serving.replay import replay
+from tests.late_payments import refresh_with_a_late_payment
 from tests.services.servers import PASSWORD, free_port
 from tests.serving.tools import (
     ONLINE_DAY,
@@ -203,15 +204,8 @@ def test_clean_frees_an_old_generation_on_the_servers(project, use, postgres, re
     with in_process(project) as client:
         decision = post(client, [new[0] | {"application_id": "nul\0"}])["scores"][0]["decision_id"]
     name, first = Tenancy.of(project).name, Ledger(project).state().generation
-    for amount in (1, 2):
-        with (project.root / "payments.csv").open("r+") as payments:
-            header, row = payments.readline().strip().split(","), payments.readlines()[-1].strip().split(",")
-            late = dict(zip(header, row, strict=True)) | {
-                "amount": str(amount),
-                "payment_id": f"late {amount}",
-            }
-            payments.write(",".join(late[column] for column in header) + "\n")
-        monthly.refresh(project, AS_OF)
+    for _ in range(2):
+        refresh_with_a_late_payment(project)
     assert redis.client.keys(f"*{name}_{first}")
     cleaning.clean(project)
     kept = {key[-len(first) :].decode() for key in redis.client.keys(f"*{name}_*")}

@@ -14,6 +14,7 @@ from flows import cleaning, monthly
 from models.registry import Registry
 from serving.decisions import generations_in_use, log_path, read_decisions
 from serving.replay import replay
+from tests.late_payments import refresh_with_a_late_payment
 from tests.serving.tools import ONLINE_DAY, eventually, in_process, make_current, post, scored
 from tests.support import AS_OF, spillover
 
@@ -93,9 +94,7 @@ def test_a_replay_is_exact_after_clean_has_removed_its_online_store(project, new
         scores = post(client, new)["scores"]
     first = Generation.open(project, Ledger(project).state().generation)
     for _ in range(2):
-        payments = pd.read_csv(project.root / "payments.csv", dtype=str)
-        payments.iloc[:-1].to_csv(project.root / "payments.csv", index=False)
-        monthly.refresh(project, AS_OF)
+        refresh_with_a_late_payment(project)
     cleaning.clean(project)
     assert not first.online_folder.exists()
     for score in scores[::13]:
