@@ -156,7 +156,7 @@ class History:
             own(name): table[name].array if name in table else np.full(len(table), np.nan) for name in columns
         }
         # Records are the widest tables, and no model reads them in double precision.
-        narrow = {own(name): as_float32(table[name]) for name in single}
+        narrow = {own(name): as_float32(table[name]) for name in single if name in table}
         return pd.DataFrame(rows | values | narrow, copy=False)
 
     def _statements(self, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from features import materialise
 from features.feast_store import PointInTime
+from features.history import History
 from tests.features.books import (
     START,
     archive_of,
@@ -103,3 +104,10 @@ def test_the_next_month_computes_one_snapshot(prepared, monkeypatch):
     )
     later = archive_of(archive.project, book.before(date(2020, 12, 1)), as_of=date(2020, 12, 1))
     assert computed == [later.generation.month]
+
+
+def test_applications_without_dates_are_no_part_of_the_history():
+    book = random_book(6)
+    rows = book.applications.drop(columns=["date", "default_date"]).assign(default=0.0)
+    history = History(with_tables(book, applications=rows), 12)
+    assert history.numbers["applications"].shape == (0, len(book.schema.of("applications").numbers))
