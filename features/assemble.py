@@ -63,9 +63,14 @@ def snapshot_months(generation: Generation, days: np.ndarray) -> np.ndarray:
     )
 
 
+def days_of(applications: Applications, generation: Generation) -> np.ndarray:
+    """In a book without dates, every application is taken to come after all that the book holds."""
+    return applications.days if generation.dated else np.full(len(applications), first_day(generation.month))
+
+
 def assemble(applications: Applications, source: Source, generation: Generation, layout: Layout) -> Examples:
     count = len(applications)
-    days = applications.days if generation.dated else np.full(count, first_day(generation.month))
+    days = days_of(applications, generation)
     months = snapshot_months(generation, days)
     stored = generation.schema.of("firms")
     firms = generation.register.aliases.resolve(applications.firms, days)

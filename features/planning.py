@@ -8,7 +8,7 @@ import pandas as pd
 from book.tables import Schema
 from features import names, parquet
 from features.archive import Archive
-from features.assemble import Applications, assemble, declared_by, snapshot_months
+from features.assemble import Applications, assemble, days_of, declared_by, snapshot_months
 from features.keys import name_key
 from features.layout import Column, Layout
 from features.rows import RECORD_TABLES
@@ -72,7 +72,10 @@ def _declared_figures(archive: Archive, applications: Applications) -> dict[str,
     """No snapshot counts the figures that come from the training rows' own forms."""
     register = archive.generation.register
     keys, uses = np.unique(
-        declared_by(applications, applications.days, archive.generation).cells["relation"], return_counts=True
+        declared_by(applications, days_of(applications, archive.generation), archive.generation).cells[
+            "relation"
+        ],
+        return_counts=True,
     )
     shared = ("degree", *names.DEFAULT_MEASURES)
     counts: Counter[str] = Counter()

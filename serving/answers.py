@@ -13,7 +13,7 @@ from features.assemble import Applications
 from features.days import day_name, first_day
 from features.examples import Examples
 from features.layout import Layout
-from models.explain import neighbour_effects
+from models.explain import neighbour_effects, similar_borrowers
 from serving import limits
 from serving.decisions import Decision, DecisionLog, Exchange
 from serving.fields import as_applications
@@ -102,6 +102,7 @@ def explain(question: Question) -> bytes:
     bundle, labels = scorer.bundle, scorer.project.settings.labels
     scores = scorer.score(question.applications)
     moves, around = bundle.attributions(scores.examples), neighbour_effects(bundle, scores.examples)
+    similar = similar_borrowers(bundle, scores.examples)
     read = np.isin(bundle.layout.factors, list(bundle.model.inputs))
     entries = _entries(question, scores)
     for at, entry in enumerate(entries):
@@ -118,6 +119,7 @@ def explain(question: Question) -> bytes:
         ]
         mine = around[around["row"] == at].drop(columns="row")
         entry["neighbours"] = mine.astype(object).where(mine.notna(), None).to_dict("records")
+        entry["similar_borrowers"] = similar[similar["row"] == at].drop(columns="row").to_dict("records")
     return _answer(scorer, entries)
 
 

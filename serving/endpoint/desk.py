@@ -59,7 +59,7 @@ class Desk:
 
     async def score(self, body: bytes, key: str | None) -> bytes:
         # Before the body is checked: a retry must get its answer even if the fields have changed since.
-        if key and (logged := self._retries.answered(key)):
+        if key and (logged := await asyncio.to_thread(self._retries.answered, key)):
             return answers.repeat(logged, body)
         question = Question.read(self.live.champion, body)
         size = len(question.rows)

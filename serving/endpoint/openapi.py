@@ -55,6 +55,7 @@ def openapi(champion: Champion) -> Schema:
         effect=NUMBER,
         attention={"type": ["number", "null"]},
     )
+    borrower = _object(training_row={"type": "integer"}, defaulted={"type": "boolean"}, attention=NUMBER)
     fault = _object(
         row={"type": ["integer", "null"]}, application_id=MAYBE_TEXT, field=MAYBE_TEXT, message=TEXT
     )
@@ -80,7 +81,10 @@ def openapi(champion: Champion) -> Schema:
                 "Application": application,
                 "Score": _object(decision_id=TEXT, **scored),
                 "Explanation": _object(
-                    **scored, attributions=_array(attribution), neighbours=_array(neighbour)
+                    **scored,
+                    attributions=_array(attribution),
+                    neighbours=_array(neighbour),
+                    similar_borrowers=_array(borrower),
                 ),
                 "Refusal": _object(code=TEXT, error=TEXT, errors=_array(fault)),
             },

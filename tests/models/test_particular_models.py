@@ -100,6 +100,8 @@ def test_held_out_labels_choose_no_edge_of_the_similarity_graph(windows, some):
     ]
     np.testing.assert_array_equal(*(model.stored["edges"] for model in models))
     np.testing.assert_array_equal(*(model.similar_borrowers(some)[0] for model in models))
+    rows, outcomes, _ = models[0].similar_borrowers(some)
+    np.testing.assert_array_equal(outcomes, train.defaults[rows])
 
 
 @pytest.mark.parametrize(("edge_filter", "leaks"), [("neighbours", False), ("paper", True)])
