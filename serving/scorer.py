@@ -9,8 +9,7 @@ import numpy as np
 from book.contracts import Type
 from book.project import Project
 from book.reading.applications import scoring_types
-from features.assemble import Applications, assemble, declared_by, snapshot_months
-from features.days import first_day
+from features.assemble import Applications, assemble, days_of, declared_by, snapshot_months
 from features.examples import Examples
 from features.generation import Generation
 from features.ragged import Ragged
@@ -99,5 +98,4 @@ class Scorer:
         return Scores(examples, pds, self.bundle.calibration.grade(pds), found, warnings)
 
     def _declared(self, applications: Applications) -> Ragged:
-        days = applications.days if self.generation.dated else first_day(self.months(applications))
-        return declared_by(applications, days, self.generation)
+        return declared_by(applications, days_of(applications, self.generation), self.generation)
