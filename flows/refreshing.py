@@ -9,6 +9,7 @@ from book import versions
 from book.errors import InputError
 from book.intake import read_book
 from book.ledger import Entry, Ledger, State
+from book.memory import release
 from book.progress import step
 from book.project import Project
 from book.tables import Book
@@ -49,6 +50,7 @@ def refresh_entries(project: Project, state: State, generation: Generation, as_o
             publish(project, current)
             return []
     with step("Loading Feast's online store"):
+        release()
         publish(project, generation)
     details = {"as_of": as_of, "month": month_name(generation.month)}
     return [Entry(REFRESH, SYSTEM, replace(state, book=generation.book, generation=generation.id), details)]

@@ -1,6 +1,7 @@
 """Categories as numbers: a dummy for each common value, and a default rate where values are many."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,21 +39,27 @@ class Encoding:
 
     def encode(self, values: np.ndarray, defaults: np.ndarray | None = None) -> np.ndarray:
         """With the training rows' `defaults`, rates are out of fold, so that no row sees its own outcome."""
-        filled = [self.fill if value is None else value for value in values]
-        places = {value: at for at, value in enumerate(self.dummies)}
-        encoded = np.zeros((len(values), self.width), np.float32)
-        encoded[:, : len(places)] = np.array([places.get(v, -1) for v in filled])[:, None] == np.arange(
-            len(places)
-        )
-        if self.effects and defaults is None:
-            encoded[:, -1] = [self.effects.get(value, 0.0) for value in filled]
-        elif self.effects and defaults is not None:
-            column, folds = pd.Series(filled), np.random.default_rng(0).integers(FOLDS, size=len(values))
+        places, table = self._lookup
+        encoded = table.take([places.get(value, -1) for value in values], axis=0)
+        if self.effects and defaults is not None:
+            column = pd.Series(values).fillna(self.fill)
+            folds = np.random.default_rng(0).integers(FOLDS, size=len(values))
             for inside in (folds == fold for fold in range(FOLDS)):
                 encoded[inside, -1] = (
                     column[inside].map(_effects(column[~inside], defaults[~inside])).fillna(0)
                 )
         return encoded
+
+    @cached_property
+    def _lookup(self) -> tuple[dict[str | None, int], np.ndarray]:
+        """Each value's row of outputs. The last row is that of a value never seen."""
+        known = list(dict.fromkeys([*self.dummies, *self.effects]))
+        table = np.zeros((len(known) + 1, self.width), np.float32)
+        np.fill_diagonal(table[: len(self.dummies)], 1)
+        if self.effects:
+            table[:-1, -1] = [self.effects[value] for value in known]
+        places: dict[str | None, int] = {value: at for at, value in enumerate(known)}
+        return places | {None: places.get(self.fill, -1)}, table
 
 
 def _effects(values: pd.Series, defaults: np.ndarray) -> dict[Any, float]:

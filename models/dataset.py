@@ -98,6 +98,7 @@ class Dataset:
         self.outcomes = sample.marks["outcome"].to_numpy()
         train = self.rows_of("train")
         self.layout = plan_layout(self.source, self.applications.take(train), self.outcomes[train])
+        self.source.forget()
         if not self.layout.factors:
             raise InputError("The book has no features. Add columns to the applications, or another table.")
 
@@ -174,4 +175,5 @@ class Dataset:
             if count > CHUNK:
                 release()
         self.source.forget()
+        release()
         return replace(Examples.concat(parts), table=table)
