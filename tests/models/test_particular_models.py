@@ -13,6 +13,7 @@ from book.errors import InputError
 from features import names
 from models.base import Labelled
 from models.catalogue import make_model
+from models.grid import variants
 from models.metrics import auc
 from models.scorecard import BASE_ODDS, BASE_SCORE, FACTOR
 from models.similarity import Borrowers
@@ -62,6 +63,16 @@ def test_a_known_default_never_lowers_a_pd(name, windows, some):
     worse = replace(some, table=table, neighbours=replace(some.neighbours, profiles=profiles))
     change = model.logits(worse) - model.logits(some)
     assert change.min() > -1e-6 and change.max() > 0
+
+
+def test_every_ablation_trains_and_changes_its_model(windows, some):
+    train, validation = windows
+    plans = [(v.model, v.options) for v in variants(some.layout) if v.table in ("mixr", "hg-dra")]
+    plans += [("mixr", {}), ("hg-dra", {})]
+    models = [
+        fit(name, train.take(np.arange(500)), validation, epochs=1, **options) for name, options in plans
+    ]
+    assert len({model.logits(some).tobytes() for model in models}) == 8
 
 
 def test_a_missing_column_is_named(windows):
