@@ -84,10 +84,13 @@ def _write_snapshots(
     history: History, months: list[int], shared: Path, offer: Callable[[list[int]], None] | None = None
 ) -> dict[str, str]:
     files = {month: f"{digest([RECIPE, history.fingerprint(month)])}.parquet" for month in months}
+
+    def unwritten() -> list[int]:
+        return [month for month in months if not (shared / files[month]).exists()]
+
     if offer:
-        offer([month for month in months if not (shared / files[month]).exists()])
-    network = Network(history)
-    missing = [month for month in months if not (shared / files[month]).exists()]
+        offer(unwritten())
+    network, missing = Network(history), unwritten()
 
     def write(month: int) -> None:
         parquet.write(parquet.snapshot_table(take_snapshot(network, month), month), shared / files[month])

@@ -1,12 +1,12 @@
 """The models by name. To add one, write a `Model` and add its line here."""
 
 from dataclasses import fields, is_dataclass
-from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from book.contracts import nearest
 from book.errors import InputError
 from book.settings import describe
 from features.layout import Layout
@@ -36,9 +36,8 @@ def model_class(name: str) -> type[Model]:
 
 def check_name(name: str) -> str:
     if name not in MODELS:
-        nearest = get_close_matches(name, MODELS, n=1, cutoff=0)[0]
         raise InputError(
-            f"There is no model `{name}`. Did you mean `{nearest}`? Models: {', '.join(MODELS)}."
+            f"There is no model `{name}`. Did you mean `{nearest(name, MODELS)}`? Models: {', '.join(MODELS)}."
         )
     return name
 
@@ -56,8 +55,7 @@ def _refuse_unknown_keys(options: Any, given: dict[str, Any], section: str) -> N
     known = {field.name: field.type for field in fields(options)}
     for key, value in given.items():
         if key not in known:
-            nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
-            raise InputError(f"[{section}]: unknown key `{key}`. Did you mean `{nearest}`?")
+            raise InputError(f"[{section}]: unknown key `{key}`. Did you mean `{nearest(key, known)}`?")
         if is_dataclass(known[key]) and isinstance(value, dict):
             _refuse_unknown_keys(known[key], value, f"{section}.{key}")
 

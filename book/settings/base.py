@@ -1,9 +1,10 @@
 """What every section of `spillover.toml` has in common."""
 
-from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
+
+from book.contracts import nearest
 
 
 class Section(BaseModel):
@@ -15,6 +16,5 @@ class Section(BaseModel):
         known = list(cls.model_fields)
         for key in given if isinstance(given, dict) else ():
             if key not in known:
-                nearest = get_close_matches(key, known, n=1, cutoff=0)[0]
-                raise ValueError(f"unknown key `{key}`. Did you mean `{nearest}`?")
+                raise ValueError(f"unknown key `{key}`. Did you mean `{nearest(key, known)}`?")
         return given
