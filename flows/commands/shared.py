@@ -17,6 +17,7 @@ AsOfOption = Annotated[
     datetime | None,
     typer.Option("--as-of", formats=["%Y-%m-%d"], help="Hide every row and outcome of this day or later."),
 ]
+ModelsOption = Annotated[list[str] | None, typer.Option("--model", help="Only this model. May be repeated.")]
 HERE = Path()
 
 

@@ -8,6 +8,7 @@ from flows.commands.shared import (
     HERE,
     AsOfOption,
     JsonOption,
+    ModelsOption,
     ProjectOption,
     day,
     finish,
@@ -17,7 +18,6 @@ from flows.commands.shared import (
 
 app = typer.Typer()
 
-ModelsOption = Annotated[list[str] | None, typer.Option("--model", help="Only this model. May be repeated.")]
 TABLES_HELP = (
     "Only this table: baselines, graph, fusion, edges, homophily, mixr, hg-dra or control. May be repeated."
 )

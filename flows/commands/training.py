@@ -8,6 +8,7 @@ from flows.commands.shared import (
     HERE,
     AsOfOption,
     JsonOption,
+    ModelsOption,
     ProjectOption,
     day,
     finish,
@@ -17,9 +18,6 @@ from flows.commands.shared import (
 
 app = typer.Typer()
 
-ModelsOption = Annotated[
-    list[str] | None, typer.Option("--model", help="Train only this model. May be repeated.")
-]
 SeedOption = Annotated[
     int | None, typer.Option(min=0, max=2**31 - 1, help="Instead of `seed` under [training].")
 ]
