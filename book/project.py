@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from book.errors import Busy, InputError
 from book.files import write_text
+from book.salvage import Salvaged
 from book.settings import SETTINGS_FILE, Settings, load_settings
 
 STATE_FOLDER = ".spillover"
@@ -38,6 +39,15 @@ class Project:
     @cached_property
     def settings(self) -> Settings:
         return load_settings(self.root / SETTINGS_FILE)
+
+    def salvage_settings(self) -> InputError | None:
+        """If the settings are faulty, go on with those that find the ledger, and give the fault."""
+        try:
+            _ = self.settings
+        except InputError as fault:
+            vars(self)["settings"] = Salvaged(self.root / SETTINGS_FILE, fault)
+            return fault
+        return None
 
     @cached_property
     def state(self) -> Path:

@@ -15,6 +15,7 @@ from flows.commands import (
     scheduling,
     services,
     serving,
+    shared,
     simulation,
     studies,
     training,
@@ -40,6 +41,12 @@ for group in (
     services,
 ):
     app.add_typer(group.app)
+
+
+@app.callback()
+def _before(context: typer.Context) -> None:
+    # A slip in spillover.toml must not keep a bad champion in service.
+    shared.EMERGENCY.set(context.invoked_subcommand in ("status", "audit", "rollback"))
 
 
 def main() -> None:

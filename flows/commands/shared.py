@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +20,8 @@ AsOfOption = Annotated[
 ]
 ModelsOption = Annotated[list[str] | None, typer.Option("--model", help="Only this model. May be repeated.")]
 HERE = Path()
+# Whether the command must work even if the settings are faulty.
+EMERGENCY = ContextVar("emergency", default=False)
 
 
 def day(as_of: datetime | None) -> date:
@@ -30,11 +33,17 @@ def open_project(folder: Path, *, flows: bool = False) -> "Project":
 
     With `flows`, also start a Prefect server. Call it before importing any of the libraries.
     """
+    from book.progress import say
     from book.project import Project
+    from flows import failures
     from flows.environment import prepare
 
     project = Project.open(folder)
     prepare(project)
+    for failure in failures.outstanding(project):
+        say(f"Warning: {failure.headline} {failure.error}")
+    if EMERGENCY.get() and (fault := project.salvage_settings()):
+        say(f"Warning: {fault}\nThis command goes on, but others will not until that is corrected.")
     if flows:
         from flows import prefect_server
 

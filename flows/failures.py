@@ -1,0 +1,72 @@
+"""Scheduled runs that failed for good. Each is posted to the webhook, and kept until its flow next succeeds."""
+
+import html
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from book.errors import InputError
+from book.files import read_json, write_json
+from book.project import Project
+
+
+@dataclass(frozen=True)
+class Failure:
+    flow: str
+    as_of: str
+    error: str
+    # Whether the webhook has yet to take it.
+    unsent: bool = True
+
+    @property
+    def headline(self) -> str:
+        return f"The scheduled {self.flow} as of {self.as_of} failed."
+
+
+def record(project: Project, flow: str, as_of: date, error: str) -> None:
+    write_json(_path(project, flow), asdict(Failure(flow, as_of.isoformat(), error)))
+    # When the settings are at fault, a worker that read them earlier still knows the address.
+    with suppress(InputError):
+        send(project)
+
+
+def resolve(project: Project, flow: str, as_of: date) -> None:
+    """The flow has succeeded. A backfill of an earlier day mends nothing."""
+    if any(found.flow == flow and found.as_of <= as_of.isoformat() for found in outstanding(project)):
+        _path(project, flow).unlink(missing_ok=True)
+
+
+def outstanding(project: Project) -> Iterator[Failure]:
+    for path in sorted(_path(project, "").parent.glob("[!.]*.json")):
+        with suppress(FileNotFoundError):
+            yield Failure(**read_json(path))
+
+
+def send(project: Project) -> None:
+    from monitoring import webhook
+
+    for failure in outstanding(project):
+        if failure.unsent and (not (url := webhook.address(project)) or _post(project, url, failure)):
+            write_json(_path(project, failure.flow), asdict(replace(failure, unsent=False)))
+
+
+def _post(project: Project, url: str, failure: Failure) -> bool:
+    """Without the error's own words, which may quote the book."""
+    import httpx
+
+    text = f"Spillover, {project.root.name}: {failure.headline} `spillover status` says why."
+    body = {"status": "failed", "flow": failure.flow, "as_of": failure.as_of}
+    # The address is often a secret, and httpx would log it.
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    with suppress(httpx.HTTPError):
+        if httpx.post(url, json=body | {"text": html.escape(text, quote=False)}, timeout=10).is_success:
+            return True
+    logging.getLogger("spillover").warning("the webhook did not take the failure of %s", failure.flow)
+    return False
+
+
+def _path(project: Project, flow: str) -> Path:
+    return project.state / "failures" / f"{flow}.json"
