@@ -1,7 +1,8 @@
-"""Reclaims the space of whatever no registered model, logged decision or running server needs."""
+"""Reclaims the space of whatever no registered model, logged decision or running scorer needs."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,50 +16,68 @@ from models.candidates import work_folder
 from models.comparison import studies_folder
 from models.registry import Registry, artifacts_folder
 from serving.decisions import generations_in_use
+from serving.holding import held
+
+
+def tidy(project: Project) -> None:
+    """After a scheduled run: only books and features, so a person's saved trials and open files stay."""
+    with project.lock():
+        _free_books_and_features(project)
 
 
 def clean(project: Project) -> dict[str, Any]:
     with project.lock():
-        before, registered = _size(project.state), Registry(project).versions()
-        line = list(dict.fromkeys(e.state.generation for e in reversed(Ledger(project).entries())))
-        # A server answers from the previous generation until it has loaded the current one.
-        live = {name for name in line[:2] if name}
-        live |= {version.generation for version in registered if "features_wait_on" in version.results}
-        needed = live | {version.generation for version in registered} | generations_in_use(project)
-        kept = [Generation.open(project, name) for name in needed]
-        files = {
-            file for generation in kept for months in generation.files.values() for file in months.values()
-        }
-        unneeded = [
-            *_others(generations_folder(project), needed),
-            # Replays read the offline files.
-            *(generation.online_folder for generation in kept if generation.id not in live),
-            *_others(shared_folder(project), files),
-            *_others(artifacts_folder(project), {version.run_id for version in registered}),
-            work_folder(project),
-            studies_folder(project),
-        ]
-        # First, so that a server that is down stops the clean-up before anything is removed.
-        online_stores.free(project, live)
-        for path in unneeded:
-            # Renamed first, so that an interrupted clean-up leaves nothing that looks whole.
-            if path.exists() and not path.name.startswith(PARTIAL):
-                path.rename(path.with_name(PARTIAL + path.name))
-        for path in [*project.state.rglob(f"{PARTIAL}*"), *project.reports.rglob(f"{PARTIAL}*")]:
-            if path.is_dir():
-                shutil.rmtree(path)
-            path.unlink(missing_ok=True)
-        versions.collect(project, {generation.book for generation in kept})
+        before, runs = _size(project.state), {version.run_id for version in Registry(project).versions()}
+        _free_books_and_features(project)
+        _remove([*_others(artifacts_folder(project), runs), work_folder(project), studies_folder(project)])
+        _remove([*project.state.rglob(f"{PARTIAL}*"), *project.reports.rglob(f"{PARTIAL}*")])
         after = _size(project.state)
     return {"freed_bytes": max(before - after, 0), "kept_bytes": after}
+
+
+def _free_books_and_features(project: Project) -> None:
+    generations, registered = generations_folder(project), Registry(project).versions()
+    line = list(dict.fromkeys(entry.state.generation for entry in reversed(Ledger(project).entries())))
+    # The one before too, since a server may have read the ledger and not yet taken hold of it.
+    live = {name for name in line[:2] if name} | held(generations)
+    # The log is read after the holds: a server logs its last decision before it lets go.
+    needed = live | {version.generation for version in registered} | generations_in_use(project)
+    kept = [Generation.open(project, name) for name in needed]
+    files = {file for generation in kept for months in generation.files.values() for file in months.values()}
+    # First, so that a server that is down stops the clean-up before anything is removed.
+    online_stores.free(project, live)
+    _remove(_others(generations, needed))
+    # Replays read the offline files, and a promotion loads the online store that it needs.
+    _remove(generation.online_folder for generation in kept if generation.id not in live)
+    _remove(generations.glob(f"*/{PARTIAL}*"))
+    _remove(_others(shared_folder(project), files))
+    versions.collect(project, {generation.book for generation in kept})
 
 
 def _others(folder: Path, names: set[str]) -> Iterator[Path]:
     return (path for path in folder.glob("*") if path.name not in names)
 
 
+def _remove(paths: Iterable[Path]) -> None:
+    for path in list(paths):
+        if not path.is_dir():
+            path.unlink(missing_ok=True)
+        elif path.name.startswith(PARTIAL):
+            shutil.rmtree(path)
+        else:
+            # Renamed first, so that an interrupted clean-up leaves nothing that looks whole.
+            doomed = path.with_name(PARTIAL + path.name)
+            shutil.rmtree(doomed, ignore_errors=True)
+            shutil.rmtree(path.rename(doomed))
+
+
 def _size(folder: Path) -> int:
     """A file with several links counts once."""
-    return sum(
-        {(s := path.stat()).st_ino: s.st_size for path in folder.rglob("*") if path.is_file()}.values()
-    )
+    sizes = {}
+    for path in folder.rglob("*"):
+        # Servers come and go with their journals meanwhile.
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                found = path.stat()
+                sizes[found.st_ino] = found.st_size
+    return sum(sizes.values())

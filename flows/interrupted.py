@@ -5,6 +5,7 @@ Prefect would leave it running for ever, or crashed, and that month would go wit
 
 import atexit
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 from uuid import UUID
 
@@ -14,8 +15,10 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import ObjectNotFound
 from prefect.states import AwaitingRetry, Crashed
 
+from book.files import read_json, write_json
 from book.progress import say
 from book.project import Project
+from flows import failures
 
 ENDED = "Its process ended before the run did."
 
@@ -26,34 +29,37 @@ def _folder(project: Project) -> Path:
     return folder
 
 
-def announce(project: Project, run_id: str) -> None:
+def announce(project: Project, run_id: str, flow: str, as_of: date) -> None:
     """Leave a mark, and hold its lock for as long as this process lives."""
     lock = FileLock(_folder(project) / f"{run_id}.lock")
     lock.acquire()
     atexit.register(lock.release)
-    (_folder(project) / f"{run_id}.run").touch()
+    write_json(_folder(project) / f"{run_id}.run", [flow, as_of])
 
 
 def restart(project: Project) -> None:
-    for mark in _folder(project).glob("*.run"):
+    for mark in _folder(project).glob("[!.]*.run"):
         lock = mark.with_suffix(".lock")
         with suppress(Timeout), FileLock(lock, timeout=0), get_client(sync_client=True) as client:
             # Another worker may just have seen to it, or the run may be another server's.
             with suppress(ObjectNotFound):
                 if mark.exists():
-                    _restart(client, UUID(mark.stem), project.settings.schedule.retries)
+                    _restart(client, project, mark)
             mark.unlink(missing_ok=True)
             lock.unlink(missing_ok=True)
 
 
-def _restart(client: SyncPrefectClient, run_id: UUID, retries: int) -> None:
+def _restart(client: SyncPrefectClient, project: Project, mark: Path) -> None:
+    run_id, (flow, as_of) = UUID(mark.stem), read_json(mark)
     run = client.read_flow_run(run_id)
     if not (run.state.is_running() or run.state.is_crashed()):
         return
     inner = FlowRunFilter(parent_flow_run_id={"any_": [run_id]}, state={"type": {"any_": ["RUNNING"]}})
     for child in client.read_flow_runs(flow_run_filter=inner):
         client.set_flow_run_state(child.id, Crashed(message=ENDED), force=True)
-    again = run.run_count <= retries
+    again = run.run_count <= project.settings.schedule.retries
     client.set_flow_run_state(run_id, (AwaitingRetry if again else Crashed)(message=ENDED), force=True)
     then = "It will start again." if again else "It has no retries left."
-    say(f"The run due at {run.expected_start_time:%Y-%m-%d %H:%M %Z} was interrupted. {then}")
+    say(f"Interrupted: {flow} as of {as_of}. {then}")
+    if not again:
+        failures.record(project, flow, date.fromisoformat(as_of), f"{ENDED} It may have run out of memory.")

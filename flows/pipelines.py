@@ -11,7 +11,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from book.project import Project
-from flows import monitoring, monthly, studies
+from flows import failures, monitoring, monthly, studies
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -24,14 +24,18 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 @flow(name="refresh")
 def refresh(folder: Path, as_of: date) -> dict[str, Any]:
-    return monthly.refresh(Project.open(folder), as_of, as_task)
+    result = monthly.refresh(project := Project.open(folder), as_of, as_task)
+    failures.resolve(project, "refresh", as_of)
+    return result
 
 
 @flow(name="retrain")
 def retrain(
     folder: Path, as_of: date, models: list[str] | None = None, seed: int | None = None
 ) -> dict[str, Any]:
-    return monthly.retrain(Project.open(folder), as_of, models or (), seed, as_task)
+    result = monthly.retrain(project := Project.open(folder), as_of, models or (), seed, as_task)
+    failures.resolve(project, "retrain", as_of)
+    return result
 
 
 @flow(name="compare")
@@ -50,7 +54,8 @@ def tune(
 
 @flow(name="monitor")
 def monitor(folder: Path, as_of: date | None = None) -> dict[str, Any]:
-    result = monitoring.monitor(Project.open(folder), as_of, as_task)
+    result = monitoring.monitor(project := Project.open(folder), as_of, as_task)
+    failures.resolve(project, "monitor", as_of or date.max)
     create_table_artifact(
         [*result["alerts"], *result["warnings"]],
         key=f"monitor-{result['month'] or 'undated'}",

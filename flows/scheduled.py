@@ -1,7 +1,9 @@
 """The flows that a worker starts. Each runs its namesake in `pipelines`, as of the day for which it was due."""
 
+import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -13,10 +15,11 @@ from prefect.cache_policies import NO_CACHE
 from book.errors import Busy, InputError
 from book.progress import say
 from book.project import Project
-from flows import interrupted
+from flows import failures, interrupted
 from flows.environment import log_file, prepare
 
 LOCK_POLL_SECONDS = 2
+CLEAN = "clean-up"
 
 
 @flow(name="scheduled-refresh")
@@ -41,7 +44,7 @@ def _run(name: str, folder: Path, timezone: str) -> None:
     as_of: date = runtime.flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)).date()
     project = Project.open(folder)
     prepare(project)
-    interrupted.announce(project, runtime.flow_run.id)
+    interrupted.announce(project, runtime.flow_run.id, name, as_of)
     say(f"Starting {name} as of {as_of}.")
     try:
         from flows import pipelines
@@ -58,10 +61,36 @@ def _run(name: str, folder: Path, timezone: str) -> None:
             persist_result=False,
         )()
     except Exception as error:
-        where = "" if isinstance(error, InputError) else f"\nThe traceback is in {log_file(project)}."
-        say(f"Failed: {name} as of {as_of}. {error}{where}")
+        _fail(project, name, as_of, error)
+        # A run that fails each night leaves a book behind each night, too.
+        with suppress(Exception):
+            _tidy(project, as_of)
         raise
+    try:
+        _tidy(project, as_of)
+    except Exception as error:
+        # The run itself has taken effect, so it is not the one that failed.
+        logging.getLogger("spillover").exception("the clean-up failed")
+        _fail(project, CLEAN, as_of, error)
     say(f"Finished {name} as of {as_of}.")
+
+
+def _fail(project: Project, name: str, as_of: date, error: Exception) -> None:
+    why = str(error)
+    if not isinstance(error, InputError):
+        why = f"{type(error).__name__}: {error}\nThe traceback is in {log_file(project)}."
+    say(f"Failed: {name} as of {as_of}. {why}")
+    failures.record(project, name, as_of, why)
+
+
+def _tidy(project: Project, as_of: date) -> None:
+    from flows import cleaning
+
+    # If another run has taken the project meanwhile, the next one cleans up.
+    with suppress(Busy):
+        if project.settings.schedule.clean:
+            cleaning.tidy(project)
+        failures.resolve(project, CLEAN, as_of)
 
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:

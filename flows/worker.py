@@ -8,9 +8,10 @@ from collections.abc import Awaitable, Callable
 from prefect.workers.process import ProcessWorker
 
 from book.project import Project
-from flows import interrupted
+from flows import failures, interrupted
 
 CHORE_SECONDS = 20
+RESEND_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ def work(
             tasks = [
                 group.create_task(worker.start(with_healthcheck=health, printer=log.info)),
                 group.create_task(_repeat(lambda: asyncio.to_thread(interrupted.restart, project))),
+                group.create_task(_repeat(lambda: asyncio.to_thread(failures.send, project), RESEND_SECONDS)),
             ]
             if plan:
                 # The project's private server has no scheduler, so Prefect's runs here, on the same database.
@@ -44,11 +46,11 @@ def work(
     asyncio.run(run())
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: int = CHORE_SECONDS) -> None:
     while True:
         try:
             await chore()
         except Exception:
             # A busy database or a server that is restarting must not end the run in progress.
-            log.exception("trying again in %d s", CHORE_SECONDS)
-        await asyncio.sleep(CHORE_SECONDS)
+            log.exception("trying again in %d s", seconds)
+        await asyncio.sleep(seconds)

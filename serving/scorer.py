@@ -16,6 +16,7 @@ from features.ragged import Ragged
 from features.rows import Source
 from models.bundle import Bundle
 from serving.cautions import Cautions, Raised
+from serving.holding import hold
 from serving.reasons import Reason, Reasons
 
 # Rows that a model takes at a time, without and with reasons, which hold several copies of each.
@@ -39,6 +40,9 @@ class Scorer:
     bundle: Bundle
     generation: Generation
     source: Source
+
+    def __post_init__(self) -> None:
+        hold(self.generation, self)
 
     @cached_property
     def types(self) -> dict[str, Type]:

@@ -35,6 +35,8 @@ class Schedule(Section):
     timezone: str = "UTC"
     # Sends `retrain` to the work queue `gpu`.
     gpu: bool = False
+    # After each run, remove the books and features that nothing needs.
+    clean: bool = True
     retries: int = Field(2, ge=0, le=10)
     retry_minutes: float = Field(5, ge=0, le=600)
     # How long a run waits for another to let go of the project.

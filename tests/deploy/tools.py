@@ -1,5 +1,6 @@
 """Starts programs on loopback, and waits for them."""
 
+import json
 import os
 import re
 import shutil
@@ -7,8 +8,10 @@ import signal
 import socket
 import ssl
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
@@ -68,6 +71,23 @@ def answers(url):
         return httpx.get(url, trust_env=False, timeout=30).is_success
     except httpx.TransportError:
         return False
+
+
+@contextmanager
+def webhook():
+    """Keeps what is posted to its `url` in `bodies`, and answers with its `status`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.bodies, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/s3cret"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 def compose_config(deploy):

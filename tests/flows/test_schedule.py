@@ -16,7 +16,9 @@ import pytest
 from book.errors import InputError
 from book.ledger import Ledger
 from book.project import Project
-from tests.deploy.tools import answers, free_ports, running, wait_for
+from features.generation import shared_folder
+from flows import failures
+from tests.deploy.tools import answers, free_ports, running, wait_for, webhook
 from tests.support import AS_OF, SPILLOVER, copy_project, spillover
 
 LOGIN = "someone:only-for-this-test"
@@ -184,14 +186,17 @@ def test_a_late_run_waits_its_turn_survives_a_kill_and_keeps_its_date_and_queue(
     assert server.state(retrain)["type"] == "SCHEDULED"
 
 
-def test_any_process_worker_retries_a_fault_but_not_bad_input(server, tmp_path):
+def test_any_process_worker_retries_a_fault_but_not_bad_input_and_reports_both(server, tmp_path):
     project = bare_project(tmp_path / "p", "gpu = true\nretries = 1\nretry_minutes = 0")
     deployed = server.deploy(project)
     prefect = [Path(sys.executable).with_name("prefect"), "worker", "start", "--install-policy", "never"]
     command = [*prefect, "--pool", deployed["work_pool"], "--limit", "1"]
     env = server.env | {"PREFECT_HOME": str(tmp_path / "prefect")}
 
-    with running(command, tmp_path / "out", env=env, cwd=tmp_path):
+    with (
+        webhook() as hook,
+        running(command, tmp_path / "out", env=env | {"SPILLOVER_WEBHOOK": hook.url}, cwd=tmp_path),
+    ):
         refused = server.backfill(deployed, "retrain", datetime.now(UTC))
         assert "loans.csv" in server.outcome(refused)["message"]
         (project.state / "ledger.db").write_text("not a database, as on a failing disk")
@@ -200,6 +205,7 @@ def test_any_process_worker_retries_a_fault_but_not_bad_input(server, tmp_path):
 
     assert (len(server.attempts(refused)), len(server.attempts(broken))) == (1, 2)
     assert "DatabaseError" in (project.state / "spillover.log").read_text()
+    assert [body["flow"] for body in hook.bodies] == ["retrain", "refresh"]
 
 
 def test_it_runs_alone_beside_the_users_own_code_and_leaves_nothing_behind(project):
@@ -208,6 +214,8 @@ def test_it_runs_alone_beside_the_users_own_code_and_leaves_nothing_behind(proje
     for name in ("models.py", "features/__init__.py", "flows.py"):
         (project.root / name).write_text("raise SystemExit('the lender\\'s own code was imported')")
     champion = Ledger(project).state().champion
+    (unneeded := shared_folder(project) / "unneeded.parquet").touch()
+    failures.record(project, "refresh", AS_OF, "The export was late.")
 
     with worker(project) as (process, printed):
         wait_for(lambda: "Finished refresh" in printed() or "Failed" in printed(), process)
@@ -217,4 +225,5 @@ def test_it_runs_alone_beside_the_users_own_code_and_leaves_nothing_behind(proje
 
     assert "Finished refresh" in printed() and "Traceback" not in printed(), printed()
     assert Ledger(project).state().champion == champion
+    assert not unneeded.exists() and not list(failures.outstanding(project))
     assert started and not any(map(psutil.pid_exists, started))

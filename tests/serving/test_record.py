@@ -11,8 +11,10 @@ from book.errors import InputError
 from book.ledger import Ledger
 from features.generation import Generation
 from flows import cleaning, monthly
+from models.comparison import studies_folder
 from models.registry import Registry
 from serving.decisions import generations_in_use, log_path, read_decisions
+from serving.holding import held
 from serving.replay import replay
 from tests.late_payments import refresh_with_a_late_payment
 from tests.serving.tools import ONLINE_DAY, eventually, in_process, make_current, post, scored
@@ -99,6 +101,28 @@ def test_a_replay_is_exact_after_clean_has_removed_its_online_store(project, new
     assert not first.online_folder.exists()
     for score in scores[::13]:
         assert replay(project, score["decision_id"])["differences"] == []
+
+
+def test_tidying_spares_a_server_that_lags_and_a_persons_own_work(project, new):
+    refresh_with_a_late_payment(project)
+    (trials := studies_folder(project) / "trials").mkdir(parents=True)
+    with in_process(project) as client:
+        served = client.desk.live.champion.scorer.generation
+        # It refuses every state from here on, and has logged no decision yet.
+        make_current(project, champion="404")
+        eventually(lambda: client.desk.live.refused)
+        for _ in range(3):
+            refresh_with_a_late_payment(project)
+        cleaning.tidy(project)
+        # The model's, the server's and the last two.
+        assert len(list(served.folder.parent.iterdir())) == 4
+        assert served.online_folder.exists() and trials.exists()
+        decision = post(client, new[:1])["scores"][0]["decision_id"]
+        make_current(project, champion="1")
+        eventually(lambda: served.id not in held(served.folder.parent))
+        cleaning.tidy(project)
+    assert not served.online_folder.exists()
+    assert replay(project, decision)["matches"]
 
 
 def test_the_command_reports_a_log_that_was_tampered_with(project, new):
