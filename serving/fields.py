@@ -22,10 +22,9 @@ class Form:
     """`unused` names the columns that are accepted although this version does not read them."""
 
     def __init__(self, scorer: Scorer, unused: Collection[str] = ()) -> None:
-        tables = scorer.project.settings.tables
-        settings = tables.applications
+        settings = scorer.project.settings.tables.applications
         self.required, self._generation = scorer.required, scorer.generation
-        self._links = Links(tables.links or settings, scorer.bundle.layout)
+        self._links = Links(scorer)
         accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
         read = {
             name: kind_of(kind, settings, scorer.bundle.seen.get(name, ()))
@@ -50,7 +49,7 @@ class Form:
                 message = f"The request has over {limits.REQUEST_LINKS:,} `links`. Send fewer applications at a time."
                 raise Refusal(413, "too_many_links", message)
         if links and not faults:
-            days = [row.get("date") or today for row in read]
+            days = to_days([row.get("date") or today for row in read])
             for at, stray in strays(self._generation, read, days):
                 faults += _faults(at, read[at], [stray])
         if faults:

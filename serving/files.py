@@ -23,6 +23,8 @@ from features.assemble import Applications
 from features.generation import Generation
 from models.registry import Registry
 from serving.cautions import reads_firms
+from serving.file_links import reads_links, with_links, with_links_column
+from serving.links import LINKS
 from serving.reasons import MOST_REASONS
 from serving.scorer import Scorer, Scores
 
@@ -69,13 +71,17 @@ def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pa.Table]:
 
 def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:
     """The file's ids and applications, a stretch at a time."""
-    done = 0
+    done, linked = 0, reads_links(scorer)
+    schema = with_links_column(scorer.bundle.schema) if linked else scorer.bundle.schema
     # A row's number is no id: it must not fetch the links that the book holds under that id.
-    for rows in read_applications(scorer.project, path, scorer.bundle.schema, CHUNK, numbering=False):
+    for rows in read_applications(scorer.project, path, schema, CHUNK, numbering=False):
         _check_columns(scorer, path, rows)
         ids = rows["application_id"] if "application_id" in rows else numbered(done, len(rows))
         done += len(rows)
-        yield ids, Applications.of(rows[[name for name in scorer.types if name in rows]])
+        applications = Applications.of(rows[[name for name in scorer.types if name in rows]])
+        if linked and LINKS in rows:
+            applications = with_links(scorer, applications, rows[LINKS], ids)
+        yield ids, applications
 
 
 def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from book.contracts import column_name
-from book.settings.tables import TableSettings
-from features.days import to_days
 from features.declared import declared_links
 from features.generation import Generation
 from features.keys import text_keys
-from features.layout import Layout
 from features.ragged import Ragged
 from serving import limits
+from serving.scorer import Scorer
 from serving.values import Fields, Kind, Pairs, Wrong, kind_of, read_object
 
 LINKS = "links"
@@ -25,8 +23,10 @@ FIELDS = (*REQUIRED, "weight")
 class Links:
     """Reads them as the rows of the `links` table are read."""
 
-    def __init__(self, settings: TableSettings, layout: Layout) -> None:
-        seen = sorted({name.partition(":")[2] for name in layout.relations} - {""})
+    def __init__(self, scorer: Scorer) -> None:
+        tables = scorer.project.settings.tables
+        settings = tables.links or tables.applications
+        seen = sorted({name.partition(":")[2] for name in scorer.bundle.layout.relations} - {""})
         party, number = kind_of("id", settings), kind_of("number", settings)
         self._kinds = {
             "source_id": party,
@@ -75,13 +75,13 @@ def as_declared(applications: Sequence[Fields]) -> Ragged | None:
 
 
 def strays(
-    generation: Generation, applications: Sequence[Fields], days: Sequence[str]
+    generation: Generation, applications: Sequence[Fields], days: np.ndarray
 ) -> Iterator[tuple[int, tuple[str, str]]]:
     """The links that do not join the applicant to another party. Dropping one would hide an owner's failure."""
     if (declared := as_declared(applications)) is None:
         return
     rows = declared.owners
-    resolve = partial(generation.register.aliases.resolve, days=to_days(days)[rows])
+    resolve = partial(generation.register.aliases.resolve, days=days[rows])
     firms = resolve(text_keys([application.get("firm_id") for application in applications])[rows])
     apart = (resolve(declared.cells["source"]) == firms) == (resolve(declared.cells["target"]) == firms)
     for at in np.flatnonzero(apart)[: limits.FAULTS].tolist():

@@ -1,15 +1,19 @@
 """Links that a request declares."""
 
+import json
+import re
 from datetime import date
 
 import jsonschema
+import pandas as pd
 import pytest
 
+from book.errors import InputError
 from serving import limits
 from serving.decisions import read_decisions
 from serving.replay import replay
 from tests.bank.cases import asking, owner
-from tests.serving.tools import eventually, post
+from tests.serving.tools import eventually, post, scored
 
 GOOD = owner("MS-FAILED", "FRESH")
 
@@ -55,6 +59,23 @@ def test_what_means_the_same_scores_the_same(client):
     rows += [plain | {"links": links} for links in (None, [])]
     pds = [score["pd"] for score in post(client, rows)["scores"]]
     assert pds == pytest.approx([pds[0]] * 3 + [pds[3]] * 2, abs=1e-6) and pds[0] > pds[3]
+
+
+def test_a_file_declares_them_as_a_request_does(bank, client, tmp_path):
+    sent = [[GOOD], None, [owner("MS-FAILED", "FRESH") | {"weight": 0.3}, owner("NOBODY", "FRESH")], []]
+    rows = [asking("FRESH", links=links) for links in sent]
+    expected = [score["pd"] for score in post(client, rows)["scores"]]
+    table = pd.DataFrame(rows).assign(links=[json.dumps(links) for links in sent])
+    assert list(scored(bank, table, tmp_path)["pd"]) == pytest.approx(expected, abs=1e-5)
+    assert expected[0] != expected[1]
+    for cell, told in [
+        ("MS-FAILED", "`links` must be blank, or JSON"),
+        (json.dumps(GOOD), "`links` must be a list"),
+        (json.dumps([GOOD | {"weight": -1}]), "`links[0].weight` must be 0 or more"),
+        (json.dumps([owner("MS-FAILED", "FERSH")]), "`links[0]` must have the application's `firm_id`"),
+    ]:
+        with pytest.raises(InputError, match=re.escape(f"Application B: {told}")):
+            scored(bank, table[:2].assign(application_id=["A", "B"], links=[None, cell]), tmp_path)
 
 
 def test_a_relation_that_training_never_saw_is_warned_of(client):

@@ -1,0 +1,49 @@
+"""A file's `links` column, whose cells hold as JSON what a request sends under that name."""
+
+import json
+from dataclasses import replace
+
+import pandas as pd
+
+from book.errors import InputError
+from book.tables import Schema
+from features.assemble import Applications
+from serving.links import LINKS, Links, as_declared, strays
+from serving.scorer import Scorer
+from serving.values import Fields, Pairs
+
+EXAMPLE = '[{"source_id": "P1", "target_id": "F1", "relation": "owner"}]'
+
+
+def reads_links(scorer: Scorer) -> bool:
+    """A lender's own column of that name wins, as it does in a request."""
+    tables = map(scorer.bundle.schema.of, ("applications", "firms"))
+    taken = any(LINKS in (*of.features, *of.protected, *of.ignored) for of in tables)
+    return bool(scorer.bundle.layout.relations) and not taken
+
+
+def with_links_column(schema: Schema) -> Schema:
+    own = schema.of("applications")
+    wider = replace(own, features=own.features | {LINKS: "category"})
+    return replace(schema, tables=schema.tables | {"applications": wider})
+
+
+def with_links(scorer: Scorer, applications: Applications, cells: pd.Series, ids: pd.Series) -> Applications:
+    def refusal(at: int, field: str | None, why: str) -> InputError:
+        return InputError(f"Application {ids.iloc[at]}: `{field}` {why}")
+
+    reader = Links(scorer)
+    rows: list[Fields] = [{"firm_id": firm} for firm in applications.values["firm_id"]]
+    for at, cell in cells.dropna().items():
+        try:
+            sent = reader.kind.read(json.loads(cell, object_pairs_hook=Pairs))
+        except (json.JSONDecodeError, RecursionError):
+            raise refusal(at, LINKS, f"must be blank, or JSON such as {EXAMPLE}.") from None
+        except ValueError as error:
+            raise refusal(at, LINKS, f"must be {error}.") from None
+        rows[at][LINKS], wrong = reader.read(sent)
+        if wrong:
+            raise refusal(at, *wrong[0])
+    for at, stray in strays(scorer.generation, rows, applications.days):
+        raise refusal(at, *stray)
+    return replace(applications, links=as_declared(rows))
