@@ -15,6 +15,7 @@ setup: .venv/installed
 
 demo: setup
 	$(BIN)/spillover demo
+	@echo "To have \`spillover\` in this shell: . $(BIN)/activate"
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -53,9 +53,9 @@ def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) 
         )
         tools = {"Evidently": f"{evidently}projects/{workspace.PROJECT_ID}", "MLflow": models}
         apps = [_reports(project, tools), workspace.application(project)]
-        apps += [] if services.mlflow else [_mlflow(project)]
         # Evidently's web framework has just sent all logging to the terminal.
         prepare(project)
+        apps += [] if services.mlflow else [_mlflow(project)]
         servers = [
             uvicorn.Server(
                 uvicorn.Config(_guarded(app), log_config=None, access_log=False, timeout_graceful_shutdown=2)

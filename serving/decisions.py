@@ -58,7 +58,7 @@ class Decision:
     request: dict[str, Any]
     reasons: list[dict[str, Any]]
     warnings: list[dict[str, str]]
-    # The row that the model was given, packed by `serving.recording`.
+    # The row that the model was given, packed by `answers.pack_features`.
     features: bytes
 
 

@@ -86,7 +86,7 @@ def kind_of(kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> 
 
 def _number(blanks: list[float], value: Any) -> float | None:
     if type(value) not in (int, float) or not abs(value) <= LARGEST:
-        raise ValueError(f"a number from {-LARGEST:g} to {LARGEST:g}")
+        raise ValueError(f"a number without quotes, from {-LARGEST:g} to {LARGEST:g}")
     return None if value in blanks else float(value) + 0.0
 
 
