@@ -102,5 +102,10 @@ def squashed(word: str) -> str:
     return column_name(word).replace("_", "")
 
 
+def bare(word: str) -> str:
+    """Only a word's letters and digits, without accents, for guessing what "Kundennr." or "Décision" means."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", word.casefold())))
+
+
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
     return next(iter(get_close_matches(name, sorted(known), n=1, cutoff=cutoff)), None)

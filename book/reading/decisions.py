@@ -1,58 +1,48 @@
 """Finds a column that tells booked loans from declined applications, which must never count as good loans."""
 
 import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 import pandas as pd
 import pyarrow.compute as pc
 
-from book.contracts import nearest, squashed
+from book.contracts import bare, nearest, squashed
 from book.findings import Finding
+from book.reading import statuses
 from book.reading.conversion import Part
-from book.reading.text import YES_NO, as_text, parse_text
+from book.reading.text import YES_NO, as_text, parse_text, read_text
 from book.settings.tables import Booked, Target
 
 MOST_WORDS = 30
-# These match squashed names and words.
-_OF_A_LOAN = "(application|app|loan|credit|facility|deal|final|underwriting)"
-_STATUS = re.compile("status|decision|outcome|result|stage|disposition|actiontaken|^state$")
-_PLAIN_STATUS = re.compile(f"{_OF_A_LOAN}?(status|outcome|result|stage|state)")
-_DECISION = re.compile(
-    f"{_OF_A_LOAN}?decision(code|status)?|(application|app|approval|booking)(status|outcome)"
-)
-_YES = re.compile(f"(is|was)?{_OF_A_LOAN}?(approved|accepted|granted|booked|drawn|funded|disbursed)(flag)?")
-_NO = re.compile(f"(is|was)?{_OF_A_LOAN}?(declined|rejected|refused|denied)(flag)?")
-_ANOTHER = re.compile("prev|prior|last|past|earlier|histor|other")
-_DECLINED = re.compile(".*(declined|reject|refused|denied|turneddown).*|decline|not(approved|booked|granted)")
-_UNUSED = re.compile("withdrawn|cancell?ed|lapsed|expired|abandoned|ntu|not(takenup|drawn)|undrawn|pending")
-_DRAWN = re.compile("drawn(down)?|booked|funded|disbursed|originated")
-_APPROVED = re.compile("approved?|accept(ed)?|granted")
-_LATER = re.compile(
-    "active|live|open|current|closed|performing|settled|(fully)?(re)?paid.*|pif|default(ed)?|charged?off|chgoff|writtenoff"
-)
+MOST_CODES = 12
+# The share of rows in which a status must follow the outcome to be taken for it.
+MIRRORS = 0.95
 
 
 def could_be_status(column: str) -> bool:
     """By its name alone. Such a column is looked at even when it is ignored."""
-    name = squashed(column)
-    return bool(_STATUS.search(name) or _YES.fullmatch(name) or _NO.fullmatch(name))
+    name = bare(column)
+    whole = (statuses.OWN_STATUS, statuses.YES, statuses.NO)
+    return bool(statuses.STATUS.search(name)) or any(kind.fullmatch(name) for kind in whole)
 
 
 def unasked_decisions(parts: Sequence[Part], columns: Collection[str], target: Target) -> Iterator[Finding]:
     for column in sorted(columns):
         rows = _one_of_each(parts, column)
-        words = {squashed(word) for word in rows["value"]}
+        words = {bare(word) for word in rows["value"]}
         if column == "default":
             # An outcome that is left open does no harm.
-            words &= {squashed(word) for word in (*target.good, *target.bad)}
-        if column != "booked" and not _decides("status" if column == "default" else squashed(column), words):
+            words &= {bare(word) for word in (*target.good, *target.bad)}
+        name = "status" if column == "default" else bare(column)
+        plain = column == "booked" or _decides(name, words)
+        if not plain and (column == "default" or not _is_coded(name, words) or _is_harmless(parts, column)):
             continue
         values = json.dumps(booked_words(column, rows["value"].tolist()) or ["..."], ensure_ascii=False)
         yield Finding(
             "applications",
             "decision_status",
-            "it looks like the lending decision, and a declined application would count as a good loan.",
+            f"it {'looks like' if plain else 'may be'} the lending decision ({', '.join(rows['value'].str[:40])}), "
+            "and a declined application would count as a good loan.",
             f'Say which applications became loans, as in `booked = {{ column = "{column}", values = {values} }}` '
             f"under [target]{', or else rename the column' if column == 'booked' else ''}.",
             column,
@@ -63,20 +53,19 @@ def unasked_decisions(parts: Sequence[Part], columns: Collection[str], target: T
 
 def booked_words(column: str, words: Sequence[str]) -> list[str]:
     """The words that mean a loan was made, or none if the meaning of any word is in doubt."""
-    name, plain = squashed(column), {word: squashed(word) for word in words}
+    name, plain = bare(column), {word: bare(word) for word in words}
     if _are_answers(plain.values()):
-        wanted = 1 if _YES.fullmatch(name) else 0 if _NO.fullmatch(name) else None
+        wanted = 1 if statuses.YES.fullmatch(name) else 0 if statuses.NO.fullmatch(name) else None
         return [word for word in words if _answer(plain[word]) == wanted]
     # Beside "drawn", "approved" is an offer that was not taken up.
-    made = _DRAWN if any(map(_DRAWN.fullmatch, plain.values())) else _APPROVED
-    known = (_DECLINED, _UNUSED, _DRAWN, _APPROVED, _LATER)
-    if not all(any(kind.fullmatch(word) for kind in known) for word in plain.values()):
+    made = statuses.DRAWN if any(map(statuses.DRAWN.fullmatch, plain.values())) else statuses.APPROVED
+    if not all(is_unbooked(word) or _is_loan(word) for word in plain.values()):
         return []
-    return [word for word in words if made.fullmatch(plain[word]) or _LATER.fullmatch(plain[word])]
+    return [word for word in words if made.fullmatch(plain[word]) or statuses.LATER.fullmatch(plain[word])]
 
 
 def is_unbooked(word: str) -> bool:
-    return bool(_DECLINED.fullmatch(squashed(word)) or _UNUSED.fullmatch(squashed(word)))
+    return bool(statuses.DECLINED.fullmatch(bare(word)) or statuses.UNUSED.fullmatch(bare(word)))
 
 
 def misnamed_values(parts: Sequence[Part], booked: Booked) -> Iterator[Finding]:
@@ -97,19 +86,48 @@ def misnamed_values(parts: Sequence[Part], booked: Booked) -> Iterator[Finding]:
 
 
 def _decides(name: str, words: set[str]) -> bool:
-    if _ANOTHER.search(name):
+    if statuses.ANOTHER.search(name):
         return False
-    if _YES.fullmatch(name) or _NO.fullmatch(name):
+    if statuses.YES.fullmatch(name) or statuses.NO.fullmatch(name):
         if _are_answers(words):
             return len(set(map(_answer, words))) > 1
-    elif _DECISION.fullmatch(name) and len(words) > 1:
+    elif statuses.DECISION.fullmatch(name) and len(words) > 1:
         return True
     declined, made = (
         any(kind.fullmatch(word) for kind in kinds for word in words)
-        for kinds in ([_DECLINED], [_DRAWN, _APPROVED])
+        for kinds in ([statuses.DECLINED], [statuses.DRAWN, statuses.APPROVED])
     )
-    unused = any(map(_UNUSED.fullmatch, words)) and _PLAIN_STATUS.fullmatch(name)
+    unused = any(map(statuses.UNUSED.fullmatch, words)) and statuses.PLAIN_STATUS.fullmatch(name)
     return bool(unused or (declined and (made or could_be_status(name))))
+
+
+def _is_loan(word: str) -> bool:
+    return any(kind.fullmatch(word) for kind in (statuses.DRAWN, statuses.APPROVED, statuses.LATER))
+
+
+def _is_coded(name: str, words: set[str]) -> bool:
+    """The application's own status, in codes or words of which any might mean declined."""
+    return (
+        bool(statuses.OWN_STATUS.fullmatch(name))
+        and 1 < len(words) <= MOST_CODES
+        and not all(map(_is_loan, words))
+    )
+
+
+def _is_harmless(parts: Sequence[Part], column: str) -> bool:
+    """Whether each status has both outcomes, as no declined application has, or merely repeats the outcome."""
+    pairs = []
+    for part in parts:
+        if "default_date" in part.cells:
+            outcomes = read_text(part.column("default_date")).is_valid()
+        else:
+            outcomes = read_text(part.column("default"))
+        pairs.append(pd.DataFrame({"status": read_text(part.column(column)), "outcome": outcomes}))
+    counts = pd.concat(pairs).value_counts().unstack(fill_value=0)
+    if counts.shape[1] < 2:
+        return False
+    mirrors = counts.idxmax().is_unique and counts.max().sum() >= MIRRORS * counts.sum().sum()
+    return bool(mirrors or counts.all(axis=None))
 
 
 def _answer(word: str) -> float | None:

@@ -1,5 +1,6 @@
 """Where the lender's tables are, how they were saved, and what counts as a default."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
@@ -13,8 +14,9 @@ BOOKED_EXAMPLE = '`booked = { column = "status", values = ["drawn"] }` under [ta
 
 
 def _words(given: object) -> object:
-    """Codes may be written as numbers."""
-    return [str(word) for word in given] if isinstance(given, list) else given
+    """Codes may be written as numbers, and one alone needs no brackets."""
+    listed = [given] if isinstance(given, str | int | float) else given
+    return [str(word) for word in listed] if isinstance(listed, list) else listed
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
@@ -23,25 +25,25 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 class TableSettings(Section):
     path: str = Field(min_length=1)
     columns: dict[str, str] = Field(default_factory=dict)
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-    numeric: tuple[str, ...] = ()
-    protected: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
+    ignore: Words = ()
+    categorical: Words = ()
+    numeric: Words = ()
+    protected: Words = ()
+    groups: Words = ()
     # Columns to use although they look like an id, a date or the outcome itself.
-    allow: tuple[str, ...] = ()
+    allow: Words = ()
     # Findings that someone has looked into, by the key that their message gives.
-    accept: tuple[str, ...] = ()
+    accept: Words = ()
 
     header_row: int | None = Field(None, ge=1, le=1000)
     sheet: str | None = None
     encoding: str = "utf-8"
-    separator: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    separator: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_format: str | None = Field(None, pattern="%[Yy]")
+    date_format: str | None = None
     timezone: str | None = None
     # More words for "no value".
-    missing: tuple[str, ...] = ()
+    missing: Words = ()
 
     @property
     def lag(self) -> int | None:
@@ -59,6 +61,22 @@ class TableSettings(Section):
         except LookupError:
             raise ValueError(f'unknown encoding `{name}`. Try "cp1252", "utf-16" or "gb18030".') from None
         return name
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, mark: str) -> str:
+        if not re.fullmatch(r"[\t -!#-~]", mark):
+            raise ValueError(
+                f'`{mark}` is no separator. Give one character, such as ";", or "\\t" for a tab.'
+            )
+        return mark
+
+    @field_validator("date_format")
+    @classmethod
+    def _has_a_year(cls, form: str) -> str:
+        if not re.search("%[Yy]", form):
+            raise ValueError(f'`{form}` has no %Y or %y for the year. Write DD/MM/YYYY as "%d/%m/%Y".')
+        return form
 
     @field_validator("timezone")
     @classmethod

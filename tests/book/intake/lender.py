@@ -66,6 +66,23 @@ def tables(*names):
     return {name: pd.DataFrame(made[name]) for name in dict.fromkeys(["applications", *names])}
 
 
+def bank():
+    """Outcomes in a table of their own, a status, and payments between accounts."""
+    book = tables("firms", "payments")
+    loans = book["applications"]
+    failed = loans.dropna(subset="default_date").drop_duplicates("firm_id").head(40)
+    book["defaults"] = failed[["firm_id", "default_date"]].assign(cure_date=pd.NaT).reset_index(drop=True)
+    book["applications"] = loans.drop(columns="default_date").assign(
+        Status=np.where(loans.index % 5, "Drawn", "Declined")
+    )
+    book["aliases"] = pd.DataFrame({"alias_id": [f"{n}-{f}" for n in "ab" for f in FIRMS]}).assign(
+        firm_id=np.tile(FIRMS, 2), date=pd.Timestamp("2019-01-01")
+    )
+    paid = book["payments"]
+    book["payments"] = paid.assign(payer_id="a-" + paid["payer_id"], payee_id="b-" + paid["payee_id"])
+    return book
+
+
 def in_month(rows, month):
     return rows["date"].dt.to_period("M") == month
 

@@ -10,7 +10,7 @@ from book.errors import InputError
 from book.intake import read_book, review_book
 from book.project import Project
 from book.tables import STATIC_DATE, RowCounts
-from tests.book.intake.lender import FIRMS, assert_same, tables
+from tests.book.intake.lender import FIRMS, assert_same, bank, tables
 
 BOOKED = 'booked = { column = "Status", values = ["drawn"] }'
 LOANS = "application_id,firm_id,date,amount\nA,F,2020-01-05,1\nB,G,2020-02-05,2\n"
@@ -19,23 +19,6 @@ LABELLED = "application_id,firm_id,date,default\nA,F,2020-01-05,1\nB,G,2020-02-0
 
 def days(cells):
     return cells.dt.strftime("%Y-%m-%d").fillna("").tolist()
-
-
-def bank():
-    """Outcomes in a table of their own, a status, and payments between accounts."""
-    book = tables("firms", "payments")
-    loans = book["applications"]
-    failed = loans.dropna(subset="default_date").drop_duplicates("firm_id").head(40)
-    book["defaults"] = failed[["firm_id", "default_date"]].assign(cure_date=pd.NaT).reset_index(drop=True)
-    book["applications"] = loans.drop(columns="default_date").assign(
-        Status=np.where(loans.index % 5, "Drawn", "Declined")
-    )
-    book["aliases"] = pd.DataFrame({"alias_id": [f"{n}-{f}" for n in "ab" for f in FIRMS]}).assign(
-        firm_id=np.tile(FIRMS, 2), date=pd.Timestamp("2019-01-01")
-    )
-    paid = book["payments"]
-    book["payments"] = paid.assign(payer_id="a-" + paid["payer_id"], payee_id="b-" + paid["payee_id"])
-    return book
 
 
 def test_only_booked_rows_have_outcomes_whatever_the_others_hold(folder):
@@ -67,6 +50,14 @@ def test_one_column_may_hold_the_decision_and_the_outcome(folder):
         ("approved", "1,0", "", True),
         ("booked", "Y,N", "", True),
         ("x7", "Approved,Rejected", "", True),
+        ("Entscheidung", "1,2", "", True),
+        ("x7", "formalizada,denegada", "", True),
+        ("Décision crédit", "A,R", 'ignore = ["Décision crédit"]', True),
+        ("status", "1,2", "", True),
+        ("APPL_STS_CD", "DRW,DCL", 'ignore = ["APPL_STS_CD"]', True),
+        ("Estado de la solicitud", "F,D", "", True),
+        ("status", "current,fully paid", "", False),
+        ("state", "CA,NY", "", False),
         ("checking_status", "A11,A12", "", False),
         ("marital_status", "single,married", "", False),
         ("licence_status", "valid,expired", "", False),
@@ -77,6 +68,15 @@ def test_one_column_may_hold_the_decision_and_the_outcome(folder):
 def test_a_decision_is_asked_about_and_other_statuses_are_not(folder, header, words, settings, asks):
     rows = f"{header},default\n" + "".join(f"{word},0\n" for word in words.split(","))
     found = folder.findings({"applications": rows}, applications=settings)
+    assert found.get("decision_status", False) == asks
+
+
+@pytest.mark.parametrize(
+    ("statuses", "asks"), [("1,2,1,2", False), ("1,1,2,2", False), ("1,2,1,1", True), ("1,3,2,2", True)]
+)
+def test_a_coded_status_passes_if_it_is_the_outcome_or_each_code_has_both(folder, statuses, asks):
+    loans = pd.DataFrame({"status": statuses.split(","), "default": [0, 0, 1, 1]})
+    found = folder.findings({"applications": loans}, applications='ignore = "status"')
     assert found.get("decision_status", False) == asks
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from book.errors import InputError
-from book.intake import read_book
+from book.intake import read_book, review_book
 from tests.book.intake.lender import tables
 
 ALL = ("firms", "payments", "links", "events")
@@ -58,6 +58,13 @@ def test_a_header_without_rows_stops_the_run(folder, table):
     assert folder.findings({**book, table: book[table][:0]}) == {"empty_table": True}
 
 
+def test_every_offending_row_is_cited_though_the_library_lists_only_some(folder):
+    rows = tables()["applications"]
+    project = folder.write({"applications": pd.concat([rows, rows])})
+    (twice,) = review_book(project).findings
+    assert (twice.rule, len(twice.rows)) == ("duplicate_key", 2 * len(rows))
+
+
 def test_a_check_that_errors_is_a_failure(folder, monkeypatch):
     # Text under a numeric bound makes the real expectation fail without naming any row.
     monkeypatch.setattr("book.checks.expectations._days", lambda spans: spans.astype(str))
@@ -82,6 +89,8 @@ def test_a_check_with_no_verdict_is_a_failure(folder, monkeypatch):
         ("owner_sex,default\nf,1\n", 'protected = ["ownersex"]', "Did you mean `owner_sex`"),
         ("term,default\n1,1\n", 'ignore = ["terms"]', "Did you mean `term`"),
         ("size,default\n1,1\n", 'encoding = "ansi-x"', "unknown encoding"),
+        ("size,default\n1,1\n", 'date_format = "DD/MM/YYYY"', "Write DD/MM/YYYY as"),
+        ("size,default\n1,1\n", 'separator = "tab"', "for a tab"),
         ("size,default\n1,1\n1,200,0\n", "", "row 3 has 3 cells"),
         ("", "", "it is empty"),
     ],
