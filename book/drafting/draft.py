@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
-from book.contracts import CONTRACTS, column_name, squashed
+from book.contracts import CONTRACTS, bare, column_name, squashed
 from book.drafting import vocabulary
 from book.drafting.survey import Export, survey
 from book.errors import InputError
 from book.findings import Finding
 from book.intake import review_book
 from book.project import Project
+from book.reading import dates, numbers
 from book.reading.decisions import booked_words, is_unbooked
 from book.reading.text import YES_NO, matches, read_text
 from book.settings import SETTINGS_FILE, Settings, describe
@@ -23,6 +25,7 @@ from book.settings.tables import TableSettings
 
 REASONS = {
     "columns": "Our name, then yours.",
+    "date_format": "As the book shows. One day's applications may be too few to show it.",
     "categorical": "Codes that look like numbers.",
     "protected": "Never enter a model; used only for fairness figures.",
     "groups": "Firms that share one of these values form a group.",
@@ -53,21 +56,11 @@ def write_draft(root: Path, encoding: str = "utf-8") -> Draft:
         raise InputError(describe(error, "init")) from None
     exports, unused = survey(root, encoding)
     if not exports:
-        advice = (
-            "For another encoding, pass it as in --encoding cp1252." if unused else "Put your exports there."
-        )
-        raise InputError(
-            "\n".join(
-                [*unused[:5], f"{root} has no CSV, TSV, Parquet or xlsx file that can be read. {advice}"]
-            )
-        )
+        cause = f"{root} has no CSV, TSV, Parquet or xlsx file that can be read. Put your exports there."
+        raise InputError("\n".join([*unused[:5], cause]))
     draft = Draft({name: _guess(name, export, encoding) for name, export in exports.items()}, unused=unused)
     for name, export in exports.items():
-        found = ", ".join(
-            ours if ours == theirs else f"{ours} = {theirs}"
-            for ours, theirs in export.columns_as(name).items()
-        )
-        draft.guesses.append(f"{name}: {export.path} ({found or 'no ids, dates or outcome found'})")
+        draft.guesses.append(f"{name}: {export.path} ({_described(name, export)})")
     _guess_target(draft, exports["applications"])
     _try_out(draft, root, exports)
     for name, table in draft.tables.items():
@@ -81,6 +74,34 @@ def write_draft(root: Path, encoding: str = "utf-8") -> Draft:
     with path.open("x", encoding="utf-8") as file:
         file.write(_text(draft))
     return draft
+
+
+def _described(name: str, export: Export) -> str:
+    """What was found, and what a wrong guess would silently leave out."""
+    found = export.columns_as(name)
+    lacking = [ours for ours in ("application_id", "firm_id", "date") if ours not in found]
+    unread = [header for header in export.sample if header not in found.values()]
+    parts = {
+        "": [ours if ours == theirs else f"{ours} = {theirs}" for ours, theirs in found.items()],
+        "not found: ": lacking if name == "applications" else [],
+        "not read: ": [] if CONTRACTS[name].has_features else unread,
+    }
+    return "; ".join(title + ", ".join(words) for title, words in parts.items() if words)
+
+
+def _forms(export: Export) -> dict[str, str]:
+    """The order of dates and a decimal comma, where the cells prove them."""
+    plain, days = TableSettings(path="."), [export.sample[header] for header in export.dates]
+    orders = {dates.day_order(cells, plain) for cells in days if not dates.year_may_lead(cells, plain)} - {
+        None
+    }
+    marks = {
+        numbers.decimal_mark(cells)
+        for cells in export.sample.values()
+        if not np.isinf(numbers.read_numbers(cells[:100], ",")).any()
+    }
+    forms = {"date_format": str(orders.pop())} if len(orders) == 1 else {}
+    return forms | ({"decimal": ","} if marks - {None} == {","} else {})
 
 
 def _guess(name: str, export: Export, encoding: str) -> dict[str, Any]:
@@ -102,6 +123,7 @@ def _guess(name: str, export: Export, encoding: str) -> dict[str, Any]:
         "path": export.path,
         **({"static": True} if undated else {}),
         **({} if encoding == "utf-8" else {"encoding": encoding}),
+        **(_forms(export) if name == "applications" else {}),
         "columns": {ours: theirs for ours, theirs in found.items() if squashed(theirs) != squashed(ours)},
         "categorical": [header for header in named(vocabulary.CODES) if is_code(header)],
         "protected": protected,
@@ -116,8 +138,8 @@ def _guess_target(draft: Draft, applications: Export) -> None:
         return
     words = sorted(read_text(applications.sample[header]).drop_null().unique().to_pylist())
     words = [word for word in words if word.casefold() not in YES_NO]
-    good = [word for word in words if re.fullmatch(vocabulary.GOOD, squashed(word))]
-    bad = [word for word in words if re.fullmatch(vocabulary.BAD, squashed(word))]
+    good = [word for word in words if re.fullmatch(vocabulary.GOOD, bare(word))]
+    bad = [word for word in words if re.fullmatch(vocabulary.BAD, bare(word))]
     draft.target = {key: listed for key, listed in (("bad", bad), ("good", good)) if listed}
     draft.guesses += [f"{key} outcomes: {', '.join(listed)}" for key, listed in draft.target.items()]
     if not words or not (bad or good):
@@ -156,7 +178,7 @@ def _guess_booked(draft: Draft, findings: list[Finding], applications: Export) -
         if finding.rule == "decision_status"
         or (finding.rule, finding.column) == ("unknown_outcome", "default")
     ]
-    if len({finding.column for finding in asked}) != 1 or not len(asked[0].rows):
+    if len({finding.column for finding in asked}) != 1 or not len(asked[0].rows.get("value", ())):
         return False
     column, words = asked[0].column, asked[0].rows["value"].str.strip().unique().tolist()
     headers = {column_name(header): header for header in applications.sample}

@@ -5,11 +5,12 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 
-from book.contracts import CONTRACTS, Type, column_name, squashed
+from book.contracts import CONTRACTS, Type, bare, column_name
 from book.drafting import vocabulary
 from book.errors import InputError
 from book.reading.formats import READERS, open_source
@@ -36,6 +37,14 @@ class Export:
     # False for applications whose outcomes are in a table of defaults.
     has_outcomes: bool = True
 
+    @cached_property
+    def dates(self) -> list[str]:
+        """The headers of the columns that hold days."""
+        plain = TableSettings(path=".")
+        return [
+            header for header, cells in self.sample.items() if holds_dates(column_name(header), cells, plain)
+        ]
+
     def columns_as(self, table: str) -> dict[str, str]:
         """The header that each of the table's contract columns seems to have."""
         found: dict[str, str] = {}
@@ -48,10 +57,10 @@ class Export:
                 patterns = [vocabulary.DECLARED_BY]
             fitting = (
                 header
-                for pattern in [squashed(name), *patterns]
-                for header, cells in self.sample.items()
-                if header not in found.values() and re.fullmatch(pattern, squashed(header))
-                if squashed(header) == squashed(name) or _could_be(kind, header, cells)
+                for pattern in [bare(name), *patterns]
+                for header in self.sample
+                if header not in found.values() and re.fullmatch(pattern, bare(header))
+                if bare(header) == bare(name) or self._could_be(kind, header)
             )
             if header := next(fitting, None):
                 found[name] = header
@@ -67,9 +76,9 @@ class Export:
         found, contract = self.columns_as(table), CONTRACTS[table]
         named = self._named(table)
         if table == "applications":
-            return (
-                1 + named + ("application_id" in found) + 5 * bool({"default", "default_date"} & set(found))
-            )
+            ids = sum(name in found for name in ("application_id", "firm_id"))
+            other = not named and (self._named("firms") or self.fit("payments") > 0)
+            return 2 + named + ids - other + 5 * bool({"default", "default_date"} & set(found))
         if not set(contract.parties) <= set(found) or not (named or set(contract.required) <= set(found)):
             return 0
         if table in ("firms", "events") and "application_id" in map(column_name, self.sample):
@@ -83,13 +92,13 @@ class Export:
         return (fit + 3) * (filled and len(self.sample) <= LIST_COLUMNS)
 
     def _named(self, table: str) -> bool:
-        return bool(re.search(vocabulary.FILES[table], self.path.casefold()))
+        return bool(re.search(vocabulary.FILES[table], bare(self.path)))
 
-
-def _could_be(kind: Type, header: str, cells: pa.Array) -> bool:
-    if kind == "date":
-        return holds_dates(column_name(header), cells, TableSettings(path="."))
-    return kind != "outcome" or len(read_text(cells).unique()) <= OUTCOME_WORDS
+    def _could_be(self, kind: Type, header: str) -> bool:
+        if (kind == "date") != (header in self.dates):
+            return False
+        words = read_text(self.sample[header]).unique()
+        return len(words) <= OUTCOME_WORDS if kind == "outcome" else len(words) > words.null_count
 
 
 def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
@@ -102,9 +111,7 @@ def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
         loans = max(others or exports, key=lambda export: (export.fit("applications"), export.size))
         found = loans.columns_as("applications")
         # A bare status beside a list of defaults is more likely the decision than the outcome.
-        outcome = "default_date" in found or re.fullmatch(
-            vocabulary.OUTCOME, squashed(found.get("default", ""))
-        )
+        outcome = "default_date" in found or re.fullmatch(vocabulary.OUTCOME, bare(found.get("default", "")))
         if outcome or len(others) in (0, len(exports)):
             tables.remove("defaults")
         chosen["applications"] = replace(loans, has_outcomes="defaults" not in tables)
@@ -134,6 +141,12 @@ def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
                 if batch := next(source.batches(named), None):
                     samples[layout] = {source.headers[i].strip(): cells for i, cells in batch.cells.items()}
         except InputError as error:
+            # A draft without the file would be wrong, and would stand in the way of the next one.
+            if isinstance(error.__context__, UnicodeError) and path.suffix.lower() != ".txt":
+                raise InputError(
+                    f"{name} is not {encoding} text, so nothing was drafted. Save it as CSV UTF-8, or name the "
+                    "encoding of the files, as in --encoding cp1252 (Excel in Western Europe and the Americas)."
+                ) from None
             unreadable.append(str(error))
         else:
             alike[layout].append(name)

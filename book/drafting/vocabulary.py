@@ -1,32 +1,54 @@
-"""What lenders tend to call things. Patterns match squashed names, the likeliest first."""
+"""What lenders and their systems tend to call things. Patterns match `bare` names, the likeliest first."""
 
-_ID = "(id|no|nr|num|number|ref|key|code)"
-_FIRM = "(firm|company|customer|cust|client|borrower|obligor|business|debtor|entity|sme)"
-_BAD = "(default|chgoff|chargeoff|chargedoff|writeoff|writtenoff|bankrupt|insolven|npl)"
+_ID = "(id|no|nr|num|number|nummer|numero|ref|reference|key|code|cd)"
+_FIRM = (
+    "(firm|company|customer|cust|cliente?|borrower|obligor|business|debtor|entity|sme|counterparty|cpty|cif"
+    "|kunden?|klant|empresa|entreprise|impresa)"
+)
+_LOAN = (
+    "(application|appl?|loan|contract|facility|deal"
+    "|antrags?|vertrags?|kredit|aanvraag|dossier|demande|solicitud|prestamo|contrato|pratica|proposta)"
+)
+_ACCOUNT = "(account|acct|acc|iban|konto|rekening|compte|cuenta|conto|conta)"
+_BAD = (
+    "(default|dflt|chgoff|chargeoff|chargedoff|writeoff|writtenoff|bankrupt|insolven|npl"
+    "|ausfall|ausgefallen|defaut|impago|incumpl|sofferenz|inadimpl)"
+)
+
+
+def _id_of(thing: str) -> str:
+    return f"{thing}{_ID}|({_ID}|n|cod)(de)?{thing}"
+
 
 COLUMNS = {
-    "cure_date": [".*(cure|recover|resolved|exit|end).*"],
-    "period_end": [".*(period|yearend|fye|fiscal|balancedate|balancesheet).*"],
+    "cure_date": [".*(cure|recover|resolved|exit|end|gesund).*"],
+    "period_end": [".*(period|yearend|fye|fiscal|balancedate|balancesheet|stichtag|cloture|cierre).*"],
     "default_date": [f".*{_BAD}.*"],
-    "end_date": [".*(end|until|validto|todate|ceased|expir).*"],
+    "end_date": [".*(end|until|validto|todate|ceased|resigned|expir).*", "(date)?(to|bis|fin|hasta)(dt)?"],
     "date": [
         "date",
-        ".*(appl|request|decision|received|learned|filed|published).*",
+        ".*(appl|request|decision|received|learned|reported|filed|published|antrag|demande|solicitud).*",
         ".*(approv|originat|issue|book|start|from|since|value|pay).*",
-        "(?!.*(birth|dob|found|incorporat|matur|clos)).*",
+        "(?!.*(birth|dob|found|incorporat|matur|clos|geburt|grundung|naissance|nacimiento)).*",
     ],
-    "application_id": [f"(application|app|loan|contract|facility|deal){_ID}.*", "application|loan|id"],
-    "alias_id": [f"(alias|account|acct|iban){_ID}?"],
-    "firm_id": [f"{_FIRM}{_ID}", _FIRM, "(vat|tax|registration|reg|org)(id|no|nr|number)"],
-    "payment_id": [f"(payment|transaction|txn|transfer){_ID}", "id"],
-    "event_id": [f"(event|case|lawsuit|filing){_ID}", "id"],
-    "payer_id": [f"(payer|sender|debtor|originator|from){_FIRM}?(account)?{_ID}?"],
-    "payee_id": [f"(payee|receiver|recipient|creditor|beneficiary|to){_FIRM}?(account)?{_ID}?"],
+    "application_id": [_id_of(_LOAN), f"{_LOAN}{_ID}.*", "application|loan|id"],
+    "alias_id": [_id_of(f"(alias|{_ACCOUNT})"), f"alias|{_ACCOUNT}"],
+    "firm_id": [_id_of(_FIRM), _FIRM, "(vat|tax|registration|reg|org)(id|no|nr|number)|siren|nif|cnpj|ndg"],
+    "payment_id": [_id_of("(payment|transaction|txn|transfer)"), "id"],
+    "event_id": [_id_of("(event|case|lawsuit|filing)"), "id"],
+    "payer_id": [
+        f"(payer|sender|debtor|originator|remitter|from|auftraggeber|ordenante){_FIRM}?{_ACCOUNT}?{_ID}?",
+        f"(dr|debit){_ACCOUNT}{_ID}?",
+    ],
+    "payee_id": [
+        f"(payee|receiver|recipient|creditor|beneficia(ry|ire|rio)|to|empfanger){_FIRM}?{_ACCOUNT}?{_ID}?",
+        f"(cr|credit){_ACCOUNT}{_ID}?",
+    ],
     "source_id": [f"(source|src|from|owner|parent|shareholder|director|person|party){_FIRM}?{_ID}?"],
-    "target_id": [f"(target|dst|to|child|subsidiary|owned){_FIRM}?{_ID}?", f"{_FIRM}{_ID}?"],
-    "amount": ["amount", ".*(amount|amt).*", "value|sum"],
+    "target_id": [f"(target|dst|to|child|subsidiary|owned){_FIRM}?{_ID}?", _id_of(_FIRM), _FIRM],
+    "amount": ["amount", ".*(amount|amt|betrag|bedrag|montant|import[eo]).*", "value|sum|valor"],
     "relation": ["relation.*", ".*(role|type|kind)"],
-    "weight": ["weight", ".*(share|stake|percent|pct).*"],
+    "weight": ["weight", ".*(share|stake|holding|percent|pct|anteil).*"],
     "default": [
         f"(is)?{_BAD}(ed|flag)?",
         f".*{_BAD}.*",
@@ -35,16 +57,16 @@ COLUMNS = {
     ],
 }
 FILES = {
-    "applications": "appl|loan|credit|client|portfolio",
-    "firms": "firm|compan|statement|financ|account|customer|balance",
-    "payments": "pay|transact|transfer",
-    "links": "link|owner|relation|sharehold|edge",
-    "events": "event|lawsuit|court|case|incident|news",
+    "applications": "appl|loan|credit|client|portfolio|originat|antrag|kredit|demande|solicitud|prestamo",
+    "firms": "firm|compan|statement|financ|account|customer|balance|spread|bilan",
+    "payments": "pay|transact|txn|transfer|zahlung|virement|pago",
+    "links": "link|owner|relation|sharehold|director|edge",
+    "events": "event|lawsuit|court|judge?ment|case|incident|news",
     "defaults": _BAD,
-    "aliases": "alias|account|iban|mapping",
+    "aliases": "alias|account|iban|mapping|konten|comptes|cuentas",
 }
 # A link's bare `id` is its own.
-DECLARED_BY = f"(application|app|loan){_ID}?"
+DECLARED_BY = f"(application|appl?|loan){_ID}?"
 # Enough to tell a header from the rows above it.
 HEADERS = {
     "id",
@@ -62,10 +84,10 @@ HEADERS = {
 OUTCOME = f".*{_BAD}.*"
 GOOD = f"(not|non|no){_BAD}.*|pif|good|(fully)?(re)?paid.*|performing|settled|ok"
 BAD = f"{_BAD}.*|bad|loss|nonperforming|failed"
-# These two match names that keep their underscores.
+# These three match names that keep their underscores.
 PROTECTED = (
-    r"(.*_)?(sex|gender|race|ethnic.*|religion|marital.*|marriage|nationality|disab.*|foreign_worker)(_.*)?"
-    r"|((owner|applicant|borrower|director)_?)?age"
+    r"(.*_)?(sex[eo]?|gender|geschlecht|g[eé]nero|sesso|race|ethnic.*|religion|marital.*|marriage|nationalit.*"
+    r"|disab.*|foreign_worker)(_.*)?|((owner|applicant|borrower|director)_?)?age"
 )
-CODES = r".*(code|naics|nace|isic|zip|type|sector|industry|region|branch|category|segment)|(.*_)?sic"
-GROUPS = "industry|sector|region|area|state|province"
+CODES = r".*(code|naics|nace|isic|zip|type|sector|industry|region|branch|category|segment)|(.*_)?(sic|cd)"
+GROUPS = "industry|sector|region|area|state|province|branche|secteur|settore"

@@ -112,6 +112,7 @@ def year_may_lead(cells: pa.Array, settings: TableSettings) -> bool:
 
 def _spelled(text: pa.Array, settings: TableSettings) -> pa.Array:
     """Without the time of day where it cannot matter, so that few of the cells differ."""
-    if settings.timezone or settings.date_format or not pc.any(pc.match_substring(text, ":")).as_py():
+    timed = settings.timezone or ":" in (settings.date_format or "")
+    if timed or not pc.any(pc.match_substring(text, ":")).as_py():
         return text
     return pc.replace_substring_regex(text, _TIME, "")

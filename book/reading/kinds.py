@@ -61,9 +61,10 @@ def is_yes_no(pieces: Sequence[pa.Array], settings: TableSettings, values: np.nd
 
 def _numbers(cells: pa.Array, settings: TableSettings, yes_no: bool) -> np.ndarray:
     """The values under either decimal mark."""
-    values = read_numbers(cells, ".", settings.missing, yes_no)
+    likely, other = (",", ".") if settings.decimal == "," else (".", ",")
+    values = read_numbers(cells, likely, settings.missing, yes_no)
     if is_text(cells) and (unread := np.isinf(values)).any():
-        values[unread] = read_numbers(cells.filter(unread), ",", settings.missing)
+        values[unread] = read_numbers(cells.filter(unread), other, settings.missing)
     return values
 
 

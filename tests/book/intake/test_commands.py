@@ -11,7 +11,7 @@ from book.intake import read_book, review_book
 from book.ledger import Entry, Ledger, State
 from book.project import Project
 from flows.commands.intake import app
-from tests.book.intake.lender import assert_same, tables
+from tests.book.intake.lender import assert_same, bank, tables
 
 REAL = ["german", "hat", "sba", "sba-spreadsheet", "smesd", "taiwan"]
 
@@ -80,6 +80,42 @@ def test_init_finds_tables_by_the_lenders_words(folder, tmp_path_factory):
     assert project.settings.tables.applications.ignore == ("Status",)
     for name, rows in read_book(project).tables.items():
         pd.testing.assert_frame_equal(rows, clean.tables[name])
+
+
+def test_init_reads_a_core_systems_abbreviations_and_keeps_its_forms(folder):
+    book = bank()
+    loans = book["applications"].rename(columns={"application_id": "APPL_REF", "Status": "APPL_STS_CD"})
+    loans["APPL_STS_CD"] = loans["APPL_STS_CD"].map({"Drawn": "DRW", "Declined": "DCL"})
+    failed = book["defaults"].assign(REPORTED_DT=book["defaults"]["default_date"] + pd.Timedelta(days=9))
+    owners = tables("links")["links"].assign(end_date=pd.Timestamp("2021-01-13"), NOTE="x")
+    exports = {
+        "LOS": loans,
+        "TXN": book["payments"].rename(columns={"payer_id": "DR_ACCT", "payee_id": "CR_ACCT"}),
+        "NPL": failed.rename(columns={"default_date": "DFLT_DT"}),
+        "OWNERS": owners.rename(columns={"target_id": "CUST_NO", "date": "From", "end_date": "To"}),
+    }
+    for name, rows in exports.items():
+        rows.rename(columns={"firm_id": "CUST_NO"}).to_csv(
+            folder.root / f"{name}.csv", index=False, sep=";", decimal=",", date_format="%d/%m/%Y"
+        )
+    drafted = run("init", folder.root)
+    assert any("(DCL, DRW)" in need for need in drafted["needs"])
+    assert any("not read: NOTE" in guess for guess in drafted["guesses"])
+    given = Project.open(folder.root).settings.tables
+    assert (given.applications.path, given.payments.path) == ("LOS.csv", "TXN.csv")
+    assert (given.applications.date_format, given.applications.decimal) == ("%d/%m/%Y", ",")
+    assert given.defaults.columns["date"] == "REPORTED_DT"
+    assert given.links.columns == {"target_id": "CUST_NO", "date": "From", "end_date": "To"}
+
+
+def test_init_drafts_nothing_until_every_file_is_text(folder):
+    (folder.root / "Anträge.csv").write_bytes("Kundennr.;Größe;Ausfall\nK1;5;1\nK2;6;0\n".encode("cp1252"))
+    (folder.root / "other.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match="--encoding cp1252"):
+        run("init", folder.root)
+    assert run("init", folder.root, "--encoding", "cp1252")["needs"] == []
+    columns = Project.open(folder.root).settings.tables.applications.columns
+    assert columns == {"firm_id": "Kundennr.", "default": "Ausfall"}
 
 
 def test_init_says_what_it_needs_and_never_overwrites(folder):
