@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -23,9 +22,6 @@ def open_delimited(request: Request) -> Source:
     with reading(request, (), "CSV"):
         with request.path.open(encoding=settings.encoding, newline="") as file:
             top = file.read(limits.ROW_BYTES // 4).removeprefix("\ufeff")
-        # UTF-16 read as UTF-8 has no faulty bytes, only a NUL beside each letter.
-        if "\0" in top[:4]:
-            raise UnicodeError
         lines = list(islice(io.StringIO(top, newline=""), max(TOP_ROWS, settings.header_row or 0) + 1))
         layouts = {separator: _rows(lines, separator) for separator in settings.separator or SEPARATORS}
     found = {
@@ -135,8 +131,8 @@ def _uneven(row: arrow_csv.InvalidRow) -> str:
 def _ends_inside_quotes(request: Request, separator: str, last_cell: str) -> bool:
     """Arrow takes the end of the file for a closing quote."""
     escaped = last_cell.replace('"', '""')
-    ending = f'{separator}"{escaped}'.encode(request.settings.encoding)
-    ending = re.sub(b"^(\xef\xbb\xbf|\xff\xfe)", b"", ending)
+    encoding = request.settings.encoding
+    ending = f'{separator}"{escaped}'.encode(encoding).removeprefix("".encode(encoding))
     with request.path.open("rb") as file:
         file.seek(max(0, request.path.stat().st_size - len(ending)))
         return file.read() == ending
