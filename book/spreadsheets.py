@@ -30,6 +30,11 @@ def defused(table: pd.DataFrame) -> pd.DataFrame:
     return safe.set_axis(defuse(table.columns.to_series()), axis=1)
 
 
+def restored(table: pd.DataFrame) -> pd.DataFrame:
+    """The table without the apostrophes of `defused_cells`, for a reader that is no spreadsheet."""
+    return table.replace(FORMULA.replace("^", "^'"), r"\1", regex=True)
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     with atomic(path) as partial:
         defused(table).to_csv(partial, index=False)

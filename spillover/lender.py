@@ -1,54 +1,76 @@
 """A project's commands as methods, with tables in and out."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from datetime import date
+from collections.abc import Sequence
+from datetime import date, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
-from book.files import PARTIAL
+from book import versions
+from book.errors import InputError
+from book.ledger import Ledger
 from book.project import Project
-from flows import audit, monitoring, monthly, promoting, studies
+from book.spreadsheets import restored
+from flows import audit, monitoring, monthly, promoting, studies, validating
 from models.registry import PREDICTIONS, Registry
 from serving import files
+from spillover.frames import Rows, as_file, joined
 
-# A table, or the path of a file, with the columns of the book's applications.
-Rows: TypeAlias = pd.DataFrame | Path | str
 Day = date | str | None
+Names = Sequence[str] | str
 
 
 class Lender:
     """Each method reads `spillover.toml` afresh, and raises `InputError` where a command would exit with 2."""
 
     def __init__(self, folder: Path | str = ".") -> None:
-        self.folder = Project.open(folder).root
+        self.folder = Project.open(Path(folder).expanduser()).root
 
-    def retrain(
-        self, as_of: Day = None, models: Sequence[str] = (), seed: int | None = None
-    ) -> dict[str, Any]:
-        return monthly.retrain(self._project, _day(as_of), models, seed)
+    def __repr__(self) -> str:
+        return f"Lender({str(self.folder)!r})"
+
+    def validate(self, as_of: Day = None) -> dict[str, Any]:
+        """Check the book and write the data-quality page. Nothing is stored."""
+        return validating.validate(self._project, _day(as_of))
+
+    def retrain(self, as_of: Day = None, models: Names = (), seed: int | None = None) -> dict[str, Any]:
+        """Validate, build features, train, register and run the gate. Rows of `as_of` or later are hidden."""
+        seed = None if seed is None else _whole("seed", seed, 0, 2**31 - 1)
+        return monthly.retrain(self._project, _day(as_of), _names(models), seed)
 
     def refresh(self, as_of: Day = None) -> dict[str, Any]:
+        """Validate and build features, with no training."""
         return monthly.refresh(self._project, _day(as_of))
 
     def monitor(self, as_of: Day = None) -> dict[str, Any]:
-        return monitoring.monitor(self._project, _day(as_of) if as_of else None)
+        """Drift in the month before `as_of`, and back-tests of the cohorts that have matured."""
+        return monitoring.monitor(self._project, None if as_of is None else _day(as_of))
 
     def compare(
-        self, as_of: Day = None, models: Sequence[str] = (), tables: Sequence[str] = (), seeds: int = 1
+        self, as_of: Day = None, models: Names = (), tables: Names = (), seeds: int = 1
     ) -> pd.DataFrame:
-        return pd.DataFrame.from_dict(
-            studies.compare(self._project, _day(as_of), models, tables, seeds)["models"], "index"
-        )
+        """The study's table, one row for each model. Nothing is registered."""
+        seeds = _whole("seeds", seeds, 1, 100)
+        study = studies.compare(self._project, _day(as_of), _names(models), _names(tables), seeds)
+        return pd.DataFrame.from_dict(study["models"], "index")
 
     def status(self) -> dict[str, Any]:
         return audit.status(self._project)
 
     def promote(self, version: str | int, by: str, reason: str = "") -> dict[str, Any]:
         return promoting.promote(self._project, str(version), by, reason)
+
+    def table(self, name: str = "applications") -> pd.DataFrame:
+        """A table of the last accepted book, with typed columns under the names that models use."""
+        project = self._project
+        if not (version := Ledger(project).state().book):
+            raise InputError("No book has been accepted yet. Call `retrain` or `refresh` first.")
+        if name not in (tables := versions.load(project, version, [name]).tables):
+            raise InputError(
+                f"The book has no table `{name}`. Tables: {', '.join(project.settings.tables.given)}."
+            )
+        return tables[name]
 
     def predictions(self, version: str | int = "champion") -> pd.DataFrame:
         """Each row that a version was trained, validated or tested on, with every candidate's PD."""
@@ -60,16 +82,15 @@ class Lender:
     ) -> pd.DataFrame:
         """What `spillover score` writes, in the same order and with a table's own index."""
         scorer = files.file_scorer(self._project, str(version))
-        with self._as_file(applications) as path:
-            return _joined(
-                [part.to_pandas() for part in files.scored(scorer, path, reasons=reasons)], applications
-            )
+        with as_file(scorer.project, applications) as path:
+            parts = [restored(part.to_pandas()) for part in files.scored(scorer, path, reasons=reasons)]
+        return joined(parts, applications)
 
     def features(self, applications: Rows, version: str | int = "champion") -> pd.DataFrame:
         """Each application's features as they were known on its date."""
         scorer = files.file_scorer(self._project, str(version))
-        with self._as_file(applications) as path:
-            return _joined(
+        with as_file(scorer.project, applications) as path:
+            return joined(
                 [scorer.examples(rows).frame() for _, rows in files.read(scorer, path)], applications
             )
 
@@ -77,34 +98,32 @@ class Lender:
         """How far each factor that the model reads moves each application's log-odds from a typical one's."""
         scorer = files.file_scorer(self._project, str(version))
         bundle = scorer.bundle
-        with self._as_file(applications) as path:
+        with as_file(scorer.project, applications) as path:
             parts = [
                 pd.DataFrame(bundle.attributions(scorer.examples(rows)))
                 for _, rows in files.read(scorer, path)
             ]
-        table = _joined(parts, applications).set_axis(bundle.layout.factors, axis=1)
+        table = joined(parts, applications).set_axis(bundle.layout.factors, axis=1)
         return table.loc[:, table.columns.isin(bundle.model.inputs)]
 
     @property
     def _project(self) -> Project:
         return Project.open(self.folder)
 
-    @contextmanager
-    def _as_file(self, applications: Rows) -> Iterator[Path]:
-        """A table goes through the file reader too, so that its values mean what a file's would."""
-        if not isinstance(applications, pd.DataFrame):
-            yield Path(applications)
-            return
-        with TemporaryDirectory(prefix=PARTIAL, dir=self._project.state) as scratch:
-            mixed = dict.fromkeys(applications.select_dtypes("object"), "string")
-            applications.astype(mixed).to_parquet(path := Path(scratch, "applications.parquet"), index=False)
-            yield path
-
 
 def _day(as_of: Day) -> date:
-    return pd.Timestamp(as_of).date() if as_of else date.today()
+    """Only one order of day and month is taken, so that none is guessed."""
+    try:
+        return date.today() if as_of is None else datetime.fromisoformat(str(as_of)).date()
+    except ValueError:
+        raise InputError(f"`as_of` is {as_of!r}. Give a date, or text such as '2024-03-01'.") from None
 
 
-def _joined(parts: list[pd.DataFrame], applications: Rows) -> pd.DataFrame:
-    table = pd.concat(parts, ignore_index=True)
-    return table.set_axis(applications.index) if isinstance(applications, pd.DataFrame) else table
+def _names(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _whole(name: str, value: int, least: int, most: int) -> int:
+    if not pd.api.types.is_integer(value) or not least <= value <= most:
+        raise InputError(f"`{name}` is {value!r}. Give a whole number from {least} to {most:,}.")
+    return int(value)

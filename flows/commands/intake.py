@@ -28,51 +28,31 @@ def validate(
     as_json: JsonOption = False,
 ) -> None:
     """Check the book and write the data-quality page. Nothing is stored."""
-    from book.intake import conclude, review_book
-    from book.ledger import Ledger
-    from book.progress import step
-    from book.quality import export_rows, page_path
-
     project = open_project(folder)
-    with step("Checking the book"):
-        review = review_book(project, Ledger(project).state().book, as_of=day(as_of))
-    if export:
-        export_rows(project, review.findings, export)
-    conclude(project, review)
+    from flows import validating
+
+    result = validating.validate(project, day(as_of), export)
     tables = [
         (
             name,
-            f"{review.counts[name].read:,}",
-            len(delivery.columns.features),
-            "static"
-            if delivery.columns.static
-            else " to ".join(dict.fromkeys([min(delivery.months), max(delivery.months)])),
-            f"{sum(review.counts[name].dropped.values()):,}",
-            ", ".join(f"{rate:.0%}" for rate in review.match_rates.get(name, {}).values()),
+            f"{counts['read']:,}",
+            len(result["features"][name]),
+            " to ".join(result["months"][name]),
+            f"{counts['read'] - counts['used']:,}",
+            ", ".join(f"{rate:.0%}" for rate in result["match_rates"].get(name, {}).values()),
         )
-        for name, delivery in review.deliveries.items()
+        for name, counts in result["reconciliation"].items()
     ]
-    result = {
-        "passed": True,
-        "rows": {name: len(delivery.rows) for name, delivery in review.deliveries.items()},
-        "reconciliation": {
-            name: {"read": counts.read, "used": counts.used, "dropped": counts.dropped}
-            for name, counts in review.counts.items()
-        },
-        "match_rates": review.match_rates,
-        "payments_within_one_firm": review.within_one_firm,
-        "warnings": [
-            {"table": found.table, "rule": found.rule, "column": found.column or None, "message": str(found)}
-            for found in review.findings
-        ],
-        "report": page_path(project),
-    }
+    booked = project.settings.target.booked
     finish(
         result,
         as_json,
         table(["Table", "Rows", "Features", "Months", "Left out", "Ids matched"], tables),
-        f"\nThe book passed. Warnings: {len(review.findings)}. Details: {page_path(project)}",
-        "Next: spillover retrain",
+        f"\nLoans are the applications whose {booked.column} is {' or '.join(booked.values)}."
+        if booked
+        else "\nEvery application counts as a loan. If some were declined, set `booked` under [target].",
+        f"The book passed. Warnings: {len(result['warnings'])}. Details: {result['report']}",
+        _next("retrain", project.root),
     )
 
 
@@ -105,5 +85,11 @@ def init(
         *("\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines),
         f"\nWrote {root / SETTINGS_FILE}. Check the horizon (12 months), and add to `ignore` every column",
         "that was filled in or changed after the decision.",
-        "Next: spillover validate" + ("" if root == Path.cwd() else f" --project {shlex.quote(str(root))}"),
+        _next("validate", root),
+    )
+
+
+def _next(command: str, root: Path) -> str:
+    return f"Next: spillover {command}" + (
+        "" if root == Path.cwd() else f" --project {shlex.quote(str(root))}"
     )
