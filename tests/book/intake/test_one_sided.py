@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from book.checks.one_sided import one_sided
+from book.intake import review_book
+
+ROWS = 2_000
+RANDOM = np.random.default_rng(0)
+DATES = pd.Series(pd.date_range("2020-01-01", "2021-12-31", ROWS).normalize())
+BAD, DECLINED, NOISE = RANDOM.random(ROWS) < 0.2, RANDOM.random(ROWS) < 0.3, RANDOM.random(ROWS)
+LATE = (DATES >= "2021-07").to_numpy()
+
+
+def found(folder, column, bad, firms=None, **settings):
+    loans = pd.DataFrame({"firm_id": range(ROWS) if firms is None else firms, "date": DATES, "x": column})
+    loans["default_date"] = pd.Series(pd.Timestamp("2022-01-01"), loans.index).where(bad)
+    applications = review_book(folder.write({"applications": loans}, **settings)).deliveries["applications"]
+    return {finding.rule: finding.stops for finding in one_sided(applications, applications.rows)}
+
+
+@pytest.mark.parametrize(
+    ("column", "bad", "rules"),
+    [
+        (np.where(DECLINED, "hylätty", "nostettu"), BAD & ~DECLINED, {"decision_status": True}),
+        (np.where(DECLINED, np.nan, NOISE), BAD & ~DECLINED, {"decision_status": True}),
+        (np.where(BAD & (NOISE < 0.2), NOISE, 0), BAD, {"gives_outcome_away": True}),
+        (np.where(BAD & (NOISE < 0.2), np.nan, NOISE), BAD, {"gives_outcome_away": False}),
+        (np.where(DECLINED, "safe", "risky"), BAD & ~(DECLINED & (NOISE < 0.9)), {}),
+        # A new product has had no time to default.
+        (np.where(LATE & DECLINED, "new", "old"), BAD & ~LATE, {}),
+    ],
+)
+def test_a_value_with_only_one_outcome_is_found(folder, column, bad, rules):
+    assert found(folder, column, bad) == rules
+    assert found(folder, column, bad, applications='allow = ["x"]') == {}
+
+
+def test_declined_strangers_are_found_though_declined_customers_default(folder):
+    strangers = DECLINED & (NOISE < 0.7)
+    firms = np.where(strangers, np.arange(ROWS) + ROWS, np.arange(ROWS) % 200)
+    assert found(folder, DECLINED * 1, ~strangers & (firms < 40), firms) == {"decision_status": True}
