@@ -19,7 +19,8 @@ from features.examples import LINK, RECENT, Examples, Neighbours
 from features.layout import Column, Layout
 from features.ragged import Ragged, cells
 from models.neural.batches import Scales, Tensors
-from models.neural.fusion import SNAPSHOTS, FusionNetwork, FusionOptions
+from models.neural.fusion import FusionNetwork, FusionOptions
+from models.neural.stars import STRENGTHS
 from models.neural.training import LARGEST_BATCH
 
 FEATURES, RECORD_COLUMNS, EDGES = 65, 32, 8
@@ -65,26 +66,22 @@ class Stock(torch.nn.Module):
         self.rest, self.batch, gnn = copy.deepcopy(ours), batch, ours.gnn
         stars, _ = ours.stars(batch)
         self.centres, self.graphs, self.layers = len(batch) * stars.layers, [], torch.nn.ModuleList()
-        for snapshot in range(SNAPSHOTS):
+        for snapshot, records in enumerate(stars.records):
             mine = stars.slot // self.centres == snapshot
+            about, strengths = stars.about[mine].tensor_split([-STRENGTHS], dim=1)
             # A neighbour's record is one node, however many applicants it is linked to.
-            spokes, source = stars.spokes[mine].unique(dim=0, return_inverse=True)
-            target, strengths = stars.slot[mine] % self.centres, stars.strengths[mine]
+            spokes, source = torch.cat([records, about], dim=1).unique(dim=0, return_inverse=True)
+            target, strengths = stars.slot[mine] % self.centres, strengths.contiguous()
             if not pruned:
-                spokes, source = (
-                    spokes.repeat_interleave(stars.layers, 0),
-                    source * stars.layers + target % stars.layers,
-                )
-            nodes = torch.block_diag(stars.own.repeat_interleave(stars.layers, 0), spokes)
+                spokes, source = spokes.repeat(stars.layers, 1), source + target // len(batch) * len(spokes)
+            nodes = torch.block_diag(stars.own.repeat(stars.layers, 1), spokes)
             edges = torch.stack([self.centres + source, target])
             if not pruned:
                 edges, strengths = torch.cat([edges, edges.flip(0)], dim=1), strengths.repeat(2, 1)
             self.graphs.append((nodes, edges, strengths))
             layer = GATConv(nodes.shape[1], gnn.width, gnn.heads, edge_dim=2, fill_value=0.0).to(nodes.device)
             with torch.no_grad():
-                layer.lin.weight[:] = torch.cat(
-                    [gnn.project.own[snapshot], gnn.project.neighbour[snapshot]]
-                ).T
+                layer.lin.weight[:] = torch.cat([gnn.own[snapshot], gnn.neighbour[snapshot]]).T
                 layer.att_src[:], layer.att_dst[:] = gnn.source[snapshot], gnn.target[snapshot]
                 gnn.edge[snapshot] = (layer.lin_edge.weight.T.view(2, gnn.heads, -1) * layer.att_edge).sum(-1)
             self.layers.append(layer)
@@ -94,7 +91,7 @@ class Stock(torch.nn.Module):
         outputs = [
             layer(*graph)[: self.centres] for layer, graph in zip(self.layers, self.graphs, strict=True)
         ]
-        return elu(torch.stack(outputs)).view(SNAPSHOTS, len(batch), -1), None
+        return elu(torch.stack(outputs)).unflatten(1, (-1, len(batch))).permute(3, 0, 1, 2)
 
     def forward(self):
         return self.rest(self.batch)

@@ -172,9 +172,7 @@ class Plain:
             weight=((weight - mean) / deviation).clamp(-4, 4),
             share=share,
             profiles=scales.standard(torch.tensor(profiles.to_numpy(np.float32))),
-            **dict.fromkeys(
-                ("periods", "members", "records", "record_edge", "record_month", "extra"), unread
-            ),
+            **dict.fromkeys(("periods", "members", "records", "record_edge", "month_sizes", "extra"), unread),
         )
 
 

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from features.examples import Examples
 from features.layout import Layout
+from features.ragged import Ragged
+from features.rows import WINDOW_MONTHS
 
 CLIP = 4.0
 
@@ -26,9 +29,9 @@ class Batch:
     weight: Tensor
     share: Tensor
     profiles: Tensor
-    # One row for each record that a neighbour has from the six months before.
+    # One row for each record that a neighbour has from the six months before, the latest month first.
     record_edge: Tensor
-    record_month: Tensor
+    month_sizes: Tensor
     records: Tensor
     # Integers that a model looks up for each applicant beforehand.
     extra: Tensor
@@ -103,21 +106,35 @@ class Tensors:
         self.profiles = scales.standard(put(neighbours.profiles[used]))
         self.with_records = with_records
         if with_records:
-            recent = neighbours.recent.take(used)
-            used, record = np.unique(recent.cells["record"], return_inverse=True)
-            self.record_starts, self.record = put(recent.starts, np.int64), put(record, np.int64)
-            self.record_month = put(recent.cells["months"], np.int64)
+            # Put in order of month, then applicant, once, so that a batch reads only runs.
+            recent = neighbours.recent.take(edges["node"])
+            order = np.argsort(recent.cells["months"], kind="stable")
+            edge, months = recent.owners[order], recent.cells["months"][order].astype(np.int64)
+            applicant = examples.edges.owners[edge]
+            lengths = np.bincount((months - 1) * len(own) + applicant, minlength=WINDOW_MONTHS * len(own))
+            record, used = pd.factorize(recent.cells["record"][order])
+            self.record_starts = put(Ragged.of_lengths(lengths, record).starts, np.int64)
+            self.record, self.nth_edge = (
+                put(record, np.int32),
+                put(edge - examples.edges.starts[applicant], np.int32),
+            )
             self.records = scales.standard(put(neighbours.records[used]))
 
     def __len__(self) -> int:
         return len(self.own)
 
     def batch(self, rows: Tensor) -> Batch:
-        applicant, edge = _expand(self.edge_starts, rows)
-        node = self.node[edge]
+        degrees, applicant, edge = _expand(self.edge_starts, rows)
+        node = self.node.index_select(0, edge)
         if self.with_records:
-            record_edge, at = _expand(self.record_starts, node)
-            records = record_edge, self.record_month[at], self.records.index_select(0, self.record[at])
+            months = torch.arange(WINDOW_MONTHS, device=rows.device)[:, None]
+            counts, owner, at = _expand(self.record_starts, (months * len(self) + rows).flatten())
+            first_edge = (degrees.cumsum(0) - degrees).repeat(WINDOW_MONTHS).index_select(0, owner)
+            records = (
+                first_edge + self.nth_edge.index_select(0, at),
+                counts.view(WINDOW_MONTHS, -1).sum(dim=1),
+                self.records.index_select(0, self.record.index_select(0, at)),
+            )
         else:
             records = edge[:0], edge[:0], self.profiles[:0, : self.members.shape[2]]
         return Batch(
@@ -131,16 +148,17 @@ class Tensors:
                 name: getattr(self, name).index_select(0, edge)
                 for name in ("relation", "family", "weight", "share")
             },
-            **dict(zip(("record_edge", "record_month", "records"), records, strict=True)),
+            **dict(zip(("record_edge", "month_sizes", "records"), records, strict=True)),
         )
 
 
-def _expand(starts: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """For each cell of these ragged rows: its row's place in `rows`, and its place among all cells."""
-    first = starts[rows]
-    lengths = starts[rows + 1] - first
+def _expand(starts: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """These ragged rows' lengths and, for each cell, its row's place in `rows` and its place among all cells."""
+    first = starts.index_select(0, rows)
+    lengths = starts.index_select(0, rows + 1) - first
     owner = torch.repeat_interleave(lengths)
-    return owner, (first - lengths.cumsum(0) + lengths)[owner] + torch.arange(len(owner), device=rows.device)
+    shift = (first - lengths.cumsum(0) + lengths).index_select(0, owner)
+    return lengths, owner, shift + torch.arange(len(owner), device=rows.device)
 
 
 def _moments(values: np.ndarray) -> Tensor:

@@ -1,12 +1,13 @@
 """The fusion paper's model: a GNN for each monthly snapshot, fused with the tabular features."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu, one_hot
+from torch.nn.functional import elu, pad
 
 from features import names
 from features.examples import Examples
@@ -14,7 +15,7 @@ from features.layout import Layout
 from features.rows import WINDOW_MONTHS
 from models.base import option
 from models.neural.batches import Batch
-from models.neural.layers import Dropout, Linears, add_up, dense
+from models.neural.layers import Columnwise, Dropout, Linears, add_up, dense
 from models.neural.model import Network, NeuralModel
 from models.neural.stars import StarGat, StarGin, Stars
 from models.neural.training import Schedule
@@ -62,111 +63,116 @@ class FusionNetwork(Network):
         self.kinds = max(len(set(kinds)), 1)
         for name, values in {
             "layer_of": [layer[is_trade] for is_trade in trade],
-            "kind_of": [sorted(set(kinds)).index(kind) for kind in kinds],
             "tabular_inputs": tabular,
         }.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
+        one_hot = torch.eye(self.kinds)[[sorted(set(kinds)).index(kind) for kind in kinds]]
+        self.register_buffer("kind_of", one_hot, persistent=False)
 
         sizes = SNAPSHOTS, len(tabular), len(layout.profile) + self.kinds
         width, dropout = options.heads * options.width, options.dropout
         self.gnn: StarGat | StarGin = (
-            StarGat(*sizes, 2, options.heads, options.width)
+            StarGat(*sizes, options.heads, options.width)
             if options.gnn == "gat"
             else StarGin(*sizes, width, options.epsilon)
         )
         self.dropout = Dropout(dropout)
-        fused = SNAPSHOTS * self.layers * width
+        fused, columns = SNAPSHOTS * self.layers * width, partial(dense, dropout=dropout, linear=Columnwise)
         if options.strategy != "unimodal":
             self.hybrid = options.strategy.startswith("hybrid")
             self.network_a = (
-                dense(fused, TOKENS * TOKEN_WIDTH, dropout=dropout)
+                columns(fused, TOKENS * TOKEN_WIDTH)
                 if self.hybrid
                 else Linears(SNAPSHOTS, self.layers * width, TOKEN_WIDTH)
             )
-            self.network_b = dense(len(tabular), 64, TOKENS * TOKEN_WIDTH, dropout=dropout)
+            self.network_b = columns(len(tabular), 64, TOKENS * TOKEN_WIDTH)
             fused = (TOKENS + (TOKENS if self.hybrid else SNAPSHOTS)) * TOKEN_WIDTH
         if options.strategy.endswith("attention"):
             self.from_network, self.from_table = CrossAttention(), CrossAttention()
-        self.head = nn.Sequential(dense(fused, 32, dropout=dropout), nn.Linear(32, 1))
+        self.head = nn.Sequential(columns(fused, 32), Columnwise(32, 1))
 
     def forward(self, batch: Batch) -> Tensor:
-        embeddings, _ = self.embed(batch)
+        embeddings = self.embed(batch)
         if self.options.strategy == "unimodal":
-            return self.head(embeddings.transpose(0, 1).flatten(1))
+            return self.head(embeddings.flatten(0, 2)).T
         network, table = self.tokens(batch, embeddings)
         if self.options.strategy.endswith("attention"):
             network, table = (
                 network + self.from_table(network, table),
                 table + self.from_network(table, network),
             )
-        return self.head(torch.cat([network, table], dim=1).flatten(1))
+        return self.head(torch.cat([network, table]).flatten(0, 1)).T
 
-    def embed(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        """Snapshots x applicants x features and, for GAT, each edge's attention."""
+    def embed(self, batch: Batch) -> Tensor:
+        """Width x snapshots x layers x applicants."""
         stars, edge = self.stars(batch)
-        attention = None
         if isinstance(self.gnn, StarGat):
-            embeddings, by_spoke = self.gnn(stars)
-            attention = add_up(by_spoke.detach().mean(dim=1), edge, len(batch.applicant)) / (
-                SNAPSHOTS * self.layers
-            )
+            embeddings = self.gnn(stars)
         else:
             share = batch.share[edge]
             embeddings = self.gnn(stars, share if self.options.weighted else torch.ones_like(share))
-        return elu(embeddings).flatten(2), attention
+        return elu(embeddings)
 
     def stars(self, batch: Batch) -> tuple[Stars, Tensor]:
         """A spoke for each edge's latest profile and for each of its recent records, and each spoke's edge."""
-        edges = torch.arange(len(batch.applicant), device=batch.own.device)
-        described = torch.cat([batch.profiles, one_hot(self.kind_of[batch.relation], self.kinds)], dim=1)
-        month, order = batch.record_month.byte().sort(stable=True)
-        record_edge = batch.record_edge.index_select(0, order)
-        rest = described[:, batch.records.shape[1] :].index_select(0, record_edge)
-        spokes = torch.cat([described, torch.cat([batch.records.index_select(0, order), rest], dim=1)])
-        edge, snapshot = torch.cat([edges, record_edge]), torch.cat([torch.zeros_like(edges), month.long()])
-        layer = self.layer_of[batch.relation].index_select(0, edge)
+        latest, rest = batch.profiles.tensor_split([batch.records.shape[1]], dim=1)
+        records = [latest, *batch.records.split(batch.month_sizes.tolist())]
+        edge = torch.cat([torch.arange(len(latest), device=latest.device), batch.record_edge])
+        snapshot = torch.repeat_interleave(pad(batch.month_sizes, (1, 0), value=len(latest)))
+        layer = self.layer_of.index_select(0, batch.relation)
         if self.layers == 1:
-            spokes, edge, snapshot, layer = (values[layer >= 0] for values in (spokes, edge, snapshot, layer))
+            kept = layer[edge] >= 0
+            records = [
+                part[keep] for part, keep in zip(records, kept.split([*map(len, records)]), strict=True)
+            ]
+            edge, snapshot = edge[kept], snapshot[kept]
         strengths = torch.stack([batch.weight, (batch.share * 50).log1p()], dim=1) * self.options.weighted
-        slot = (snapshot * len(batch) + batch.applicant.index_select(0, edge)) * self.layers + layer
-        sizes = snapshot.bincount(minlength=SNAPSHOTS).tolist()
-        return Stars(batch.own, spokes, strengths.index_select(0, edge), slot, sizes, self.layers), edge
+        about = torch.cat([rest, self.kind_of.index_select(0, batch.relation), strengths], dim=1)
+        slot = snapshot * (self.layers * len(batch)) + (layer * len(batch) + batch.applicant).index_select(
+            0, edge
+        )
+        return Stars(batch.own, records, about.index_select(0, edge), slot, self.layers), edge
 
     def tokens(self, batch: Batch, embeddings: Tensor) -> tuple[Tensor, Tensor]:
-        """The two modalities, each as applicants x tokens x width."""
+        """The two modalities, each as tokens x width x applicants."""
         if self.hybrid:
-            network = self.network_a(embeddings.transpose(0, 1).flatten(1)).view(
-                len(batch), TOKENS, TOKEN_WIDTH
-            )
+            network = self.network_a(embeddings.flatten(0, 2)).unflatten(0, (TOKENS, -1))
         else:
-            network = self.dropout(self.network_a(embeddings).relu()).transpose(0, 1)
-        return network, self.network_b(batch.own * self.tabular_inputs).view(len(batch), TOKENS, TOKEN_WIDTH)
+            network = self.dropout(
+                self.network_a(embeddings.permute(1, 3, 2, 0).flatten(2)).relu()
+            ).mT.contiguous()
+        return network, self.network_b((batch.own * self.tabular_inputs).T).unflatten(0, (TOKENS, -1))
 
     def attention(self, batch: Batch) -> Tensor | None:
-        return self.embed(batch)[1]
+        if not isinstance(self.gnn, StarGat):
+            return None
+        stars, edge = self.stars(batch)
+        by_spoke = self.gnn.attention(stars).mean(dim=0) / (SNAPSHOTS * self.layers)
+        return add_up(by_spoke, edge, len(batch.applicant))
 
     def network_contribution(self, batch: Batch) -> Tensor:
         """The paper's C_N. C_T is the rest."""
-        network, table = self.tokens(batch, self.embed(batch)[0])
+        network, table = self.tokens(batch, self.embed(batch))
         r_n, r_t = (
-            r.flatten(1).norm(dim=1)
+            r.flatten(0, 1).norm(dim=0)
             for r in (self.from_network(table, network), self.from_table(network, table))
         )
         return r_n / (r_n + r_t + 1e-9)
 
 
 class CrossAttention(nn.Module):
+    """Over tokens x width x applicants. Tokens are so few that sums of products beat a batch of matrices."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.query, self.key, self.value = (nn.Linear(TOKEN_WIDTH, TOKEN_WIDTH) for _ in range(3))
+        self.query, self.key, self.value = (Columnwise(TOKEN_WIDTH, TOKEN_WIDTH) for _ in range(3))
 
     def weights(self, asking: Tensor, answering: Tensor) -> Tensor:
-        scores = self.query(asking) @ self.key(answering).mT / TOKEN_WIDTH**0.5
-        # A softmax over a short last axis is slow on a CPU.
-        return scores.permute(2, 0, 1).softmax(dim=0).permute(1, 2, 0).contiguous()
+        scores = (self.query(asking)[:, None] * self.key(answering)).sum(dim=2)
+        return (scores / TOKEN_WIDTH**0.5).softmax(dim=1)
 
     def forward(self, asking: Tensor, answering: Tensor) -> Tensor:
-        return self.weights(asking, answering) @ self.value(answering)
+        return (self.weights(asking, answering)[:, :, None] * self.value(answering)).sum(dim=1)
 
 
 class Fusion(NeuralModel):

@@ -16,10 +16,19 @@ class Dropout(nn.Dropout):
         )
 
 
-def dense(*widths: int, dropout: float) -> nn.Sequential:
+class Columnwise(nn.Linear):
+    """For values whose rows are features and whose columns are applicants."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dim() == 2:
+            return torch.addmm(self.bias[:, None], self.weight, input)
+        return torch.baddbmm(self.bias[:, None], self.weight.expand(len(input), -1, -1), input)
+
+
+def dense(*widths: int, dropout: float, linear: type[nn.Linear] = nn.Linear) -> nn.Sequential:
     """Linear, ReLU and dropout between each pair of widths."""
     return nn.Sequential(
-        *(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU(), Dropout(dropout)))
+        *(part for a, b in pairwise(widths) for part in (linear(a, b), nn.ReLU(), Dropout(dropout)))
     )
 
 

@@ -2,15 +2,21 @@
 
 Each equals PyG's layer run on the whole graph, with one layer for each snapshot and with node features
 [own, 0] for applicants and [0, neighbour] for the rest. The tests hold them to that.
+
+Applicants and spokes run along the last axis, since a CPU is slow to broadcast over a short one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu
+from torch.nn.functional import leaky_relu, pad
 
-from models.neural.layers import Linears, add_up, uniform
+from models.neural.layers import Linears, uniform
+
+# How many figures say how strong an edge is.
+STRENGTHS = 2
 
 
 @dataclass(frozen=True)
@@ -18,84 +24,80 @@ class Stars:
     """Spokes in order of snapshot. A slot is one applicant in one layer of one snapshot."""
 
     own: Tensor
-    spokes: Tensor
-    strengths: Tensor
-    # (snapshot x applicants + applicant) x layers + layer
+    # For each snapshot, its spokes' first columns.
+    records: Sequence[Tensor]
+    # Every spoke's other columns, and then its strengths.
+    about: Tensor
+    # (snapshot x layers + layer) x applicants + applicant
     slot: Tensor
-    # How many spokes each snapshot has.
-    sizes: list[int]
     layers: int
 
+    def centres(self, weights: Tensor) -> Tensor:
+        """From snapshots x inputs x outputs, to outputs x snapshots x 1 x applicants."""
+        outputs = weights.permute(2, 0, 1).flatten(0, 1) @ self.own.T
+        return outputs.view(weights.shape[2], len(weights), 1, len(self.own))
 
-class Projection(nn.Module):
-    """Each snapshot's linear map, applied to the centres (snapshots x applicants x width) and the spokes."""
+    def spokes(self, weights: Tensor) -> Tensor:
+        """Likewise, to outputs x spokes."""
+        first, other = weights.mT.tensor_split([self.records[0].shape[1]], dim=2)
+        about = self.about.split([len(part) for part in self.records])
+        parts = zip(first.unbind(), self.records, other.unbind(), about, strict=True)
+        return torch.cat([torch.addmm(b @ y.T, a, x.T) for a, x, b, y in parts], dim=1)
 
-    def __init__(self, snapshots: int, own: int, neighbour: int, width: int) -> None:
-        super().__init__()
-        self.own = uniform(snapshots, own, width, fan_in=own)
-        self.neighbour = uniform(snapshots, neighbour, width, fan_in=neighbour)
+    def of_centre(self, values: Tensor) -> Tensor:
+        """For each spoke, the values of its applicant in its snapshot."""
+        slots = values.expand(-1, -1, self.layers, -1).flatten(1)
+        return slots.gather(1, self.slot.expand(len(values), -1))
 
-    def forward(self, stars: Stars) -> tuple[Tensor, Tensor]:
-        (centres,) = for_each_snapshot(stars.own, self.own)
-        return centres, by_snapshot(stars.spokes, self.neighbour, stars.sizes)
-
-
-def for_each_snapshot(rows: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
-    """Snapshots x rows x outputs for each of the weights, all from one product."""
-    joined = torch.cat(weights, dim=2)
-    outputs = (rows @ joined.transpose(0, 1).flatten(1)).view(len(rows), len(joined), -1).transpose(0, 1)
-    return outputs.split([weight.shape[2] for weight in weights], dim=2)
-
-
-def by_snapshot(rows: Tensor, weights: Tensor, sizes: list[int]) -> Tensor:
-    return torch.cat(
-        [part @ weight for part, weight in zip(rows.split(sizes), weights.unbind(), strict=True)]
-    )
+    def summed(self, values: Tensor) -> Tensor:
+        """From outputs x spokes, to outputs x snapshots x layers x applicants."""
+        shape = len(self.records), self.layers, len(self.own)
+        totals = values.new_zeros(len(values), shape[0] * shape[1] * shape[2])
+        return totals.scatter_add_(1, self.slot.expand_as(values), values).unflatten(1, shape)
 
 
 class StarGat(nn.Module):
-    def __init__(
-        self, snapshots: int, own: int, neighbour: int, strengths: int, heads: int, width: int
-    ) -> None:
+    def __init__(self, snapshots: int, own: int, neighbour: int, heads: int, width: int) -> None:
         super().__init__()
         self.heads, self.width = heads, width
-        self.project = Projection(snapshots, own, neighbour, heads * width)
+        self.own, self.neighbour = (uniform(snapshots, n, heads * width, fan_in=n) for n in (own, neighbour))
         self.source, self.target = (uniform(snapshots, 1, heads, width, fan_in=width) for _ in range(2))
         # Attention starts out following the last strength, which saves a small book from having to learn that.
-        self.edge = nn.Parameter(torch.zeros(snapshots, strengths, heads).index_fill(1, torch.tensor(-1), 1))
-        self.bias = nn.Parameter(torch.zeros(snapshots, 1, 1, heads * width))
+        self.edge = nn.Parameter(torch.zeros(snapshots, STRENGTHS, heads).index_fill(1, torch.tensor(-1), 1))
+        self.bias = nn.Parameter(torch.zeros(heads * width, snapshots, 1, 1))
 
-    def forward(self, stars: Stars) -> tuple[Tensor, Tensor]:
-        """Snapshots x applicants x layers x width, and each spoke's attention by head."""
-        heads, width, layers, applicants = self.heads, self.width, stars.layers, len(stars.own)
-        snapshots = len(self.bias)
-        slots = snapshots * applicants * layers
+    def forward(self, stars: Stars) -> Tensor:
+        """Width x snapshots x layers x applicants."""
+        centres, spokes, mass = self._terms(stars)
+        total = stars.summed((spokes.unflatten(0, (self.heads, -1)) * mass[:, None]).flatten(0, 1)).add_(
+            centres
+        )
+        scale = (1 + stars.summed(mass)).reciprocal()
+        return (total.unflatten(0, (self.heads, -1)) * scale[:, None]).flatten(0, 1) + self.bias
+
+    def attention(self, stars: Stars) -> Tensor:
+        """Heads x spokes."""
+        mass = self._terms(stars)[2]
+        return mass / (1 + stars.summed(mass).flatten(1)[:, stars.slot])
+
+    def _terms(self, stars: Stars) -> tuple[Tensor, Tensor, Tensor]:
+        """The projected centres and spokes, and each spoke's softmax term where its applicant's own is 1."""
+        heads, width = self.heads, self.heads * self.width
 
         def folded(weights: Tensor, vector: Tensor) -> Tensor:
             """With the attention vector in the projection, a score needs no pass over the wide embedding."""
-            return (weights.view(snapshots, -1, heads, width) * vector).sum(-1)
+            return (weights.unflatten(2, (heads, -1)) * vector).sum(-1)
 
-        own, neighbour = self.project.own, self.project.neighbour
-        centres, as_target, own_score = for_each_snapshot(
-            stars.own, own, folded(own, self.target), folded(own, self.target + self.source)
-        )
-        weights = torch.cat([neighbour, folded(neighbour, self.source)], dim=2)
-        spokes, score = by_snapshot(stars.spokes, weights, stars.sizes).split([heads * width, heads], dim=1)
-        score = score + by_snapshot(stars.strengths, self.edge, stars.sizes)
-        score = leaky_relu(score + as_target.flatten(0, 1).index_select(0, stars.slot // layers), 0.2)
-        # Measured from the applicant's own score, whose mass is then 1. The cap is far past saturation.
-        own_score = leaky_relu(own_score, 0.2).flatten(0, 1).index_select(0, stars.slot // layers)
-        mass = (score - own_score).clamp(max=60).exp()
-        own_part = 1 / (1 + add_up(mass, stars.slot, slots))
-        attention = mass * own_part.index_select(0, stars.slot)
-        # Spreading the heads by a product is much faster on a CPU than broadcasting over a short last axis.
-        spread = torch.eye(heads, device=mass.device).repeat_interleave(width, dim=1)
-        around = add_up(spokes * (attention @ spread), stars.slot, slots).view(
-            snapshots, applicants, layers, -1
-        )
-        return torch.addcmul(
-            around + self.bias, centres[:, :, None], (own_part @ spread).view_as(around)
-        ), attention
+        weights = [self.own, folded(self.own, self.target), folded(self.own, self.target + self.source)]
+        centres, as_target, itself = stars.centres(torch.cat(weights, dim=2)).split([width, heads, heads])
+        weights = [
+            _unweighted(self.neighbour),
+            torch.cat([folded(self.neighbour, self.source), self.edge], dim=1),
+        ]
+        spokes, score = stars.spokes(torch.cat(weights, dim=2)).split([width, heads])
+        score = leaky_relu(score + stars.of_centre(as_target), 0.2) - stars.of_centre(leaky_relu(itself, 0.2))
+        # The cap is far past saturation.
+        return centres, spokes, score.clamp(max=60).exp()
 
 
 class StarGin(nn.Module):
@@ -104,17 +106,16 @@ class StarGin(nn.Module):
     def __init__(self, snapshots: int, own: int, neighbour: int, width: int, epsilon: float) -> None:
         super().__init__()
         self.epsilon = epsilon
-        self.project = Projection(snapshots, own, neighbour, width)
-        self.bias = nn.Parameter(torch.zeros(snapshots, 1, 1, width))
+        self.own, self.neighbour = (uniform(snapshots, n, width, fan_in=n) for n in (own, neighbour))
+        self.bias = nn.Parameter(torch.zeros(width, snapshots, 1, 1))
         self.second = Linears(snapshots, width, width)
 
     def forward(self, stars: Stars, weight: Tensor) -> Tensor:
-        centres, spokes = self.project(stars)
-        snapshots, applicants, width = centres.shape
-        around = add_up(spokes * weight[:, None], stars.slot, snapshots * applicants * stars.layers)
-        summed = (
-            around.view(snapshots, applicants, -1, width)
-            + (1 + self.epsilon) * centres[:, :, None]
-            + self.bias
-        )
-        return self.second(summed.relu().flatten(1, 2)).view_as(summed)
+        around = stars.summed(stars.spokes(_unweighted(self.neighbour)) * weight)
+        summed = around + (1 + self.epsilon) * stars.centres(self.own) + self.bias
+        return self.second(summed.relu().flatten(2).permute(1, 2, 0)).permute(2, 0, 1).view(summed.shape)
+
+
+def _unweighted(neighbour: Tensor) -> Tensor:
+    """A message does not read its edge's strengths."""
+    return pad(neighbour, (0, 0, 0, STRENGTHS))

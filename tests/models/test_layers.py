@@ -34,26 +34,20 @@ def close(left, right):
 def stars():
     snapshot = torch.arange(len(SIZES)).repeat_interleave(torch.tensor(SIZES))
     slot = snapshot * APPLICANTS * LAYERS + torch.randint(APPLICANTS * LAYERS, snapshot.shape)
-    spokes = sum(SIZES)
-    return Stars(
-        torch.randn(APPLICANTS, OWN),
-        torch.randn(spokes, NEIGHBOUR),
-        torch.randn(spokes, 2),
-        slot,
-        SIZES,
-        LAYERS,
-    )
+    records, about = torch.randn(sum(SIZES), NEIGHBOUR + 2).tensor_split([NEIGHBOUR - 1], dim=1)
+    return Stars(torch.randn(APPLICANTS, OWN), records.split(SIZES), about, slot, LAYERS)
 
 
 def supra_graph(stars, snapshot):
     """One copy of each applicant for each layer, then the snapshot's spokes."""
     centres = APPLICANTS * LAYERS
     mine = stars.slot // centres == snapshot
-    nodes = torch.block_diag(stars.own.repeat_interleave(LAYERS, 0), stars.spokes[mine])
+    spokes = torch.cat([stars.records[snapshot], stars.about[mine, :-2]], dim=1)
+    nodes = torch.block_diag(stars.own.repeat(LAYERS, 1), spokes)
     return (
         nodes,
         torch.stack([centres + torch.arange(mine.sum()), stars.slot[mine] % centres]),
-        stars.strengths[mine],
+        stars.about[mine, -2:],
     )
 
 
@@ -64,14 +58,14 @@ def weight_of(projection, snapshot):
 @pytest.mark.parametrize("snapshot", range(len(SIZES)))
 def test_star_gat_equals_gatconv(stars, snapshot):
     ours, stock = (
-        StarGat(len(SIZES), OWN, NEIGHBOUR, 2, 2, 5),
+        StarGat(len(SIZES), OWN, NEIGHBOUR, 2, 5),
         GATConv(OWN + NEIGHBOUR, 5, 2, edge_dim=2, fill_value=0.0),
     )
     ours.bias.normal_()
-    stock.lin.weight[:], stock.bias[:] = weight_of(ours.project, snapshot), ours.bias[snapshot].flatten()
+    stock.lin.weight[:], stock.bias[:] = weight_of(ours, snapshot), ours.bias[:, snapshot].flatten()
     stock.att_src[:], stock.att_dst[:] = ours.source[snapshot], ours.target[snapshot]
     ours.edge[snapshot] = (stock.lin_edge.weight.T.view(2, 2, 5) * stock.att_edge).sum(-1)
-    close(ours(stars)[0][snapshot].flatten(0, 1), stock(*supra_graph(stars, snapshot))[: APPLICANTS * LAYERS])
+    close(ours(stars)[:, snapshot].flatten(1).T, stock(*supra_graph(stars, snapshot))[: APPLICANTS * LAYERS])
 
 
 @pytest.mark.parametrize("snapshot", range(len(SIZES)))
@@ -79,16 +73,17 @@ def test_star_gin_equals_ginconv(stars, snapshot):
     ours = StarGin(len(SIZES), OWN, NEIGHBOUR, 5, 0.2)
     first, second = torch.nn.Linear(OWN + NEIGHBOUR, 5), torch.nn.Linear(5, 5)
     stock = GINConv(torch.nn.Sequential(first, torch.nn.ReLU(), second), eps=0.2)
-    first.weight[:], ours.bias[snapshot] = weight_of(ours.project, snapshot), first.bias
+    first.weight[:], ours.bias[:, snapshot, 0, 0] = weight_of(ours, snapshot), first.bias
     second.weight[:], second.bias[:] = ours.second.weight[snapshot].T, ours.second.bias[snapshot, 0]
     expected = stock(*supra_graph(stars, snapshot)[:2])[: APPLICANTS * LAYERS]
-    close(ours(stars, torch.ones(sum(SIZES)))[snapshot].flatten(0, 1), expected)
+    close(ours(stars, torch.ones(sum(SIZES)))[:, snapshot].flatten(1).T, expected)
 
 
 def test_cross_attention_is_scaled_dot_product_over_several_keys():
-    layer, asking, answering = CrossAttention(), torch.randn(3, 4, 16), torch.randn(3, 7, 16)
+    layer, asking, answering = CrossAttention(), torch.randn(4, 16, 3), torch.randn(7, 16, 3)
     parts = layer.query(asking), layer.key(answering), layer.value(answering)
-    close(layer(asking, answering), torch.nn.functional.scaled_dot_product_attention(*parts))
+    expected = torch.nn.functional.scaled_dot_product_attention(*(part.permute(2, 0, 1) for part in parts))
+    close(layer(asking, answering).permute(2, 0, 1), expected)
     assert layer.weights(asking, answering).std() > 0.01
 
 
