@@ -10,13 +10,15 @@ from book.tables import Book
 from features.aliases import Aliases
 from features.days import NEVER, add_months, month_of, to_day, to_days
 from features.keys import NO_KEY, text_keys
-from features.spells import Spells
+from features.spells import SPELL, Spells
 
 # All that outcomes depend on.
 OUTCOME_TABLES = ("applications", "defaults", "aliases")
 NOT_BOOKED = "not booked"
 IN_DEFAULT = "the firm was known to be in default"
 FOUND_IN_DEFAULT = "the firm was already in default, as the lender learned later"
+# A day's defaults count as reported after the wait within which this share of recent defaults were.
+REPORTED_SHARE, RECENT_NEWS_DAYS = 0.95, 730
 
 
 def firm_keys(book: Book) -> np.ndarray:
@@ -70,16 +72,28 @@ def mature_outcomes(book: Book, target: Target, as_of: date) -> np.ndarray:
     horizon_end = add_months(days, target.horizon_months)
     known_through = to_day(as_of) - 1
     if has_default_dates(book):
-        every = to_days(book.tables.get("defaults", applications)["default_date"])
-        latest = every[every <= known_through].max(initial=-NEVER)
-        known_through = min(
-            known_through, to_day(target.outcomes_through) if target.outcomes_through else latest
-        )
+        stated = target.outcomes_through
+        known_through = min(known_through, to_day(stated) if stated else _reported_through(book, as_of))
         outcomes = (default_days(book, target.horizon_months) <= horizon_end).astype(float)
     else:
         outcomes = applications["default"].to_numpy()
     month_end = pd.Series(horizon_end).groupby(month_of(days)).transform("max").to_numpy()
     return np.where(usable & (month_end <= known_through), outcomes, np.nan)
+
+
+def _reported_through(book: Book, as_of: date) -> int:
+    """The latest default date or, where news of defaults comes late, the last day whose news has had time to."""
+    table = book.tables.get("defaults", book.applications)
+    happened = to_days(table["default_date"])
+    latest = int(happened[happened < to_day(as_of)].max(initial=-NEVER))
+    spells = Spells.of(book, Aliases.of(book)).rows if "defaults" in book.tables else np.empty(0, SPELL)
+    if not len(spells := spells[spells["learned"] < to_day(as_of)]):
+        return latest
+    last_news = spells["learned"].max()
+    # Old defaults are often stamped with the day on which a register was first loaded.
+    recent = spells[spells["learned"] > last_news - RECENT_NEWS_DAYS]
+    wait = np.quantile(recent["learned"] - recent["start"], REPORTED_SHARE, method="lower")
+    return min(latest, int(last_news - wait))
 
 
 def shares_a_default(book: Book, horizon_months: int, outcomes: np.ndarray, fitted: np.ndarray) -> np.ndarray:

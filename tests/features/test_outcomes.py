@@ -1,6 +1,7 @@
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from book.settings.tables import Target
@@ -40,3 +41,26 @@ def test_a_flag_is_known_when_its_horizon_ends_and_a_blank_never():
     book = book_of(date=["2020-01-31", "2020-01-31", "2020-12-01"], default=[1, NAN, 0])
     assert day_name(default_days(book, 1)[0]) == "2020-02-29"
     np.testing.assert_array_equal(mature_outcomes(book, Target(), date(2021, 6, 1)), [1, NAN, NAN])
+
+
+@pytest.mark.parametrize(
+    ("waits", "mature"),
+    [
+        ([0] * 20, [0, 0, 0]),
+        ([0, 45] * 10, [0, NAN, NAN]),
+        # One straggler does not hold up the book.
+        ([400] + [0] * 19, [0, 0, 0]),
+    ],
+)
+def test_a_month_waits_until_its_defaults_have_had_time_to_be_reported(waits, mature):
+    learned = pd.date_range(end="2021-06-28", periods=20, freq="7D")
+    defaults = typed(
+        firm_id=[f"F{n}" for n in range(20)],
+        default_date=learned - pd.to_timedelta(waits, "D"),
+        date=learned,
+    )
+    loans = typed(firm_id="G", date=["2020-04-20", "2020-05-20", "2020-06-20"])
+    book = Book({"applications": loans, "defaults": defaults}, Schema({}))
+    np.testing.assert_array_equal(mature_outcomes(book, Target(), date(2021, 7, 1)), mature)
+    stated = Target(outcomes_through=date(2021, 6, 30))
+    np.testing.assert_array_equal(mature_outcomes(book, stated, date(2021, 7, 1)), [0, 0, 0])
