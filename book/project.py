@@ -71,6 +71,9 @@ class Project:
         try:
             held = FileLock(self.state / "lock").acquire(timeout=0)
         except Timeout:
-            raise Busy(f"Another run is changing {self.root}. Try again when it has finished.") from None
+            raise Busy(
+                f"Another run is changing {self.root}. Try again when it has finished, or stop it or its "
+                "worker: a stopped run changes nothing."
+            ) from None
         with held:
             yield

@@ -3,11 +3,10 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from prefect import flow, runtime, task
 from prefect.cache_policies import NO_CACHE
@@ -20,6 +19,8 @@ from flows.environment import log_file, prepare
 
 LOCK_POLL_SECONDS = 2
 CLEAN = "clean-up"
+# Prefect records how a flow ended only after it has returned.
+UNTIL_EXIT = ExitStack()
 
 
 @flow(name="scheduled-refresh")
@@ -41,10 +42,10 @@ def retrain(folder: Path, timezone: str) -> None:
 
 
 def _run(name: str, folder: Path, timezone: str) -> None:
-    as_of: date = runtime.flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)).date()
+    as_of = interrupted.due_day(runtime.flow_run.scheduled_start_time, timezone)
     project = Project.open(folder)
     prepare(project)
-    interrupted.announce(project, runtime.flow_run.id, name, as_of)
+    UNTIL_EXIT.enter_context(interrupted.announced(project, runtime.flow_run.id))
     say(f"Starting {name} as of {as_of}.")
     try:
         from flows import pipelines

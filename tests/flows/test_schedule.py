@@ -1,6 +1,7 @@
 """`schedule`, with real Prefect servers and process workers."""
 
 import os
+import re
 import signal
 import socket
 import sys
@@ -65,7 +66,8 @@ class Server:
         return self.get(f"flow_runs/{run}")["state"]
 
     def outcome(self, run):
-        wait_for(lambda: self.state(run)["type"] in ("COMPLETED", "FAILED", "CRASHED"))
+        # Not CRASHED, which a run is between its death and the worker's next look.
+        wait_for(lambda: self.state(run)["type"] in ("COMPLETED", "FAILED"))
         return self.state(run)
 
     def attempts(self, run):
@@ -184,6 +186,20 @@ def test_a_late_run_waits_its_turn_survives_a_kill_and_keeps_its_date_and_queue(
     assert [run["parameters"]["as_of"] for run in server.attempts(monitor)] == [str(AS_OF)]
     assert list(project.reports.glob(f"*{AS_OF - timedelta(days=1):%Y-%m}*.html"))
     assert server.state(retrain)["type"] == "SCHEDULED"
+
+
+def test_a_run_that_dies_while_starting_is_tried_again_and_then_reported(server, tmp_path):
+    project = bare_project(tmp_path / "p", "retries = 1")
+    with webhook() as hook, worker(project, env=server.env | {"SPILLOVER_WEBHOOK": hook.url}) as (process, _):
+        (deployed,) = server.post(
+            "deployments/filter",
+            flows={"name": {"any_": ["scheduled-retrain"]}},
+            deployments={"name": {"any_": [re.search(r"work pool (\S+)\.", process.out.read_text())[1]]}},
+        )
+        run = server.post(f"deployments/{deployed['id']}/create_flow_run", job_variables={"command": "false"})
+        wait_for(lambda: hook.bodies, process)
+    names = [state["name"] for state in server.get(f"flow_run_states/?flow_run_id={run['id']}")]
+    assert (names.count("AwaitingRetry"), hook.bodies[0]["flow"]) == (1, "retrain")
 
 
 def test_any_process_worker_retries_a_fault_but_not_bad_input_and_reports_both(server, tmp_path):
