@@ -159,7 +159,7 @@ def _takes_over(
 
 def _store(project: Project, draft: Draft, rows: pd.DataFrame, results: dict[str, Any]) -> Version:
     """Write the model and its evidence under a new MLflow run."""
-    from models.tracking import RETRAINS, Tracking
+    from models.tracking import RETRAINS, Tracking, metrics_of
 
     registry, bundle, dataset = Registry(project), draft.bundle, draft.dataset
     number, generation = str(len(registry.versions()) + 1), dataset.generation
@@ -168,14 +168,7 @@ def _store(project: Project, draft: Draft, rows: pd.DataFrame, results: dict[str
         parameters = {"as_of": draft.as_of, "seed": results["seed"], "selected": bundle.name}
         parameters |= {"book": generation.book, "features": generation.id, **draft.parameters}
         parameters |= {f"rows.{window}": count for window, count in results["rows"].items()}
-        metrics = {
-            f"{name}.{figure}": value
-            for name, of in results["models"].items()
-            for figure, value in of.items()
-            if value is not None
-        }
-        metrics["gate.passed"] = float(results["gate"]["passed"])
-        run_id = tracking.log_run(RETRAINS, f"version {number}", parameters, metrics)
+        run_id = tracking.log_run(RETRAINS, f"version {number}", parameters, metrics_of(results))
         tracking.log_model(run_id, bundle)
     version = Version(
         number,

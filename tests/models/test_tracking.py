@@ -1,6 +1,7 @@
 """MLflow's view of a project, with the faults that its users have reported."""
 
 import shutil
+from functools import partial
 
 import mlflow
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from book.errors import InputError
 from models.registry import Registry
-from models.tracking import MODEL_NAME, Tracking, require_signature, tracking_uri
+from models.tracking import MODEL_NAME, RETRAINS, Tracking, require_signature, tracking_uri
 
 
 def champion_in_mlflow(project):
@@ -54,3 +55,41 @@ def test_a_copy_never_reads_the_originals_models(project, trained):
     with pytest.raises(InputError, match="checksum"):
         registry.load(registry.get())
     assert Registry(trained).load(registry.get()).name == "blend"
+
+
+def test_the_champion_is_still_right_after_people_have_edited_mlflow(project):
+    tracking, version = Tracking(project), Registry(project).get()
+    client = tracking.client
+    experiment = client.get_run(version.run_id).info.experiment_id
+    theirs = client.create_run(experiment).info.run_id
+    tracking.log_run(RETRAINS, "version 2", {}, {})
+    client.delete_model_version(MODEL_NAME, "1")
+    client.create_model_version(MODEL_NAME, "elsewhere", theirs)
+    client.delete_run(version.run_id)
+    client.rename_experiment(experiment, "credit models")
+    for _ in range(2):
+        Tracking(project).mirror()
+        found = champion_in_mlflow(project)
+        assert (found.run_id, found.tags["version"], int(found.version)) == (version.run_id, "1", 3)
+        assert {run.info.run_id for run in client.search_runs([experiment])} == {version.run_id, theirs}
+        client.delete_experiment(experiment)
+    assert client.get_run(tracking.log_run(RETRAINS, "version 2", {}, {})).info.experiment_id == experiment
+
+
+def test_every_page_of_a_search_is_read(project, monkeypatch):
+    tracking = Tracking(project)
+    for _ in range(2):
+        tracking.log_run(RETRAINS, "version 2", {}, {})
+    monkeypatch.setattr(tracking.client, "search_runs", partial(tracking.client.search_runs, max_results=1))
+    tracking.mirror()
+    experiment = tracking.client.get_experiment_by_name(RETRAINS).experiment_id
+    runs = Tracking(project).client.search_runs([experiment])
+    assert [run.info.run_id for run in runs] == [Registry(project).get().run_id]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_logging_a_model_warns_of_nothing(project):
+    tracking, registry = Tracking(project), Registry(project)
+    run_id = tracking.log_run(RETRAINS, "version 2", {}, {})
+    tracking.log_model(run_id, registry.load(registry.get()))
+    assert [found.path for found in tracking.client.list_artifacts(run_id)] == ["model"]
