@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
@@ -11,6 +11,7 @@ from features import names
 from features.examples import Examples, Neighbours
 from features.ragged import Ragged
 from models.bundle import Bundle
+from serving.phrases import DIRECTIONS, Direction, Way, phrase
 from serving.topics import STANDING, Topic, Topics, family_in
 from serving.wording import PARTIES, Labels, describe, label
 
@@ -21,8 +22,6 @@ CANDIDATES = 6
 LEAST_IMPACT = 0.01
 LEAST_FALL = 1e-3
 
-Direction = Literal["high", "low", "missing", "value"]
-WAYS = {"high": "higher than usual", "low": "lower than usual", "missing": "missing"}
 ABOUT_OTHERS = {
     Topic.CUSTOMERS: "weak finances among the firm's main customers",
     Topic.SUPPLIERS: "weak finances among the firm's main suppliers",
@@ -40,16 +39,6 @@ DECLARED: dict[int, tuple[str, Direction]] = {
         "high",
     ),
     Topic.STRANGERS: ("no record of the owners or other parties declared on the application", "missing"),
-}
-PHRASES = {
-    (names.STATEMENT_AGE, "high"): "latest statement older than usual",
-    (names.STATEMENT_AGE, "low"): "latest statement more recent than usual",
-    (names.DEFAULTED, "high"): "an earlier default by the firm",
-    (names.DEFAULT_RECENCY, "high"): "an earlier default by the firm",
-    (names.IS_FIRM, "high"): "an earlier record with the lender",
-    (names.IS_FIRM, "low"): "no earlier record with the lender",
-    (names.EVENT_RECENCY, "high"): "an event on the firm's record more recent than usual",
-    (names.EVENT_RECENCY, "low"): "no recent event on the firm's record",
 }
 
 
@@ -141,24 +130,26 @@ class Reasons:
             ),
         )
 
-    def _way(self, examples: Examples, row: int, factor: int) -> tuple[Direction, str | None]:
+    def _way(self, examples: Examples, row: int, factor: int) -> tuple[Way, str | None]:
+        """How the factor differs from the typical application's, and its value if it is a category."""
         if factor >= self._starts[1]:
             return "high", None
         if factor >= self._starts[0]:
             category = examples.categories[row, factor - self._starts[0]]
-            return "missing" if category is None else "value", category
-        value = examples.table[row, factor]
+            return "missing" if category is None else "high", category
+        value, usual = examples.table.item(row, factor), self._numbers.item(factor)
         if value != value:
             return "missing", None
-        return "low" if value < self._numbers[factor] else "high", None
+        if value < usual:
+            return "low" if value else "none", None
+        return "high" if usual else "some", None
 
-    def _words(self, topic: int, lead: int, way: Direction, value: str | None) -> tuple[str, str, Direction]:
-        feature, text, way = self._phrase(topic, self.layout.factors[lead], way, value)
-        return feature, text[:1].upper() + text[1:], way
+    def _words(self, topic: int, lead: int, way: Way, value: str | None) -> tuple[str, str, Direction]:
+        feature, text, direction = self._phrase(topic, self.layout.factors[lead], way, value)
+        return feature, text[:1].upper() + text[1:], direction
 
-    def _phrase(
-        self, topic: int, factor: str, way: Direction, value: str | None
-    ) -> tuple[str, str, Direction]:
+    def _phrase(self, topic: int, factor: str, way: Way, value: str | None) -> tuple[str, str, Direction]:
+        direction = DIRECTIONS[way]
         # Not even the feature's name may say what is wrong with another firm.
         if topic == Topic.NETWORK:
             return (
@@ -180,12 +171,11 @@ class Reasons:
             )
         for column in self.layout.groups:
             # A group may be small, so its defaults are not named either.
-            if way == "high" and factor in (names.group(column.name, f) for f in ("excess_defaults", None)):
+            if direction == "high" and factor in (
+                names.group(column.name, f) for f in ("excess_defaults", None)
+            ):
                 words = f"higher risk among firms with the same {label(column, self.labels)}"
                 return names.group(column.name), words, "high"
-        name = describe(factor, self.layout, self.labels)
-        if factor in self._yes_no and way != "missing":
-            return factor, f"{name}: {'yes' if way == 'high' else 'no'}", way
-        if way == "value":
-            return factor, f"{name}: {value}", way
-        return factor, PHRASES.get((factor, way), f"{name} {WAYS[way]}"), way
+        if value is not None:
+            return factor, f"{describe(factor, self.layout, self.labels)}: {value}", "value"
+        return factor, phrase(factor, way, self.layout, self.labels, yes_no=factor in self._yes_no), direction

@@ -14,6 +14,11 @@ PARTIES = {
     names.LINK_IN: "parties with a link to the firm",
     names.LINK_OUT: "parties that the firm has a link to",
 }
+# A relation that ends in one of these says what a link's source is to its target.
+ROLES = (
+    *("owner", "shareholder", "stakeholder", "investor", "partner", "guarantor"),
+    *("director", "executive", "manager", "officer", "supervisor"),
+)
 FIGURES = {
     names.STATEMENT_AGE: "age of the latest statement",
     names.IS_FIRM: "earlier record with the lender",
@@ -27,8 +32,8 @@ FIGURES = {
 }
 MEASURES = {
     "degree": "number of {}",
-    "volume": "total weight of {}",
-    "concentration": "concentration on a few {}",
+    "volume": "strength of ties to {}",
+    "concentration": "reliance on a few {}",
     "defaults": "number of defaults among {}",
     "defaulted_share": "share of {} that have defaulted",
     "recently_defaulted_share": "share of {} that defaulted recently",
@@ -66,7 +71,10 @@ def describe(factor: str, layout: Layout, labels: Labels) -> str:
     if factor in FIGURES:
         return FIGURES[factor]
     if factor.startswith(names.event_kind("")):
-        return _event_kind(factor.removeprefix(names.event_kind("")), labels)
+        subject, value = event_kind(factor, labels)
+        if value is None:
+            return f"{subject} (total over recent events)"
+        return f"number of recent events ({subject}: {value})"
     if factor.startswith(names.NETWORK):
         return _measure(names.measure_of(factor), names.relation_of(factor), labels)
     return _named(factor, labels)
@@ -79,20 +87,26 @@ def label(column: Column, labels: Labels) -> str:
 def parties(relation: str, labels: Labels) -> str:
     """Who a firm's neighbours in a relation are."""
     family, _, name = relation.partition(":")
-    return f"{PARTIES[family]} ({_named(name, labels)})" if name else PARTIES[family]
+    if relation in labels or not name:
+        return labels.get(relation, PARTIES[family])
+    name, inward = _named(name, labels), family == names.LINK_IN
+    if name.lower().endswith(ROLES):
+        return f"{name.lower()}s" if inward else f"companies with the firm as {name.lower()}"
+    return f"parties with {name} links {'to' if inward else 'from'} the firm"
+
+
+def event_kind(factor: str, labels: Labels) -> tuple[str, str | None]:
+    """The attribute of events that a factor reads, and the value that it counts, or None if it sums a number."""
+    column, is_value, value = factor.removeprefix(names.event_kind("")).partition("=")
+    if is_value:
+        return _named(column, labels), value.replace("_", " ")
+    return _named(column.removesuffix(" total"), labels), None
 
 
 def _measure(measure: str, relation: str, labels: Labels) -> str:
     if relation in PAYMENTS and measure in PAYMENT_MEASURES:
         return PAYMENT_MEASURES[measure].format(PAYMENTS[relation])
     return MEASURES.get(measure, f"{_named(measure, labels)} of {{}}").format(parties(relation, labels))
-
-
-def _event_kind(kind: str, labels: Labels) -> str:
-    column, is_value, value = kind.partition("=")
-    if is_value:
-        return f"number of recent events ({_named(column, labels)}: {value})"
-    return f"{_named(kind.removesuffix(' total'), labels)}, summed over recent events"
 
 
 def _named(name: str, labels: Labels) -> str:

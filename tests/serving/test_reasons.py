@@ -7,7 +7,9 @@ import pytest
 from book.reading.applications import read_applications
 from features import names
 from features.assemble import Applications
+from features.layout import Column, Layout
 from serving.files import file_scorer
+from serving.phrases import phrase
 from serving.topics import FEWEST_PARTIES, Topic
 from serving.wording import describe
 
@@ -78,12 +80,14 @@ def test_reasons_are_ranked_distinct_read_by_the_model_and_say_which_way(scoring
                 value = scores.examples.column(reason.feature)[row]
                 way = "missing" if np.isnan(value) else "high" if value > typical[reason.feature] else "low"
                 assert reason.direction in (way, "missing")
+                if reason.direction == "low" and reason.text.startswith("No "):
+                    assert value == 0
 
 
 def test_the_lenders_labels_are_used(scoring):
     _, _, scores = scoring
     texts = {reason.text for found in scores.reasons for reason in found if reason.feature == "overdraft_use"}
-    assert texts and all(text.startswith("Share of the overdraft in use ") for text in texts)
+    assert texts and all("share of the overdraft in use" in text.lower() for text in texts)
 
 
 def test_no_reason_discloses_another_customer(trained):
@@ -132,3 +136,39 @@ def test_every_factor_has_its_own_name_in_words(trained):
     words = [describe(factor, layout, trained.settings.labels) for factor in layout.factors]
     assert len(set(words)) == len(words)
     assert not [text for text in words if re.search(r"[_=]|\w\.\w", text)]
+
+
+@pytest.mark.parametrize(
+    ("factor", "way", "words"),
+    [
+        ("network.degree.link_in:personal_investor", "high", "more personal investors than usual"),
+        ("network.degree.link_out:owner", "low", "fewer companies with the firm as owner than usual"),
+        ("network.degree.link_in:GF", "none", "no managing directors on record"),
+        (
+            "network.concentration.link_in:branch",
+            "some",
+            "one or more parties with branch links to the firm on record",
+        ),
+        ("network.concentration.link_out:branch", "none", "no branches on record"),
+        ("network.concentration.payer", "high", "greater reliance on a few customers than usual"),
+        # Links can have no weight, so this does not say that there are none.
+        ("network.volume.link_in:owner", "none", "weaker ties to owners than usual"),
+        ("network.payments.payee", "missing", "no history of payments available"),
+        ("network.volume.payer", "low", "turnover on the account lower than usual"),
+        ("group.area.events", "low", "higher risk associated with this area"),
+        (
+            "history.events.verdict=case_lost",
+            "some",
+            "one or more events on the firm's record (verdict: case lost)",
+        ),
+        ("history.events.claim total", "some", "claim (total over recent events) higher than usual"),
+        ("paid_in", "none", "paid in lower than usual"),
+        ("paid_in", "missing", "no information on paid in"),
+    ],
+)
+def test_reasons_read_as_in_a_letter(factor, way, words):
+    number, area = Column("paid_in", "firms", "paid_in"), Column("area", "firms", "area")
+    network = [factor] * factor.startswith(names.NETWORK)
+    layout = Layout([number], [area], [], network, [area], [], [], [], [], True)
+    labels = {"GF": "managing director", "link_out:branch": "branches"}
+    assert phrase(factor, way, layout, labels | {"network.volume.payer": "turnover on the account"}) == words
