@@ -20,6 +20,7 @@ from flows.registering import mend
 from models.bundle import Bundle
 from models.registry import PROMOTE, ROLLBACK, Registry, Version
 from monitoring import gate, holdout, segments
+from monitoring.shadow_scores import shadow_figures
 from monitoring.validation.report import write_gate_page
 from monitoring.validation.rows import basic_rows
 
@@ -78,7 +79,7 @@ def rollback(project: Project, by: str, reason: str = "") -> dict[str, Any]:
 
 
 def preview(project: Project, which: str) -> dict[str, Any]:
-    """The verdict that `promote` would act on."""
+    """The verdict that `promote` would act on, and the version's scores in the endpoint's shadow."""
     registry = Registry(project)
     version, state = registry.get(which), registry.ledger.state()
     if version.version == state.champion:
@@ -87,8 +88,10 @@ def preview(project: Project, which: str) -> dict[str, Any]:
         )
     entries = _waiting_features(project, version, state)
     state = entries[-1].state if entries else state
-    verdict, page = _verdict(project, version, _verified(project, version, state), state)
-    return {"version": version.version, "gate": verdict, "report": str(page)}
+    bundle = _verified(project, version, state)
+    verdict, page = _verdict(project, version, bundle, state)
+    shadow = shadow_figures(project, version.version, str(state.champion), bundle.calibration)
+    return {"version": version.version, "gate": verdict, "shadow": shadow, "report": str(page)}
 
 
 def signed(name: str) -> str:

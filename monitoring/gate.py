@@ -90,7 +90,7 @@ def compare(rows: pd.DataFrame, scale: Calibration, policy: Promotion) -> Verdic
             "auc": ranking,
             "calibration": calibration,
             "worst_segment": _worst_segment(rows),
-            "grades": _grade_moves(rows, scale),
+            "grades": grade_moves(rows, scale),
             "flips": _flips(rows, policy),
         }
     )
@@ -167,7 +167,7 @@ def _worst_segment(rows: pd.DataFrame) -> Verdict | None:
     return min(found, key=lambda segment: segment["difference"], default=None)
 
 
-def _grade_moves(rows: pd.DataFrame, scale: Calibration) -> Verdict:
+def grade_moves(rows: pd.DataFrame, scale: Calibration) -> Verdict:
     grades = pd.Index(list(scale.grades))
     before, after = (grades.get_indexer(scale.grade(rows[name].to_numpy())) for name in (CHAMPION_PD, "pd"))
     return {

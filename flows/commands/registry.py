@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from flows.commands.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
-from flows.commands.training import describe_version
+from flows.commands.training import describe_version, promotion_command
 
 app = typer.Typer()
 
@@ -71,7 +71,7 @@ def rollback(
 def gate(
     version: VersionArgument = "challenger", project: ProjectOption = HERE, as_json: JsonOption = False
 ) -> None:
-    """Show the verdict that `promote` would act on, without promoting."""
+    """Show the verdict that `promote` would act on, and the version's shadow scores, without promoting."""
     opened = open_project(project)
     from flows import promoting
 
@@ -82,7 +82,9 @@ def gate(
         as_json,
         *["Simulated data."] * opened.settings.simulated,
         verdict,
-        f"Page: {result['report']}",
+        *_describe_shadow(result["shadow"]),
+        f"Report: {result['report']}",
+        f"Next: {promotion_command(result['version'], result['gate']['passed'])}",
     )
 
 
@@ -132,6 +134,26 @@ def export_rows(
     finish(paths, as_json, *(f"Wrote {path}" for path in paths.values()))
 
 
+def _describe_shadow(shadow: dict[str, Any] | None) -> list[str]:
+    if not shadow:
+        return ["Shadow: it has scored none of the endpoint's decisions."]
+    lines = []
+    if shadow["scored"]:
+        means, grades = shadow["mean_pd"], shadow["grades"]
+        lines.append(
+            f"Shadow: on {shadow['scored']:,} of the endpoint's applications, its mean PD is {means['challenger']:.2%} "
+            f"against the champion's {means['champion']:.2%}. {grades['better']:,} get a better grade and "
+            f"{grades['worse']:,} a worse one. From a PD of {shadow['cutoff']:.2%}, it would newly decline "
+            f"{shadow['now_declined']:,} and newly accept {shadow['now_accepted']:,}."
+        )
+    if shadow["unscored"]:
+        lines.append(
+            f"Warning: in shadow, it could not score {shadow['unscored']:,} of the endpoint's applications. "
+            f"The latest: {shadow['problem']}"
+        )
+    return lines
+
+
 def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
     if not result["versions"]:
         return ["There is no model yet.", "Next: spillover retrain"]
@@ -152,6 +174,10 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
             ]
         )
     lines = [table(["version", "model", "as of", "test AUC", "gate", "role", "approved by"], rows)]
+    if len({found["as_of"] for found in result["versions"]}) > 1:
+        lines.append(
+            "Each test AUC is of that version's own window. Only the gate compares two on the same loans."
+        )
     if result["champion"] and not result["approved_by"]:
         lines.append(
             f"No person has approved the champion. To do so: spillover promote {result['champion']} --by NAME"

@@ -99,9 +99,7 @@ def describe_version(result: dict[str, Any]) -> list[str]:
         role = "is registered" + (
             f", and version {result['champion']} stays champion" if result["champion"] else ""
         )
-        then = f"spillover promote {number} --by NAME" + ' --reason "...", only to override the gate' * (
-            not passed
-        )
+        then = promotion_command(number, passed)
     waiting = "features_wait_on" in result and result["champion"] != number
     return [
         f"Gate {'passed' if passed else 'failed'}: {result['gate']['summary']}",
@@ -111,3 +109,9 @@ def describe_version(result: dict[str, Any]) -> list[str]:
         f"Report: {result['report']}",
         f"Next: {then}",
     ]
+
+
+def promotion_command(version: str, passed: bool) -> str:
+    return f"spillover promote {version} --by NAME" + ' --reason "...", only to override the gate' * (
+        not passed
+    )

@@ -2,7 +2,7 @@ import json
 import sqlite3
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from models.registry import Registry
 from models.tracking import MODEL_NAME, Tracking
 from monitoring.reference import Reference
 from monitoring.validation.rows import stored_rows
+from serving.decisions import read_decisions
 from tests.browser import open_page
+from tests.serving import tools
 from tests.support import AS_OF, copy_project, spillover
 
 
@@ -255,3 +257,17 @@ def test_status_loads_no_heavy_library(contested):
     status = json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)
     assert (status["champion"], status["challenger"]) == ("1", "3")
     assert status["versions"][0].items() >= {"version": "1", "model": "blend", "as_of": str(AS_OF)}.items()
+
+
+def test_the_gate_shows_what_the_challenger_did_in_shadow(rivals):
+    assert promoting.preview(rivals, "3")["shadow"] is None
+    rows = tools.applications(rivals).tail(30).drop(columns="default_date").assign(date=tools.ONLINE_DAY)
+    with tools.in_process(rivals) as client:
+        tools.post(client, tools.as_json(rows.head(5).assign(amount=1)))
+        pds = [score["pd"] for score in tools.post(client, tools.as_json(rows))["scores"]]
+        tools.eventually(lambda: read_decisions(rivals, AS_OF, date.max)["challenger_pd"].notna().all())
+    shadow = promoting.preview(rivals, "3")["shadow"]
+    assert (shadow["scored"], shadow["unscored"], shadow["now_accepted"]) == (30, 0, 0)
+    assert shadow["mean_pd"]["champion"] == pytest.approx(np.mean(pds))
+    assert shadow["mean_pd"]["challenger"] > np.mean(pds) and shadow["now_declined"] > 0
+    assert promoting.preview(rivals, "2")["shadow"] is None
