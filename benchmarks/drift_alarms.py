@@ -4,7 +4,8 @@ python benchmarks/drift_alarms.py draws [--months 2000]
 python benchmarks/drift_alarms.py lenders --applications 300 [--lenders 10] [--history 30] [--monitored 18]
 
 `draws` judges independent rows of 200 columns. `lenders` simulates whole lenders with no downturn, trains each
-once, and puts its following months through all of the monitor's checks.
+once, and puts its following months through all of the monitor's checks. A back-test's warning is no false alarm
+when the model's PDs really are too low, so each lender's are compared with the simulator's true PDs.
 """
 
 import argparse
@@ -42,6 +43,7 @@ SHAPES = {
 }
 # The simulator's firms apply about this often.
 FIRMS_PER_APPLICATION = 9.7
+BACK_TESTS = {"early_defaults", "calibration", "auc_fall"}
 
 
 def damaged(values: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[str, np.ndarray]]:
@@ -84,9 +86,21 @@ def replay(project: Project, days: list) -> Iterator[Watch]:
         yield Watch(project, book, generation, version.version, bundle, reference, month, day)
 
 
+def true_over_model(watch: Watch, first: int) -> dict[str, float]:
+    """The mean true PD over the champion's, from month `first` on."""
+    rows = watch.rows_of(first, watch.month)
+    truth = pd.read_parquet(watch.project.root / "truth.parquet").set_index("application_id")["true_pd"]
+    true, given = truth[watch.book.applications["application_id"].iloc[rows]].to_numpy(), watch.pds(rows)
+    safer = given < np.median(given)
+    return {
+        "true PD / model's": true.sum() / given.sum(),
+        "in the safer half": true[safer].sum() / given[safer].sum(),
+    }
+
+
 def lenders(applications: int, count: int, history: int, monitored: int, model: str) -> None:
     statuses, kinds, caught, sizes = Counter[str](), Counter[str](), defaultdict(list), []
-    rng = np.random.default_rng(0)
+    rng, each = np.random.default_rng(0), []
     for seed in range(count):
         firms = round(applications * FIRMS_PER_APPLICATION)
         lender = Lender(firms, history + monitored, 100 + seed, downturn_month=None)
@@ -97,9 +111,17 @@ def lenders(applications: int, count: int, history: int, monitored: int, model: 
             if not monthly.retrain(project, days[0], [model])["promoted"]:
                 statuses["lenders with no champion"] += 1
                 continue
+            raised = Counter(dict.fromkeys(["alert", "warning of drift", "warning of a back-test"], 0))
             for watch in replay(project, days[1:]):
                 month = months.measure(watch)
                 statuses[month["status"]] += 1
+                raised.update(
+                    {"alert" for _ in month["alerts"]}
+                    | {
+                        f"warning of {'a back-test' if a['kind'] in BACK_TESTS else 'drift'}"
+                        for a in month["warnings"]
+                    }
+                )
                 sizes.append(month["applications"])
                 kinds.update(
                     f"{a['level']} {a['kind']} {a['column']}" for a in month["alerts"] + month["warnings"]
@@ -112,6 +134,8 @@ def lenders(applications: int, count: int, history: int, monitored: int, model: 
                     for harm, changed in damaged(values[name], rng):
                         drift = judge(name, bins, changed, watch.policy, tests(watch))
                         caught[f"{harm}, columns {filled} filled"].append(drift.status == "alert")
+            each.append({"lender": seed, **raised, **true_over_model(watch, watch.month - monitored + 1)})
+    print(tabulate(each, "keys", floatfmt=".2f"))
     print(f"{len(sizes)} months of {np.mean(sizes):,.0f} applications: {dict(statuses)}")
     print(f"Months with an alert: {statuses['alert'] / len(sizes):.1%}")
     print(tabulate(kinds.most_common(20), ["raised", "times"]))

@@ -97,9 +97,15 @@ def watched_values(examples: Examples, bundle: Bundle) -> dict[str, np.ndarray]:
     """All of the lender's columns, the degrees, and the other derived features that the model reads.
 
     A group's statistics are left out. All its applicants of a month share them, so a month is no sample of them.
+    So are neighbours' figures of their related companies, which one nominee's holdings move for everyone at once.
     """
     layout = examples.layout
-    wanted = {*lenders_columns(layout), *bundle.model.inputs}
+    wanted = {*lenders_columns(layout), *bundle.model.inputs} - {
+        names.neighbours(family, figure)
+        for family in layout.families
+        for figure in layout.neighbour_figures
+        if figure.startswith(names.NETWORK) and names.relation_of(figure) == names.CO_OWNED
+    }
     numbers = {
         # Neighbours' means lose their rounding noise, and go back from the asinh scale to the lender's units.
         name: np.sinh(examples.column(name).round(4)) if role == "neighbours" else examples.column(name)

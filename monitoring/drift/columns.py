@@ -69,10 +69,12 @@ def judge(
     policy: Monitoring,
     columns: int,
     others: Mapping[str, np.ndarray] | None = None,
+    design_effect: float = 1,
 ) -> ColumnDrift:
     """Compare a month's values with training's or, if they are nearer, with one of the `others` baselines.
 
     Empty `others` mean that training alone cannot tell, and that there is nothing else to compare with.
+    Values that are not independent have a `design_effect`, which multiplies the PSI that chance can give.
     """
     actual = bins.count(values)
     new_values = dict(list(bins.unseen(values).items())[:MOST_NAMED])
@@ -81,7 +83,13 @@ def judge(
 
     def against(baseline: str, expected: np.ndarray) -> ColumnDrift:
         found = _compare(
-            expected, actual, policy, chance, has_new=bool(new_values), derived=others is not None
+            expected,
+            actual,
+            policy,
+            chance,
+            design_effect,
+            has_new=bool(new_values),
+            derived=others is not None,
         )
         return ColumnDrift(
             column, *found, baseline, bins.labels, expected.tolist(), actual.tolist(), new_values
@@ -102,6 +110,7 @@ def _compare(
     actual: np.ndarray,
     policy: Monitoring,
     chance: float,
+    design_effect: float,
     *,
     has_new: bool,
     derived: bool,
@@ -109,7 +118,7 @@ def _compare(
     """The status, cause, PSI and threshold."""
 
     def shift(cause: str, before: np.ndarray, now: np.ndarray) -> tuple[str, str, float, float]:
-        index, noise = psi(before, now), noise_threshold(before, now, chance)
+        index, noise = psi(before, now), design_effect * noise_threshold(before, now, chance)
         passed = sum(index >= max(floor, noise) for floor in (policy.psi_warning, policy.psi_alert))
         return SEVERITY[passed], cause, index, max(policy.psi_alert, noise)
 

@@ -7,6 +7,7 @@ import numpy as np
 from features import names
 from monitoring.alerts import WARNING, Alert, Check
 from monitoring.drift.columns import ColumnDrift, has_fallen, judge
+from monitoring.drift.sharing import design_effects
 from monitoring.reference import lenders_columns, watched_values
 from monitoring.statistics import concentration, concentration_against_initial
 from monitoring.watch import Watch
@@ -27,13 +28,13 @@ def check_columns(watch: Watch) -> Check:
         return Check({"columns": []}, lacking=watch.too_few)
     reference, own = watch.reference, lenders_columns(watch.bundle.layout)
     values, earlier = watched_values(watch.current, watch.bundle), None
-    rows, alerts = [], []
-    for name in sorted(reference.columns, key=lambda name: -reference.importance.get(name, 0)):
+    effects, rows, alerts = design_effects(watch.current), [], []
+    for name in sorted(values, key=lambda name: -reference.importance.get(name, 0)):
         bins, others = reference.columns[name], None
         if name not in own and not (name.startswith(names.DEGREE) and has_fallen(bins, values[name])):
             earlier = _baselines(watch) if earlier is None else earlier
             others = {baseline: found[name] for baseline, found in earlier.items()}
-        drift = judge(name, bins, values[name], watch.policy, tests(watch), others)
+        drift = judge(name, bins, values[name], watch.policy, tests(watch), others, effects.get(name, 1))
         in_network = watch.bundle.layout.roles.get(name, "own") != "own"
         alerts.append(drift.alert("network_drift" if in_network else "feature_drift", watch.words(name)))
         importance = reference.importance.get(name, 0) / (sum(reference.importance.values()) or 1)

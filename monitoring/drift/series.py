@@ -11,7 +11,9 @@ from scipy import special
 from book.checks.months import STEADY_MONTHS, STEADY_ROWS
 from book.settings.monitoring import Monitoring
 from book.tables import STATIC_DATE, Book
+from features.aliases import Aliases
 from features.days import first_day, month_of, to_days
+from features.keys import row_keys, text_keys
 from features.rows import WINDOW_MONTHS
 
 MONTHS = 24
@@ -66,37 +68,48 @@ def monthly_series(book: Book, month: int) -> Iterator[Series]:
         rows = np.diff(np.searchsorted(days, first_day(np.append(months, month + 1))))
         yield Series("feed", name, f"rows of {name}", rows * began, np.ones(MONTHS))
         if name == "payments":
-            yield from _payments(table, days, months, began)
+            yield from _payments(table, Aliases.of(book), days, months, began)
         elif name == "links":
             yield _link_churn(table, days, months)
 
 
 def _payments(
-    table: pd.DataFrame, days: np.ndarray, months: np.ndarray, began: np.ndarray
+    table: pd.DataFrame, aliases: Aliases, days: np.ndarray, months: np.ndarray, began: np.ndarray
 ) -> Iterator[Series]:
     bounds = np.searchsorted(days, first_day(np.arange(months[0] - WINDOW_MONTHS, months[-1] + 2)))
-    parts = [table.iloc[low:high] for low, high in pairwise(bounds)]
-    amounts = [part["amount"].to_numpy() for part in parts[WINDOW_MONTHS:]]
+    parts = [_between_firms(table.iloc[low:high], aliases, days[low:high]) for low, high in pairwise(bounds)]
+    pairs, amounts = [pairs for pairs, _ in parts], [amounts for _, amounts in parts[WINDOW_MONTHS:]]
     # A few huge payments would otherwise decide a month's total.
     amounts = [part.clip(max=np.quantile(part, 0.95)) if len(part) else part for part in amounts]
     total, squares = (np.array([np.sum(part**power) for part in amounts]) for power in (1, 2))
-    words = "value of payments (each capped at its month's 95th percentile)"
+    words = "value of payments between firms (each capped at its month's 95th percentile)"
     yield Series("payment_volume", "payments", words, total * began, total / squares.clip(1e-300))
 
-    pairs = [
-        pd.util.hash_pandas_object(part[["payer_id", "payee_id"]], index=False).drop_duplicates()
-        for part in parts
-    ]
     active = np.array([len(part) for part in pairs[WINDOW_MONTHS:]])
     fresh = np.array(
         [
-            (~now.isin(pd.concat(pairs[at : at + WINDOW_MONTHS]))).sum()
+            (~pd.Index(now).isin(np.concatenate(pairs[at : at + WINDOW_MONTHS]))).sum()
             for at, now in enumerate(pairs[WINDOW_MONTHS:])
         ]
     )
     settled = (months >= month_of(days[0]) + WINDOW_MONTHS) & (active > 0)
     words = "share of paying pairs that are new within six months"
     yield Series("edge_churn", "payments", words, np.where(settled, fresh / active.clip(1), np.nan), active)
+
+
+def _between_firms(
+    payments: pd.DataFrame, aliases: Aliases, days: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A key for each pair of payer and payee, and the amounts. As in the network, a firm's own sweeps are left out."""
+
+    def firms(column: str) -> np.ndarray:
+        codes, ids = pd.factorize(payments[column])
+        return aliases.owners(text_keys(ids)[codes], days)[0]
+
+    payers, payees = firms("payer_id"), firms("payee_id")
+    apart = payers != payees
+    pairs = row_keys(pd.DataFrame({"payer": payers[apart], "payee": payees[apart]}))
+    return pd.unique(pairs), payments["amount"].to_numpy()[apart]
 
 
 def _link_churn(table: pd.DataFrame, days: np.ndarray, months: np.ndarray) -> Series:

@@ -12,7 +12,7 @@ from features.keys import NO_KEY
 from features.outcomes import mature_outcomes
 from monitoring import statistics
 from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
-from monitoring.outcomes.cohorts import excess_status, unseen_loans
+from monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
 from monitoring.watch import Watch
 
 # A book with few defaults may pool up to three years, as the ECB allows.
@@ -42,7 +42,7 @@ def check_cohorts(watch: Watch) -> Check:
         "migration": _migration(watch, rows, defaults, ranks),
     }
     lacking = f"The mature cohorts have {defaults.sum():.0f} defaults, and a verdict needs {fewest}."
-    return Check(figures, list(_alerts(figures)), "" if judged else lacking)
+    return Check(figures, list(_alerts(watch, figures)), "" if judged else lacking)
 
 
 def _calibration(
@@ -126,7 +126,7 @@ def _migration(
     }
 
 
-def _alerts(figures: dict[str, Any]) -> Iterator[Alert]:
+def _alerts(watch: Watch, figures: dict[str, Any]) -> Iterator[Alert]:
     cohorts = "Loans of " + " to ".join(dict.fromkeys([figures["from"], figures["to"]]))
     for row in (figures["portfolio"], *figures["grades"]):
         if row["status"] in (ALERT, WARNING):
@@ -138,12 +138,20 @@ def _alerts(figures: dict[str, Any]) -> Iterator[Alert]:
                 f"{cohorts}{where} defaulted at {rate:.1%}, against a mean PD of {row['mean_pd']:.1%} "
                 f"(Jeffreys p = {row['jeffreys_p']:.2g})."
             )
+            message += "" if where else caveat(watch, row["status"])
             yield Alert("calibration", None, rate / row["mean_pd"], message, row["status"])
     if (fit := figures["hosmer_lemeshow"])["status"] == WARNING:
+        worst = max(figures["grades"], key=_misfit)
         message = (
-            f"{cohorts}: the grades' PDs do not fit their defaults (Hosmer-Lemeshow p = {fit['p']:.2g})."
+            f"{cohorts}: the grades' PDs do not fit their defaults (Hosmer-Lemeshow p = {fit['p']:.2g}). "
+            f"Grade {worst['grade']} is furthest off, with {worst['defaults']:,} defaults "
+            f"where its PDs expect {worst['loans'] * worst['mean_pd']:,.1f}."
         )
         yield Alert("calibration", None, fit["statistic"], message, WARNING)
     if (ranking := figures["ranking"])["status"] in (ALERT, WARNING):
         message = f"The grades' AUC on mature loans has fallen from {ranking['initial']:.3f} to {ranking['auc']:.3f}."
         yield Alert("auc_fall", None, ranking["auc"], message, ranking["status"])
+
+
+def _misfit(grade: dict[str, Any]) -> float:
+    return statistics.hosmer_lemeshow([grade["loans"]], [grade["defaults"]], [grade["mean_pd"]]).statistic

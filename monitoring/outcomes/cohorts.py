@@ -44,3 +44,11 @@ def excess_status(watch: Watch, loans: int, defaults: int, expected: float) -> s
         return OK
     error = np.sqrt(1 / defaults + 1 / watch.reference.calibration_defaults)
     return ALERT if np.log(defaults / expected) > -special.ndtri(policy.significance) * error else WARNING
+
+
+def caveat(watch: Watch, status: str) -> str:
+    """Ends the message of an `excess_status`."""
+    count = watch.reference.calibration_defaults
+    if status == ALERT:
+        return ""
+    return f" The PDs were calibrated on {count:,} defaults, so they may have been too low from the start."

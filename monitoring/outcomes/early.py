@@ -7,7 +7,7 @@ import numpy as np
 from features.days import DAYS_IN_MONTH, month_name, to_day
 from features.outcomes import has_default_dates
 from monitoring.alerts import OK, Alert, Check
-from monitoring.outcomes.cohorts import excess_status, unseen_loans
+from monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
 from monitoring.reference import news_days
 from monitoring.watch import Watch
 
@@ -49,7 +49,7 @@ def check_early_defaults(watch: Watch) -> Check:
         return Check(figures)
     message = (
         f"{bad.sum():,} of {len(rows):,} loans that are still within their horizon have defaulted, "
-        f"where their PDs expect {expected:,.0f} by now."
+        f"where their PDs expect {expected:,.0f} by now.{caveat(watch, status)}"
     )
     return Check(figures, [Alert("early_defaults", None, bad.sum() / expected, message, status)])
 

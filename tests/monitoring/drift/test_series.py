@@ -6,9 +6,9 @@ import pytest
 
 from book.settings.monitoring import Monitoring
 from book.tables import Book, Schema
-from features.days import month_name
+from features.days import month_name, month_of, to_day
 from features.keys import NO_KEY
-from monitoring.drift.series import Series
+from monitoring.drift.series import Series, monthly_series
 from monitoring.months import choose_month
 from monitoring.outcomes.cohorts import once_per_horizon
 
@@ -60,3 +60,19 @@ def test_a_firm_counts_once_per_horizon():
     firms = np.array([7, 8, NO_KEY, NO_KEY, 7, 7, 7, 7])
     days = np.array([0, 0, 0, 0, 100, 365, 366, 700])
     assert once_per_horizon(firms, days, 12).tolist() == [True] * 4 + [False, False, True, False]
+
+
+def test_a_firms_own_sweeps_and_new_accounts_change_neither_volume_nor_churn():
+    days = pd.date_range("2020-01-05", periods=12, freq="30D")
+    trade = pd.DataFrame({"payer_id": "a1", "payee_id": "B", "date": days, "amount": 100.0})
+    aliases = pd.DataFrame({"alias_id": ["a1", "a2"], "firm_id": "A", "date": days[0]})
+    last = trade.tail(1)
+    later = [last.assign(payer_id="a2"), last.assign(payee_id="a2", amount=1e6), last.assign(payee_id="a1")]
+
+    def figures(payments):
+        book = Book({"payments": payments, "aliases": aliases}, Schema({}))
+        every = monthly_series(book, int(month_of(to_day(days[-1].date()))))
+        return {series.kind: series.values[-1] for series in every if series.kind != "feed"}
+
+    expected = {"payment_volume": 100, "edge_churn": 0}
+    assert figures(trade) == figures(pd.concat([trade.head(11), *later])) == expected

@@ -15,6 +15,7 @@ from monitoring import months, workspace
 from monitoring.drift.inputs import check_columns
 from monitoring.drift.network import check_network
 from monitoring.drift.requests import check_requests
+from monitoring.drift.sharing import design_effects
 from monitoring.month_page import write_month_page
 from monitoring.outcomes.backtests import check_cohorts
 from monitoring.outcomes.early import check_early_defaults
@@ -54,6 +55,21 @@ def test_a_longer_history_raises_no_alert(watch_of):
     found = [months.measure(watch_of(month)) for month in range(TRAINED + 2, LENDER.months + 1, 2)]
     assert [month["alerts"] for month in found] == [[]] * len(found)
     assert not any(month["lacking"] for month in found)
+
+
+def test_applicants_with_the_same_neighbours_are_no_larger_a_sample(watch_of):
+    watch, name = watch_of(), "neighbours.payer.leverage"
+    row = np.flatnonzero(~np.isnan(watch.current.column(name)))[:1]
+    assert design_effects(watch.current.take(row))[name] == pytest.approx(1)
+    assert design_effects(watch.current.take(row.repeat(40)))[name] == pytest.approx(40)
+
+    # A quarter of the month's applications come from one firm.
+    rows = watch.book.applications.copy()
+    rows.loc[watch.rows[::4], "firm_id"] = rows["firm_id"][watch.rows[row[0]]]
+    check = check_columns(watch_of(applications=rows))
+    means = [drift for drift in check.figures["columns"] if drift["column"].startswith("neighbours.payer")]
+    assert max(drift["psi"] for drift in means) > 0.25
+    assert {drift["status"] for drift in means} == {"ok"}
 
 
 def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(watch_of):
