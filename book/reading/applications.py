@@ -49,7 +49,8 @@ def read_applications(
     done = 0
     for part in _parts(source, positions, max(chunk_rows, 20_000)):
         table, findings = converter.convert([part], {name: types[name] for name in positions})
-        stop_on([finding.settled(settings) for finding in findings or _blanks(part, table)])
+        stop_on([finding.settled(settings) for finding in findings])
+        stop_on([finding.settled(settings) for finding in _blanks(part, table)])
         if numbering and "application_id" not in table:
             table.insert(0, "application_id", numbered(done, len(table)))
         done += len(table)

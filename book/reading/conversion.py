@@ -69,6 +69,8 @@ class Converter:
         columns = {}
         for name, kind in types.items():
             pieces = [self._read(part, name, kind) for part in parts]
+            if kind == "number":
+                self._one_currency(parts, name)
             for part in parts:
                 part.cells.pop(name, None)
             if sum(map(len, pieces)) > 1_000_000:
@@ -143,6 +145,14 @@ class Converter:
             self._fault(part, name, "ambiguous_number", doubtful)
         return "."
 
+    def _one_currency(self, parts: Sequence[Part], name: str) -> None:
+        named = [(part, signs) for part in parts if len(signs := numbers.currencies(part.column(name)))]
+        if named:
+            usual = pd.concat([signs.to_pandas() for _, signs in named]).mode()[0]
+            for part, signs in named:
+                others = pc.not_equal(signs, usual).fill_null(False)
+                self._fault(part, name, "mixed_currencies", others.to_numpy(zero_copy_only=False))
+
     def _dates(self, part: Part, name: str) -> np.ndarray:
         cells, order = part.column(name), self._proved("date", part.file, name)
         days = dates.read_dates(cells, order or dates.DAY_FIRST, self.settings)
@@ -194,6 +204,10 @@ class Converter:
                 "a number whose mark could be for decimals or for thousands",
                 f'Set `decimal = "."` (1,200 is twelve hundred) or `decimal = ","` (1.200 is) {under}.',
             ),
+            "mixed_currencies": (
+                "an amount in another currency than the rest",
+                "Convert the column to one currency.",
+            ),
             "not_a_date": (
                 "a value that is not a date from 1900 to 2199",
                 f'Correct it, or give its form as in `date_format = "%d/%m/%Y"`. If it means no date, set {blank}.',
@@ -212,7 +226,12 @@ class Converter:
                 "For applications that never became loans, set `booked` under [target].",
             ),
         }[rule]
-        return Finding(self.table, rule, f"{problem}, in {count(len(rows))}.", remedy, name, rows=rows)
+        key = f"{rule}:{name}" if rule == "mixed_currencies" else ""
+        found = Finding(
+            self.table, rule, f"{problem}, in {count(len(rows))}.", remedy, name, rows=rows, key=key
+        )
+        # A stop here excuses the column from its contract, which an accepted finding must not.
+        return found if (settled := found.settled(self.settings)).stops else settled
 
 
 def _listed(words: Iterable[str]) -> str:

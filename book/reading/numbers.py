@@ -20,6 +20,7 @@ _CURRENCY = re.compile(
     r"(?:US|[ACR])?\$|[€£¥₹₩₽₺₪₫฿元円]|zł|Kč"
     r"|(?<![A-Za-z])(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|BRL|MXN|SEK|NOK|DKK|PLN|ZAR|kr)(?![A-Za-z])"
 )
+_SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥", "RMB": "¥", "INR": "₹"}
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {
     mark: re.compile(
@@ -80,6 +81,18 @@ def read_numbers(
         values[np.isinf(values) & matches(as_text(cells), r"(?i)^[-+]?inf$")] = np.nan
     values[np.abs(values) > LARGEST] = UNREADABLE
     return values
+
+
+def currencies(cells: pa.Array) -> pa.Array:
+    """Each cell's currency, if it names one. A column is searched only if a spread of its cells shows any."""
+
+    def currency(cell: str) -> str | None:
+        return _SIGNS.get(found[0], found[0]) if (found := _CURRENCY.search(cell)) else None
+
+    some = cells.take(np.arange(0, len(cells), len(cells) // 200 + 1)).drop_null()
+    if not is_text(cells) or not any(map(currency, some.to_pylist())):
+        return pa.nulls(0, pa.string())
+    return each_distinct(pc.replace_substring_regex(cells, r"[\d.,]+", " "), currency, pa.string())
 
 
 def placeholders(missing: Collection[str], decimal: str) -> list[float]:

@@ -177,6 +177,15 @@ def test_a_stray_word_is_reported_with_its_row(folder, name):
     assert book.applications[name].isna().tolist() == [row == 10 for row in range(len(ROWS))]
 
 
+def test_amounts_in_two_currencies_are_not_taken_for_one(folder):
+    book = {"applications": "size,default\n€5.50,1\n6.50 EUR,0\n7.50,0\n£8.50,0\n"}
+    with pytest.raises(InputError, match=r"(?s)another currency than the rest, in 1 row.*row 5"):
+        folder.read(book)
+    assert len(folder.read(book, applications='accept = "mixed_currencies:size"').applications) == 4
+    book["payments"] = "payer_id,payee_id,date,amount\nA,B,2020-01-01,€5\nA,B,2020-01-02,-£6\n"
+    assert folder.findings(book, payments='accept = "mixed_currencies"')["negative"]
+
+
 def test_the_lenders_names_and_outcome_words(folder):
     book = folder.read(
         {"applications": "X1,X2,X3,X4\nLoan No,Status,SIC,Sex\n007,CHGOFF,10,f\n7,p i f,20,m\n8,,20,m\n"},
