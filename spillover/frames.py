@@ -35,6 +35,8 @@ def as_file(project: Project, applications: Rows) -> Iterator[Path]:
     # An index of ids or dates is read like any other column.
     levels = [name for name in applications.index.names if name is not None and name not in applications]
     table = (applications.reset_index(levels) if levels else applications).rename(columns=str)
+    # As text, a float would be read by the book's decimal mark.
+    table = table.infer_objects()
     _check_ids(project, table)
     with TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch:
         path = Path(scratch, "applications.parquet")
