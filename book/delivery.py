@@ -12,6 +12,7 @@ from book.contracts import CONTRACTS, Contract
 from book.ordering import month_slices, row_order, rows_before
 from book.settings.tables import TableSettings
 from book.tables import Columns
+from book.versions import month_names
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Delivery:
     def months(self) -> dict[str, slice]:
         """Only once the rows are sorted."""
         return month_slices(self.rows)
+
+    @cached_property
+    def contents(self) -> dict[str, str]:
+        """The name under which each month would be stored. Only once the rows are sorted."""
+        return month_names(self.name, self.rows)
 
     def cite(self, which: np.ndarray | slice, also: Sequence[str] = ()) -> pd.DataFrame:
         """The chosen rows as a finding shows them: where they are, the columns in question, and their ids."""
@@ -69,4 +75,4 @@ class Delivery:
         order = row_order(self.rows, last=["application_id"] if self.numbered else [])
         for name in self.rows:
             self.rows[name] = self.rows[name].array.take(order)
-        self.origins[:] = self.origins[order]
+        self.origins[:] = self.origins.take(order, axis=0)

@@ -1,10 +1,9 @@
 """From the lender's files to a book that can be trusted."""
 
+import threading
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-
-import pyarrow as pa
 
 from book.checks.bank import alias_chains, year_ends
 from book.checks.book import check_book
@@ -12,6 +11,7 @@ from book.checks.expectations import check_contract
 from book.delivery import Delivery
 from book.errors import InputError
 from book.findings import Finding, count, stop_on
+from book.memory import release
 from book.parties import Parties
 from book.preparing import add_lag, prepare
 from book.progress import say
@@ -19,10 +19,13 @@ from book.project import Project
 from book.quality import write_page
 from book.reading.tables import read_table
 from book.tables import Book, RowCounts, Schema
+from book.threads import side_by_side
 from book.versions import Stored
 
 WITHIN_ONE_FIRM = "within one firm"
 OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
+# Great Expectations keeps one batch at a time.
+_EXPECTING = threading.Lock()
 
 
 @dataclass
@@ -48,7 +51,9 @@ class Review:
             has_application_ids=not self.deliveries["applications"].numbered,
         )
         counts = {name: counts for name, counts in self.counts.items() if counts.dropped}
-        return Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
+        book = Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
+        book.contents.update({name: delivery.contents for name, delivery in self.deliveries.items()})
+        return book
 
     @property
     def counts(self) -> dict[str, RowCounts]:
@@ -90,11 +95,10 @@ def read_book(project: Project, previous: str | None = None, *, as_of: date | No
 def review_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Review:
     review = Review(Stored.open(project, previous) if previous else None)
     tables = project.settings.tables.given
-    found = {}
-    # Payments take the most memory to read, so they go while the least is held.
-    for name in sorted(tables, key=lambda name: name != "payments"):
-        found[name] = _take_in(project, name, review)
-        pa.default_memory_pool().release_unused()
+    # Payments take about as long as all the rest, so they start first.
+    names = sorted(tables, key=lambda name: name != "payments")
+    found = dict(zip(names, side_by_side(lambda name: _take_in(project, name, review), names), strict=True))
+    release()
     review.deliveries = {name: review.deliveries[name] for name in tables if name in review.deliveries}
     review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
     if review.passed:
@@ -118,14 +122,15 @@ def _take_in(project: Project, name: str, review: Review) -> list[Finding]:
     except InputError as error:
         return [Finding(name, "unreadable", str(error), "")]
     delivery = prepare(delivery, findings)
-    ran, failed = check_contract(delivery)
+    with _EXPECTING:
+        ran, failed = check_contract(delivery)
+        review.expectations += ran
     # A cell that could not be read is blank by now, and has been reported once.
     unread = {finding.column for finding in findings if finding.stops}
     findings += [finding for finding in failed if finding.column not in unread]
     if name in OWN_CHECKS:
         findings += OWN_CHECKS[name](delivery)
     add_lag(delivery)
-    review.expectations += ran
     review.deliveries[name] = delivery
     if not any(finding.settled(delivery.settings).stops for finding in findings):
         delivery.sort()

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from book.tables import STATIC_DATE
+from book.threads import side_by_side
 
 UNDATED = "undated"
 
@@ -44,26 +45,13 @@ def row_order(table: pd.DataFrame, last: Collection[str] = ()) -> np.ndarray:
     if "date" not in table:
         return _sorted(table, keys)
     order = np.argsort(table["date"].to_numpy(), kind="stable")
+
     # Month by month, the text that is compared stays in the processor's cache.
-    for rows in month_slices(table[["date"]].take(order)).values():
+    def sort(rows: slice) -> None:
         order[rows] = order[rows][_sorted(take(table, order[rows]), keys)]
+
+    side_by_side(sort, month_slices(pd.DataFrame({"date": table["date"].to_numpy()[order]})).values())
     return order
-
-
-def in_order(table: pd.DataFrame, last: Collection[str] = ()) -> bool:
-    """Whether `row_order` would leave the rows as they are. This is far quicker than sorting them again."""
-    tied = np.arange(len(table) - 1)
-    for name in _keys(table, last):
-        if not len(tied):
-            break
-        cells = pa.array(table[name])
-        first, second = cells.take(tied), cells.take(tied + 1)
-        # Blanks sort last.
-        blank, next_blank = (np.asarray(side.is_null()) for side in (first, second))
-        if pc.any(pc.greater(first, second)).as_py() or (blank & ~next_blank).any():
-            return False
-        tied = tied[np.asarray(pc.equal(first, second).fill_null(False)) | (blank & next_blank)]
-    return True
 
 
 def take(table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
@@ -71,7 +59,9 @@ def take(table: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
     if not len(positions):
         return table.iloc[:0]
     first = positions.min()
-    return table.iloc[first : positions.max() + 1].take(positions - first).reset_index(drop=True)
+    taken = table.iloc[first : positions.max() + 1].take(positions - first)
+    taken.index = pd.RangeIndex(len(taken))
+    return taken
 
 
 def _keys(table: pd.DataFrame, last: Collection[str]) -> list[str]:

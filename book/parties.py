@@ -1,13 +1,14 @@
 """Every id in the book as a number, with each alias taken for its firm."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from book.contracts import CONTRACTS
+from book.threads import side_by_side
 
 # By table and column, a position in `Parties.ids` for each row.
 Numbers = dict[str, dict[str, np.ndarray]]
@@ -25,17 +26,16 @@ class Parties:
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame]) -> "Parties":
         """The tables are sorted by date, and no party is blank."""
-        encoded = {
-            (name, column): _encoded(rows[column])
+        cells = {
+            (name, column): rows[column]
             for name, rows in tables.items()
             for column in (*CONTRACTS[name].parties, *(["alias_id"] if name == "aliases" else []))
             if column in rows
         }
-        ids = pa.chunked_array([distinct for distinct, _ in encoded.values()], pa.large_string()).unique()
+        ids, positions = number_ids(cells.values())
         written: Numbers = {name: {} for name in tables}
-        for name, column in list(encoded):
-            distinct, codes = encoded.pop((name, column))
-            written[name][column] = pc.index_in(distinct, ids).to_numpy()[codes]
+        for (name, column), numbers in zip(cells, positions, strict=True):
+            written[name][column] = numbers
         if "aliases" not in tables:
             return cls(ids, written, np.zeros(0, np.int32))
         aliases = pd.DataFrame(
@@ -79,8 +79,17 @@ class Parties:
         return int((ends["payer_id"] == ends["payee_id"]).sum())
 
 
-def _encoded(ids: pd.Series) -> tuple[pa.Array, np.ndarray]:
-    encoded = pa.chunked_array(pa.array(ids).cast(pa.large_string())).dictionary_encode().combine_chunks()
+def number_ids(columns: Iterable[pd.Series]) -> tuple[pa.Array, list[np.ndarray]]:
+    """The different ids in these columns and, for each column, its rows' positions among them."""
+    encoded = side_by_side(_encoded, columns)
+    ids, places = _encoded(pa.chunked_array([distinct for distinct, _ in encoded], pa.large_string()))
+    starts = np.cumsum([0, *(len(distinct) for distinct, _ in encoded)])
+    return ids, [places[start:][codes] for start, (_, codes) in zip(starts, encoded, strict=False)]
+
+
+def _encoded(ids: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    cells = pa.array(ids, pa.large_string()) if isinstance(ids, pd.Series) else ids
+    encoded = pa.chunked_array(cells).dictionary_encode().combine_chunks()
     return encoded.dictionary, encoded.indices.to_numpy()
 
 

@@ -16,10 +16,13 @@ from book.progress import say
 from book.project import Project
 from book.spreadsheets import defused, write_csv
 from book.tables import STATIC_DATE, RowCounts
+from book.threads import side_by_side
 
 ROWS_SHOWN = 8
 ROWS_IN_PAGE = 1000
 MONTHS_SHOWN = 120
+# A longer column's median is that of evenly spaced rows.
+MEDIAN_ROWS = 100_000
 
 
 def page_path(project: Project) -> Path:
@@ -40,10 +43,12 @@ def write_page(
         page_path(project),
         findings=[_finding(finding) for finding in sorted(findings, key=lambda finding: not finding.stops)],
         stops=sum(finding.stops for finding in findings),
-        tables=[
-            _table(delivery) | {"counts": counts[name], "matched": match_rates.get(name)}
-            for name, delivery in deliveries.items()
-        ],
+        tables=side_by_side(
+            lambda name: (
+                _table(deliveries[name]) | {"counts": counts[name], "matched": match_rates.get(name)}
+            ),
+            deliveries,
+        ),
         has_aliases="aliases" in deliveries,
         expectations=expectations,
         rows_in_page=ROWS_IN_PAGE,
@@ -124,22 +129,21 @@ def _months(rows: pd.DataFrame) -> list[tuple[str, int]]:
 
 
 def _values(cells: pd.Series, use: str) -> str:
-    if not cells.notna().any():
+    if not (filled := cells.notna().to_numpy()).any():
         return ""
     if cells.dtype.kind == "M":
         if cells.min() == STATIC_DATE:
             return "taken to have always held"
         return f"{cells.min():%Y-%m-%d} to {cells.max():%Y-%m-%d}"
     if cells.dtype.kind == "f":
+        values = cells.to_numpy()[filled]
+        if use in ("yes or no", "outcome", "status"):
+            return f"{values.mean():.1%} are 1"
         low, middle, high = (
             f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-            for value in np.nanquantile(cells, [0, 0.5, 1])
+            for value in (values.min(), np.median(values[:: len(values) // MEDIAN_ROWS + 1]), values.max())
         )
-        return (
-            f"{cells.mean():.1%} are 1"
-            if use in ("yes or no", "outcome", "status")
-            else f"{low} to {high}, median {middle}"
-        )
+        return f"{low} to {high}, median {'about ' * (len(values) >= MEDIAN_ROWS)}{middle}"
     if use in ("id", "numbered here"):
         return ""
     counts = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")

@@ -84,6 +84,8 @@ class Book:
     schema: Schema
     # For each table of which intake dropped any row.
     counts: dict[str, RowCounts] = field(default_factory=dict)
+    # By table and month, the names that intake has already given the rows. A changed copy has none.
+    contents: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
 
     @property
     def applications(self) -> pd.DataFrame:
@@ -114,6 +116,6 @@ class Book:
         return Book(visible, self.schema)
 
 
-def with_column(table: pd.DataFrame, name: str, values: pd.Series) -> pd.DataFrame:
+def with_column(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     """Like `assign`, but sharing the other columns."""
     return pd.DataFrame(dict(table.items()) | {name: values}, copy=False)

@@ -17,9 +17,10 @@ import pyarrow.parquet as pq
 from book.contracts import CONTRACTS
 from book.errors import InputError
 from book.files import atomic, digest, read_json, write_json
-from book.ordering import in_order, month_slices, row_order, take
+from book.ordering import month_slices, row_order, take
 from book.project import Project
 from book.tables import Book, RowCounts, Schema
+from book.threads import side_by_side
 
 _STORED = {"f": pa.float64(), "M": pa.timestamp("ns")}
 
@@ -39,12 +40,9 @@ class StoredTable:
     ) -> pd.DataFrame:
         """Those of the columns and months that it has, in order of date."""
         wanted = None if columns is None else [name for name in self.layout if name in columns]
+        parts = [part for month, part in sorted(self.months.items()) if months is None or month in months]
         with _intact(self.project, self.version):
-            found = [
-                _read(_month_path(self.project, part), wanted)
-                for month, part in sorted(self.months.items())
-                if months is None or month in months
-            ]
+            found = [_read(_month_path(self.project, part), wanted) for part in parts]
         return _frame(pa.concat_tables(found)) if found else self.layout[list(wanted or self.layout)]
 
     @cached_property
@@ -60,12 +58,6 @@ class StoredTable:
         at = self._footers[0].schema.names.index(column)
         groups = (footer.row_group(i) for footer in self._footers for i in range(footer.num_row_groups))
         return any(group.num_rows and group.column(at).statistics.num_values for group in groups)
-
-    def holds(self, month: str, rows: pd.DataFrame) -> bool:
-        """Whether that month is exactly these rows, which are in the book's order."""
-        return month in self.months and self.months[month] == _content(
-            _arrow(rows[_columns(self.name, rows)])
-        )
 
     @cached_property
     def _footers(self) -> list[pq.FileMetaData]:
@@ -97,15 +89,7 @@ class Stored:
 
 def store(project: Project, book: Book) -> str:
     """Keep the book and return its version. This does not make it the current one."""
-    months = {
-        name: {
-            month: _store_month(project, rows)
-            for month, rows in _months(
-                name, table, [] if book.schema.has_application_ids else ["application_id"]
-            )
-        }
-        for name, table in book.tables.items()
-    }
+    months = {name: _store_table(project, book, name) for name in book.tables}
     manifest: dict = {"schema": asdict(book.schema), "months": months}
     if book.counts:
         manifest["counts"] = {name: asdict(counts) for name, counts in book.counts.items()}
@@ -113,6 +97,13 @@ def store(project: Project, book: Book) -> str:
     # Last, so that a version that can be found is whole.
     write_json(_folder(project) / "versions" / f"{version}.json", manifest)
     return version
+
+
+def month_names(name: str, table: pd.DataFrame) -> dict[str, str]:
+    """The name of each month's content, for a table in the book's order."""
+    months = month_slices(table)
+    names = side_by_side(lambda span: _content(_arrow(name, table.iloc[span])), months.values())
+    return dict(zip(months, names, strict=True))
 
 
 def load(project: Project, version: str, tables: Collection[str] | None = None) -> Book:
@@ -174,30 +165,39 @@ def _columns(name: str, table: pd.DataFrame) -> list[str]:
     return [*ours, *sorted(set(table.columns) - set(ours))]
 
 
-def _months(name: str, table: pd.DataFrame, last: list[str]) -> Iterator[tuple[str, pa.Table]]:
-    if "date" in table and not table["date"].is_monotonic_increasing:
-        table = table.sort_values("date")
-    for month, span in month_slices(table).items():
-        rows = table.iloc[span][_columns(name, table)]
-        yield month, _arrow(rows if in_order(rows, last) else take(rows, row_order(rows, last)))
+def _store_table(project: Project, book: Book, name: str) -> dict[str, str]:
+    table, names = book.tables[name], book.contents.get(name)
+    if names is None:
+        last = [] if book.schema.has_application_ids else ["application_id"]
+        table = take(table, row_order(table[_columns(name, table)], last))
+        names = month_names(name, table)
+    months = month_slices(table)
+    side_by_side(
+        lambda month: _store_month(
+            _month_path(project, names[month]), _arrow(name, table.iloc[months[month]])
+        ),
+        months,
+    )
+    return names
 
 
-def _arrow(rows: pd.DataFrame) -> pa.Table:
-    schema = pa.schema({name: _STORED.get(rows[name].dtype.kind, pa.large_string()) for name in rows})
+def _arrow(table: str, rows: pd.DataFrame) -> pa.Table:
+    schema = pa.schema(
+        {name: _STORED.get(rows[name].dtype.kind, pa.large_string()) for name in _columns(table, rows)}
+    )
     return pa.table([pa.array(rows[field.name], field.type) for field in schema], schema=schema)
 
 
-def _store_month(project: Project, rows: pa.Table) -> str:
-    name = _content(rows)
-    path = _month_path(project, name)
+def _store_month(path: Path, rows: pa.Table) -> None:
     try:
         intact = _read(path).equals(rows)
     except (OSError, pa.ArrowException):
         intact = False
     if not intact:
+        # Looking for repeats among figures takes longer than compressing them.
+        coded = [field.name for field in rows.schema if field.type != pa.float64()]
         with atomic(path) as partial:
-            pq.write_table(rows, partial, compression="zstd", write_page_checksum=True)
-    return name
+            pq.write_table(rows, partial, compression="zstd", use_dictionary=coded, write_page_checksum=True)
 
 
 def _content(rows: pa.Table) -> str:
@@ -206,7 +206,7 @@ def _content(rows: pa.Table) -> str:
         json.dumps([len(rows), *((field.name, str(field.type)) for field in rows.schema)]).encode()
     )
     for chunks in rows.columns:
-        column = chunks.combine_chunks()
+        column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
         content.update(np.packbits(column.is_null().to_numpy(zero_copy_only=False)).tobytes())
         values = column.drop_null()
         if column.type == pa.large_string():
@@ -215,7 +215,7 @@ def _content(rows: pa.Table) -> str:
             if size := int(lengths.sum()):
                 content.update(pa.concat_arrays([values]).buffers()[2][:size])
         else:
-            content.update(values.to_numpy().tobytes())
+            content.update(values.to_numpy().view(np.uint8).data)
     return content.hexdigest()[:32]
 
 

@@ -32,11 +32,11 @@ class Archive:
         at = timeline.latest(firms, days)
         return parquet.read_statements(table.take(pa.array(at, mask=at < 0)), columns)
 
-    def latest_statements(self) -> list[pa.RecordBatch]:
+    def latest_statements(self) -> pa.Table | None:
         if not self.generation.files["firms"]:
-            return []
+            return None
         table, timeline = self._statements
-        return table.take(timeline.last_rows()).to_batches(20_000)
+        return table.take(timeline.last_rows())
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         return self._look_up(keys, months, edges=True)

@@ -1,7 +1,9 @@
 """Applications with everything that was known around them, as the arrays that models read."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,26 +63,41 @@ class Examples:
         return pd.concat([pd.DataFrame(self.table, columns=self.layout.columns), categories], axis=1)
 
     @classmethod
-    def concat(cls, parts: Sequence["Examples"]) -> "Examples":
-        if len(parts) == 1:
-            return parts[0]
-        around = [part.neighbours for part in parts]
-        neighbours = Neighbours(
-            np.concatenate([n.ids for n in around]),
-            np.concatenate([n.profiles for n in around]),
-            _shifted([n.recent for n in around], "record", [len(n.records) for n in around]),
-            np.concatenate([n.records for n in around]),
-        )
-        return cls(
-            parts[0].layout,
-            edges=_shifted([part.edges for part in parts], "node", [len(n.ids) for n in around]),
-            neighbours=neighbours,
-            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in cls.ROWWISE},
-        )
+    def concat(cls, parts: Iterable["Examples"]) -> "Examples":
+        """Each part is let go once it is copied, so that a large book's examples are never held twice."""
+        piles: dict[str, _Pile] = defaultdict(_Pile)
+        for part in parts:
+            layout, around = part.layout, part.neighbours
+            edges, recent = part.edges.cells.copy(), around.recent.cells.copy()
+            edges["node"] += len(piles["profiles"])
+            recent["record"] += len(piles["records"])
+            arrays = {name: getattr(part, name) for name in cls.ROWWISE} | vars(around)
+            arrays |= {"edges": edges, "degrees": part.edges.lengths}
+            arrays |= {"recent": recent, "counts": around.recent.lengths}
+            for name, values in arrays.items():
+                piles[name].add(values)
+        whole = {name: pile.rows for name, pile in piles.items()}
+        whole["edges"] = Ragged.of_lengths(whole.pop("degrees"), whole["edges"])
+        whole["recent"] = Ragged.of_lengths(whole.pop("counts"), whole["recent"])
+        return cls(layout, neighbours=Neighbours(*map(whole.pop, vars(around))), **whole)
 
 
-def _shifted(parts: list[Ragged], field: str, sizes: list[int]) -> Ragged:
-    """Join rows whose `field` points into tables of these sizes, which are joined too."""
-    joined = Ragged.concat(parts)
-    joined.cells[field] += np.repeat(np.cumsum([0, *sizes[:-1]]), [len(part.cells) for part in parts])
-    return joined
+class _Pile:
+    """An array that grows in place."""
+
+    def __init__(self) -> None:
+        self.rows: Any = ()
+        self._texts: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def add(self, values: np.ndarray) -> None:
+        if values.dtype == object:
+            # Each month's files give new copies of the same ids and codes.
+            values = np.frompyfunc(self._texts.setdefault, 2, 1)(values, values)
+        if not (start := len(self)):
+            self.rows = np.array(values, order="C")
+            return
+        self.rows.resize((start + len(values), *values.shape[1:]), refcheck=False)
+        self.rows[start:] = values

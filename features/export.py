@@ -74,7 +74,7 @@ def _last_defaults(history: History, spells: Spells, before: int) -> pd.Series:
 
 def _relationships(network: Network, month: int) -> pd.DataFrame:
     parts = []
-    if len(network.history.payments):
+    if network.history.payments_from is not None:
         paid = network.payments(month).tocoo()
         ends = {":START_ID": paid.row, ":END_ID": paid.col, ":TYPE": PAID}
         figures = {"amount:double": paid.data.real, "payments:int": pd.array(paid.data.imag, "Int64")}

@@ -24,6 +24,7 @@ from feast.protos.feast.types.Value_pb2 import Value
 from feast.types import Bytes, Int64, String
 
 from book.files import atomic
+from book.memory import uncollected
 from book.progress import say
 from book.project import Project
 from book.services import ServiceError
@@ -56,7 +57,7 @@ def publish(project: Project, generation: Generation) -> None:
         return
     archive = Archive(project, generation)
     known = datetime.fromtimestamp(int(first_day(generation.month)) * parquet.SECONDS_IN_DAY, UTC)
-    with atomic(folder) as partial, place.reported():
+    with atomic(folder) as partial, place.reported(), uncollected():
         partial.mkdir()
         store = _repository(place.open(partial), Path(".."))
         for kind, rows in (("snapshots", _online_nodes(archive)), ("firms", _online_statements(archive))):
@@ -251,11 +252,16 @@ def _entity(kind: str, key: int) -> EntityKey:
     return EntityKey(join_keys=[JOIN_KEYS[kind]], entity_values=[Value(int64_val=key)])
 
 
+def _batches(keys: np.ndarray) -> list[np.ndarray]:
+    """Positions in the order of the keys' bytes, in which SQLite's indexes only ever grow at one end."""
+    return np.split(np.argsort(keys.view(np.uint64).byteswap()), range(WRITE_BATCH, len(keys), WRITE_BATCH))
+
+
 def _online_nodes(archive: Archive) -> Iterator[tuple[int, Iterable]]:
     """Each node, with its records folded in so that neighbours take one read."""
     find, everyone = archive.snapshot(archive.generation.month)
-    for start in range(0, len(find.keys), WRITE_BATCH):
-        nodes = everyone.take(find.order[start : start + WRITE_BATCH])
+    for chosen in _batches(find.keys):
+        nodes = everyone.take(find.order[chosen])
         records = archive.records(nodes.pointers.cells)
         numbers = Ragged(
             nodes.pointers.starts * records.numbers.shape[1], records.numbers[records.at].ravel()
@@ -264,14 +270,14 @@ def _online_nodes(archive: Archive) -> Iterator[tuple[int, Iterable]]:
             parquet.to_binary(part).to_pylist()
             for part in (*(getattr(nodes, name) for name in PARTS), numbers)
         ]
-        yield from zip(
-            find.keys[start : start + WRITE_BATCH].tolist(), zip(nodes.ids, *parts, strict=True), strict=True
-        )
+        yield from zip(find.keys[chosen].tolist(), zip(nodes.ids, *parts, strict=True), strict=True)
 
 
 def _online_statements(archive: Archive) -> Iterator[tuple[int, Iterable]]:
-    for batch in archive.latest_statements():
-        columns = batch.to_pydict()
+    if (table := archive.latest_statements()) is None:
+        return
+    for chosen in _batches(table["firm"].to_numpy()):
+        columns = table.take(chosen).to_pydict()
         yield from zip(
             columns["firm"],
             zip(*(columns[name] for name in OFFLINE_FIELDS["firms"]), strict=True),

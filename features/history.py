@@ -1,16 +1,19 @@
 """The book as integer-coded facts in order of time, from which any month's snapshot can be made."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from book.files import digest
+from book.ordering import month_slices
+from book.parties import number_ids
 from book.tables import TEXT, Book, Schema, with_column
+from book.threads import side_by_side
 from features.aliases import Aliases
-from features.days import NEVER, first_day, month_of, to_days
+from features.days import NEVER, first_day, month_name, month_of, to_days
 from features.facts import ROLES, Facts, current_statements, own
 from features.keys import row_keys, text_keys
 from features.outcomes import default_days, has_default_dates
@@ -39,48 +42,42 @@ class History:
         tables = {name: table for name, table in book.tables.items() if "date" in table}
         if book.dated:
             tables["applications"] = with_column(book.applications, "firm_id", _firm_ids(book))
-        ids = [
-            table[column].drop_duplicates() for name, table in tables.items() for column in ID_COLUMNS[name]
-        ]
-        distinct = pd.concat([pd.Series([], dtype=TEXT), *ids]).drop_duplicates()
-        keys = text_keys(distinct)
-        order = np.argsort(keys)
-        self.keys, self.ids = keys[order], pd.Index(distinct.iloc[order])
-        self.named = ~np.asarray(self.ids.str.startswith(NAMELESS), bool)
-
-        def table(name: str) -> pd.DataFrame:
-            return tables.get(name, pd.DataFrame(columns=["date", *ID_COLUMNS[name]]))
-
-        def rows(name: str, *columns: str) -> pd.DataFrame:
-            single = self.schema.of(name).numbers if name in RECORD_TABLES else []
-            return self._numbered(
-                table(name), ID_COLUMNS[name], [*self.schema.of(name).features, *columns], single
-            )
-
-        self.records = {
-            "applications": self._ordered(rows("applications")),
-            "firms": self._statements(rows("firms"), table("firms")),
-        }
-        self.payments = self._ordered(rows("payments", "amount"))
-        self.events = self._ordered(rows("events"))
-        links = self._ordered(rows("links", "relation", "weight")).rows
-        # Not part of the key: an end date filled in later must leave earlier months alone.
-        self.links = Facts(links.assign(end=_days_of(table("links"), "end_date")[links.index]))
         if book.dated and "defaults" not in tables:
             known = default_days(book, horizon_months)
             dates = known[known < NEVER].astype("datetime64[D]")
             tables["defaults"] = tables["applications"].loc[known < NEVER, ["firm_id"]].assign(date=dates)
-        # A row that only adds a cure is no new default.
-        first = table("defaults").sort_values("date", kind="stable")
-        first = first.drop_duplicates(["firm_id", "default_date" if "default_date" in first else "date"])
-        self.defaults = self._ordered(self._numbered(first, ["firm_id"], []))
+        tables = {name: pd.DataFrame(columns=["date", *ids]) for name, ids in ID_COLUMNS.items()} | tables
+        tables = self._number_parties(tables)
 
-        dated = [*self.records.values(), self.payments, self.events, self.links]
-        last_days = [
-            facts["day"][-1] for facts in dated + [self.defaults] * has_default_dates(book) if len(facts)
-        ]
+        def rows(name: str, *columns: str) -> pd.DataFrame:
+            single = self.schema.of(name).numbers if name in RECORD_TABLES else []
+            return self._coded(
+                tables[name], ID_COLUMNS[name], [*self.schema.of(name).features, *columns], single
+            )
+
+        def records(name: str) -> Facts:
+            return (
+                self._statements(rows(name), tables[name]) if name == "firms" else self._ordered(rows(name))
+            )
+
+        self.records = dict(zip(RECORD_TABLES, side_by_side(records, RECORD_TABLES), strict=True))
+        paid = tables["payments"]
+        self._paid = paid if paid["date"].is_monotonic_increasing else paid.sort_values("date")
+        self._paid_months = month_slices(self._paid)
+        self.events = self._ordered(rows("events"))
+        links = self._ordered(rows("links", "relation", "weight")).rows
+        # Not part of the key: an end date filled in later must leave earlier months alone.
+        self.links = Facts(links.assign(end=_days_of(tables["links"], "end_date")[links.index]))
+        # A row that only adds a cure is no new default.
+        first = tables["defaults"].sort_values("date", kind="stable")
+        first = first.drop_duplicates(["firm_id", "default_date" if "default_date" in first else "date"])
+        self.defaults = self._ordered(self._coded(first, ["firm_id"], []))
+
+        dated = [*self.records.values(), self.events, self.links, *[self.defaults] * has_default_dates(book)]
+        paid_days = to_days(self._paid["date"].iloc[[0, -1] if len(paid) else []])
+        last_days = [*paid_days, *(facts["day"][-1] for facts in dated if len(facts))]
         self.last_day = int(max(last_days)) if last_days else None
-        self.payments_from = int(month_of(self.payments["day"][0])) if len(self.payments) else None
+        self.payments_from = int(month_of(paid_days[0])) if len(paid) else None
 
     @property
     def size(self) -> int:
@@ -101,14 +98,22 @@ class History:
     def application_months(self) -> list[int]:
         return np.unique(month_of(self.records["applications"]["day"])).tolist()
 
+    def payments(self, month: int) -> Facts:
+        """They are most of a book, and a snapshot reads only six months of them, so they are coded on demand."""
+        rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0))]
+        return self._ordered(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
+
     def months_of_payments(self, month: int) -> int:
         """How many of the six months before this one the payments feed covers."""
         return int(
             np.clip(month - (month if self.payments_from is None else self.payments_from), 0, WINDOW_MONTHS)
         )
 
-    def fingerprint(self, month: int) -> str:
-        """Names all that the month's snapshot can see. No later row or outcome changes it."""
+    def fingerprint(self, month: int, payments: Mapping[str, str]) -> str:
+        """Names all that the month's snapshot can see. No later row or outcome changes it.
+
+        `payments` names the content of each month of that table, as the stored book does.
+        """
         start = first_day(month)
         links, aliases = self.links.before(start), self.aliases.rows[self.aliases.rows["day"] < start]
         lasting = (*self.records.values(), self.events, self.defaults, self.links)
@@ -117,7 +122,7 @@ class History:
                 [month, self.horizon_months, self.months_of_payments(month)],
                 [[self.schema.of(name).features, self.schema.of(name).groups] for name in ID_COLUMNS],
                 [facts.fingerprint(-NEVER, start) for facts in lasting],
-                self.payments.fingerprint(first_day(month - WINDOW_MONTHS), start),
+                [payments.get(month_name(earlier)) for earlier in range(month - WINDOW_MONTHS, month)],
                 [int(links["key"][links["end"] < start].sum()), int(row_keys(pd.DataFrame(aliases)).sum())],
             ]
         )
@@ -137,17 +142,28 @@ class History:
         changed.defaults = self._ordered(pd.concat([known, supposed], ignore_index=True).drop_duplicates())
         return changed
 
-    def _numbered(
+    def _number_parties(self, tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        """Find the parties, and give the tables with numbers in place of their ids."""
+        places = [(name, column) for name, columns in ID_COLUMNS.items() for column in columns]
+        ids, positions = number_ids(tables[name][column] for name, column in places)
+        keys = text_keys(ids)
+        order = np.argsort(keys)
+        self.keys, self.ids = keys[order], pd.Index(ids.take(order), dtype=TEXT)
+        self.named = ~np.asarray(self.ids.str.startswith(NAMELESS), bool)
+        numbers, tables = np.argsort(order).astype(np.int32), dict(tables)
+        for (name, column), at in zip(places, positions, strict=True):
+            tables[name] = with_column(tables[name], column, numbers[at])
+        return tables
+
+    def _coded(
         self, table: pd.DataFrame, ids: list[str], columns: list[str], single: Sequence[str] = ()
     ) -> pd.DataFrame:
         days = to_days(table["date"]).astype(np.int32)
         rows = {"day": days}
         for role, column in zip(ROLES, ids, strict=False):
-            codes, distinct = pd.factorize(table[column])
-            keys = text_keys(distinct)
-            rows[role] = np.searchsorted(self.keys, keys).astype(np.int32)[codes]
+            rows[role] = table[column].to_numpy()
             if len(self.aliases.rows):
-                firms, known = self.aliases.owners(keys[codes], days)
+                firms, known = self.aliases.owners(self.keys[rows[role]], days)
                 later = np.searchsorted(self.keys, firms).astype(np.int32)
                 rows[role] = np.where(known <= days, later, rows[role])
                 if (known > days).any():
@@ -161,7 +177,7 @@ class History:
 
     def _statements(self, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:
         period = _days_of(table, "period_end")
-        facts = self._ordered(rows.assign(period=np.where(period == NEVER, rows["day"], period)))
+        facts = self._ordered(with_column(rows, "period", np.where(period == NEVER, rows["day"], period)))
         if "period_end" not in table and not len(self.aliases.rows):
             return facts
         return self._ordered(current_statements(facts.rows.drop(columns="key")))

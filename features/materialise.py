@@ -16,6 +16,7 @@ from book.files import atomic, digest
 from book.progress import each
 from book.project import Project
 from book.tables import Book
+from book.threads import THREADS
 from features import parquet
 from features.days import first_day, month_name, month_of, to_day
 from features.generation import Generation, generations_folder, shared_folder
@@ -27,8 +28,6 @@ from features.snapshot import take_snapshot
 
 # Raise this when a snapshot's meaning changes, so that stored months are computed again.
 RECIPE = 1
-# NumPy and Arrow release the interpreter. Each thread holds a month in memory, so there are few.
-THREADS = 2
 
 
 def materialise(
@@ -45,7 +44,7 @@ def materialise(
     shared, register = shared_folder(project), Register.of(visible)
     files = {table: _write_records(history, table, shared) for table in RECORD_TABLES}
     files["snapshots"] = _write_snapshots(
-        history, sorted({*history.application_months, month}), shared, offer
+        project, version, history, sorted({*history.application_months, month}), offer
     )
 
     generation = Generation(
@@ -77,13 +76,19 @@ def materialise(
 
 def fill_snapshots(project: Project, version: str, as_of: date, months: list[int]) -> None:
     history = History(versions.load(project, version).before(as_of), project.settings.target.horizon_months)
-    _write_snapshots(history, months, shared_folder(project))
+    _write_snapshots(project, version, history, months)
 
 
 def _write_snapshots(
-    history: History, months: list[int], shared: Path, offer: Callable[[list[int]], None] | None = None
+    project: Project,
+    version: str,
+    history: History,
+    months: list[int],
+    offer: Callable[[list[int]], None] | None = None,
 ) -> dict[str, str]:
-    files = {month: f"{digest([RECIPE, history.fingerprint(month)])}.parquet" for month in months}
+    shared, stored = shared_folder(project), versions.Stored.open(project, version).tables
+    payments = stored["payments"].months if "payments" in stored else {}
+    files = {month: f"{digest([RECIPE, history.fingerprint(month, payments)])}.parquet" for month in months}
 
     def unwritten() -> list[int]:
         return [month for month in months if not (shared / files[month]).exists()]

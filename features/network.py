@@ -1,6 +1,6 @@
 """Who each party's neighbours were at the start of a month, and what they add up to."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from features import names
 from features.days import first_day
-from features.facts import ROLES, own
+from features.facts import ROLES, Facts, own
 from features.history import History
 from features.ragged import rank_in_run
 from features.rows import WINDOW_MONTHS
@@ -39,7 +39,8 @@ class Network:
     def __init__(self, history: History) -> None:
         self.history = history
         # Consecutive snapshots share five of their six months.
-        self._month_of_payments = lru_cache(2 * WINDOW_MONTHS)(partial(_month_of_payments, history))
+        self._paid = lru_cache(2 * WINDOW_MONTHS)(history.payments)
+        self._matrix = lru_cache(2 * WINDOW_MONTHS)(partial(_month_of_payments, self._paid, history.size))
 
     def relations(
         self, month: int, is_firm: np.ndarray, defaults: dict[str, np.ndarray]
@@ -77,10 +78,10 @@ class Network:
 
     def payments(self, month: int, span: int = WINDOW_MONTHS) -> sparse.csr_array:
         """The sum of the `span` months before this one, as `_month_of_payments` gives each."""
-        months = []
-        for earlier in range(month - span, month):
-            settled = self.history.payments.between(first_day(earlier), first_day(earlier + 1)).settled()
-            months.append(self._month_of_payments(earlier, min(settled, int(first_day(month)))))
+        months = [
+            self._matrix(earlier, min(self._paid(earlier).settled(), int(first_day(month))))
+            for earlier in range(month - span, month)
+        ]
         return sum(months[1:], months[0])
 
     def links(self, month: int) -> pd.DataFrame:
@@ -102,13 +103,13 @@ class Network:
         )
 
 
-def _month_of_payments(history: History, month: int, seen: int) -> sparse.csr_array:
+def _month_of_payments(paid: Callable[[int], Facts], size: int, month: int, seen: int) -> sparse.csr_array:
     """Payer by payee. The real part is the amount and the imaginary part the count, so one sum gives both."""
-    rows = history.payments.between(first_day(month), first_day(month + 1), seen)
+    rows = paid(month).between(first_day(month), first_day(month + 1), seen)
     amount = rows[own("amount")]
     keep = (amount > 0) & (rows["party"] != rows["other"])
     ends = (rows["party"][keep], rows["other"][keep])
-    return sparse.csr_array((amount[keep] + 1j, ends), shape=(history.size,) * 2)
+    return sparse.csr_array((amount[keep] + 1j, ends), shape=(size, size))
 
 
 def _relation(

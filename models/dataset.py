@@ -1,8 +1,8 @@
 """The training set: mature applications in their windows, with features from Feast's point-in-time join."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cached_property
 
@@ -165,15 +165,14 @@ class Dataset:
 
     @cached_property
     def examples(self) -> Examples:
-        """Each chunk goes straight into its place, so that a large book's table is never held twice."""
-        count, parts = len(self.outcomes), []
-        table = np.empty((count, len(self.layout.columns)), np.float32)
-        for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
-            part = assemble(self.applications.take(rows), self.source, self.generation, self.layout)
-            table[rows] = part.table
-            parts.append(part := replace(part, table=np.empty((len(rows), 0))))
-            if count > CHUNK:
-                release()
+        examples = Examples.concat(self._chunks())
         self.source.forget()
         release()
-        return replace(Examples.concat(parts), table=table)
+        return examples
+
+    def _chunks(self) -> Iterator[Examples]:
+        count = len(self.outcomes)
+        for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
+            yield assemble(self.applications.take(rows), self.source, self.generation, self.layout)
+            if count > CHUNK:
+                release()

@@ -14,6 +14,7 @@ from book.delivery import Delivery
 from book.findings import Finding
 from book.ordering import month_slices, rows_before
 from book.parties import Parties
+from book.threads import side_by_side
 from book.versions import Stored, StoredTable
 
 
@@ -27,7 +28,9 @@ def check_book(
     visible = {name: delivery.before(as_of) for name, delivery in deliveries.items()}
     accepted = previous.tables if previous else {}
     earlier = {name: dates for name, table in accepted.items() if (dates := _dates(table, as_of)) is not None}
-    for name, delivery in visible.items():
+
+    def check_table(name: str) -> Iterator[Finding]:
+        delivery = visible[name]
         yield from months.future_rows(deliveries[name], pd.Timestamp(max(as_of, date.today())))
         if previous and name in accepted:
             yield from columns.vanished(delivery, previous)
@@ -37,7 +40,7 @@ def check_book(
                     deliveries[name], accepted[name], not previous.schema.has_application_ids, horizon_months
                 )
         if delivery.rows.empty:
-            continue
+            return
         yield from months.repeated_months(delivery)
         yield from months.missing_months(delivery, earlier.get(name))
         if name != "applications":
@@ -51,10 +54,16 @@ def check_book(
         yield from columns.emptied(delivery, latest)
         yield from columns.changed_units(delivery, latest)
         yield from columns.misspelt_codes(delivery)
+
+    checks = [
+        *map(check_table, visible),
+        check_ids(visible, parties),
+        check_leaks(visible, parties, horizon_months),
+    ]
     if "links" in deliveries:
-        yield from declared_links(deliveries["links"], deliveries["applications"], parties)
-    yield from check_ids(visible, parties)
-    yield from check_leaks(visible, parties, horizon_months)
+        checks.insert(-2, declared_links(deliveries["links"], deliveries["applications"], parties))
+    for found in side_by_side(list, checks):
+        yield from found
     for name in sorted(accepted.keys() - deliveries.keys()):
         problem = f"the last accepted book had [tables.{name}], and the settings no longer do."
         yield Finding(

@@ -46,7 +46,7 @@ def rewritten(
     months = month_slices(earlier)
     for month in sorted({*months, *(month for month in delivery.months if month < max(months))}):
         was, now = months.get(month, slice(0, 0)), delivery.months.get(month, slice(0, 0))
-        if accepted.holds(month, rows.iloc[now]):
+        if month in accepted.months and accepted.months[month] == delivery.contents.get(month):
             continue
         old = accepted.read(shared, [month]).iloc[: was.stop - was.start]
         new = rows.iloc[now].reset_index(drop=True)

@@ -1,15 +1,12 @@
 import shutil
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from book import versions
 from book.errors import InputError
-from book.ordering import in_order, row_order, take
 from book.project import Project
-from book.tables import TEXT
 from tests.book.intake.lender import assert_same, cut, tables
 
 
@@ -90,19 +87,7 @@ def test_a_stored_month_is_compared_and_read_on_its_own(project, book):
     version = versions.store(project, book)
     stored = versions.Stored.open(project, version).tables["firms"]
     rows = book.tables["firms"].head(150)
-    assert stored.holds("2019-12", rows)
-    assert not stored.holds("2019-12", rows.assign(leverage=rows["leverage"].shift()))
+    assert versions.month_names("firms", rows) == {"2019-12": stored.months["2019-12"]}
+    changed = rows.assign(leverage=rows["leverage"].shift())
+    assert versions.month_names("firms", changed)["2019-12"] != stored.months["2019-12"]
     pd.testing.assert_frame_equal(stored.read(["date", "absent"], ["2019-12"]), rows[["date"]])
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_quick_check_of_order_agrees_with_sorting(seed):
-    random = np.random.default_rng(seed)
-    for _ in range(100):
-        rows = pd.DataFrame(
-            {
-                "code": pd.array(random.choice(["a", "é", None], 3), TEXT),
-                "size": random.choice([1, 2, np.nan], 3),
-            }
-        )
-        assert in_order(rows) == rows.equals(take(rows, row_order(rows)))
