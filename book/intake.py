@@ -126,7 +126,7 @@ def _take_in(project: Project, name: str, review: Review) -> list[Finding]:
         ran, failed = check_contract(delivery)
         review.expectations += ran
     # A cell that could not be read is blank by now, and has been reported once.
-    unread = {finding.column for finding in findings if finding.stops}
+    unread = {finding.column for finding in findings if finding.settled(delivery.settings).stops}
     findings += [finding for finding in failed if finding.column not in unread]
     if name in OWN_CHECKS:
         findings += OWN_CHECKS[name](delivery)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from book.checks.one_sided import one_sided
 from book.delivery import Delivery
 from book.findings import Finding, setting
 from book.parties import Parties
@@ -23,6 +24,7 @@ def check_leaks(deliveries: dict[str, Delivery], parties: Parties, horizon_month
     parties = parties.head({name: len(delivery.rows) for name, delivery in deliveries.items()})
     labelled = _labelled(deliveries, parties)
     outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
+    stopped = set()
     for delivery in (deliveries[name] for name in ("applications", "firms") if name in deliveries):
         allowed = names_of(delivery.settings.allow)
         samples = [(_seen_by(applications.rows, rows, delivery, parties), bad) for rows, bad in outcomes]
@@ -34,6 +36,7 @@ def check_leaks(deliveries: dict[str, Delivery], parties: Parties, horizon_month
                 rows, bad = samples[aucs.index(auc)]
                 is_status = delivery.rows[name].iloc[rows].nunique() <= STATUS_VALUES
                 stops = auc >= (STATUS_GIVES_AWAY if is_status else GIVES_AWAY)
+                stopped |= {name} if stops else set()
                 ignore, allow = (
                     setting(key, [*getattr(delivery.settings, key), name], delivery.name)
                     for key in ("ignore", "allow")
@@ -50,6 +53,7 @@ def check_leaks(deliveries: dict[str, Delivery], parties: Parties, horizon_month
                         np.column_stack([rows[bad][:FEWEST], rows[~bad][:FEWEST]]).ravel(), [name]
                     ),
                 )
+    yield from one_sided(applications, labelled, stopped)
 
 
 def lone_auc(cells: pd.Series, bad: np.ndarray) -> float:

@@ -227,11 +227,9 @@ class Converter:
             ),
         }[rule]
         key = f"{rule}:{name}" if rule == "mixed_currencies" else ""
-        found = Finding(
+        return Finding(
             self.table, rule, f"{problem}, in {count(len(rows))}.", remedy, name, rows=rows, key=key
         )
-        # A stop here excuses the column from its contract, which an accepted finding must not.
-        return found if (settled := found.settled(self.settings)).stops else settled
 
 
 def _listed(words: Iterable[str]) -> str:

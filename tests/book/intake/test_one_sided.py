@@ -2,9 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from book.checks.one_sided import one_sided
-from book.intake import review_book
-
 ROWS = 2_000
 RANDOM = np.random.default_rng(0)
 DATES = pd.Series(pd.date_range("2020-01-01", "2021-12-31", ROWS).normalize())
@@ -15,8 +12,8 @@ LATE = (DATES >= "2021-07").to_numpy()
 def found(folder, column, bad, firms=None, **settings):
     loans = pd.DataFrame({"firm_id": range(ROWS) if firms is None else firms, "date": DATES, "x": column})
     loans["default_date"] = pd.Series(pd.Timestamp("2022-01-01"), loans.index).where(bad)
-    applications = review_book(folder.write({"applications": loans}, **settings)).deliveries["applications"]
-    return {finding.rule: finding.stops for finding in one_sided(applications, applications.rows)}
+    rules = folder.findings({"applications": loans}, **settings)
+    return {rule: rules[rule] for rule in ("decision_status", "gives_outcome_away") if rule in rules}
 
 
 @pytest.mark.parametrize(
