@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
@@ -154,12 +155,14 @@ class DecisionLog:
 
 @contextmanager
 def _or_refuse() -> Iterator[None]:
-    """The log's server is down, or the log has been moved since this replica started."""
+    """The log's disk is full or its server down, or the log has been moved since this replica started."""
     try:
         yield
-    except (ServiceError, InputError) as error:
+    except (sqlite3.Error, ServiceError, InputError) as error:
         logging.getLogger("spillover").error("a decision could not be logged: %s", error)
-        raise Refusal(503, "not_logged", "The decision log cannot be reached. Try again.") from None
+        raise Refusal(
+            503, "not_logged", "The decision could not be logged, so none was made. Try again."
+        ) from None
 
 
 def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":

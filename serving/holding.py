@@ -3,16 +3,17 @@
 import fcntl
 import os
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 
 from features.generation import MANIFEST, Generation
 
 
-def hold(generation: Generation, reader: object) -> None:
-    """For as long as `reader` lives."""
+def hold(generation: Generation, reader: object) -> Callable[[], object]:
+    """For as long as `reader` lives, or until the result is called."""
     descriptor = os.open(generation.folder / MANIFEST, os.O_RDONLY)
-    weakref.finalize(reader, os.close, descriptor)
     fcntl.flock(descriptor, fcntl.LOCK_SH)
+    return weakref.finalize(reader, os.close, descriptor)
 
 
 def held(generations: Path) -> set[str]:

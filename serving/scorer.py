@@ -1,7 +1,7 @@
 """One model version on one generation of features. Files, the endpoint, shadows and replays all score through it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -40,9 +40,11 @@ class Scorer:
     bundle: Bundle
     generation: Generation
     source: Source
+    # Until this is called or the scorer is dropped, no clean-up removes its features.
+    let_go: Callable[[], object] = field(init=False)
 
     def __post_init__(self) -> None:
-        hold(self.generation, self)
+        object.__setattr__(self, "let_go", hold(self.generation, self))
 
     @cached_property
     def types(self) -> dict[str, Type]:

@@ -80,6 +80,7 @@ class Desk:
             thread.join()
         self._retries.close()
         self.log.close()
+        self.live.champion.scorer.let_go()
 
     def _repeat(self, chore: Callable[[], bool | None], seconds: float) -> None:
         more = None

@@ -1,8 +1,6 @@
 """The HTTP routes, and the gate in front of them and of BentoML's own."""
 
 import json
-import logging
-import sqlite3
 import time
 from collections.abc import Callable
 
@@ -66,13 +64,7 @@ async def score(request: Request) -> Response:
     key = request.headers.get("idempotency-key") or None
     if key and len(key) > limits.KEY_CHARACTERS:
         raise Refusal(400, "invalid_key", f"`Idempotency-Key` has over {limits.KEY_CHARACTERS} characters.")
-    try:
-        return Response(await request.scope["desk"].score(await _body(request), key), media_type=JSON)
-    except sqlite3.OperationalError:
-        logging.getLogger("spillover").exception("a decision could not be logged")
-        raise Refusal(
-            503, "not_logged", "The decision could not be logged, so none was made. Try again."
-        ) from None
+    return Response(await request.scope["desk"].score(await _body(request), key), media_type=JSON)
 
 
 async def explain(request: Request) -> Response:
