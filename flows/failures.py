@@ -27,10 +27,12 @@ class Failure:
 
 
 def record(project: Project, flow: str, as_of: date, error: str) -> None:
-    write_json(_path(project, flow), asdict(Failure(flow, as_of.isoformat(), error)))
+    """Posts before it writes, since the disk may be full."""
+    failure = Failure(flow, as_of.isoformat(), error)
     # When the settings are at fault, a worker that read them earlier still knows the address.
     with suppress(InputError):
-        send(project)
+        failure = replace(failure, unsent=not _post(project, failure))
+    write_json(_path(project, flow), asdict(failure))
 
 
 def resolve(project: Project, flow: str, as_of: date) -> None:
@@ -46,17 +48,19 @@ def outstanding(project: Project) -> Iterator[Failure]:
 
 
 def send(project: Project) -> None:
-    from monitoring import webhook
-
     for failure in outstanding(project):
-        if failure.unsent and (not (url := webhook.address(project)) or _post(project, url, failure)):
+        if failure.unsent and _post(project, failure):
             write_json(_path(project, failure.flow), asdict(replace(failure, unsent=False)))
 
 
-def _post(project: Project, url: str, failure: Failure) -> bool:
-    """Without the error's own words, which may quote the book."""
+def _post(project: Project, failure: Failure) -> bool:
+    """Whether nothing is left to send. The error's own words may quote the book, and stay here."""
     import httpx
 
+    from monitoring import webhook
+
+    if not (url := webhook.address(project)):
+        return True
     text = f"Spillover, {project.root.name}: {failure.headline} `spillover status` says why."
     body = {"status": "failed", "flow": failure.flow, "as_of": failure.as_of}
     # The address is often a secret, and httpx would log it.
