@@ -7,8 +7,8 @@ setup: .venv/installed
 
 # Compiled bytecode makes every command start two to four times sooner.
 .venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
+	@test -x $(BIN)/uv || $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Name one: make PYTHON=python3.11")'
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		$(addprefix --find-links ,$(PIP_FIND_LINKS)) --constraints constraints.txt --editable ".[dev]"
 	touch $@
