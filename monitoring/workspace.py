@@ -6,8 +6,11 @@ frozen bins as categories, and the monitor's verdict as its test: the two cannot
 
 import re
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -19,9 +22,9 @@ from evidently.metrics import MeanValue, UniqueValueCount
 from evidently.presets import DataDriftPreset
 from evidently.sdk.models import DashboardModel, PanelMetric, ProjectModel
 from evidently.sdk.panels import bar_plot_panel, line_plot_panel
-from evidently.ui.workspace import Workspace
+from evidently.ui.storage.local.base import LocalState
 
-from book.files import atomic
+from book.files import PARTIAL, flush_tree, write_text
 from book.pages import static_note
 from book.project import Project
 from monitoring.alerts import ALERT, INSUFFICIENT
@@ -48,38 +51,50 @@ def publish(project: Project, month: Month, page: Path) -> None:
     runs = {"figures": _figures(month, when, tags), "drift": _drift(drifts, when, tags) if drifts else None}
     if runs["drift"]:
         project.reports.mkdir(mode=0o700, exist_ok=True)
-        with atomic(page) as partial:
-            partial.write_text(_headed(runs["drift"].get_html_str(as_iframe=False), month), encoding="utf-8")
+        write_text(page, _headed(runs["drift"].get_html_str(as_iframe=False), month))
     else:
         page.unlink(missing_ok=True)
-    workspace = open_workspace(project)
-    for kind, run in runs.items():
-        # `add_run` would draw a new id, and so duplicate a repeated month.
-        name = uuid.uuid5(PROJECT_ID, f"{month['month']} {kind}")
-        if run:
-            workspace.state.write_snapshot(PROJECT_ID, name, run.to_snapshot_model())
-        elif name in workspace.list_runs(PROJECT_ID):
-            workspace.delete_run(PROJECT_ID, name)
-    if drifts:
-        workspace.save_dashboard(PROJECT_ID, _dashboard(list(drifts)))
+    with _changing(project) as draft:
+        for kind, run in runs.items():
+            # `Workspace.add_run` would draw a new id, and so duplicate a repeated month.
+            name = uuid.uuid5(PROJECT_ID, f"{month['month']} {kind}")
+            if run:
+                draft.write_snapshot(PROJECT_ID, name, run.to_snapshot_model())
+            elif name in (stored := LocalState(str(folder(project)))).list_snapshots(PROJECT_ID):
+                stored.delete_snapshot(PROJECT_ID, name)
+        if drifts:
+            draft.write_dashboard(PROJECT_ID, _dashboard(list(drifts)))
 
 
-def open_workspace(project: Project) -> Workspace:
-    workspace = Workspace.create(str(folder(project)))
-    if workspace.get_project(PROJECT_ID) is None:
-        name = "Spillover" + " (simulated data)" * project.settings.simulated
-        workspace.add_project(
+@contextmanager
+def _changing(project: Project) -> Iterator[LocalState]:
+    """Files written to this draft move into the workspace whole.
+
+    Evidently writes in place, and one file cut short would keep the workspace from ever opening again.
+    """
+    folder(project).mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch:
+        draft, name = LocalState(scratch), "Spillover" + " (simulated data)" * project.settings.simulated
+        draft.write_project(
             ProjectModel(id=PROJECT_ID, name=name, description="The champion, month by month")
         )
-        workspace.save_dashboard(PROJECT_ID, _dashboard([]))
-    return workspace
+        if not LocalState(str(folder(project))).read_dashboard(PROJECT_ID).panels:
+            draft.write_dashboard(PROJECT_ID, _dashboard([]))
+        yield draft
+        flush_tree(Path(scratch))
+        for file in sorted(Path(scratch).rglob("*.json")):
+            target = folder(project) / file.relative_to(scratch)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
 
 
 def application(project: Project) -> Any:
     """Evidently's UI, as an ASGI application."""
     from evidently.ui.service.app import create_app, get_config
 
-    open_workspace(project)
+    # Before the first month, this makes the empty project.
+    with _changing(project):
+        pass
     return create_app(get_config(workspace=str(folder(project))))
 
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 import pandas as pd
 import pytest
+from evidently.ui.workspace import Workspace
 
 from book.errors import InputError
 from book.ledger import Ledger
@@ -52,7 +53,7 @@ def test_repeating_a_month_duplicates_nothing(watched, trained):
     project, (_, first, again) = watched
     assert first == again
     assert [month["month"] for month in months.stored(project)] == ["2020-02", "2020-06"]
-    opened = workspace.open_workspace(project)
+    opened = Workspace.create(str(workspace.folder(project)))
     assert (len(opened.list_projects()), len(opened.list_runs(workspace.PROJECT_ID))) == (1, 4)
     assert Ledger(project).entries() == Ledger(trained).entries()
 

@@ -1,10 +1,12 @@
 """A lender with no downturn, trained once and then watched for a year and a half."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from evidently.ui.storage.local.base import LocalState
 from sklearn.metrics import roc_auc_score
 
 from book.project import Project
@@ -158,6 +160,24 @@ def test_a_thin_month_is_never_green(watch_of, tmp_path, kept):
         with open_page(evidently) as page:
             page.get_by_text("overdraft_use").first.wait_for()
             assert "Dataset Drift" not in page.inner_text("body")
+
+
+def test_a_full_disk_leaves_evidentlys_workspace_readable(watch_of, tmp_path, monkeypatch):
+    watch = watch_of()
+    month, folder = months.measure(watch), workspace.folder(watch.project)
+    workspace.publish(watch.project, month, tmp_path / "drift.html")
+    before = {path: path.read_bytes() for path in folder.rglob("*.json")}
+    write = LocalState.write_snapshot
+
+    def cut_short(state, *given):
+        write(state, *given)
+        next(Path(state.path).rglob(f"{given[1]}.json")).write_text("{")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(LocalState, "write_snapshot", cut_short)
+    with pytest.raises(OSError, match="No space"):
+        workspace.publish(watch.project, month, tmp_path / "drift.html")
+    assert {path: path.read_bytes() for path in folder.rglob("*.json")} == before
 
 
 def test_later_rows_and_outcomes_change_no_earlier_month(watch_of):
