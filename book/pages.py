@@ -3,9 +3,12 @@
 import base64
 import io
 import math
+import unicodedata
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +56,17 @@ def figure(value: float | None, spec: str = ".3f") -> str:
     return "–" if value is None or math.isnan(value) else format(value, spec)
 
 
+def chart_label(text: str, width: int) -> str:
+    """The lender's text, cut in the middle to about `width` Latin letters, so that it leaves room for the chart."""
+    # SVG cannot hold control characters.
+    letters = "".join(letter if letter.isprintable() else " " for letter in text)
+    widths = [2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in letters]
+    if sum(widths) <= width:
+        return letters
+    head, tail = (sum(used < width / 2 for used in accumulate(side)) for side in (widths, widths[::-1]))
+    return f"{letters[:head]}…{letters[-tail:]}"
+
+
 @dataclass
 class Chart:
     axes: Any
@@ -76,7 +90,8 @@ def chart(width: float = 5.2, height: float = 3.4) -> Iterator[Chart]:
         "svg.fonttype": "none",
         "text.parse_math": False,
     }
-    with matplotlib.rc_context(style):
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not support")
         canvas = Figure(figsize=(width, height), layout="constrained")
         drawn = Chart(canvas.subplots())
         yield drawn

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from book.pages import COLOURS, chart, render
+from book.pages import COLOURS, chart, chart_label, render
 from book.project import Project
 from monitoring.alerts import ALERT, WARNING
 from monitoring.months import CHECKS, Month, name_of
@@ -58,7 +58,7 @@ def _paired(axes: Any, labels: list[str], sides: dict[str, list[int]]) -> None:
     places = np.arange(len(labels))
     for (name, counts), offset, colour in zip(sides.items(), (-0.2, 0.2), (GREY, COLOURS[0]), strict=True):
         axes.barh(places + offset, np.array(counts) / sum(counts), 0.4, label=name, color=colour)
-    axes.set_yticks(places, [label[:24] for label in labels])
+    axes.set_yticks(places, [chart_label(label, 24) for label in labels])
     axes.invert_yaxis()
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from book.files import digest
-from book.pages import COLOURS, chart, render, static_tables
+from book.pages import COLOURS, chart, chart_label, render, static_tables
 from book.project import Project
 from book.spreadsheets import write_csv
 from features import names
@@ -138,10 +138,13 @@ def _picture(ties: pd.DataFrame, firms: pd.DataFrame) -> str | None:
         axes.scatter([0] * len(left), list(left.values()), 70, "#9b1c1c", "s", zorder=3)
         axes.scatter([1] * len(right), list(right.values()), 45, "#1c2430", zorder=3)
         for firm, at in left.items():
-            axes.text(-0.03, at, _short(firm), ha="right", va="center")
+            axes.text(-0.03, at, chart_label(firm, 20), ha="right", va="center")
         for at, row in enumerate(firms.itertuples()):
             axes.text(
-                1.03, at, f"{_short(row.firm_id)}: {row.pd_before:.1%} → {row.pd_after:.1%}", va="center"
+                1.03,
+                at,
+                f"{chart_label(row.firm_id, 20)}: {row.pd_before:.1%} → {row.pd_after:.1%}",
+                va="center",
             )
         axes.text(0, -1.2, "Supposed to default", ha="center", weight="bold")
         axes.text(1, -1.2, "Borrowers and their PDs", ha="left", weight="bold")
@@ -151,9 +154,3 @@ def _picture(ties: pd.DataFrame, firms: pd.DataFrame) -> str | None:
             loc="outside lower center", ncols=3, title="The defaulted firm is among the borrower's"
         )
     return drawn.source
-
-
-def _short(firm: str) -> str:
-    # SVG cannot hold control characters.
-    shown = "".join(letter if letter.isprintable() else " " for letter in firm)
-    return shown if len(shown) <= 20 else f"{shown[:19]}…"
