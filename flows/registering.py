@@ -24,6 +24,7 @@ from models.metrics import auc
 from models.registry import PAGE, PREDICTIONS, PROMOTE, REGISTER, Registry, Version
 from models.split import WINDOWS
 from monitoring import gate, holdout, reference
+from monitoring.home_page import HOME, write_home_page
 from monitoring.validation.performance import windows
 from monitoring.validation.reconciliation import SETTINGS, reconcile
 from monitoring.validation.report import POINTS, write_report
@@ -99,6 +100,9 @@ def mend(project: Project) -> None:
 
     try:
         _copy_pages(project)
+        if (project.reports / HOME).exists():
+            # It names the champion.
+            write_home_page(project)
         Tracking(project).mirror()
     except Exception as error:
         logging.getLogger("spillover").exception("the pages or MLflow could not be updated")

@@ -74,9 +74,7 @@ class Tracking:
         if not database(project).exists():
             # MLflow cannot finish a schema whose creation was interrupted.
             with atomic(database(project)) as draft:
-                mlflow.MlflowClient(_uri(draft)).create_experiment(
-                    RETRAINS, self.location, {FIRST_NAME: RETRAINS}
-                )
+                mlflow.MlflowClient(_uri(draft)).create_experiment(RETRAINS, self.location, _tags(RETRAINS))
         self._follow_move()
         self.client = mlflow.MlflowClient(tracking_uri(project), tracking_uri(project))
 
@@ -201,7 +199,7 @@ class Tracking:
         renamed = partial(self.client.search_experiments, ViewType.ALL, 1, f"tags.`{FIRST_NAME}` = '{name}'")
         found = self.client.get_experiment_by_name(name) or next(_pages(renamed), None)
         if not found:
-            return self.client.create_experiment(name, self.location or None, {FIRST_NAME: name})
+            return self.client.create_experiment(name, self.location or None, _tags(name))
         # A deleted experiment keeps its name, and takes no runs.
         if found.lifecycle_stage == LifecycleStage.DELETED:
             self.client.restore_experiment(found.experiment_id)
@@ -264,6 +262,11 @@ def signature(bundle: Bundle) -> ModelSignature:
 def require_signature(model: Path) -> None:
     if mlflow.models.Model.load(str(model / "MLmodel")).signature is None:
         raise RuntimeError(f"{model} has no signature, so it cannot be registered")
+
+
+def _tags(experiment: str) -> dict[str, str]:
+    # The kind has MLflow's pages show runs and models, and not language models' traces.
+    return {FIRST_NAME: experiment, "mlflow.experimentKind": "custom_model_development"}
 
 
 def _pages(search: Callable[..., Any]) -> Iterator[Any]:

@@ -47,7 +47,8 @@ def check_scores(watch: Watch) -> Check:
         return Check(lacking=watch.too_few)
     pds, initial = watch.pds(watch.rows), watch.reference.grades
     drift = score_drift(watch, SCORE, pds)
-    alerts = [alert] if (alert := drift.alert("score_drift", "the PD")) else []
+    way = "lower" if has_fallen(watch.reference.scores, pds) else "higher"
+    alerts = [alert] if (alert := drift.alert("score_drift", f"the PD, which is now {way}")) else []
     loans = np.bincount(watch.ranks(watch.rows), minlength=len(initial))
     crowding = concentration_against_initial(loans, concentration(initial).cv)
     if crowding.p < watch.policy.significance and not watch.too_few:

@@ -150,6 +150,9 @@ def _alerts(watch: Watch, figures: dict[str, Any]) -> Iterator[Alert]:
         yield Alert("calibration", None, fit["statistic"], message, WARNING)
     if (ranking := figures["ranking"])["status"] in (ALERT, WARNING):
         message = f"The grades' AUC on mature loans has fallen from {ranking['initial']:.3f} to {ranking['auc']:.3f}."
+        if ranking["status"] == WARNING:
+            error = watch.reference.auc_error
+            message += f" The first has a standard error of {error:.3f}, so it may have been too high from the start."
         yield Alert("auc_fall", None, ranking["auc"], message, ranking["status"])
 
 

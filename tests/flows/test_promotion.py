@@ -14,6 +14,7 @@ from flows import audit, monthly, promoting, registering
 from flows.recalibrating import recalibrate
 from models.registry import Registry
 from models.tracking import MODEL_NAME, Tracking
+from monitoring.home_page import write_home_page
 from monitoring.reference import Reference
 from monitoring.validation.rows import stored_rows
 from serving.decisions import read_decisions
@@ -271,3 +272,10 @@ def test_the_gate_shows_what_the_challenger_did_in_shadow(rivals):
     assert shadow["mean_pd"]["champion"] == pytest.approx(np.mean(pds))
     assert shadow["mean_pd"]["challenger"] > np.mean(pds) and shadow["now_declined"] > 0
     assert promoting.preview(rivals, "2")["shadow"] is None
+
+
+def test_the_home_page_follows_the_champion(rivals):
+    home = write_home_page(rivals)
+    assert "approved by Ben" not in home.read_text()
+    promoting.promote(rivals, "2", "Ben")
+    assert "approved by Ben" in home.read_text()
