@@ -1,7 +1,7 @@
 """Times the real commands on a simulated lender, beside a plain XGBoost search on the same rows.
 
-python benchmarks/scale.py --firms 218000            # the fusion paper's 1.2 million loans
-python benchmarks/scale.py --firms 21800 --every-model
+python benchmarks/scale.py                                     # the fusion paper's 1.2 million loans
+python benchmarks/scale.py --firms 21800 218000 --everything   # every command and model, at two sizes
 """
 
 import argparse
@@ -26,16 +26,27 @@ SPILLOVER = Path(sys.executable).with_name("spillover")
 TABLES = ("applications", "firms", "payments", "links", "events")
 
 
-def timed(label, *arguments):
-    started = time.perf_counter()
-    with subprocess.Popen([SPILLOVER, *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        raise SystemExit(f"{label} failed")
-    print(f"| {label} | {seconds:.1f} s | {usage.ru_maxrss / 1e6:.1f} GB |", flush=True)
-    return json.loads(output) if "--json" in arguments else None
+class Clock:
+    def __init__(self, project):
+        self.project, self.figures = project, {}
+
+    def note(self, label, **figures):
+        self.figures[label] = figures
+        print(label, figures, file=sys.stderr, flush=True)
+
+    def run(self, label, *arguments):
+        command = [SPILLOVER, *map(str, arguments), "--json"]
+        started = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=self.project) as process:
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise SystemExit(f"{label} failed")
+        self.note(label, seconds=time.perf_counter() - started, GB=usage.ru_maxrss * 1024 / 1e9)
+        result = {} if "--help" in arguments else json.loads(output)
+        for name, found in result["models"].items() if arguments[0] == "retrain" else ():
+            self.note(f"fitting `{name}`", seconds=found["fit_seconds"], AUC=found["test_auc"])
+        return result
 
 
 def deliver(source, project, before):
@@ -75,53 +86,53 @@ def plain_search(project, predictions):
         for depth in (2, 3, 4)
     ]
     seconds, best = time.perf_counter() - started, min(fits, key=lambda fit: fit.best_score)
-    auc = roc_auc_score(test[1], best.predict_proba(test[0])[:, 1])
-    print(f"| plain XGBoost search, test AUC {auc:.3f} | {seconds:.1f} s | |")
+    return {"seconds": seconds, "AUC": roc_auc_score(test[1], best.predict_proba(test[0])[:, 1])}
 
 
 def in_child(function, *arguments):
     """A command's peak memory starts from its parent's, so the parent stays small."""
     with ProcessPoolExecutor(1) as pool:
-        pool.submit(function, *arguments).result()
+        return pool.submit(function, *arguments).result()
 
 
-def main(firms, seed, every_model, scratch):
-    source, project, lender = (
-        scratch / "simulated",
-        scratch / "project",
-        Lender(firms=firms, seed=seed, extra_features=40),
-    )
+def last_month(project, month):
+    rows = pd.read_parquet(project / "applications.parquet", filters=[("date", ">=", pd.Timestamp(month))])
+    rows.to_csv(project / "month.csv", index=False)
+
+
+def measure(firms, seed, everything, scratch):
+    source, project, clock = scratch / "simulated", scratch / "project", Clock(scratch / "project")
+    lender = Lender(firms=firms, seed=seed, extra_features=40)
     in_child(simulate, lender, source)
     project.mkdir()
     month, next_month = (lender.first_day(lender.months - back).item() for back in (1, 0))
-    here = ("--project", project, "--json")
-    print("| Work | Time | Peak memory |\n|---|---|---|")
     in_child(deliver, source, project, month)
-    timed("first `refresh`", "refresh", "--as-of", month, *here)
+    clock.run("first `refresh`", "refresh", "--as-of", month)
     shutil.rmtree(project / ".spillover")
-    result = timed("first `retrain`", "retrain", "--as-of", month, *here)
-    in_child(plain_search, project, result["predictions"])
+    result = clock.run("first `retrain`", "retrain", "--as-of", month)
+    clock.note("plain XGBoost search", **in_child(plain_search, project, result["predictions"]))
     in_child(deliver, source, project, next_month)
-    timed("next month's `refresh`", "refresh", "--as-of", next_month, *here)
-    timed("`monitor`", "monitor", *here)
-    timed(
-        "`score --no-reasons`, every application",
-        "score",
-        project / "applications.parquet",
-        "--no-reasons",
-        "--out",
-        scratch / "scores.csv",
-        *here,
+    clock.run("next month's `refresh`", "refresh", "--as-of", next_month)
+    clock.run("`monitor`", "monitor")
+    clock.run(
+        "`score --no-reasons`, all", "score", "applications.parquet", "--no-reasons", "--out", "all.csv"
     )
-    timed("`status`", "status", *here)
-    timed("`--help`", "--help")
-    figures = result["models"]
-    if every_model:
+    clock.run("`status`", "status")
+    clock.run("`--help`", "--help")
+    if everything:
+        in_child(last_month, project, month)
+        clock.run("`score`, a month", "score", "month.csv", "--out", "scores.csv")
+        clock.run("`stress`, a sector", "stress", "--sector", "construction")
+        for command in ("validate", "gate", "audit", "export-graph", "export-rows"):
+            clock.run(f"`{command}`", command)
+        clock.run("`recalibrate`", "recalibrate", "--default-rate", 0.04, "--by", "benchmark")
+        as_of = ("--as-of", next_month)
+        clock.run("`compare`, one model", "compare", "--model", "logistic", *as_of)
+        clock.run("`tune`, two trials", "tune", "--model", "xgboost", "--trials", 2, *as_of)
         others = [part for name in MODELS if name not in DEFAULT_CANDIDATES for part in ("--model", name)]
-        figures |= timed("`retrain` of the other models", "retrain", "--as-of", month, *others, *here)[
-            "models"
-        ]
-    print(f"\nSimulated. Rows: {result['rows']}\n{pd.DataFrame(figures).T.round(3).to_string()}")
+        clock.run("`retrain` of the other models", "retrain", *others, *as_of)
+        clock.run("`clean`", "clean")
+    return pd.DataFrame(clock.figures).T
 
 
 def simulate(lender, folder):
@@ -130,9 +141,14 @@ def simulate(lender, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("--firms", type=int, default=218_000)
+    parser.add_argument("--firms", type=int, nargs="+", default=[218_000])
     parser.add_argument("--seed", type=int, default=900)
-    parser.add_argument("--every-model", action="store_true")
-    given = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        main(given.firms, given.seed, given.every_model, Path(folder))
+    parser.add_argument("--everything", action="store_true")
+    given, sizes = parser.parse_args(), {}
+    for size in given.firms:
+        with TemporaryDirectory() as folder:
+            sizes[f"{size:,} firms"] = measure(size, given.seed, given.everything, Path(folder))
+    table, (first, *others) = pd.concat(sizes, axis=1), sizes.values()
+    if others:
+        table["times"] = others[-1]["seconds"] / first["seconds"]
+    print(f"Simulated.\n{table.round(3).to_string(na_rep='')}")
