@@ -28,7 +28,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import SimpleConv
 
 from book.project import Project
-from features.feast_store import CONFIG
+from features.store.places import CONFIG
 from models.neural import pooling
 from models.neural.batches import Batch
 from models.neural.model import POINT_WEIGHTS, POINTS

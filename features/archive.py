@@ -19,10 +19,12 @@ from features.timeline import Timeline
 
 
 class Archive:
+    MONTHS_HELD = 4
+
     def __init__(self, project: Project, generation: Generation) -> None:
         self.project, self.generation = project, generation
         self._computing = threading.Lock()
-        self.snapshot = lru_cache(4)(self._snapshot)
+        self.snapshot = lru_cache(self.MONTHS_HELD)(self._snapshot)
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
         columns = self.generation.schema.of("firms")
@@ -47,15 +49,16 @@ class Archive:
 
     def records(self, pointers: np.ndarray) -> Records:
         widths = [len(self.generation.schema.of(table).numbers) for table in RECORD_TABLES]
-        at, blocks, count = np.empty(len(pointers), np.int64), [], 0
+        at, found, count = np.empty(len(pointers), np.int64), [], 0
         for table, (find, numbers) in enumerate(self._records if len(pointers) else ()):
             mine = pointers["table"] == table
             keys, inverse = np.unique(pointers["record"][mine], return_inverse=True)
             at[mine], count = inverse + count, count + len(keys)
-            block = np.full((len(keys), sum(widths)), np.nan, np.float32)
-            block[:, sum(widths[:table]) : sum(widths[: table + 1])] = numbers[find(keys)]
-            blocks.append(block)
-        return Records(np.concatenate([np.empty((0, sum(widths)), np.float32), *blocks]), at)
+            found.append((slice(count - len(keys), count), numbers[find(keys)]))
+        joined = np.full((count, sum(widths)), np.nan, np.float32)
+        for table, (rows, numbers) in enumerate(found):
+            joined[rows, sum(widths[:table]) : sum(widths[: table + 1])] = numbers
+        return Records(joined, at)
 
     def forget(self) -> None:
         """Give back the memory of all that was read."""

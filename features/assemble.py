@@ -34,7 +34,7 @@ class Applications:
     def of(cls, frame: pd.DataFrame, default_day: int = 0) -> "Applications":
         """From typed rows, as `Book.applications` holds them."""
         values = {
-            name: column.to_numpy() if column.dtype.kind in "fM" else column.to_numpy(object, na_value=None)
+            name: column.to_numpy() if column.dtype.kind in "fM" else _objects(column)
             for name, column in frame.items()
         }
         firms = text_keys(values.get("firm_id", np.full(len(frame), None)))
@@ -52,6 +52,12 @@ class Applications:
         values = {name: column[rows] for name, column in self.values.items()}
         links = None if self.links is None else self.links.take(np.arange(len(self))[rows])
         return Applications(self.firms[rows], self.days[rows], values, links)
+
+
+def _objects(column: pd.Series) -> np.ndarray:
+    """One object for each different text, where pandas would make one for each cell."""
+    codes, distinct = pd.factorize(column)
+    return np.concatenate([distinct.to_numpy(object), np.full(1, None)])[codes]
 
 
 def snapshot_months(generation: Generation, days: np.ndarray) -> np.ndarray:

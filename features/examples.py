@@ -1,8 +1,8 @@
 """Applications with everything that was known around them, as the arrays that models read."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -67,19 +67,29 @@ class Examples:
         """Each part is let go once it is copied, so that a large book's examples are never held twice."""
         piles: dict[str, _Pile] = defaultdict(_Pile)
         for part in parts:
-            layout, around = part.layout, part.neighbours
-            edges, recent = part.edges.cells.copy(), around.recent.cells.copy()
-            edges["node"] += len(piles["profiles"])
-            recent["record"] += len(piles["records"])
-            arrays = {name: getattr(part, name) for name in cls.ROWWISE} | vars(around)
-            arrays |= {"edges": edges, "degrees": part.edges.lengths}
-            arrays |= {"recent": recent, "counts": around.recent.lengths}
-            for name, values in arrays.items():
+            layout = part.layout
+            for name, values in part._arrays(len(piles["profiles"]), len(piles["records"])):
                 piles[name].add(values)
+            del part
         whole = {name: pile.rows for name, pile in piles.items()}
         whole["edges"] = Ragged.of_lengths(whole.pop("degrees"), whole["edges"])
         whole["recent"] = Ragged.of_lengths(whole.pop("counts"), whole["recent"])
-        return cls(layout, neighbours=Neighbours(*map(whole.pop, vars(around))), **whole)
+        return cls(
+            layout, neighbours=Neighbours(*(whole.pop(part.name) for part in fields(Neighbours))), **whole
+        )
+
+    def _arrays(self, first_node: int, first_record: int) -> Iterator[tuple[str, np.ndarray]]:
+        """With only the neighbours and records that these rows lead to, numbered from the given places."""
+        yield from ((name, getattr(self, name)) for name in self.ROWWISE)
+        around, edges = self.neighbours, self.edges.cells.copy()
+        nodes, node = np.unique(edges["node"], return_inverse=True)
+        recent = around.recent.take(nodes)
+        records, record = np.unique(recent.cells["record"], return_inverse=True)
+        edges["node"], recent.cells["record"] = first_node + node, first_record + record
+        yield from (("edges", edges), ("degrees", self.edges.lengths))
+        yield from (("recent", recent.cells), ("counts", recent.lengths))
+        yield from (("ids", around.ids[nodes]), ("profiles", around.profiles[nodes]))
+        yield "records", around.records[records]
 
 
 class _Pile:

@@ -10,8 +10,8 @@ from book import versions
 from book.files import PARTIAL
 from book.ledger import Ledger
 from book.project import Project
-from features import online_stores
 from features.generation import Generation, generations_folder, shared_folder
+from features.store import places
 from models.candidates import work_folder
 from models.comparison import studies_folder
 from models.registry import Registry, artifacts_folder
@@ -45,7 +45,7 @@ def _free_books_and_features(project: Project) -> None:
     kept = [Generation.open(project, name) for name in needed]
     files = {file for generation in kept for months in generation.files.values() for file in months.values()}
     # First, so that a server that is down stops the clean-up before anything is removed.
-    online_stores.free(project, live)
+    places.free(project, live)
     _remove(_others(generations, needed))
     # Replays read the offline files, and a promotion loads the online store that it needs.
     _remove(generation.online_folder for generation in kept if generation.id not in live)

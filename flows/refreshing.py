@@ -39,16 +39,24 @@ def build_features(project: Project, book: Book, as_of: date) -> Generation:
         )
 
 
+def supersedes(project: Project, state: State, generation: Generation, as_of: date) -> bool:
+    """False for the current generation, and for a backfill."""
+    if not state.generation:
+        return True
+    current = Generation.open(project, state.generation)
+    return current.id != generation.id and to_day(as_of) >= max(
+        current.last_day + 1, first_day(current.month)
+    )
+
+
 def refresh_entries(project: Project, state: State, generation: Generation, as_of: date) -> list[Entry]:
     """Ready a generation for service, and give the entry that starts it: none if it is current, or a backfill."""
-    from features.feast_store import publish
+    from features.store.publishing import publish
 
-    if state.generation:
-        current = Generation.open(project, state.generation)
-        if current.id == generation.id or to_day(as_of) < max(current.last_day + 1, first_day(current.month)):
-            # Its online store may have been flushed, or the settings may name another.
-            publish(project, current)
-            return []
+    if not supersedes(project, state, generation, as_of):
+        # The current one's online store may have been flushed, or the settings may name another.
+        publish(project, Generation.open(project, str(state.generation)))
+        return []
     with step("Loading Feast's online store"):
         release()
         publish(project, generation)
@@ -68,13 +76,13 @@ def breaks_champion(project: Project, generation: Generation) -> str | None:
 
 def publish_features(project: Project, generation: Generation, as_of: date) -> dict[str, Any]:
     ledger = Ledger(project)
-    entries = refresh_entries(project, ledger.state(), generation, as_of)
-    if entries and (missing := breaks_champion(project, generation)):
+    state = ledger.state()
+    if supersedes(project, state, generation, as_of) and (missing := breaks_champion(project, generation)):
         raise InputError(
             f"The champion reads {missing}, which this book lacks, so the features stay as they were. "
             "Restore it, or run `spillover retrain` and promote the new version."
         )
-    ledger.append(*entries)
+    ledger.append(*refresh_entries(project, state, generation, as_of))
     online = Generation.open(project, str(ledger.state().generation))
     return {
         "as_of": as_of.isoformat(),

@@ -8,6 +8,7 @@ from typing import Any
 
 from book.files import digest
 from book.ledger import Ledger
+from book.memory import release
 from book.progress import say, step
 from book.project import Project
 from flows import registering
@@ -57,7 +58,9 @@ def train_candidate(
     project: Project, dataset: Dataset, name: str, seed: int, earlier: list[Candidate]
 ) -> Candidate:
     with step(f"Training {name}"):
-        return fit_candidate(project, dataset, name, seed, earlier)
+        candidate = fit_candidate(project, dataset, name, seed, earlier)
+        release()
+    return candidate
 
 
 def register(

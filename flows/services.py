@@ -10,8 +10,8 @@ from book.files import atomic
 from book.ledger import LEDGER, Ledger
 from book.project import Project
 from book.services import Tenancy, require_extra
-from features import online_stores
 from features.generation import Generation
+from features.store import places
 from models.registry import Registry
 from serving.decisions import DECISIONS
 
@@ -25,7 +25,7 @@ def check(project: Project, *services: str) -> None:
     Ledger(project).state()
     if "redis" in used:
         Tenancy.of(project)
-        with online_stores.redis_reported(project), online_stores.redis_client(project) as client:
+        with places.redis_reported(project), places.redis_client(project) as client:
             client.ping()
     if "mlflow" in used:
         from models.tracking import Tracking
@@ -47,7 +47,7 @@ def leave(project: Project) -> None:
     with project.lock():
         tenancy = Tenancy.of(project)
         _fetch_models(project)
-        online_stores.free(project, ())
+        places.free(project, ())
         if postgres_schema(project):
             with _from_postgres(project, tenancy) as server:
                 replace(tenancy, in_postgres=False).save(project)
@@ -155,7 +155,7 @@ def _fetch_models(project: Project) -> None:
 
 
 def _fill(project: Project) -> None:
-    from features.feast_store import publish
+    from features.store.publishing import publish
     from models.tracking import Tracking
 
     state = Ledger(project).state()

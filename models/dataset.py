@@ -29,7 +29,7 @@ from models.split import UNUSED, WINDOWS, check_windows, split_by_content, split
 LATER = "dated on or after the as-of date"
 IMMATURE = "outcome unknown or not mature"
 IN_GAP = "in a gap between windows"
-CHUNK = 60_000
+CHUNK = 40_000
 SCORING_CHUNK = 10_000
 MOST_DESCRIBED = 50_000
 MOST_FITTED = 120_000
@@ -90,7 +90,7 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
 
 class Dataset:
     def __init__(self, project: Project, generation: Generation, sample: Sample) -> None:
-        from features.feast_store import PointInTime
+        from features.store.point_in_time import PointInTime
 
         self.generation, self.sample = generation, sample
         self.source = PointInTime(project, generation)

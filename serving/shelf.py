@@ -12,9 +12,9 @@ from book.project import Project
 from book.services import ServiceError
 from book.tables import Schema
 from features.archive import Archive
-from features.feast_store import Online
 from features.generation import Generation
-from features.online_stores import Place
+from features.store.online import Online
+from features.store.places import Place
 from models.bundle import MANIFEST, Bundle
 from models.registry import Registry
 from serving.scorer import Scorer

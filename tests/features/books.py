@@ -11,8 +11,10 @@ from book.project import Project
 from book.tables import TEXT, Book, Columns, Schema
 from features.archive import Archive
 from features.assemble import Applications, assemble
-from features.feast_store import Online, PointInTime, publish
 from features.materialise import materialise
+from features.store.online import Online
+from features.store.point_in_time import PointInTime
+from features.store.publishing import publish
 
 START = pd.Timestamp("2020-01-01")
 LATER = date(2030, 1, 1)

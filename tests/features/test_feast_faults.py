@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from features.feast_store import PointInTime
+from features.store.point_in_time import PointInTime
 from tests.features.books import (
     archive_of,
     empty_project,

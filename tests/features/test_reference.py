@@ -6,7 +6,7 @@ from collections import defaultdict
 import pandas as pd
 import pytest
 
-from features.feast_store import PointInTime
+from features.store.point_in_time import PointInTime
 from tests.features.books import examples_of, random_book
 
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from features import materialise
-from features.feast_store import PointInTime
 from features.history import History
+from features.store.point_in_time import PointInTime
 from tests.features.books import (
     START,
     archive_of,

@@ -87,7 +87,8 @@ def child():
     """Runs a function of this file in a new process, forked from one that has done the slow imports."""
     context = multiprocessing.get_context("forkserver")
     heavy = [
-        "features.feast_store",
+        "features.store.publishing",
+        "features.store.point_in_time",
         "great_expectations",
         "models.blend",
         "models.tracking",
@@ -113,7 +114,7 @@ STORING = [
     "features.register.Register.save",
     "flows.refreshing.materialise",
 ]
-PUBLISHING = ["features.feast_store._repository", "features.feast_store.publish"]
+PUBLISHING = ["features.store.publishing.repository", "features.store.publishing.publish"]
 
 
 def test_retrain_killed_at_every_stage(project, child, monkeypatch):

@@ -2,6 +2,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import date, timedelta
 
 import numpy as np
@@ -11,13 +12,14 @@ import pytest
 from book.errors import InputError
 from book.project import Project
 from flows import audit, monthly, promoting, registering
+from flows.commands.registry import _describe_shadow
 from flows.recalibrating import recalibrate
 from models.registry import Registry
 from models.tracking import MODEL_NAME, Tracking
 from monitoring.home_page import write_home_page
 from monitoring.reference import Reference
 from monitoring.validation.rows import stored_rows
-from serving.decisions import read_decisions
+from serving.decisions import Decision, DecisionLog, Exchange, read_decisions
 from tests.browser import open_page
 from tests.serving import tools
 from tests.support import AS_OF, copy_project, spillover
@@ -272,6 +274,16 @@ def test_the_gate_shows_what_the_challenger_did_in_shadow(rivals):
     assert shadow["mean_pd"]["champion"] == pytest.approx(np.mean(pds))
     assert shadow["mean_pd"]["challenger"] > np.mean(pds) and shadow["now_declined"] > 0
     assert promoting.preview(rivals, "2")["shadow"] is None
+
+
+def test_the_gate_warns_of_requests_that_the_challenger_could_not_score(rivals):
+    who = "A1", "F1", AS_OF.isoformat()
+    decision = Decision("1", "2022-01-01T00:00:00Z", *who, "1", "", "", 0.1, "E", "3", {}, [], [], b"")
+    with closing(DecisionLog(rivals)) as log:
+        log.append(Exchange(b"", b""), [decision])
+        log.append_shadows([(1, None, "No column `amount`.")])
+    (line,) = _describe_shadow(promoting.preview(rivals, "3")["shadow"])
+    assert "could not score 1 " in line and line.endswith("No column `amount`.")
 
 
 def test_the_home_page_follows_the_champion(rivals):

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from book.database import postgres_schema
 from book.files import read_json, write_json
 from book.project import Project
@@ -25,6 +27,7 @@ CONFIG: dict[str, Any] = {
     "entity_key_serialization_version": 3,
 }
 RECEIPT = "servers.json"
+KEYS = ".npy"
 SCAN = 10_000
 
 
@@ -63,6 +66,10 @@ class Place:
             # Feast's own connection string cannot hold a password with a comma, or one of digits alone.
             store.provider.online_store._client = client
         return store
+
+    def loaded_keys(self) -> dict[str, np.ndarray]:
+        """By view, the sorted keys that were written to Redis."""
+        return {path.stem: np.load(path) for path in self.folder.glob(f"*{KEYS}")}
 
     def count_in_redis(self) -> int:
         with self.reported(), redis_client(self.project) as client:

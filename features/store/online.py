@@ -1,0 +1,100 @@
+"""Feast's online store, which the endpoint reads."""
+
+import threading
+import time
+
+import msgpack
+import numpy as np
+
+from book.progress import say
+from book.project import Project
+from book.services import ServiceError
+from features import parquet
+from features.archive import Archive
+from features.generation import Generation
+from features.ragged import Ragged
+from features.rows import PARTS, RECORD_TABLES, Nodes, Records, Statements
+from features.store.places import Place
+from features.store.views import JOIN_KEYS, entity
+
+# How long the endpoint waits for Redis, and then does without it.
+READ_SECONDS = 1
+RETRY_SECONDS = 5
+
+
+class Online:
+    """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the archive.
+
+    So does one that Redis cannot answer. The archive has the same rows, and takes longer and more memory.
+    """
+
+    def __init__(self, project: Project, generation: Generation) -> None:
+        self.generation = generation
+        self.archive = Archive(project, generation)
+        self.place = Place(project, generation)
+        self.store = self.place.open(generation.online_folder, READ_SECONDS)
+        self._loaded = self.place.loaded_keys()
+        self._retry_at, self._trouble = 0.0, ""
+        self.views = {kind: self.store.get_feature_view(f"{kind}_online") for kind in JOIN_KEYS}
+        self.width = sum(len(generation.schema.of(table).numbers) for table in RECORD_TABLES)
+        # Feast shares one SQLite connection between threads.
+        self._reading = threading.Lock()
+
+    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
+        if (rows := self._read("firms", firms)) is None:
+            return self.archive.statements(firms, days)
+        known, periods = np.array([row[:2] if row else [np.nan] * 2 for row in rows], float).reshape(-1, 2).T
+        if (known > days).any():
+            return self.archive.statements(firms, days)
+        numbers = np.frombuffer(b"".join(row[2] for row in rows if row), parquet.FLOAT)
+        return parquet.statements(
+            periods, numbers, [row[3] for row in rows if row], self.generation.schema.of("firms")
+        )
+
+    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
+        if (months != self.generation.month).any() or (rows := self._read("snapshots", keys)) is None:
+            return self.archive.nodes(keys, months)
+        return self._nodes(rows)[0]
+
+    def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
+        if (months != self.generation.month).any() or (rows := self._read("snapshots", keys)) is None:
+            return self.archive.neighbours(keys, months)
+        nodes, numbers = self._nodes(rows)
+        count = len(nodes.pointers.cells)
+        return nodes, Records(numbers.reshape(count, self.width), np.arange(count))
+
+    def _nodes(self, found: list[list | None]) -> tuple[Nodes, np.ndarray]:
+        rows = [row or [None, b"", b"", b"", b""] for row in found]
+        ragged = (
+            Ragged.of_bytes([row[at] for row in rows], dtype) for at, dtype in enumerate(PARTS.values(), 1)
+        )
+        numbers = np.frombuffer(b"".join(row[-1] for row in rows), parquet.FLOAT)
+        return Nodes(np.array([row[0] for row in rows], object), *ragged), numbers
+
+    def _read(self, kind: str, keys: np.ndarray) -> list[list | None] | None:
+        """Each key's row, which is None for an unknown one. None in all when the store cannot be trusted."""
+        if time.monotonic() < self._retry_at:
+            return None
+        # The provider's own read: `get_online_features` spends most of its time on reshaping the reply.
+        entities = [entity(kind, key) for key in keys.tolist()]
+        try:
+            with self._reading, self.place.reported():
+                found = self.store.provider.online_read(
+                    self.store.config, self.views[kind], entities, ["row"]
+                )
+        except ServiceError as error:
+            self._distrust(str(error))
+            return None
+        packed = [values["row"].bytes_val if values else b"" for _, values in found]
+        # Redis gives the same answer for a stranger as for a firm that was flushed or evicted.
+        if len(loaded := self._loaded.get(kind, ())) and not all(packed):
+            absent = keys[[not row for row in packed]]
+            if (np.take(loaded, np.searchsorted(loaded, absent), mode="clip") == absent).any():
+                self._distrust("Redis has lost rows. `spillover refresh` loads them again.")
+                return None
+        return [msgpack.unpackb(row) if row else None for row in packed]
+
+    def _distrust(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            say(f"{trouble} Until then, scores come from the snapshot's files.")
+        self._retry_at, self._trouble = time.monotonic() + RETRY_SECONDS, trouble
