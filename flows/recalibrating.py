@@ -3,9 +3,6 @@
 from dataclasses import asdict, replace
 from datetime import date
 
-import numpy as np
-from scipy.optimize import brentq
-
 from book.errors import InputError
 from book.files import digest
 from book.progress import say, step
@@ -14,7 +11,6 @@ from features.generation import Generation
 from flows import registering
 from flows.promoting import signed
 from models.bundle import Bundle
-from models.calibration import Calibration
 from models.dataset import Dataset, Sample
 from models.registry import Registry, Version
 from monitoring import holdout
@@ -53,7 +49,7 @@ def recalibrate(
             dataset = _dataset(project, parent, bundle)
             logits = dataset.apply(bundle.model.logits)
         if default_rate is not None:
-            calibration = _at_level(calibration, logits[dataset.rows_of("validation")], default_rate)
+            calibration = calibration.at_level(logits[dataset.rows_of("validation")], default_rate)
         rows, origin = stored_rows(project, parent), {"version": parent.version, "default_rate": default_rate}
         has_points = (registry.evidence(parent) / POINTS).exists()
         draft = registering.Draft(
@@ -69,16 +65,6 @@ def recalibrate(
             parameters={"recalibrated": origin, "calibration": asdict(calibration)},
         )
         return registering.register(project, draft, by, refresh=False)
-
-
-def _at_level(calibration: Calibration, logits: np.ndarray, default_rate: float) -> Calibration:
-    """Shift every log-odds alike until the mean PD, floor included, is the rate. The ranking stays."""
-
-    def excess(intercept: float) -> float:
-        return float(replace(calibration, intercept=intercept).pds(logits).mean() - default_rate)
-
-    reach = calibration.slope * abs(logits).max() + 30
-    return replace(calibration, intercept=float(brentq(excess, -reach, reach)))
 
 
 def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:

@@ -1,6 +1,6 @@
 """From logits to PDs and grades."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -24,9 +24,22 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, logits: np.ndarray, defaults: np.ndarray, floor: float, grades: dict[str, float]
+        cls,
+        logits: np.ndarray,
+        defaults: np.ndarray,
+        floor: float,
+        grades: dict[str, float],
+        learned: np.ndarray | None = None,
     ) -> "Calibration":
+        """`learned` marks the defaults that also label a training loan. They count in the level but not the slope.
+
+        The model finds them too easily, and would be made too sure of its safest firms.
+        """
         from scipy.optimize import minimize
+
+        if learned is not None and learned.any():
+            sloped = cls.fit(logits[~learned], defaults[~learned], 0, grades)
+            return replace(sloped.at_level(logits, defaults.mean()), floor=floor)
 
         def loss(point: np.ndarray) -> float:
             prior = point[0] ** 2 / (2 * SLOPE_DEVIATION**2 * len(logits))
@@ -34,6 +47,16 @@ class Calibration:
 
         log_slope, intercept = minimize(loss, np.zeros(2), tol=1e-8).x
         return cls(float(np.exp(log_slope)), float(intercept), floor, grades)
+
+    def at_level(self, logits: np.ndarray, default_rate: float) -> "Calibration":
+        """Shift every log-odds alike until the mean PD, floor included, is the rate. The ranking stays."""
+        from scipy.optimize import brentq
+
+        def excess(intercept: float) -> float:
+            return float(replace(self, intercept=intercept).pds(logits).mean() - default_rate)
+
+        reach = self.slope * abs(logits).max() + 30
+        return replace(self, intercept=float(brentq(excess, -reach, reach)))
 
     def pds(self, logits: np.ndarray) -> np.ndarray:
         # A PD of 1 is kept for firms that are in default.

@@ -33,8 +33,13 @@ def work_folder(project: Project) -> Path:
 def fit_bundle(project: Project, dataset: Dataset, name: str, model: Model, seed: int) -> Bundle:
     model.fit(*dataset.for_fitting(), seed)
     rating, generation = project.settings.rating, dataset.generation
-    held_out = dataset.apply(model.logits, "validation"), dataset.outcomes[dataset.rows_of("validation")]
-    calibration = Calibration.fit(*held_out, rating.pd_floor, rating.grades)
+    logits, marks = (
+        dataset.apply(model.logits, "validation"),
+        dataset.sample.marks.iloc[dataset.rows_of("validation")],
+    )
+    calibration = Calibration.fit(
+        logits, marks["outcome"].to_numpy(), rating.pd_floor, rating.grades, marks["purged"].to_numpy()
+    )
     return Bundle(
         name, model, calibration, generation.schema, generation.horizon_months, *dataset.description
     )

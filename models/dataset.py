@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Sample:
 
     rows: pd.DataFrame
     # For each row: `split`, `outcome`, `new_firm` (never seen in training) and `purged` (its default also
-    # labels a training or validation loan of its firm).
+    # labels a loan of its firm in an earlier window).
     marks: pd.DataFrame
     # Every application of the book, counted once under its window or the reason that it was left out.
     reconciliation: dict[str, int]
@@ -79,9 +79,8 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     order = order[windows[order] != UNUSED]
     firms, train = firm_keys(visible), windows == "train"
     seen = train | ((firms != NO_KEY) & np.isin(firms, firms[train]))
-    purged = shares_a_default(
-        visible, settings.target.horizon_months, outcomes, train | (windows == "validation")
-    )
+    shared = partial(shares_a_default, visible, settings.target.horizon_months, outcomes)
+    purged = shared(train) | shared(train | (windows == "validation"))
     marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
     return Sample(
         rows.iloc[order].reset_index(drop=True), marks.iloc[order].reset_index(drop=True), reconciliation
