@@ -10,7 +10,7 @@ from book.tables import Book
 from features.aliases import Aliases
 from features.days import NEVER, add_months, month_of, to_day, to_days
 from features.keys import NO_KEY, text_keys
-from features.spells import SPELL, Spells
+from features.spells import Spells
 
 # All that outcomes depend on.
 OUTCOME_TABLES = ("applications", "defaults", "aliases")
@@ -18,7 +18,7 @@ NOT_BOOKED = "not booked"
 IN_DEFAULT = "the firm was known to be in default"
 FOUND_IN_DEFAULT = "the firm was already in default, as the lender learned later"
 # A day's defaults count as reported after the wait within which this share of recent defaults were.
-REPORTED_SHARE, RECENT_NEWS_DAYS = 0.95, 730
+REPORTED_SHARE, RECENT_NEWS_DAYS, LONGEST_WAIT_DAYS = 0.95, 730, 365
 
 
 def firm_keys(book: Book) -> np.ndarray:
@@ -86,14 +86,19 @@ def _reported_through(book: Book, as_of: date) -> int:
     table = book.tables.get("defaults", book.applications)
     happened = to_days(table["default_date"])
     latest = int(happened[happened < to_day(as_of)].max(initial=-NEVER))
-    spells = Spells.of(book, Aliases.of(book)).rows if "defaults" in book.tables else np.empty(0, SPELL)
-    if not len(spells := spells[spells["learned"] < to_day(as_of)]):
+    if "defaults" not in book.tables:
         return latest
-    last_news = spells["learned"].max()
-    # Old defaults are often stamped with the day on which a register was first loaded.
-    recent = spells[spells["learned"] > last_news - RECENT_NEWS_DAYS]
-    wait = np.quantile(recent["learned"] - recent["start"], REPORTED_SHARE, method="lower")
-    return min(latest, int(last_news - wait))
+    first = table.groupby(["firm_id", "default_date"], as_index=False)["date"].min()
+    learned, happened = to_days(first["date"]), to_days(first["default_date"])
+    last_news = learned[learned < to_day(as_of)].max(initial=-NEVER)
+    recent = (learned > last_news - RECENT_NEWS_DAYS) & (learned <= last_news)
+    # Old defaults are stamped with the day on which a register was loaded, and are no guide to the wait.
+    news = recent & (happened >= learned.min(initial=NEVER)) & (learned - happened <= LONGEST_WAIT_DAYS)
+    if not news.any():
+        return latest
+    return min(
+        latest, int(last_news - np.quantile((learned - happened)[news], REPORTED_SHARE, method="lower"))
+    )
 
 
 def shares_a_default(book: Book, horizon_months: int, outcomes: np.ndarray, fitted: np.ndarray) -> np.ndarray:

@@ -64,3 +64,14 @@ def test_a_month_waits_until_its_defaults_have_had_time_to_be_reported(waits, ma
     np.testing.assert_array_equal(mature_outcomes(book, Target(), date(2021, 7, 1)), mature)
     stated = Target(outcomes_through=date(2021, 6, 30))
     np.testing.assert_array_equal(mature_outcomes(book, stated, date(2021, 7, 1)), [0, 0, 0])
+
+
+@pytest.mark.parametrize("loaded", [["2021-03-01"] * 60, ["2018-01-01"] + ["2021-03-01"] * 59])
+def test_a_register_loaded_in_bulk_holds_up_no_month(loaded):
+    old, new = pd.date_range("2018-01-01", periods=60, freq="7D"), pd.date_range(end="2021-06-28", periods=10)
+    defaults = typed(
+        firm_id=[f"F{n}" for n in range(70)], default_date=[*old, *new], date=[*pd.to_datetime(loaded), *new]
+    )
+    loans = typed(firm_id="G", date=["2020-04-20", "2020-06-20"])
+    book = Book({"applications": loans, "defaults": defaults}, Schema({}))
+    np.testing.assert_array_equal(mature_outcomes(book, Target(), date(2021, 7, 1)), [0, 0])
