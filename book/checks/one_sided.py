@@ -15,7 +15,7 @@ from book.reading.headers import names_of
 # So many of the other outcome were to be expected. To see none of them by chance is as likely as e^-20.
 EXPECTED = 20
 BLANK = "a blank"
-MOST_VALUES, MOST_ROWS = 12, 100_000
+MARKER_VALUES, MOST_VALUES, MOST_ROWS = 3, 12, 100_000
 
 
 def one_sided(
@@ -38,8 +38,8 @@ def one_sided(
     rates = pd.Series(bad).groupby(months).transform("mean").to_numpy()
     for name in sorted(set(applications.columns.features) - names_of(settings.allow) - set(stopped)):
         ignore = setting("ignore", [*settings.ignore, name], "applications")
-        for value, has in _values(rows[name].iloc[at]):
-            if bad[has].all() and (expected := (1 - rates[has]).sum()) >= EXPECTED:
+        for value, has, is_marker in _values(rows[name].iloc[at]):
+            if bad[has].all() and (expected := _by_firm(1 - rates, firms, has)) >= EXPECTED:
                 allow = setting("allow", [*settings.allow, name], "applications")
                 yield Finding(
                     "applications",
@@ -65,29 +65,36 @@ def one_sided(
                     'Say which applications became loans, as in `booked = { column = "status", values = ["drawn"] }` '
                     f"under [target]. If the column was written after the outcome, set {ignore}.",
                     name,
+                    # The best of several grades may truly never default.
+                    stops=is_marker,
                     rows=applications.cite(at[spared], [name]),
                     key=f"decision_status:{name}",
                 )
                 break
 
 
-def _values(cells: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
-    """Each value in words, with the rows that have it. Of many, only a blank and a zero can be a marker."""
+def _values(cells: pd.Series) -> Iterator[tuple[str, np.ndarray, bool]]:
+    """Each value in words, its rows, and whether it is like a marker: a blank, a zero or one of very few."""
     blank = cells.isna().to_numpy()
     if blank.any():
-        yield from ((BLANK, blank), ("a value", ~blank))
+        yield from ((BLANK, blank, True), ("a value", ~blank, True))
     codes, distinct = pd.factorize(cells, sort=False)
     if len(distinct) <= MOST_VALUES:
         for code, word in enumerate(spelled(pd.DataFrame({"value": distinct}))["value"]):
-            yield repr(word[:60]), codes == code
+            yield repr(word[:60]), codes == code, len(distinct) <= MARKER_VALUES
     elif cells.dtype.kind == "f" and (zero := cells.to_numpy() == 0).any():
-        yield from (("zero", zero), ("a value other than zero", ~zero & ~blank))
+        yield from (("zero", zero, True), ("a value other than zero", ~zero & ~blank, True))
 
 
 def _spared(has: np.ndarray, firms: np.ndarray, bad: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """The rows with the value, if too many of them never default. Otherwise none."""
     if not bad[has].any():
-        return has & (rates[has].sum() >= EXPECTED)
+        return has & (_by_firm(rates, firms, has) >= EXPECTED)
     # A firm's default also labels its declined applications, so look at the firms that had nothing else.
     only = has & (np.bincount(firms, ~has)[firms] == 0)
-    return only & (not bad[only].any() and (rates / np.bincount(firms)[firms])[only].sum() >= EXPECTED)
+    return only & (not bad[only].any() and _by_firm(rates, firms, only) >= EXPECTED)
+
+
+def _by_firm(chances: np.ndarray, firms: np.ndarray, rows: np.ndarray) -> float:
+    """How many of these rows' firms were expected to have an outcome. A firm's loans default together."""
+    return float((chances[rows] / np.bincount(firms[rows])[firms[rows]]).sum())

@@ -50,5 +50,5 @@ APPROVED = re.compile(
 )
 LATER = re.compile(
     "active|live|open|current|closed|(non)?performing|settled|(fully)?(re)?paid.*|pif"
-    "|default(ed)?|charged?off|chgoff|writtenoff"
+    "|default(ed)?|charged?off|chgoff|writtenoff|(in)?arrears|delinquent|pastdue|overdue|late.*"
 )

@@ -18,6 +18,7 @@ from monitoring.alerts import Alert, Check
 REPORTED = {
     *("stale_feed", "month_missing", "month_repeated", "past_rows_changed"),
     *("column_gone", "column_empty", "units_changed", "ids_respelt", "ids_unmatched", "gives_outcome_away"),
+    "decision_status",
 }
 # Without one of these, the rows would be judged as another kind of book.
 KEYS = ("application_id", "firm_id", "date")
@@ -62,7 +63,9 @@ def with_columns_of(schema: Schema, book: Book) -> Book:
         tables[name] = tables[name].assign(**blanks) if gone else tables[name]
         groups = sorted({*now.groups, *(set(was.groups) & set(gone))})
         columns[name] = replace(now, features=dict(sorted((now.features | gone).items())), groups=groups)
-    return replace(book, tables=tables, schema=replace(book.schema, tables=columns))
+    # The same book keeps the names that intake gave its months.
+    same = columns == book.schema.tables
+    return book if same else replace(book, tables=tables, schema=replace(book.schema, tables=columns))
 
 
 def check_delivery(findings: Sequence[Finding]) -> Check:

@@ -37,3 +37,14 @@ def test_declined_strangers_are_found_though_declined_customers_default(folder):
     strangers = DECLINED & (NOISE < 0.7)
     firms = np.where(strangers, np.arange(ROWS) + ROWS, np.arange(ROWS) % 200)
     assert found(folder, DECLINED * 1, ~strangers & (firms < 40), firms) == {"decision_status": True}
+
+
+def test_a_top_grade_that_never_defaults_only_warns(folder):
+    grades = np.array(list("ABCDE"))[(NOISE * 5).astype(int)]
+    assert found(folder, grades, BAD & (grades != "A")) == {"decision_status": False}
+
+
+def test_one_failed_firm_with_many_loans_gives_nothing_away(folder):
+    its = np.arange(ROWS) % 50 == 0
+    firms = np.where(its, 0, np.arange(ROWS))
+    assert found(folder, np.where(its, "trust", "company"), BAD | its, firms) == {}
