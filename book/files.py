@@ -17,7 +17,7 @@ PARTIAL = ".partial-"
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a sibling path to fill with a file or a new folder, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
+    partial = _beside(path)
     try:
         yield partial
         flush_tree(partial)
@@ -27,6 +27,14 @@ def atomic(path: Path) -> Iterator[Path]:
         if partial.is_dir():
             shutil.rmtree(partial)
         partial.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    """A folder is renamed first, so that an interrupted removal leaves nothing that looks whole."""
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+    else:
+        shutil.rmtree(path if path.name.startswith(PARTIAL) else path.rename(_beside(path)))
 
 
 def write_text(path: Path, text: str) -> None:
@@ -56,6 +64,10 @@ def flush_tree(path: Path) -> None:
     """Make a file, or a folder and all in it, survive a power cut."""
     for written in [*path.rglob("*"), path]:
         _flush(written)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
 
 
 def _flush(path: Path) -> None:

@@ -1,22 +1,21 @@
 """Reclaims the space of whatever no registered model, logged decision or running scorer needs."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from book import versions
-from book.files import PARTIAL
+from book.files import PARTIAL, remove
 from book.ledger import Ledger
 from book.project import Project
 from features.generation import Generation, generations_folder, shared_folder
+from features.holding import held
 from features.store import places
 from models.candidates import work_folder
 from models.comparison import studies_folder
 from models.registry import Registry, artifacts_folder
 from serving.decisions import generations_in_use
-from serving.holding import held
 
 
 def tidy(project: Project) -> None:
@@ -60,15 +59,7 @@ def _others(folder: Path, names: set[str]) -> Iterator[Path]:
 
 def _remove(paths: Iterable[Path]) -> None:
     for path in list(paths):
-        if not path.is_dir():
-            path.unlink(missing_ok=True)
-        elif path.name.startswith(PARTIAL):
-            shutil.rmtree(path)
-        else:
-            # Renamed first, so that an interrupted clean-up leaves nothing that looks whole.
-            doomed = path.with_name(PARTIAL + path.name)
-            shutil.rmtree(doomed, ignore_errors=True)
-            shutil.rmtree(path.rename(doomed))
+        remove(path)
 
 
 def _size(folder: Path) -> int:

@@ -13,6 +13,7 @@ from features.archive import Archive
 from features.assemble import Applications, assemble
 from features.days import to_day
 from features.generation import Generation
+from features.holding import hold
 from models.bundle import Bundle
 
 
@@ -20,6 +21,7 @@ class RegisteredModel:
     def __init__(self, project: Project, bundle: Bundle) -> None:
         self.bundle = bundle
         self.archive = Archive(project, Generation.open(project, str(Ledger(project).state().generation)))
+        hold(self.archive.generation, self)
 
     def predict(self, rows: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         typed = rows.assign(date=pd.to_datetime(rows["date"], format="ISO8601")) if "date" in rows else rows

@@ -254,7 +254,11 @@ def signature(bundle: Bundle) -> ModelSignature:
     """Declared, not inferred: text for categories, and doubles for numbers so that a count may be null."""
     kinds = {"number": "double", "category": "string"}
     features = bundle.schema.of("applications").features
-    inputs = [ColSpec("string", name, required=False) for name in ("firm_id", "date")]
+    # MLflow drops any column that is not named here: the id that finds declared links, or a firm's newer figure.
+    optional = dict.fromkeys(("application_id", "firm_id", "date"), "string")
+    for kind, columns in (("number", bundle.layout.numbers), ("category", bundle.layout.categories)):
+        optional |= {column.name: kinds[kind] for column in columns if column.table == "firms"}
+    inputs = [ColSpec(kind, name, required=False) for name, kind in optional.items()]
     inputs += [ColSpec(kinds[kind], name) for name, kind in features.items()]
     return ModelSignature(Schema(inputs), Schema([ColSpec("double", "pd")]))
 

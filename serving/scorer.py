@@ -12,11 +12,11 @@ from book.reading.applications import scoring_types
 from features.assemble import Applications, assemble, days_of, declared_by, snapshot_months
 from features.examples import Examples
 from features.generation import Generation
+from features.holding import hold
 from features.ragged import Ragged
 from features.rows import Source
 from models.bundle import Bundle
 from serving.cautions import Cautions, Raised
-from serving.holding import hold
 from serving.reasons import Reason, Reasons
 
 # Rows that a model takes at a time, without and with reasons, which hold several copies of each.

@@ -1,6 +1,5 @@
 """Loads a generation's latest month into its online store."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
@@ -10,7 +9,7 @@ import msgpack
 import numpy as np
 from feast.protos.feast.types.Value_pb2 import Value
 
-from book.files import atomic
+from book.files import atomic, remove
 from book.memory import uncollected
 from book.project import Project
 from features import parquet
@@ -49,9 +48,7 @@ def publish(project: Project, generation: Generation) -> None:
             if place.in_redis:
                 np.save(partial / f"{kind}{KEYS}", np.unique(np.array(keys, np.int64)))
         place.sign(partial)
-        if folder.exists():
-            # Renamed first, so that an interrupted removal leaves nothing that looks whole.
-            shutil.rmtree(folder.rename(partial.with_name(f"{partial.name}-old")))
+        remove(folder)
 
 
 def _batches(keys: np.ndarray) -> list[np.ndarray]:

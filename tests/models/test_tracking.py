@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from book.errors import InputError
+from features.generation import generations_folder
+from features.holding import held
 from models.registry import Registry
 from models.tracking import MODEL_NAME, RETRAINS, Tracking, require_signature, tracking_uri
 
@@ -32,12 +34,15 @@ def test_the_registered_model_gives_the_training_pds_and_takes_nulls_and_digit_c
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(project))
     model = mlflow.pyfunc.load_model(champion_in_mlflow(project).source)
     rows = dataset.sample.rows.tail(5)
-    rows = rows.assign(date=rows["date"].astype(str))[model.metadata.get_input_schema().input_names()]
+    rows = rows.assign(date=rows["date"].astype(str)).filter(model.metadata.get_input_schema().input_names())
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("string"), object)).replace({pd.NA: None})
     registry = Registry(project)
     expected = pd.read_parquet(registry.evidence(registry.get()) / "predictions.parquet")["blend"].tail(5)
     np.testing.assert_allclose(model.predict(rows)["pd"], expected, atol=1e-6)
     assert model.predict(rows.assign(term_months=np.nan, product=list("12345")))["pd"].between(0, 1).all()
+    assert (model.predict(rows.assign(leverage=5.0))["pd"] > expected).all()
+    assert "application_id" in rows
+    assert held(generations_folder(project)) == {dataset.generation.id}
 
 
 def test_a_model_without_a_signature_is_refused(tmp_path):
