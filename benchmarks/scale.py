@@ -35,7 +35,8 @@ class Clock:
         print(label, figures, file=sys.stderr, flush=True)
 
     def run(self, label, *arguments):
-        command = [SPILLOVER, *map(str, arguments), "--json"]
+        as_json = "--help" not in arguments
+        command = [SPILLOVER, *map(str, arguments), *["--json"] * as_json]
         started = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=self.project) as process:
             output = process.stdout.read()
@@ -43,7 +44,7 @@ class Clock:
         if status:
             raise SystemExit(f"{label} failed")
         self.note(label, seconds=time.perf_counter() - started, GB=usage.ru_maxrss * 1024 / 1e9)
-        result = {} if "--help" in arguments else json.loads(output)
+        result = json.loads(output) if as_json else {}
         for name, found in result["models"].items() if arguments[0] == "retrain" else ():
             self.note(f"fitting `{name}`", seconds=found["fit_seconds"], AUC=found["test_auc"])
         return result
@@ -123,7 +124,7 @@ def measure(firms, seed, everything, scratch):
         in_child(last_month, project, month)
         clock.run("`score`, a month", "score", "month.csv", "--out", "scores.csv")
         clock.run("`stress`, a sector", "stress", "--sector", "construction")
-        for command in ("validate", "gate", "audit", "export-graph", "export-rows"):
+        for command in ("validate", "audit", "export-graph", "export-rows"):
             clock.run(f"`{command}`", command)
         clock.run("`recalibrate`", "recalibrate", "--default-rate", 0.04, "--by", "benchmark")
         as_of = ("--as-of", next_month)
@@ -131,6 +132,9 @@ def measure(firms, seed, everything, scratch):
         clock.run("`tune`, two trials", "tune", "--model", "xgboost", "--trials", 2, *as_of)
         others = [part for name in MODELS if name not in DEFAULT_CANDIDATES for part in ("--model", name)]
         clock.run("`retrain` of the other models", "retrain", *others, *as_of)
+        clock.run("`gate`", "gate")
+        clock.run("`promote`", "promote", "challenger", "--by", "benchmark", "--reason", "to time it")
+        clock.run("`rollback`", "rollback", "--by", "benchmark")
         clock.run("`clean`", "clean")
     return pd.DataFrame(clock.figures).T
 

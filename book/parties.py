@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from book.contracts import CONTRACTS
+from book.lookup import Timeline
 from book.threads import side_by_side
 
 # By table and column, a position in `Parties.ids` for each row.
@@ -94,14 +95,17 @@ def _encoded(ids: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 
 
 def _holders(numbers: np.ndarray, dates: pd.Series | None, aliases: pd.DataFrame, size: int) -> np.ndarray:
-    """A number that changed hands belongs to its holder on the row's date, and before any holder to its first."""
-    first = aliases.drop_duplicates("id")
-    holder, passed_on = np.arange(size, dtype=np.int32), np.zeros(size, bool)
-    holder[first["id"]] = first["firm"]
-    passed_on[aliases["id"][aliases["firm"] != holder[aliases["id"]]]] = True
-    firms = holder[numbers]
+    ids, firms = aliases["id"].to_numpy(), aliases["firm"].to_numpy()
+    timeline = Timeline(ids, _days(aliases["date"]))
+    # Nearly every alias has one holder for good, so only the others are looked up by date.
+    first, passed_on = np.arange(size, dtype=np.int32), np.zeros(size, bool)
+    first[ids] = firms[timeline.holder(ids, _days(aliases["date"]).min(initial=0))]
+    passed_on[ids[firms != first[ids]]] = True
+    holders = first[numbers]
     if dates is not None and len(at := np.flatnonzero(passed_on[numbers])):
-        asked = pd.DataFrame({"id": numbers[at], "date": dates.to_numpy()[at]})
-        then = pd.merge_asof(asked, aliases, on="date", by="id")["firm"]
-        firms[at] = np.where(then.isna(), firms[at], then)
-    return firms
+        holders[at] = firms[timeline.holder(numbers[at], _days(dates.iloc[at]))]
+    return holders
+
+
+def _days(dates: pd.Series) -> np.ndarray:
+    return dates.to_numpy("datetime64[D]").astype(np.int64)

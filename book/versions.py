@@ -1,4 +1,4 @@
-"""Accepted books, kept for good under the name of their content. A month that did not change is kept once."""
+"""Accepted books, kept under the name of their content. A month that did not change is kept once."""
 
 import hashlib
 import json

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from book.lookup import Timeline
 from book.tables import Book
 from features.days import NEVER, to_days
 from features.keys import text_keys
 from features.ragged import cells
-from features.timeline import Timeline
 
 ALIAS = np.dtype([("alias", "<i8"), ("firm", "<i8"), ("day", "<i8")])
 
@@ -26,14 +26,10 @@ class Aliases:
         return cls(np.sort(cells(ALIAS, **ends, day=to_days(table["date"]))))
 
     def owners(self, keys: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The firm behind each id in a row of that day, and the day from which the lender knew it.
-
-        A number that changed hands belongs to its holder on that day, and before any holder to its first.
-        """
+        """The firm behind each id in a row of that day, and the day from which the lender knew it."""
         if not len(self.rows):
             return keys, np.full(len(keys), -NEVER)
-        at = self._timeline.latest(keys, days)
-        at = np.where(at < 0, self._timeline.first(keys), at)
+        at = self._timeline.holder(keys, days)
         return np.where(at < 0, keys, self.rows["firm"][at]), np.where(at < 0, -NEVER, self.rows["day"][at])
 
     def resolve(self, keys: np.ndarray, days: np.ndarray) -> np.ndarray:

@@ -4,18 +4,20 @@ import threading
 from functools import cached_property, lru_cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from book.lookup import Finder, Timeline
 from book.project import Project
 from features import parquet
 from features.generation import Generation
 from features.history import History
-from features.keys import Finder
 from features.network import Network
 from features.rows import RECORD_TABLES, Nodes, Records, Statements
 from features.snapshot import take_snapshot
-from features.timeline import Timeline
+
+STATEMENT_COLUMNS = ["firm", "day", "period", "numbers", "categories"]
 
 
 class Archive:
@@ -35,10 +37,15 @@ class Archive:
         return parquet.read_statements(table.take(pa.array(at, mask=at < 0)), columns)
 
     def latest_statements(self) -> pa.Table | None:
-        if not self.generation.files["firms"]:
-            return None
-        table, timeline = self._statements
-        return table.take(timeline.last_rows())
+        """Each firm's last row. Months are read one at a time, since this runs beside a whole training set."""
+        parts, seen = [], np.empty(0, np.int64)
+        for path in reversed(self.generation.paths("firms")):
+            month = pq.ParquetFile(path).read(STATEMENT_COLUMNS)
+            firms = pd.Index(month["firm"].to_numpy())
+            last = ~firms.duplicated("last") & ~firms.isin(seen)
+            parts.append(month.filter(last))
+            seen = np.append(seen, firms[last])
+        return pa.concat_tables(parts).combine_chunks() if parts else None
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         return self._look_up(keys, months, edges=True)
@@ -113,9 +120,8 @@ class Archive:
 
     @cached_property
     def _statements(self) -> tuple[pa.Table, Timeline]:
-        columns = ["firm", "day", "period", "numbers", "categories"]
         table = pa.concat_tables(
-            pq.ParquetFile(path).read(columns) for path in self.generation.paths("firms")
+            pq.ParquetFile(path).read(STATEMENT_COLUMNS) for path in self.generation.paths("firms")
         )
         return table.combine_chunks(), Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
 

@@ -7,13 +7,14 @@ import pandas as pd
 from scipy import sparse
 
 from book.errors import InputError
+from book.lookup import Finder
 from book.tables import Columns
 from features import names
 from features.days import NEVER, first_day, month_of, to_days
 from features.declared import seen_by_applicant, with_declared
 from features.examples import LINK, RECENT, Examples, Neighbours
 from features.generation import Generation
-from features.keys import NO_KEY, Finder, group_keys, text_keys
+from features.keys import NO_KEY, group_keys, text_keys
 from features.layout import Column, Layout
 from features.ragged import Ragged, cells
 from features.rows import RECORD_TABLES, WINDOW_MONTHS, Nodes, Source, Statements, as_float32

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from book.contracts import CONTRACTS
 from book.files import digest
 from book.ordering import month_slices
 from book.parties import number_ids
@@ -19,15 +20,7 @@ from features.keys import row_keys, text_keys
 from features.outcomes import default_days, has_default_dates
 from features.rows import RECORD_TABLES, WINDOW_MONTHS, as_float32
 
-ID_COLUMNS = {
-    "applications": ["firm_id"],
-    "firms": ["firm_id"],
-    "payments": ["payer_id", "payee_id"],
-    "links": ["source_id", "target_id"],
-    "events": ["firm_id"],
-    "defaults": ["firm_id"],
-    "aliases": ["firm_id"],
-}
+ID_COLUMNS = {name: list(contract.parties) for name, contract in CONTRACTS.items()}
 # Marks the stand-in id of an application that names no firm.
 NAMELESS = "\x1f"
 

@@ -30,18 +30,3 @@ def row_keys(table: pd.DataFrame) -> np.ndarray:
 def name_key(name: str) -> int:
     """The key of a figure or relation. Stored beside each value, it lets any model select by name."""
     return zlib.crc32(name.encode())
-
-
-class Finder:
-    """Finds keys' positions in an array."""
-
-    def __init__(self, keys: np.ndarray) -> None:
-        self.order = np.argsort(keys, kind="stable")
-        self.keys = keys[self.order]
-
-    def __call__(self, wanted: np.ndarray) -> np.ndarray:
-        """-1 for a key that is not there."""
-        if not len(self.keys):
-            return np.full(wanted.shape, -1)
-        at = np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)
-        return np.where(self.keys[at] == wanted, self.order[at], -1)

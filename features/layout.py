@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from book.lookup import Finder
 from features import names
-from features.keys import Finder, name_key
+from features.keys import name_key
 
 
 @dataclass(frozen=True)

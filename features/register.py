@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from book.lookup import Finder
 from book.tables import Book
 from features.aliases import Aliases
 from features.days import NEVER, to_days
 from features.declared import DECLARED, declared_links
-from features.keys import Finder, row_keys, text_keys
+from features.keys import row_keys, text_keys
 from features.ragged import Ragged
 from features.spells import Spells
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from book.lookup import Timeline
 from book.tables import Book
 from features.aliases import Aliases
 from features.days import NEVER, to_days
 from features.keys import text_keys
 from features.ragged import cells
-from features.timeline import Timeline
 
 # A spell lasted over [start, end). The lender knew of it over [learned, cured).
 SPELL = np.dtype([(name, "<i8") for name in ("firm", "start", "end", "learned", "cured")])

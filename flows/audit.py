@@ -4,6 +4,7 @@ from typing import Any
 
 from book.ledger import Entry
 from book.project import Project
+from flows import failures
 from models.registry import PROMOTE, REGISTER, ROLLBACK, Registry
 
 
@@ -33,6 +34,10 @@ def status(project: Project) -> dict[str, Any]:
         "rollback_to": champions[-2] if len(champions) > 1 else None,
         "online_month": refreshes[-1].details["month"] if refreshes else None,
         "versions": versions,
+        "failed_runs": [
+            {"flow": failed.flow, "as_of": failed.as_of, "error": failed.error}
+            for failed in failures.outstanding(project)
+        ],
     }
 
 

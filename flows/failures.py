@@ -1,6 +1,5 @@
 """Scheduled runs that failed for good. Each is posted to the webhook, and kept until its flow next succeeds."""
 
-import html
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
@@ -55,21 +54,17 @@ def send(project: Project) -> None:
 
 def _post(project: Project, failure: Failure) -> bool:
     """Whether nothing is left to send. The error's own words may quote the book, and stay here."""
-    import httpx
-
     from monitoring import webhook
 
     if not (url := webhook.address(project)):
         return True
     text = f"Spillover, {project.root.name}: {failure.headline} `spillover status` says why."
     body = {"status": "failed", "flow": failure.flow, "as_of": failure.as_of}
-    # The address is often a secret, and httpx would log it.
-    logging.getLogger("httpx").setLevel(logging.WARNING)
-    with suppress(httpx.HTTPError):
-        if httpx.post(url, json=body | {"text": html.escape(text, quote=False)}, timeout=10).is_success:
-            return True
-    logging.getLogger("spillover").warning("the webhook did not take the failure of %s", failure.flow)
-    return False
+    if problem := webhook.post(url, body, text):
+        logging.getLogger("spillover").warning(
+            "the webhook did not take %s's failure: %s", failure.flow, problem
+        )
+    return not problem
 
 
 def _path(project: Project, flow: str) -> Path:

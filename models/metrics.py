@@ -25,14 +25,11 @@ def placements(defaults: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np
     return share_below(bad, good), 1 - share_below(good, bad)
 
 
-def auc_error(defaults: np.ndarray, scores: np.ndarray, other: np.ndarray | None = None) -> float:
-    """DeLong's standard error of an AUC or, with `other` scores of the same rows, of the difference."""
+def auc_error(defaults: np.ndarray, scores: np.ndarray) -> float:
+    """DeLong's standard error of an AUC."""
     parts = placements(defaults, scores)
     if min(map(len, parts)) < 2:
         return float("nan")
-    if other is not None:
-        others = placements(defaults, other)
-        parts = parts[0] - others[0], parts[1] - others[1]
     return float(np.sqrt(sum(part.var(ddof=1) / len(part) for part in parts)))
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from book import versions
 from book.errors import InputError
+from book.lookup import Finder
 from book.project import Project
 from book.tables import Book, Schema
 from features import names
@@ -13,7 +14,7 @@ from features.assemble import Applications, assemble
 from features.days import NEVER, to_days
 from features.examples import Examples
 from features.generation import Generation
-from features.keys import Finder, row_keys, text_keys
+from features.keys import row_keys, text_keys
 from models.bundle import Bundle
 from models.registry import PREDICTIONS, Registry, Version
 

@@ -36,16 +36,7 @@ def notify(project: Project, url: str | None, result: dict[str, Any]) -> str:
     receipt = project.state / "monitoring" / "sent" / digest([url, result["month"], result["version"], about])
     if receipt.exists():
         return "already_sent"
-    import httpx
-
-    # The address is often a secret, and httpx would log it.
-    logging.getLogger("httpx").setLevel(logging.WARNING)
-    try:
-        answer = httpx.post(url, json=body | {"text": _text(project, result)}, timeout=SECONDS)
-        problem = "" if answer.is_success else f"status {answer.status_code}"
-    except httpx.HTTPError as error:
-        problem = type(error).__name__
-    if problem:
+    if problem := post(url, body, _text(project, result)):
         say(
             f"Warning: the webhook did not take the alerts ({problem}). Run `spillover monitor` again to retry."
         )
@@ -54,11 +45,23 @@ def notify(project: Project, url: str | None, result: dict[str, Any]) -> str:
     return "sent"
 
 
+def post(url: str, body: dict[str, Any], text: str) -> str:
+    """Gives what went wrong, if anything. `text` is for chat tools, in which `<...>` would be a link or a mention."""
+    import httpx
+
+    # The address is often a secret, and httpx would log it.
+    logging.getLogger("httpx").setLevel(logging.WARNING)
+    try:
+        answer = httpx.post(url, json=body | {"text": html.escape(text, quote=False)}, timeout=SECONDS)
+    except httpx.HTTPError as error:
+        return type(error).__name__
+    return "" if answer.is_success else f"status {answer.status_code}"
+
+
 def _text(project: Project, result: dict[str, Any]) -> str:
-    """For chat tools, in which `<...>` would be a link or a mention."""
     head = (
         f"Spillover, {project.root.name}, {result['month'] or 'undated book'}: {len(result['alerts'])} alerts"
     )
     lines = [head + " (simulated data)" * result["simulated"]]
     lines += [f"- {alert['message']}" for alert in result["alerts"][:MOST_LINES]]
-    return html.escape("\n".join(lines), quote=False)
+    return "\n".join(lines)

@@ -18,7 +18,7 @@ from book.errors import InputError
 from book.ledger import Ledger
 from book.project import Project
 from features.generation import shared_folder
-from flows import failures
+from flows import audit, failures
 from tests.deploy.tools import answers, free_ports, running, wait_for, webhook
 from tests.support import AS_OF, SPILLOVER, copy_project, spillover
 
@@ -232,6 +232,7 @@ def test_it_runs_alone_beside_the_users_own_code_and_leaves_nothing_behind(proje
     champion = Ledger(project).state().champion
     (unneeded := shared_folder(project) / "unneeded.parquet").touch()
     failures.record(project, "refresh", AS_OF, "The export was late.")
+    assert [run["error"] for run in audit.status(project)["failed_runs"]] == ["The export was late."]
 
     with worker(project) as (process, printed):
         wait_for(lambda: "Finished refresh" in printed() or "Failed" in printed(), process)

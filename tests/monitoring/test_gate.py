@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from book.settings.risk import DEFAULT_GRADES, Promotion
 from book.tables import TEXT, Book, Columns, Schema
 from models.calibration import Calibration
-from models.metrics import auc_error
+from models.metrics import placements
 from monitoring import gate, holdout
 from monitoring.comparison import auc_of
 from monitoring.segments import bands
@@ -41,7 +41,9 @@ def shifted(pds, by):
 def test_an_equal_challenger_passes_and_the_bound_is_delongs():
     rows = contest()
     verdict = judge(rows)
-    error = auc_error(*(rows[name].to_numpy() for name in rows))
+    defaults, *scores = (rows[name].to_numpy() for name in rows)
+    pairs = zip(*(placements(defaults, of) for of in scores), strict=True)
+    error = np.sqrt(sum((new - old).var(ddof=1) / len(new) for new, old in pairs))
     assert verdict["passed"]
     assert verdict["auc"]["lower_bound"] == pytest.approx(verdict["auc"]["difference"] - 1.644854 * error)
 

@@ -10,11 +10,11 @@ import pytest
 from book.errors import InputError
 from book.ledger import Ledger
 from features.generation import Generation
+from features.holding import held
 from flows import cleaning, monthly
 from models.comparison import studies_folder
 from models.registry import Registry
 from serving.decisions import generations_in_use, log_path, read_decisions
-from serving.holding import held
 from serving.replay import replay
 from tests.late_payments import refresh_with_a_late_payment
 from tests.serving.tools import ONLINE_DAY, eventually, in_process, make_current, post, scored

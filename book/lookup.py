@@ -1,11 +1,24 @@
-"""Finds the row that was in force for a key on a day."""
+"""Finds a key's row, and the row that was in force for it on a day."""
 
 import numpy as np
 
-from features.keys import Finder
-
 # Wider than any range of days, so that (key, day) fits in one sortable integer.
 SPAN = 2**32
+
+
+class Finder:
+    """Finds keys' positions in an array."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self.order = np.argsort(keys, kind="stable")
+        self.keys = keys[self.order]
+
+    def __call__(self, wanted: np.ndarray) -> np.ndarray:
+        """-1 for a key that is not there."""
+        if not len(self.keys):
+            return np.full(wanted.shape, -1)
+        at = np.minimum(np.searchsorted(self.keys, wanted), len(self.keys) - 1)
+        return np.where(self.keys[at] == wanted, self.order[at], -1)
 
 
 class Timeline:
@@ -24,12 +37,12 @@ class Timeline:
         number = self._find(keys)
         return self._checked(np.searchsorted(self._places, _place(number, days), side="right") - 1, number)
 
-    def first(self, keys: np.ndarray) -> np.ndarray:
+    def holder(self, keys: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """For aliases: one that changed hands is its holder's on that day, and before any holder its first's."""
         number = self._find(keys)
-        return self._checked(np.searchsorted(self._places, number * SPAN), number)
-
-    def last_rows(self) -> np.ndarray:
-        return self._rows[:-1][np.diff(self._places // SPAN) != 0]
+        first = np.searchsorted(self._places, number * SPAN)
+        latest = np.searchsorted(self._places, _place(number, days), side="right") - 1
+        return self._checked(np.maximum(first, latest), number)
 
     def _checked(self, at: np.ndarray, number: np.ndarray) -> np.ndarray:
         return np.where(self._places[at] // SPAN == number, self._rows[at], -1)
