@@ -22,6 +22,9 @@ from tabulate import tabulate
 APPLICANTS, TURNS = 300, 40
 # Requests in each turn. The plain way is too slow for as many.
 CALLS = {"empty": 25, "spillover": 25, "plain": 3}
+# With how many applications each is called.
+ROUTES = [("/score", 100), ("/score", 1000), ("/explain", 1), ("/explain", 20)]
+ROUTES += [(route, 0) for route in ("/openapi.json", "/metrics", "/readyz")]
 HEADER = [
     "Simulated book",
     "Empty, p50 / p99 ms",
@@ -40,27 +43,27 @@ def started(*command: object) -> Iterator[HTTPConnection]:
             server.terminate()
 
 
-def call(server: HTTPConnection, row: dict) -> tuple[float, dict]:
-    body = json.dumps({"applications": [row]}).encode()
+def call(server: HTTPConnection, rows: list[dict], route: str = "/score") -> tuple[float, bytes]:
+    body = json.dumps({"applications": rows}).encode() if rows else None
     began = time.perf_counter()
-    server.request("POST", "/score", body, {"Content-Type": "application/json"})
+    server.request("POST" if rows else "GET", route, body, {"Content-Type": "application/json"})
     answer = server.getresponse()
     content = answer.read()
     took = time.perf_counter() - began
     assert answer.status == 200, content
-    return took * 1000, json.loads(content)
+    return took * 1000, content
 
 
 def measure(name: str, servers: dict[str, HTTPConnection], rows: list[dict]) -> list[str]:
     for row in islice(cycle(rows), 20):
-        found = {kind: call(server, row)[1] for kind, server in servers.items()}
+        found = {kind: json.loads(call(server, [row])[1]) for kind, server in servers.items()}
         ours, plain = (found[kind]["scores"][0]["pd"] for kind in ("spillover", "plain"))
         assert abs(ours - plain) < 1e-4, f"the plain way gives {plain}, and Spillover {ours}"
     times: dict[str, list[float]] = {kind: [] for kind in servers}
     queues = {kind: cycle(rows) for kind in servers}
     for _ in range(TURNS):
         for kind, server in servers.items():
-            times[kind] += [call(server, row)[0] for row in islice(queues[kind], CALLS[kind])]
+            times[kind] += [call(server, [row])[0] for row in islice(queues[kind], CALLS[kind])]
     empty, ours, plain = (np.percentile(times[kind], [50, 99]) for kind in CALLS)
     return [
         name,
@@ -71,8 +74,17 @@ def measure(name: str, servers: dict[str, HTTPConnection], rows: list[dict]) -> 
     ]
 
 
+def other_routes(server: HTTPConnection, rows: list[dict]) -> dict[str, float]:
+    medians = {}
+    for route, count in ROUTES:
+        queue = cycle(rows)
+        times = [call(server, list(islice(queue, count)), route)[0] for _ in range(11)]
+        medians[f"{route} of {count:,}" if count else route] = float(np.median(times))
+    return medians
+
+
 def main() -> None:
-    (work, lenders), table = command_line(), []
+    (work, lenders), table, routes = command_line(), [], []
     for lender in lenders:
         project = project_of(lender, work)
         rows = newest(project, lender, APPLICANTS)
@@ -91,7 +103,9 @@ def main() -> None:
                 table.append(
                     measure(f"the same, a firm with {HUB_CUSTOMERS:,} customers", servers, rows[-1:])
                 )
+            routes.append({"firms": lender.firms} | other_routes(servers["spillover"], rows))
     print(tabulate(table, HEADER, "github", disable_numparse=True))
+    print("\nOther routes, p50 ms", tabulate(routes, "keys", "github", ".1f"), sep="\n")
 
 
 if __name__ == "__main__":
