@@ -9,6 +9,7 @@ in the shape of one month of the paper's book.
 import argparse
 import copy
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -71,10 +72,12 @@ class Stock(torch.nn.Module):
             about, strengths = stars.about[mine].tensor_split([-STRENGTHS], dim=1)
             # A neighbour's record is one node, however many applicants it is linked to.
             spokes, source = torch.cat([records, about], dim=1).unique(dim=0, return_inverse=True)
-            target, strengths = stars.slot[mine] % self.centres, strengths.contiguous()
+            # A node's copies in the layers lie side by side, which suits the cache.
+            in_layer, strengths = stars.slot[mine] // len(batch) % stars.layers, strengths.contiguous()
+            target = stars.slot[mine] % len(batch) * stars.layers + in_layer
             if not pruned:
-                spokes, source = spokes.repeat(stars.layers, 1), source + target // len(batch) * len(spokes)
-            nodes = torch.block_diag(stars.own.repeat(stars.layers, 1), spokes)
+                spokes, source = spokes.repeat_interleave(stars.layers, 0), source * stars.layers + in_layer
+            nodes = torch.block_diag(stars.own.repeat_interleave(stars.layers, 0), spokes)
             edges = torch.stack([self.centres + source, target])
             if not pruned:
                 edges, strengths = torch.cat([edges, edges.flip(0)], dim=1), strengths.repeat(2, 1)
@@ -85,16 +88,21 @@ class Stock(torch.nn.Module):
                 layer.att_src[:], layer.att_dst[:] = gnn.source[snapshot], gnn.target[snapshot]
                 gnn.edge[snapshot] = (layer.lin_edge.weight.T.view(2, gnn.heads, -1) * layer.att_edge).sum(-1)
             self.layers.append(layer)
-        self.rest.embed = self.embed
+        # The layer that follows is reordered once, so that the stock layers' outputs need no transposing.
+        first = self.rest.network_a[0].weight.data
+        first[:] = first.unflatten(1, (gnn.heads * gnn.width, -1)).mT.flatten(1).clone()
 
-    def embed(self, batch):
+    def forward(self):
         outputs = [
             layer(*graph)[: self.centres] for layer, graph in zip(self.layers, self.graphs, strict=True)
         ]
-        return elu(torch.stack(outputs)).unflatten(1, (-1, len(batch))).permute(3, 0, 1, 2)
-
-    def forward(self):
-        return self.rest(self.batch)
+        embeddings = elu(torch.cat([output.view(len(self.batch), -1) for output in outputs], dim=1))
+        # The rest of the model runs in batches of the same size as ours, which is its fastest.
+        size, logits = LARGEST_BATCH[embeddings.device.type], []
+        for own, part in zip(self.batch.own.split(size), embeddings.split(size), strict=True):
+            self.rest.embed = lambda _, part=part: part.T[None, None]
+            logits.append(self.rest(replace(self.batch, own=own)))
+        return torch.cat(logits)
 
 
 def loans_a_second(network, steps, loans, device):
