@@ -126,6 +126,12 @@ class Archive:
         return table.combine_chunks(), Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
 
 
+class InOrder(Archive):
+    """For a reader that goes through the months in order, beside a training set that leaves little room."""
+
+    MONTHS_HELD = 1
+
+
 class Supposed(Archive):
     """The archive of a history that did not happen. Its snapshots are computed, and never stored."""
 

@@ -14,6 +14,7 @@ import pandas as pd
 
 from book.files import PARTIAL, atomic, flush_tree, write_json
 from book.ledger import Entry, State
+from book.memory import release
 from book.progress import say, step
 from book.project import Project
 from features.generation import Generation
@@ -128,6 +129,7 @@ def _copy_pages(project: Project) -> None:
 def _judge(project: Project, draft: Draft, champion: Version | None) -> tuple[pd.DataFrame, dict[str, Any]]:
     dataset, test = draft.dataset, draft.dataset.rows_of("test")
     rows = report_rows(project, dataset, draft.bundle, draft.pds)
+    release()
     verdict, champion_pds = gate.meet(
         project, champion, draft.bundle, dataset.sample.rows.iloc[test], rows.iloc[test], dataset.generation
     )

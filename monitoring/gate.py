@@ -12,6 +12,8 @@ from scipy import special
 from book.errors import InputError
 from book.project import Project
 from book.settings.risk import Promotion
+from features.archive import InOrder
+from features.assemble import Applications
 from features.generation import Generation
 from models.bundle import Bundle
 from models.calibration import Calibration
@@ -48,8 +50,7 @@ def meet(
         fair = holdout.unseen(holdout.used_rows(project, champion), applications, generation.schema)
     except InputError as error:
         return head | _verdict("not_comparable", f"Cannot be compared with the champion. {error}"), pds
-    if fair.any():
-        pds[fair] = bundle.pds(holdout.examples_for(project, bundle, applications[fair], generation))
+    pds[fair] = holdout.pds_of(bundle, Applications.of(applications[fair]), InOrder(project, generation))
     verdict = compare(
         rows.assign(**{CHAMPION_PD: pds})[fair], challenger.calibration, project.settings.promotion
     )

@@ -6,6 +6,7 @@ import pandas as pd
 from book import versions
 from book.errors import InputError
 from book.lookup import Finder
+from book.progress import each
 from book.project import Project
 from book.tables import Book, Schema
 from features import names
@@ -17,6 +18,8 @@ from features.generation import Generation
 from features.keys import row_keys, text_keys
 from models.bundle import Bundle
 from models.registry import PREDICTIONS, Registry, Version
+
+CHUNK = 10_000
 
 
 def used_rows(project: Project, version: Version) -> Book:
@@ -103,3 +106,13 @@ def table_of(factor: str) -> str | None:
 
 def examples_for(project: Project, bundle: Bundle, rows: pd.DataFrame, generation: Generation) -> Examples:
     return assemble(Applications.of(rows), Archive(project, generation), generation, bundle.layout)
+
+
+def pds_of(bundle: Bundle, applications: Applications, source: Archive) -> np.ndarray:
+    """A chunk at a time, since a large book's examples take gigabytes."""
+    chunks = [np.arange(at, min(at + CHUNK, len(applications))) for at in range(0, len(applications), CHUNK)]
+    parts = (
+        bundle.pds(assemble(applications.take(rows), source, source.generation, bundle.layout))
+        for rows in each(chunks, "Scoring")
+    )
+    return np.concatenate([np.empty(0), *parts])

@@ -9,10 +9,10 @@ import pandas as pd
 from book import versions
 from book.contracts import column_name, nearest
 from book.errors import InputError
-from book.progress import each, step
+from book.progress import step
 from book.project import Project
 from features.archive import Archive, Supposed
-from features.assemble import Applications, assemble
+from features.assemble import Applications
 from features.days import NEVER, first_day, to_days
 from features.generation import Generation
 from features.history import History, own
@@ -21,9 +21,8 @@ from features.network import Network
 from features.rows import RECORD_TABLES
 from models.bundle import Bundle
 from models.registry import Registry, Version
-from monitoring.holdout import missing_input, resolved
+from monitoring.holdout import missing_input, pds_of, resolved
 
-CHUNK = 50_000
 LISTED = 8
 SHARE = "share."
 
@@ -72,7 +71,7 @@ def run_stress(
         applications = Applications.of(latest.drop(columns="date", errors="ignore"), int(first_day(month)))
         supposed = Supposed(project, generation, history.with_defaults(chosen, first_day(month) - 1))
         before, after = (
-            _pds(bundle, applications, source) for source in (Archive(project, generation), supposed)
+            pds_of(bundle, applications, source) for source in (Archive(project, generation), supposed)
         )
         shares, ties = _exposure(supposed.network, month, chosen)
     grade = bundle.calibration.grade
@@ -153,15 +152,6 @@ def _borrowers(
     else:
         rows = rows[rows["default"] != 1]
     return rows[~rows["firm_id"].isin(history.ids[chosen])]
-
-
-def _pds(bundle: Bundle, applications: Applications, source: Archive) -> np.ndarray:
-    chunks = [np.arange(at, min(at + CHUNK, len(applications))) for at in range(0, len(applications), CHUNK)]
-    parts = (
-        bundle.pds(assemble(applications.take(rows), source, source.generation, bundle.layout))
-        for rows in each(chunks, "Scoring")
-    )
-    return np.concatenate([np.empty(0), *parts])
 
 
 def _exposure(network: Network, month: int, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from feast import FeatureStore, RepoConfig
 
 from features import parquet
-from features.archive import Archive
+from features.archive import InOrder
 from features.days import first_day, month_name, month_of
 from features.keys import NO_KEY
 from features.rows import Nodes, Statements
@@ -23,11 +23,8 @@ from features.store.places import CONFIG
 from features.store.views import JOIN_KEYS, OFFLINE_FIELDS, repository
 
 
-class PointInTime(Archive):
+class PointInTime(InOrder):
     """Training's source. Applicants' rows come from Feast's join; their edges then lead into the same files."""
-
-    # Training reads the months in order.
-    MONTHS_HELD = 1
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
         if not self.generation.files["firms"]:
