@@ -9,11 +9,13 @@ import pandas as pd
 import pytest
 
 from book.errors import InputError
+from flows import monthly
 from serving import limits
 from serving.decisions import read_decisions
 from serving.replay import replay
-from tests.bank.cases import asking, owner
-from tests.serving.tools import eventually, post, scored
+from tests.bank.cases import AS_OF, asking, owner
+from tests.serving.tools import eventually, in_process, post, scored
+from tests.support import copy_project
 
 GOOD = owner("MS-FAILED", "FRESH")
 
@@ -67,7 +69,7 @@ def test_a_file_declares_them_as_a_request_does(bank, client, tmp_path):
     expected = [score["pd"] for score in post(client, rows)["scores"]]
     table = pd.DataFrame(rows).assign(links=[json.dumps(links) for links in sent])
     assert list(scored(bank, table, tmp_path)["pd"]) == pytest.approx(expected, abs=1e-5)
-    assert expected[0] != expected[1]
+    assert expected[0] > 1.1 * expected[1]
     for cell, told in [
         ("MS-FAILED", "`links` must be blank, or JSON"),
         (json.dumps(GOOD), "`links` must be a list"),
@@ -90,17 +92,19 @@ def test_the_schema_describes_them(client):
     assert not any(valid(asking("FRESH", links=[GOOD | bad])) for bad in ({"weight": -1}, {"relation": None}))
 
 
-def test_they_are_logged_replayed_and_shadowed(rivals, client):
-    project, day = rivals[0], "2021-01-29"
+def test_they_are_logged_replayed_and_shadowed(bank, tmp_path):
+    project, day = copy_project(bank, tmp_path / "project"), "2021-01-29"
+    monthly.retrain(project, AS_OF, ["xgboost-graph"], seed=1)
     rows = [asking("FRESH", day, links=[GOOD]), asking("FRESH", day), asking("FAILED", day)]
-    scores = post(client, rows)["scores"]
 
     def logged():
         return read_decisions(project, date(2021, 1, 29), date(2021, 1, 30))
 
-    eventually(lambda: logged()["challenger_pd"].notna().all())
+    with in_process(project) as client:
+        scores = post(client, rows)["scores"]
+        eventually(lambda: logged()["challenger_pd"].notna().all())
     declared, alone, in_default = logged()["challenger_pd"]
-    assert declared != alone and in_default == 1
+    assert declared > 1.1 * alone and in_default == 1
     assert logged()["request"][0]["links"] == [GOOD]
     for score in scores[::2]:
         replayed = replay(project, score["decision_id"])
