@@ -81,6 +81,7 @@ def webhook():
         def do_POST(self):
             server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(server.status)
+            self.send_header("Location", "/elsewhere")
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:

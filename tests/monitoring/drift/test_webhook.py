@@ -1,13 +1,11 @@
-import json
 import logging
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from book.errors import InputError
 from book.project import Project
 from monitoring import webhook
+from tests.deploy import tools
 
 ALERT = {"kind": "new_category", "column": "product", "value": 0.3, "message": "New: <!channel>"}
 MONTH = {"month": "2021-12", "status": "alert", "version": "1", "simulated": True, "warnings": []}
@@ -15,18 +13,8 @@ MONTH = {"month": "2021-12", "status": "alert", "version": "1", "simulated": Tru
 
 @pytest.fixture
 def receiver():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.status)
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.bodies, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}/s3cret"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with tools.webhook() as server:
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
