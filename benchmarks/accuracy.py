@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from book.progress import console
-from book.simulate import Lender, write_project
-from flows.commands.shared import open_project
-from flows.monthly import prepare_dataset
-from models.catalogue import DEFAULT_CANDIDATES, make_model
-from models.metrics import auc
-from models.tuning import search
+from spillover.cli.shared import open_project
+from spillover.core.progress import console
+from spillover.flows.monthly import prepare_dataset
+from spillover.models.catalogue import DEFAULT_CANDIDATES, make_model
+from spillover.models.metrics import auc
+from spillover.models.training.tuning import search
+from spillover.simulation import Scenario, write_project
 
 # Apart from the seeds that the defaults were chosen on.
 FIRST_LENDER = 500
@@ -36,7 +36,7 @@ def measure(dataset, names, seed, tuned):
         plans["tuned xgboost"] = ("xgboost", best.options)
     rows = {}
     for label, (name, options) in plans.items():
-        model, started = make_model(name, dataset.layout, options), time.process_time()
+        model, started = make_model(name, dataset.spec, options), time.process_time()
         model.fit(train, validation, seed)
         rows[label] = {"core seconds": time.process_time() - started}
         for window, held in {"validation": validation, "test": test}.items():
@@ -51,7 +51,7 @@ def run(name, books, names, seeds, tuned):
         with TemporaryDirectory() as scratch:
             folder, truth = Path(scratch, "book"), None
             if firms:
-                lender = Lender(
+                lender = Scenario(
                     firms=int(firms), seed=FIRST_LENDER + seed, contagion=float(kind == "contagion")
                 )
                 truth = write_project(lender, folder, parquet=True).truth.set_index("application_id")[

@@ -18,17 +18,18 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from book.project import Project
-from book.settings.monitoring import Monitoring
-from book.simulate import Lender, write_project
-from flows import monthly, refreshing
-from models.registry import Registry
-from monitoring import months
-from monitoring.drift.bins import Bins
-from monitoring.drift.columns import judge
-from monitoring.drift.inputs import tests
-from monitoring.reference import Reference, lenders_columns, watched_values
-from monitoring.watch import Watch
+from spillover.core.project import Project
+from spillover.core.settings.monitoring import Monitoring
+from spillover.flows import monthly
+from spillover.flows.steps import refreshing
+from spillover.models.registry.versions import Registry
+from spillover.monitoring import months
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.drift.bins import Bins
+from spillover.monitoring.drift.columns import judge
+from spillover.monitoring.drift.inputs import tests
+from spillover.monitoring.reference import Reference, lenders_columns, watched_values
+from spillover.simulation import Scenario, write_project
 
 COLUMNS, TRAINING_ROWS = 200, 5000
 SHAPES = {
@@ -76,21 +77,21 @@ def draws(count: int) -> None:
     )
 
 
-def replay(project: Project, days: list) -> Iterator[Watch]:
-    """The champion's view of the month before each day. No snapshot sees its future, so one generation serves all."""
+def replay(project: Project, days: list) -> Iterator[MonthContext]:
+    """The champion's view of the month before each day. No snapshot sees its future, so one store serves all."""
     registry, book = Registry(project), refreshing.accept_book(project, days[-1])
-    version, generation = registry.get(), refreshing.build_features(project, book, days[-1])
+    version, feature_version = registry.get(), refreshing.build_features(project, book, days[-1])
     bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
     for day in days:
         month = months.choose_month(book, day, given=True)
-        yield Watch(project, book, generation, version.version, bundle, reference, month, day)
+        yield MonthContext(project, book, feature_version, version.version, bundle, reference, month, day)
 
 
-def true_over_model(watch: Watch, first: int) -> dict[str, float]:
+def true_over_model(context: MonthContext, first: int) -> dict[str, float]:
     """The mean true PD over the champion's, from month `first` on."""
-    rows = watch.rows_of(first, watch.month)
-    truth = pd.read_parquet(watch.project.root / "truth.parquet").set_index("application_id")["true_pd"]
-    true, given = truth[watch.book.applications["application_id"].iloc[rows]].to_numpy(), watch.pds(rows)
+    rows = context.rows_of(first, context.month)
+    truth = pd.read_parquet(context.project.root / "truth.parquet").set_index("application_id")["true_pd"]
+    true, given = truth[context.book.applications["application_id"].iloc[rows]].to_numpy(), context.pds(rows)
     safer = given < np.median(given)
     return {
         "true PD / model's": true.sum() / given.sum(),
@@ -103,7 +104,7 @@ def lenders(applications: int, count: int, history: int, monitored: int, model: 
     rng, each = np.random.default_rng(0), []
     for seed in range(count):
         firms = round(applications * FIRMS_PER_APPLICATION)
-        lender = Lender(firms, history + monitored, 100 + seed, downturn_month=None)
+        lender = Scenario(firms, history + monitored, 100 + seed, downturn_month=None)
         days = [lender.first_day(month).item() for month in range(history, lender.months + 1)]
         with TemporaryDirectory() as folder:
             write_project(lender, folder, parquet=True)
@@ -112,8 +113,8 @@ def lenders(applications: int, count: int, history: int, monitored: int, model: 
                 statuses["lenders with no champion"] += 1
                 continue
             raised = Counter(dict.fromkeys(["alert", "warning of drift", "warning of a back-test"], 0))
-            for watch in replay(project, days[1:]):
-                month = months.measure(watch)
+            for context in replay(project, days[1:]):
+                month = months.measure(context)
                 statuses[month["status"]] += 1
                 raised.update(
                     {"alert" for _ in month["alerts"]}
@@ -126,15 +127,15 @@ def lenders(applications: int, count: int, history: int, monitored: int, model: 
                 kinds.update(
                     f"{a['level']} {a['kind']} {a['column']}" for a in month["alerts"] + month["warnings"]
                 )
-                values = watched_values(watch.current, watch.bundle)
-                for name in lenders_columns(watch.bundle.layout):
-                    bins = watch.reference.columns[name]
+                values = watched_values(context.current, context.bundle)
+                for name in lenders_columns(context.bundle.spec):
+                    bins = context.reference.columns[name]
                     missing = bins.counts[-1] / sum(bins.counts)
                     filled = "over 50%" if missing < 0.5 else "20 to 50%" if missing < 0.8 else "under 20%"
                     for harm, changed in damaged(values[name], rng):
-                        drift = judge(name, bins, changed, watch.policy, tests(watch))
+                        drift = judge(name, bins, changed, context.policy, tests(context))
                         caught[f"{harm}, columns {filled} filled"].append(drift.status == "alert")
-            each.append({"lender": seed, **raised, **true_over_model(watch, watch.month - monitored + 1)})
+            each.append({"lender": seed, **raised, **true_over_model(context, context.month - monitored + 1)})
     print(tabulate(each, "keys", floatfmt=".2f"))
     print(f"{len(sizes)} months of {np.mean(sizes):,.0f} applications: {dict(statuses)}")
     print(f"Months with an alert: {statuses['alert'] / len(sizes):.1%}")

@@ -16,9 +16,9 @@ import pandas as pd
 from drift_alarms import replay
 from tabulate import tabulate
 
-from book.project import Project
-from flows import monitoring, monthly
-from monitoring import months
+from spillover.core.project import Project
+from spillover.flows import monitoring, monthly
+from spillover.monitoring import months
 
 
 def run(book: Path, folder: Path, trained: date, until: date, pages: bool) -> None:
@@ -33,7 +33,7 @@ def run(book: Path, folder: Path, trained: date, until: date, pages: bool) -> No
             monitoring.monitor(project, day)
         history = months.stored(project)
     else:
-        history = [months.measure(watch) for watch in replay(project, days)]
+        history = [months.measure(context) for context in replay(project, days)]
     print(f"{result['selected']}, trained as of {trained} on {result['rows']}")
     table = pd.DataFrame(map(line, history))
     print(tabulate(table, "keys", floatfmt=".3f", showindex=False))

@@ -16,13 +16,13 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, elu
 from torch_geometric.nn import GATConv
 
-from features.examples import LINK, RECENT, Examples, Neighbours
-from features.layout import Column, Layout
-from features.ragged import Ragged, cells
-from models.neural.batches import Scales, Tensors
-from models.neural.fusion import FusionNetwork, FusionOptions
-from models.neural.stars import STRENGTHS
-from models.neural.training import LARGEST_BATCH
+from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
+from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.ragged import Ragged, cells
+from spillover.models.neural.architectures.fusion import FusionNetwork, FusionOptions
+from spillover.models.neural.batches import Scales, Tensors
+from spillover.models.neural.ego_layers import STRENGTHS
+from spillover.models.neural.training import LARGEST_BATCH
 
 FEATURES, RECORD_COLUMNS, EDGES = 65, 32, 8
 RELATIONS = ["co_owned", "payee", "payer"]
@@ -31,7 +31,7 @@ RELATIONS = ["co_owned", "payee", "payer"]
 def one_month(loans, firms):
     rng = np.random.default_rng(0)
     columns = [Column(f"x{n}", "applications", f"x{n}") for n in range(FEATURES)]
-    layout = Layout(
+    spec = FeatureSpec(
         columns, [], [], [], [], RELATIONS, columns[:RECORD_COLUMNS], [], [], has_statements=False
     )
     degrees, records = rng.poisson(EDGES, loans), rng.poisson(2.6, firms).clip(0, 6)
@@ -44,14 +44,12 @@ def one_month(loans, firms):
         share=rng.random(edges),
     )
     recent = cells(RECENT, record=np.arange(total), months=rng.integers(1, 7, total))
-    profiles = rng.normal(size=(firms, len(layout.profile)))
+    profiles = rng.normal(size=(firms, len(spec.profile)))
     around = Neighbours(
         None, profiles, Ragged.of_lengths(records, recent), rng.normal(size=(total, RECORD_COLUMNS))
     )
     blank = np.zeros((loans, 0, RECORD_COLUMNS))
-    examples = Examples(
-        layout, None, None, blank, blank, None, None, Ragged.of_lengths(degrees, links), around
-    )
+    examples = Examples(spec, None, None, blank, blank, None, None, Ragged.of_lengths(degrees, links), around)
     return examples, rng.normal(size=(loans, FEATURES)), rng.random(loans) < 0.036
 
 
@@ -65,19 +63,19 @@ class Stock(torch.nn.Module):
     def __init__(self, ours, batch, pruned):
         super().__init__()
         self.rest, self.batch, gnn = copy.deepcopy(ours), batch, ours.gnn
-        stars, _ = ours.stars(batch)
-        self.centres, self.graphs, self.layers = len(batch) * stars.layers, [], torch.nn.ModuleList()
-        for snapshot, records in enumerate(stars.records):
-            mine = stars.slot // self.centres == snapshot
-            about, strengths = stars.about[mine].tensor_split([-STRENGTHS], dim=1)
+        egos, _ = ours.egos(batch)
+        self.centres, self.graphs, self.layers = len(batch) * egos.layers, [], torch.nn.ModuleList()
+        for snapshot, records in enumerate(egos.records):
+            mine = egos.slot // self.centres == snapshot
+            about, strengths = egos.about[mine].tensor_split([-STRENGTHS], dim=1)
             # A neighbour's record is one node, however many applicants it is linked to.
             spokes, source = torch.cat([records, about], dim=1).unique(dim=0, return_inverse=True)
             # A node's copies in the layers lie side by side, which suits the cache.
-            in_layer, strengths = stars.slot[mine] // len(batch) % stars.layers, strengths.contiguous()
-            target = stars.slot[mine] % len(batch) * stars.layers + in_layer
+            in_layer, strengths = egos.slot[mine] // len(batch) % egos.layers, strengths.contiguous()
+            target = egos.slot[mine] % len(batch) * egos.layers + in_layer
             if not pruned:
-                spokes, source = spokes.repeat_interleave(stars.layers, 0), source * stars.layers + in_layer
-            nodes = torch.block_diag(stars.own.repeat_interleave(stars.layers, 0), spokes)
+                spokes, source = spokes.repeat_interleave(egos.layers, 0), source * egos.layers + in_layer
+            nodes = torch.block_diag(egos.own.repeat_interleave(egos.layers, 0), spokes)
             edges = torch.stack([self.centres + source, target])
             if not pruned:
                 edges, strengths = torch.cat([edges, edges.flip(0)], dim=1), strengths.repeat(2, 1)
@@ -123,10 +121,10 @@ def loans_a_second(network, steps, loans, device):
 
 def measure(month, options, device):
     examples, own, defaults = month
-    rows = Tensors(examples, own, Scales(examples.layout).to(device), None, with_records=True)
+    rows = Tensors(examples, own, Scales(examples.spec).to(device), None, with_records=True)
     defaults = torch.tensor(defaults, dtype=torch.float32, device=device)
     everyone = torch.arange(len(rows), device=device)
-    ours = FusionNetwork(examples.layout, [True] * FEATURES, options).to(device).eval()
+    ours = FusionNetwork(examples.spec, [True] * FEATURES, options).to(device).eval()
 
     def stock_rate(pruned):
         stock = Stock(ours.eval(), rows.batch(everyone), pruned)

@@ -13,20 +13,20 @@ import sys
 import time
 from pathlib import Path
 
-from book.contracts import CONTRACTS
-from book.project import Project
+from spillover.core.contracts import CONTRACTS
+from spillover.core.project import Project
 
 
 def simulate(folder: Path, firms: int, form: str) -> None:
-    from book.simulate.lender import Lender
-    from book.simulate.project import write_project
+    from spillover.simulation.project import write_project
+    from spillover.simulation.scenario import Scenario
 
-    write_project(Lender(firms=firms, months=48, extra_features=51), folder, parquet=form == "parquet")
+    write_project(Scenario(firms=firms, months=48, extra_features=51), folder, parquet=form == "parquet")
 
 
 def first_delivery(project: Project) -> str:
-    from book import versions
-    from book.intake import read_book
+    from spillover.data import versions
+    from spillover.data.intake import read_book
 
     shutil.rmtree(project.state / "book", ignore_errors=True)
     book = read_book(project)
@@ -35,8 +35,8 @@ def first_delivery(project: Project) -> str:
 
 
 def later_delivery(project: Project) -> str:
-    from book import versions
-    from book.intake import read_book
+    from spillover.data import versions
+    from spillover.data.intake import read_book
 
     previous = (project.root / "version").read_text()
     versions.store(project, read_book(project, previous))

@@ -19,8 +19,8 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
 
-from book.simulate import Lender, write_project
-from models.catalogue import DEFAULT_CANDIDATES, MODELS
+from spillover.models.catalogue import DEFAULT_CANDIDATES, MODELS
+from spillover.simulation import Scenario, write_project
 
 SPILLOVER = Path(sys.executable).with_name("spillover")
 TABLES = ("applications", "firms", "payments", "links", "events")
@@ -103,7 +103,7 @@ def last_month(project, month):
 
 def measure(firms, seed, everything, scratch):
     source, project, clock = scratch / "simulated", scratch / "project", Clock(scratch / "project")
-    lender = Lender(firms=firms, seed=seed, extra_features=40)
+    lender = Scenario(firms=firms, seed=seed, extra_features=40)
     in_child(simulate, lender, source)
     project.mkdir()
     month, next_month = (lender.first_day(lender.months - back).item() for back in (1, 0))

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import spillover
-from book.simulate import Lender, write_project
+from spillover.simulation import Scenario, write_project
 
 AS_OF, FROM = date(2022, 1, 1), "2020-06-01"
 
@@ -26,8 +26,8 @@ def declaring_a_failed_owner(lender):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        truth = write_project(Lender(bank=True), Path(folder)).truth.set_index("application_id")["true_pd"]
-        lender = spillover.Lender(folder)
+        truth = write_project(Scenario(bank=True), Path(folder)).truth.set_index("application_id")["true_pd"]
+        lender = spillover.Scenario(folder)
         lender.retrain(AS_OF, ["blend"])
         loans = declaring_a_failed_owner(lender).query("date >= @FROM")
         windows = lender.predictions().set_index("application_id")["split"].reindex(loans["application_id"])

@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from book.project import Project
-from book.settings import SETTINGS_FILE
-from book.simulate import Lender, write_project
-from flows import monthly
+from spillover.core.project import Project
+from spillover.core.settings import SETTINGS_FILE
+from spillover.flows import monthly
+from spillover.simulation import Scenario, write_project
 
-STANDARD = Lender(firms=4000, months=48)
+STANDARD = Scenario(firms=4000, months=48)
 # Few months and a short horizon keep its training quick. The size of the online store is set by the firms.
-LARGE = Lender(firms=218_000, months=8, downturn_month=None)
+LARGE = Scenario(firms=218_000, months=8, downturn_month=None)
 HUB_CUSTOMERS = 10_000
 
 
-def command_line() -> tuple[Path, list[Lender]]:
+def command_line() -> tuple[Path, list[Scenario]]:
     parser = argparse.ArgumentParser()
     parser.add_argument(
         "work", type=Path, help="holds the projects between runs; empty it after a change of model"
@@ -30,7 +30,7 @@ def command_line() -> tuple[Path, list[Lender]]:
     return arguments.work.resolve(), [STANDARD] if arguments.small else [STANDARD, LARGE]
 
 
-def project_of(lender: Lender, work: Path) -> Project:
+def project_of(lender: Scenario, work: Path) -> Project:
     """With `blend` as champion, and `xgboost` as challenger so that shadow scoring is running."""
     folder = work / f"{lender.firms}-firms"
     if not (folder / "built").exists():
@@ -50,13 +50,13 @@ def applications(project: Project) -> pd.DataFrame:
     return pd.read_parquet(project.root / "applications.parquet").drop(columns="default_date")
 
 
-def newest(project: Project, lender: Lender, count: int) -> list[dict]:
+def newest(project: Project, lender: Scenario, count: int) -> list[dict]:
     """The book's last applications as requests, dated in the month of the online snapshot. The last is the hub's."""
     day = (lender.last_day + timedelta(days=10)).isoformat()
     return json.loads(applications(project).tail(count).assign(date=day).to_json(orient="records"))
 
 
-def _add_hub(folder: Path, lender: Lender) -> None:
+def _add_hub(folder: Path, lender: Scenario) -> None:
     firms = pd.read_parquet(folder / "applications.parquet")["firm_id"]
     payments, rng = pd.read_parquet(folder / "payments.parquet"), np.random.default_rng(0)
     hub = firms.iloc[-1]

@@ -13,7 +13,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import book  # noqa: F401  (switches telemetry off before the libraries load)
+import spillover  # noqa: F401  (switches telemetry off before the libraries load)
 
 # isort: split
 import bentoml
@@ -27,16 +27,16 @@ from feast.types import Array, Float64, String
 from torch_geometric.data import Data
 from torch_geometric.nn import SimpleConv
 
-from book.project import Project
-from features.store.places import CONFIG
-from models.neural import pooling
-from models.neural.batches import Batch
-from models.neural.model import POINT_WEIGHTS, POINTS
-from models.preprocess import Preprocessor
-from models.registry import Registry
-from serving.endpoint.server import bind, run
-from serving.fields import as_applications
-from serving.files import file_scorer
+from spillover.core.project import Project
+from spillover.features.store.locations import CONFIG
+from spillover.models.neural.architectures import pooling
+from spillover.models.neural.batches import Batch
+from spillover.models.neural.model import POINT_WEIGHTS, POINTS
+from spillover.models.preprocess import Preprocessor
+from spillover.models.registry.versions import Registry
+from spillover.serving.endpoint.requests import as_applications
+from spillover.serving.endpoint.server import bind, run
+from spillover.serving.files import file_scorer
 
 EDGE_FIELDS = ("relation", "weight", "share")
 
@@ -52,7 +52,7 @@ def materialise(project: Project, rows: list[dict], folder: Path) -> None:
         firms[name] = [mine[name].astype(float).tolist() for mine in edges]
     tables = {
         "firm": (firms, [row["firm_id"] for row in rows]),
-        "neighbour": (pd.DataFrame(around.profiles, columns=examples.layout.profile), around.ids),
+        "neighbour": (pd.DataFrame(around.profiles, columns=examples.spec.profile), around.ids),
     }
     (folder / "feature_store.yaml").write_text(yaml.safe_dump(CONFIG))
     (folder / "columns.json").write_text(
@@ -157,18 +157,18 @@ class Plain:
         return found.to_df()[list(columns)].rename(columns=columns)
 
     def _batch(self, own: pd.DataFrame, firm: pd.Series) -> Batch:
-        layout, scales = self.bundle.layout, self.bundle.model.parts["network"].whole.scales
+        spec, scales = self.bundle.spec, self.bundle.model.parts["network"].whole.scales
         relation, weight, share = (
             torch.tensor(firm[name] or [], dtype=torch.float32) for name in EDGE_FIELDS
         )
         relation, profiles = relation.long(), self._read("neighbour", firm["neighbours"])
         mean, deviation = scales.weight[:, relation]
-        unread = torch.zeros(0, len(layout.record_columns))
+        unread = torch.zeros(0, len(spec.record_columns))
         return Batch(
             own=torch.tensor(own.to_numpy(np.float32)),
             applicant=torch.zeros_like(relation),
             relation=relation,
-            family=torch.tensor(layout.relation_families)[relation],
+            family=torch.tensor(spec.relation_families)[relation],
             weight=((weight - mean) / deviation).clamp(-4, 4),
             share=share,
             profiles=scales.standard(torch.tensor(profiles.to_numpy(np.float32))),

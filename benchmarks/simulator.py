@@ -4,10 +4,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
 
-from book.simulate import Lender, simulate
+from spillover.simulation import Scenario, simulate
 
 
-def measure(lender: Lender) -> dict[str, float]:
+def measure(lender: Scenario) -> dict[str, float]:
     simulated = simulate(lender)
     book = simulated.book
     loans = book.applications.assign(true_pd=simulated.truth["true_pd"])
@@ -30,5 +30,5 @@ def measure(lender: Lender) -> dict[str, float]:
 
 if __name__ == "__main__":
     for firms, contagion in [(4000, 1), (20_000, 1), (4000, 0)]:
-        lenders = [Lender(firms, seed=seed, contagion=contagion, downturn_month=None) for seed in range(5)]
+        lenders = [Scenario(firms, seed=seed, contagion=contagion, downturn_month=None) for seed in range(5)]
         print(firms, contagion, pd.DataFrame(map(measure, lenders)).mean().round(4).to_dict())

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from features.ragged import Ragged
+from spillover.features.ragged import Ragged
 
 # A record is an application or a `firms` row. Its numbers are those of both tables, NaN for the other's.
 RECORD_TABLES = ("applications", "firms")
@@ -66,7 +66,7 @@ class Records:
     at: np.ndarray
 
 
-class Source(Protocol):
+class FeatureSource(Protocol):
     """Training, files and the endpoint differ only in which of these their rows come from."""
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:

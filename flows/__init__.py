@@ -1,1 +1,1 @@
-"""Thin Prefect flows over plain functions, and the `spillover` command."""
+"""Prefect flows over plain functions."""

@@ -4,15 +4,15 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from book import versions
-from book.errors import InputError
-from book.files import write_json, write_text
-from book.ledger import Ledger
-from book.progress import say, step
-from book.project import Project
-from book.simulate import Lender, write_project
+from spillover.core.errors import InputError
+from spillover.core.files import write_json, write_text
+from spillover.core.ledger import Ledger
+from spillover.core.progress import say, step
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.simulation import Scenario, write_project
 
-LENDER = Lender(firms=4000, months=48, downturn_month=-3, bank=True)
+SCENARIO = Scenario(firms=4000, months=48, downturn_month=-3, bank=True)
 MONITORED_MONTHS = 6
 MARKER = ".demo"
 
@@ -26,20 +26,20 @@ def prepare_folder(folder: Path) -> None:
             f"{folder.resolve()} holds something other than the demo. Name a new or empty folder."
         )
     with step("Simulating a lender"):
-        write_project(LENDER, folder)
+        write_project(SCENARIO, folder)
     write_text(folder / MARKER, "`spillover demo` made this folder, and may run in it again.\n")
 
 
 def play(project: Project) -> dict[str, Any]:
-    from flows import pipelines
+    from spillover.flows import pipelines
 
-    start = LENDER.months - MONITORED_MONTHS
-    days: list[Any] = [LENDER.first_day(month).item() for month in range(start, LENDER.months + 1)]
+    start = SCENARIO.months - MONITORED_MONTHS
+    days: list[Any] = [SCENARIO.first_day(month).item() for month in range(start, SCENARIO.months + 1)]
     say(f"\nTraining as of {days[0]}")
     trained, months = pipelines.retrain(project.root, days[0]), []
     for month, as_of in enumerate(days[1:], start):
         say(f"\nMonitoring as of {as_of}")
-        months.append(pipelines.monitor(project.root, as_of) | {"downturn": LENDER.in_downturn(month)})
+        months.append(pipelines.monitor(project.root, as_of) | {"downturn": SCENARIO.in_downturn(month)})
     say("\nBringing the endpoint's features up to date")
     pipelines.refresh(project.root, days[-1])
     _write_request(project, days[-1])

@@ -3,20 +3,20 @@
 from datetime import date
 from typing import Any
 
-from book.findings import Finding
-from book.ledger import Ledger
-from book.progress import step
-from book.project import Project
-from book.tables import Book
-from flows.monthly import Runner, directly
-from flows.refreshing import build_features
-from models.registry import Registry, Version
-from monitoring import months, webhook
-from monitoring.drift.delivery import read_as_it_is, with_columns_of
-from monitoring.home_page import write_home_page
-from monitoring.month_page import evidently_path, write_month_page
-from monitoring.reference import Reference
-from monitoring.watch import Watch
+from spillover.core.ledger import Ledger
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data.findings import Finding
+from spillover.data.tables import Book
+from spillover.flows.monthly import Runner, directly
+from spillover.flows.steps.refreshing import build_features
+from spillover.models.registry.versions import Registry, Version
+from spillover.monitoring import months, webhook
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.drift.delivery import read_as_it_is, with_columns_of
+from spillover.monitoring.pages.home import write_home_page
+from spillover.monitoring.pages.month import evidently_path, write_month_page
+from spillover.monitoring.reference import Reference
 
 TOLD = (
     *("month", "status", "lacking", "version", "applications", "not_booked", "in_default"),
@@ -43,11 +43,11 @@ def measure(
         return months.undated(project, version.version, day, book, findings)
     bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
     book = with_columns_of(bundle.schema, book)
-    generation = build_features(project, book, day)
+    feature_version = build_features(project, book, day)
     month = months.choose_month(book, day, given=as_of is not None)
     with step("Comparing the month with training, and back-testing"):
-        watch = Watch(project, book, generation, version.version, bundle, reference, month, day)
-        return months.measure(watch, findings)
+        context = MonthContext(project, book, feature_version, version.version, bundle, reference, month, day)
+        return months.measure(context, findings)
 
 
 def _read(project: Project, as_of: date) -> tuple[Book, list[Finding]]:
@@ -58,7 +58,7 @@ def _read(project: Project, as_of: date) -> tuple[Book, list[Finding]]:
 def _report(project: Project, month: months.Month) -> dict[str, Any]:
     """Gives what `monitor --json` prints."""
     with step("Writing the reports"):
-        from monitoring import workspace
+        from spillover.monitoring.drift import workspace
 
         evidently = evidently_path(project, month)
         workspace.publish(project, month, evidently)

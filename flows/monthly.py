@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
-from book.memory import release
-from book.progress import step
-from book.project import Project
-from flows import cluster, refreshing, retraining, services, spreading
-from models.candidates import Candidate
-from models.dataset import Dataset, draw_sample
+from spillover.core.memory import release
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.flows.runtime import cluster, cluster_jobs
+from spillover.flows.steps import refreshing, retraining, services
+from spillover.models.training.candidates import Candidate
+from spillover.models.training.dataset import Dataset, draw_sample
 
 # Takes a step's name, its function and the function's arguments.
 Runner = Callable[..., Any]
@@ -23,8 +24,8 @@ def refresh(project: Project, as_of: date, run: Runner = directly) -> dict[str, 
     with project.lock():
         services.check(project, "redis")
         book = run("validate", refreshing.accept_book, project, as_of)
-        generation = run("materialise", refreshing.build_features, project, book, as_of)
-        return run("publish", refreshing.publish_features, project, generation, as_of)
+        feature_version = run("materialise", refreshing.build_features, project, book, as_of)
+        return run("publish", refreshing.publish_features, project, feature_version, as_of)
 
 
 def retrain(
@@ -39,7 +40,7 @@ def retrain(
         if version := retraining.repeated(project, dataset, as_of, key):
             return retraining.summary(project, version, promoted=False)
         if workers:
-            run("train on the cluster", spreading.candidates, project, dataset, as_of, names, seed)
+            run("train on the cluster", cluster_jobs.candidates, project, dataset, as_of, names, seed)
         with step("Joining the training rows in Feast"):
             run("join", lambda: dataset.examples)
         candidates: dict[str, Candidate] = {}
@@ -58,7 +59,7 @@ def prepare_dataset(project: Project, as_of: date, run: Runner = directly) -> Da
     book = run("validate", refreshing.accept_book, project, as_of)
     sample = run("split", draw_sample, project, book, as_of)
     release()
-    generation = run("materialise", refreshing.build_features, project, book, as_of)
+    feature_version = run("materialise", refreshing.build_features, project, book, as_of)
     del book
     release()
-    return Dataset(project, generation, sample)
+    return Dataset(project, feature_version, sample)

@@ -10,8 +10,9 @@ from prefect import flow, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
-from book.project import Project
-from flows import failures, monitoring, monthly, studies
+from spillover.core.project import Project
+from spillover.flows import monitoring, monthly, studies
+from spillover.flows.runtime import failures
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -11,11 +11,11 @@ from typing import Any
 from prefect import flow, runtime, task
 from prefect.cache_policies import NO_CACHE
 
-from book.errors import Busy, InputError
-from book.progress import say
-from book.project import Project
-from flows import failures, interrupted
-from flows.environment import log_file, prepare
+from spillover.core.errors import Busy, InputError
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.flows.runtime import failures, interrupted
+from spillover.flows.runtime.environment import log_file, prepare
 
 LOCK_POLL_SECONDS = 2
 CLEAN = "clean-up"
@@ -48,7 +48,7 @@ def _run(name: str, folder: Path, timezone: str) -> None:
     UNTIL_EXIT.enter_context(interrupted.announced(project, runtime.flow_run.id))
     say(f"Starting {name} as of {as_of}.")
     try:
-        from flows import pipelines
+        from spillover.flows import pipelines
 
         settings = project.settings.schedule
         # A flow's own retries take no condition, and are fixed before the project is known.
@@ -85,7 +85,7 @@ def _fail(project: Project, name: str, as_of: date, error: Exception) -> None:
 
 
 def _tidy(project: Project, as_of: date) -> None:
-    from flows import cleaning
+    from spillover.flows.steps import cleaning
 
     # If another run has taken the project meanwhile, the next one cleans up.
     with suppress(Busy):

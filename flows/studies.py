@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from book import pages
-from book.errors import InputError
-from book.files import write_text
-from book.progress import say
-from book.project import Project
-from book.spreadsheets import write_csv
-from flows import cluster, services, spreading
-from flows.monthly import Runner, directly, prepare_dataset
-from flows.retraining import candidate_names
-from models import explain
-from models.comparison import Trial, run_trial, tabulate
-from models.dataset import Dataset
-from models.grid import REFERENCE, TABLES, Variant, variants
-from models.intervals import METRICS, RESAMPLES
-from models.split import WINDOWS
+from spillover.core import pages
+from spillover.core.errors import InputError
+from spillover.core.files import write_text
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.core.spreadsheets import write_csv
+from spillover.flows.monthly import Runner, directly, prepare_dataset
+from spillover.flows.runtime import cluster, cluster_jobs
+from spillover.flows.steps import services
+from spillover.flows.steps.retraining import candidate_names
+from spillover.models import explain
+from spillover.models.training.comparison import Trial, run_trial, tabulate
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.grid import REFERENCE, TABLES, Variant, variants
+from spillover.models.training.intervals import METRICS, RESAMPLES
+from spillover.models.training.split import WINDOWS
 
 
 def compare(
@@ -40,14 +41,14 @@ def compare(
         dataset = prepare_dataset(project, as_of, run)
         chosen = [
             variant
-            for variant in variants(dataset.layout)
+            for variant in variants(dataset.spec)
             if variant.label == REFERENCE
             or ((not models or variant.model in models) and (not tables or variant.table in tables))
         ]
         if workers:
             run(
                 "train on the cluster",
-                spreading.trials,
+                cluster_jobs.trials,
                 project,
                 dataset,
                 as_of,
@@ -91,18 +92,18 @@ def tune(
 def _tune(
     project: Project, dataset: Dataset, as_of: date, name: str, seconds: float, trials: int | None
 ) -> dict[str, Any]:
-    from models.tracking import Tracking
-    from models.tuning import Attempt, search
+    from spillover.models.registry.tracking import Tracking
+    from spillover.models.training.tuning import Attempt, search
 
     tracking, settings = Tracking(project), project.settings
 
     def report(attempt: Attempt) -> None:
         say(f"{name}: validation AUC {attempt.validation_auc:.4f} with {attempt.options or 'the defaults'}")
-        parameters = {"model": name, "book": dataset.generation.book} | attempt.options
+        parameters = {"model": name, "book": dataset.feature_version.book} | attempt.options
         tracking.log_run("tune", name, parameters, {"validation_auc": attempt.validation_auc})
 
     limits: dict[str, Any] = {"seed": settings.training.seed, "seconds": seconds, "trials": trials}
-    limits["spread"] = spreading.attempts(project, dataset, as_of, name, settings.training.seed)
+    limits["spread"] = cluster_jobs.attempts(project, dataset, as_of, name, settings.training.seed)
     attempts = search(name, settings.models.get(name, {}), *dataset.for_fitting(), report=report, **limits)
     best = max(attempts, key=lambda attempt: attempt.validation_auc)
     return {
@@ -148,7 +149,7 @@ def _report(
         as_of=as_of,
         rows=rows,
         defaults=int(test.defaults.sum()),
-        out_of_time=dataset.generation.dated,
+        out_of_time=dataset.feature_version.dated,
         cutoff=project.settings.training.cutoff,
         resamples=RESAMPLES,
         seeds=len(results[0][1]),

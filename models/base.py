@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from features.examples import Examples
-from features.layout import Layout
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Model(ABC):
     # A frozen dataclass, which `[models.NAME]` in the settings fills.
     Options: ClassVar[type]
 
-    def __init__(self, layout: Layout, options: Any = None) -> None:
-        self.layout = layout
+    def __init__(self, spec: FeatureSpec, options: Any = None) -> None:
+        self.spec = spec
         self.options = options or self.Options()
 
     @abstractmethod
@@ -45,7 +45,7 @@ class Model(ABC):
 
     @abstractmethod
     def attributions(self, examples: Examples) -> np.ndarray:
-        """Rows x `Layout.factors`: how far each factor moves the logit from a typical application's."""
+        """Rows x `FeatureSpec.factors`: how far each factor moves the logit from a typical application's."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:

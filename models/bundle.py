@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from book.errors import InputError
-from book.files import checksum, digest, read_json, write_json
-from book.tables import Schema
-from features.examples import Examples
-from features.layout import Layout
-from models.base import Model
-from models.calibration import Calibration
-from models.catalogue import make_model
+from spillover.core.errors import InputError
+from spillover.core.files import checksum, digest, read_json, write_json
+from spillover.data.tables import Schema
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.models.base import Model
+from spillover.models.calibration import Calibration
+from spillover.models.catalogue import make_model
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -34,8 +34,8 @@ class Bundle:
     usually_blank: list[str] = field(default_factory=list)
 
     @property
-    def layout(self) -> Layout:
-        return self.model.layout
+    def spec(self) -> FeatureSpec:
+        return self.model.spec
 
     def pds(self, examples: Examples) -> np.ndarray:
         return self.pds_from(self.model.logits(examples), examples)
@@ -45,7 +45,7 @@ class Bundle:
         return np.where(examples.in_default, 1.0, self.calibration.pds(logits))
 
     def attributions(self, examples: Examples) -> np.ndarray:
-        """Rows x `layout.factors`, in log-odds of the calibrated PD."""
+        """Rows x `spec.factors`, in log-odds of the calibrated PD."""
         return self.calibration.slope * self.model.attributions(examples)
 
     def save(self, folder: Path) -> None:
@@ -57,7 +57,7 @@ class Bundle:
         }
         parts = {
             "options": self.model.options,
-            "layout": self.layout,
+            "layout": self.spec,
             "calibration": self.calibration,
             "schema": self.schema,
         }
@@ -72,7 +72,7 @@ class Bundle:
             raise InputError(
                 f"{folder} has format {found}, and this release reads format {FORMAT}. Upgrade Spillover."
             )
-        model = make_model(stored["name"], Layout.from_json(stored.pop("layout")), stored.pop("options"))
+        model = make_model(stored["name"], FeatureSpec.from_json(stored.pop("layout")), stored.pop("options"))
         model.load(folder)
         parts = {
             "calibration": Calibration(**stored["calibration"]),

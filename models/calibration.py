@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from models.metrics import log_loss
+from spillover.models.metrics import log_loss
 
 # The prior deviation of the slope's logarithm. It keeps a small validation window from flattening the PDs.
 SLOPE_DEVIATION = 0.5

@@ -6,25 +6,25 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from book.contracts import nearest
-from book.errors import InputError
-from book.settings import describe
-from features.layout import Layout
-from models.base import Model
+from spillover.core.contracts import nearest
+from spillover.core.errors import InputError
+from spillover.core.settings import describe
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.models.base import Model
 
 MODELS = {
-    "logistic": "models.logistic:Logistic",
-    "scorecard": "models.scorecard:Scorecard",
-    "random-forest": "models.trees:RandomForest",
-    "xgboost": "models.trees:Boosted",
-    "dnn": "models.neural.dnn:Dnn",
-    "xgboost-graph": "models.trees:BoostedGraph",
-    "rgcn": "models.neural.rgcn:Rgcn",
-    "fusion": "models.neural.fusion:Fusion",
-    "homophily-gat": "models.neural.homophily:HomophilyGat",
-    "mixr": "models.neural.mixr:Mixr",
-    "hg-dra": "models.neural.hg_dra:HgDra",
-    "blend": "models.blend:Blend",
+    "logistic": "spillover.models.estimators.logistic:Logistic",
+    "scorecard": "spillover.models.estimators.scorecard:Scorecard",
+    "random-forest": "spillover.models.estimators.trees:RandomForest",
+    "xgboost": "spillover.models.estimators.trees:Boosted",
+    "dnn": "spillover.models.neural.architectures.dnn:Dnn",
+    "xgboost-graph": "spillover.models.estimators.trees:BoostedGraph",
+    "rgcn": "spillover.models.neural.architectures.rgcn:Rgcn",
+    "fusion": "spillover.models.neural.architectures.fusion:Fusion",
+    "homophily-gat": "spillover.models.neural.architectures.homophily:HomophilyGat",
+    "mixr": "spillover.models.neural.architectures.mixr:Mixr",
+    "hg-dra": "spillover.models.neural.architectures.hg_dra:HgDra",
+    "blend": "spillover.models.estimators.blend:Blend",
 }
 # Simplest first, since a tie on validation goes to the earlier.
 DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "blend")
@@ -60,5 +60,5 @@ def _refuse_unknown_keys(options: Any, given: dict[str, Any], section: str) -> N
             _refuse_unknown_keys(known[key], value, f"{section}.{key}")
 
 
-def make_model(name: str, layout: Layout, options: dict[str, Any] | None = None) -> Model:
-    return model_class(name)(layout, parse_options(name, options or {}))
+def make_model(name: str, spec: FeatureSpec, options: dict[str, Any] | None = None) -> Model:
+    return model_class(name)(spec, parse_options(name, options or {}))

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from features import names
-from features.assemble import family_means
-from features.examples import Examples, Neighbours
-from features.layout import Layout
-from features.ragged import Ragged
-from models.bundle import Bundle
+from spillover.features import names
+from spillover.features.dataset.assemble import family_means
+from spillover.features.dataset.examples import Examples, Neighbours
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.ragged import Ragged
+from spillover.models.bundle import Bundle
 
 SAMPLE = 1000
 
@@ -22,13 +22,13 @@ def spread(examples: Examples, most: int = SAMPLE) -> Examples:
 
 def importance(bundle: Bundle, examples: Examples) -> pd.Series:
     """The mean absolute attribution of each factor that the model reads, largest first, over a sample."""
-    means = pd.Series(abs(bundle.attributions(spread(examples))).mean(axis=0), bundle.layout.factors)
+    means = pd.Series(abs(bundle.attributions(spread(examples))).mean(axis=0), bundle.spec.factors)
     return means[means.index.isin(bundle.model.inputs)].sort_values(ascending=False, kind="stable")
 
 
-def network_factors(layout: Layout) -> np.ndarray:
+def network_factors(spec: FeatureSpec) -> np.ndarray:
     """Marks the factors that come from other firms."""
-    return ~np.isin(layout.factors, layout.columns_in("own"))
+    return ~np.isin(spec.factors, spec.columns_in("own"))
 
 
 def network_contribution(bundle: Bundle, examples: Examples) -> tuple[np.ndarray, str]:
@@ -37,7 +37,7 @@ def network_contribution(bundle: Bundle, examples: Examples) -> tuple[np.ndarray
     if by_norms is not None:
         return by_norms, "the relative norms of the two cross-attention outputs, as in the fusion paper"
     moves = abs(bundle.attributions(examples))
-    share = moves[:, network_factors(bundle.layout)].sum(axis=1) / moves.sum(axis=1).clip(1e-12)
+    share = moves[:, network_factors(bundle.spec)].sum(axis=1) / moves.sum(axis=1).clip(1e-12)
     return share, "the network factors' share of the absolute attributions"
 
 
@@ -46,7 +46,7 @@ def contagion(examples: Examples, pds: np.ndarray, defaults: np.ndarray) -> pd.D
 
     def exposed(relation: str) -> np.ndarray:
         name = names.network("defaults", relation)
-        return examples.column(name) > 0 if name in examples.layout.roles else np.zeros(len(examples), bool)
+        return examples.column(name) > 0 if name in examples.spec.roles else np.zeros(len(examples), bool)
 
     payer, payee = exposed(names.PAYER), exposed(names.PAYEE)
     groups = {
@@ -58,7 +58,7 @@ def contagion(examples: Examples, pds: np.ndarray, defaults: np.ndarray) -> pd.D
     rows = [
         (name, int(inside.sum()), pds[inside].mean(), np.median(pds[inside]), defaults[inside].mean())
         for name, inside in groups.items()
-        if inside.any() and names.PAYER in examples.layout.families
+        if inside.any() and names.PAYER in examples.spec.families
     ]
     return pd.DataFrame(rows, columns=["exposed_to", "applications", "mean_pd", "median_pd", "default_rate"])
 
@@ -68,7 +68,7 @@ def attention_by_relation(bundle: Bundle, examples: Examples) -> pd.Series:
     attention = bundle.model.attention(examples)
     if attention is None or not len(attention):
         return pd.Series(dtype=float)
-    relations = np.array(bundle.layout.relations)[examples.edges.cells["relation"]]
+    relations = np.array(bundle.spec.relations)[examples.edges.cells["relation"]]
     return (pd.Series(attention).groupby(relations).sum() / attention.sum()).sort_values(ascending=False)
 
 
@@ -88,7 +88,7 @@ def neighbour_effects(bundle: Bundle, examples: Examples) -> pd.DataFrame:
     columns = {
         "row": rows,
         "neighbour": examples.neighbours.ids[edges["node"]],
-        "relation": np.array(bundle.layout.relations, object)[edges["relation"]],
+        "relation": np.array(bundle.spec.relations, object)[edges["relation"]],
         "share": edges["share"].astype(float),
         "effect": effect,
         "attention": attention.astype(float),
@@ -115,10 +115,8 @@ def similar_borrowers(bundle: Bundle, examples: Examples) -> pd.DataFrame:
 
 def _each_made_typical(bundle: Bundle, examples: Examples) -> Examples:
     """A copy of an application for each of its edges, in which that edge leads to a typical neighbour."""
-    layout, around, edges = examples.layout, examples.neighbours, examples.edges
-    typical = [
-        [bundle.typical[names.neighbours(f, name)] for name in layout.profile] for f in layout.families
-    ]
+    spec, around, edges = examples.spec, examples.neighbours, examples.edges
+    typical = [[bundle.typical[names.neighbours(f, name)] for name in spec.profile] for f in spec.families]
     stand_ins = np.array(typical, np.float32)
     neighbours = Neighbours(
         np.append(around.ids, [None] * len(stand_ins)),
@@ -128,19 +126,19 @@ def _each_made_typical(bundle: Bundle, examples: Examples) -> Examples:
     )
     copies = replace(examples.take(edges.owners), neighbours=neighbours)
     changed = copies.edges.starts[:-1] + np.arange(len(edges.cells)) - edges.starts[edges.owners]
-    copies.edges.cells["node"][changed] = len(around.ids) + layout.relation_families[edges.cells["relation"]]
-    means = family_means(copies.edges, neighbours.profiles, layout)
+    copies.edges.cells["node"][changed] = len(around.ids) + spec.relation_families[edges.cells["relation"]]
+    means = family_means(copies.edges, neighbours.profiles, spec)
     copies.table[:, -means.shape[1] :] = means
     for measure, figure, by_share in (
         ("defaults", names.DEFAULTED, False),
         ("defaulted_share", names.DEFAULTED, True),
         ("recently_defaulted_share", names.DEFAULT_RECENCY, True),
     ):
-        if figure not in layout.profile:
+        if figure not in spec.profile:
             continue
-        part = np.sinh(around.profiles[edges.cells["node"], layout.profile.index(figure)])
+        part = np.sinh(around.profiles[edges.cells["node"], spec.profile.index(figure)])
         part = part * edges.cells["share"] if by_share else part
-        places = np.array([layout.places.get(names.network(measure, r), -1) for r in layout.relations])
+        places = np.array([spec.places.get(names.network(measure, r), -1) for r in spec.relations])
         rows = np.flatnonzero(places[edges.cells["relation"]] >= 0)
         at = rows, places[edges.cells["relation"][rows]]
         # Rounding must not leave a trace of the default for a tree to split on.

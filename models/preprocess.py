@@ -10,12 +10,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from book.errors import InputError
-from features import names
-from features.examples import Examples
-from features.layout import Layout
-from models.base import Labelled
-from models.categories import MISSING, Encoding
+from spillover.core.errors import InputError
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.models.base import Labelled
+from spillover.models.categories import MISSING, Encoding
 
 # `paper`: the fusion paper's steps. `dense`: the same, but no column is dropped. `trees`: raw numbers with NaN.
 Recipe = Literal["paper", "dense", "trees"]
@@ -54,9 +54,9 @@ class Preprocessor:
 
     @classmethod
     def fit(cls, train: Labelled, columns: Collection[str], recipe: Recipe) -> "Preprocessor":
-        examples, layout = train.examples, train.examples.layout
+        examples, spec = train.examples, train.examples.spec
         numbers, flags, categories = [], [], {}
-        for at, name in enumerate(layout.columns):
+        for at, name in enumerate(spec.columns):
             if name not in columns:
                 continue
             values = examples.table[:, at]
@@ -69,7 +69,7 @@ class Preprocessor:
             varies = known.min() < known.max() or (recipe == "trees" and missing > 0)
             if varies and not (recipe == "paper" and missing >= FLAG_ONLY_FROM):
                 numbers.append(Number(name) if recipe == "trees" else _number(name, known))
-        for at, column in enumerate(layout.categories):
+        for at, column in enumerate(spec.categories):
             if column.name not in columns:
                 continue
             values = examples.categories[:, at]
@@ -126,10 +126,10 @@ class Preprocessor:
         counts = [names.counts_defaults(name) for name in self.sources] or [False]
         return (np.array(counts) & ~self.dummies).tolist()
 
-    def by_factor(self, by_output: np.ndarray, layout: Layout) -> np.ndarray:
-        """Add up attributions to outputs into attributions to `layout.factors`."""
-        totals = np.zeros((len(layout.factors), len(by_output)))
-        np.add.at(totals, [layout.places[name] for name in self.sources], by_output.T[: len(self.sources)])
+    def by_factor(self, by_output: np.ndarray, spec: FeatureSpec) -> np.ndarray:
+        """Add up attributions to outputs into attributions to `spec.factors`."""
+        totals = np.zeros((len(spec.factors), len(by_output)))
+        np.add.at(totals, [spec.places[name] for name in self.sources], by_output.T[: len(self.sources)])
         return totals.T
 
     def save(self, folder: Path) -> None:
@@ -163,7 +163,7 @@ class Preprocessor:
         }
 
     def _all(self, examples: Examples, defaults: np.ndarray | None) -> np.ndarray:
-        places, fitted = examples.layout.places, self._arrays
+        places, fitted = examples.spec.places, self._arrays
         try:
             values = examples.table.take([places[number.name] for number in self.numbers], axis=1)
         except KeyError as error:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from book.files import read_json, write_json
-from book.findings import Finding
-from book.project import Project
-from book.tables import Book
-from features.days import first_day, month_name, month_of, to_day, to_days
-from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Check, worst
+from spillover.core.files import read_json, write_json
+from spillover.core.project import Project
+from spillover.data.findings import Finding
+from spillover.data.tables import Book
+from spillover.features.days import first_day, month_name, month_of, to_day, to_days
+from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Check, worst
 
 if TYPE_CHECKING:
-    from monitoring.watch import Watch
+    from spillover.monitoring.context import MonthContext
 
 UNDATED = "undated"
 CHECKS = {
@@ -58,36 +58,36 @@ def choose_month(book: Book, as_of: date, given: bool) -> int:
     return latest - 1 if later.sum() >= 10 and whole[-1] == days[-1] else latest
 
 
-def measure(watch: "Watch", findings: Sequence[Finding] = ()) -> Month:
-    from monitoring.drift.delivery import check_delivery
-    from monitoring.drift.inputs import check_columns, check_scores
-    from monitoring.drift.network import check_network
-    from monitoring.drift.requests import check_requests
-    from monitoring.outcomes.backtests import check_cohorts
-    from monitoring.outcomes.early import check_early_defaults
+def measure(context: "MonthContext", findings: Sequence[Finding] = ()) -> Month:
+    from spillover.monitoring.drift.delivery import check_delivery
+    from spillover.monitoring.drift.inputs import check_columns, check_scores
+    from spillover.monitoring.drift.network import check_network
+    from spillover.monitoring.drift.requests import check_requests
+    from spillover.monitoring.outcomes.backtests import check_cohorts
+    from spillover.monitoring.outcomes.early import check_early_defaults
 
     checks = {
         "delivery": check_delivery(findings),
-        "network": check_network(watch),
-        "scores": check_scores(watch),
-        "columns": check_columns(watch),
-        "requests": check_requests(watch),
-        "early": check_early_defaults(watch),
-        "cohorts": check_cohorts(watch),
+        "network": check_network(context),
+        "scores": check_scores(context),
+        "columns": check_columns(context),
+        "requests": check_requests(context),
+        "early": check_early_defaults(context),
+        "cohorts": check_cohorts(context),
     }
-    inside = watch.months == watch.month
+    inside = context.months == context.month
     about = {
-        "month": month_name(watch.month),
-        **_counts(watch.book.applications[inside]),
-        "in_default": int(watch.in_default[inside].sum()),
-        "static_tables": sorted({*watch.book.schema.static, *watch.bundle.schema.static}),
-        "seen_in_training": first_day(watch.month) <= watch.reference.tested_through,
+        "month": month_name(context.month),
+        **_counts(context.book.applications[inside]),
+        "in_default": int(context.in_default[inside].sum()),
+        "static_tables": sorted({*context.book.schema.static, *context.bundle.schema.static}),
+        "seen_in_training": first_day(context.month) <= context.reference.tested_through,
     }
-    return _conclude(watch.project, watch.version, watch.as_of, checks, about)
+    return _conclude(context.project, context.version, context.as_of, checks, about)
 
 
 def undated(project: Project, version: str, as_of: date, book: Book, findings: Sequence[Finding]) -> Month:
-    from monitoring.drift.delivery import check_delivery
+    from spillover.monitoring.drift.delivery import check_delivery
 
     why = "The applications have no `date`, so there is no month to compare. Map one under [tables.applications]."
     checks = {"delivery": check_delivery(findings), "columns": Check({"columns": []}, lacking=why)}

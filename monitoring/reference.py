@@ -6,23 +6,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from book import versions
-from book.errors import InputError
-from book.files import read_json, write_json
-from book.project import Project
-from book.tables import Schema
-from features import names
-from features.archive import Archive
-from features.assemble import Applications, assemble
-from features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
-from features.examples import Examples
-from features.layout import Layout
-from features.spells import Spells
-from models.bundle import Bundle
-from models.dataset import Dataset
-from models.explain import importance, spread
-from models.metrics import auc, auc_error
-from monitoring.drift.bins import Bins
+from spillover.core.errors import InputError
+from spillover.core.files import read_json, write_json
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.data.tables import Schema
+from spillover.features import names
+from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
+from spillover.features.history.default_episodes import DefaultEpisodes
+from spillover.features.store.offline import OfflineStore
+from spillover.models.bundle import Bundle
+from spillover.models.explain import importance, spread
+from spillover.models.metrics import auc, auc_error
+from spillover.models.training.dataset import Dataset
+from spillover.monitoring.drift.bins import Bins
 
 REFERENCE = "reference.json"
 MOST_ROWS = 50_000
@@ -68,10 +68,10 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     scores = pds[loans]
     if len(latest) > len(loans):
         scores = np.append(scores, bundle.pds(latest.take(np.arange(len(loans), len(latest)))))
-    values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.layout)}
+    values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.spec)}
     ranks = grade_ranks(bundle, pds)
     # Should the book gain dates later, any of its rows may be one that this version learned from.
-    days = dataset.applications.days if dataset.generation.dated else np.full(len(pds), NEVER)
+    days = dataset.applications.days if dataset.feature_version.dated else np.full(len(pds), NEVER)
     reference = Reference(
         columns={name: Bins.fit(column) for name, column in values.items()},
         importance=importance(bundle, spread(latest, IMPORTANCE_ROWS)).astype(float).to_dict(),
@@ -89,8 +89,8 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     write_json(folder / REFERENCE, asdict(reference))
 
 
-def lenders_columns(layout: Layout) -> list[str]:
-    return [column.name for column in (*layout.numbers, *layout.categories)]
+def lenders_columns(spec: FeatureSpec) -> list[str]:
+    return [column.name for column in (*spec.numbers, *spec.categories)]
 
 
 def watched_values(examples: Examples, bundle: Bundle) -> dict[str, np.ndarray]:
@@ -99,20 +99,20 @@ def watched_values(examples: Examples, bundle: Bundle) -> dict[str, np.ndarray]:
     A group's statistics are left out. All its applicants of a month share them, so a month is no sample of them.
     So are neighbours' figures of their related companies, which one nominee's holdings move for everyone at once.
     """
-    layout = examples.layout
-    wanted = {*lenders_columns(layout), *bundle.model.inputs} - {
+    spec = examples.spec
+    wanted = {*lenders_columns(spec), *bundle.model.inputs} - {
         names.neighbours(family, figure)
-        for family in layout.families
-        for figure in layout.neighbour_figures
+        for family in spec.families
+        for figure in spec.neighbour_figures
         if figure.startswith(names.NETWORK) and names.relation_of(figure) == names.CO_OWNED
     }
     numbers = {
         # Neighbours' means lose their rounding noise, and go back from the asinh scale to the lender's units.
         name: np.sinh(examples.column(name).round(4)) if role == "neighbours" else examples.column(name)
-        for name, role in layout.roles.items()
-        if (name in wanted or name.startswith(names.DEGREE)) and (role != "network" or name in layout.network)
+        for name, role in spec.roles.items()
+        if (name in wanted or name.startswith(names.DEGREE)) and (role != "network" or name in spec.network)
     }
-    return numbers | {column.name: examples.categories[:, at] for at, column in enumerate(layout.categories)}
+    return numbers | {column.name: examples.categories[:, at] for at, column in enumerate(spec.categories)}
 
 
 def unlinked_counts(examples: Examples) -> np.ndarray:
@@ -125,18 +125,18 @@ def grade_ranks(bundle: Bundle, pds: np.ndarray) -> np.ndarray:
     return np.where(pds < 1, pd.Index(scale).get_indexer(bundle.calibration.grade(pds)), len(scale))
 
 
-def news_days(rows: pd.DataFrame, schema: Schema, spells: Spells, firms: np.ndarray) -> np.ndarray:
+def news_days(rows: pd.DataFrame, schema: Schema, episodes: DefaultEpisodes, firms: np.ndarray) -> np.ndarray:
     """When the lender learned of each loan's default, or `NEVER`. A young loan can show no default before that."""
     if "defaults" in schema.tables:
-        return spells.next_learned(firms, to_days(rows["date"]))
+        return episodes.next_learned(firms, to_days(rows["date"]))
     return to_days(rows["default_date"])
 
 
 def _declined(project: Project, dataset: Dataset) -> pd.DataFrame:
     rows = dataset.sample.rows
-    if "booked" not in rows or not dataset.generation.dated:
+    if "booked" not in rows or not dataset.feature_version.dated:
         return rows.iloc[:0]
-    rows = versions.load(project, dataset.generation.book, ["applications"]).applications
+    rows = versions.load(project, dataset.feature_version.book, ["applications"]).applications
     return rows[rows["booked"] != 1]
 
 
@@ -152,19 +152,19 @@ def _applicants(
         inside = (theirs >= days.min()) & (theirs <= days.max())
         declined = declined[inside & np.isin(month_of(theirs), month_of(days))]
     step = (len(loans) + len(declined)) // MOST_ROWS + 1
-    parts, generation = [dataset.examples.take(loans[::step])], dataset.generation
+    parts, feature_version = [dataset.examples.take(loans[::step])], dataset.feature_version
     if len(declined):
         asked = Applications.of(declined.iloc[::step])
-        others = assemble(asked, Archive(project, generation), generation, dataset.layout)
+        others = assemble(asked, OfflineStore(project, feature_version), feature_version, dataset.spec)
         parts.append(others.take(np.flatnonzero(~others.in_default)))
     return Examples.concat(parts), loans[::step]
 
 
 def _default_curve(dataset: Dataset, horizon_months: int) -> list[float]:
-    rows, generation = dataset.sample.rows, dataset.generation
-    if "default_date" not in rows and "defaults" not in generation.schema.tables:
+    rows, feature_version = dataset.sample.rows, dataset.feature_version
+    if "default_date" not in rows and "defaults" not in feature_version.schema.tables:
         return []
-    learned = news_days(rows, generation.schema, generation.register.spells, dataset.firms)
+    learned = news_days(rows, feature_version.schema, feature_version.same_day.episodes, dataset.firms)
     waited = (learned - dataset.applications.days)[dataset.outcomes == 1]
     months = np.ceil(waited / DAYS_IN_MONTH).clip(1, horizon_months).astype(int)
     return (np.bincount(months, minlength=horizon_months + 1).cumsum() / len(rows)).tolist()

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from book.contracts import column_name, nearest
-from book.errors import InputError
-from book.settings import Settings
-from features.examples import Examples
-from features.layout import Column, Layout
-from serving.wording import label
+from spillover.core.contracts import column_name, nearest
+from spillover.core.errors import InputError
+from spillover.core.settings import Settings
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.serving.reasons.wording import label
 
 PREFIX = "segment."
 MISSING = "(missing)"
@@ -21,13 +21,13 @@ SIZE_WORDS = ("revenue", "turnover", "sales", "assets", "employees", "emp", "cap
 SECTOR_WORDS = ("sector", "industry", "naics", "nace", "sic", "cnae")
 
 
-def segment_columns(settings: Settings, layout: Layout) -> list[tuple[str, Column]]:
+def segment_columns(settings: Settings, spec: FeatureSpec) -> list[tuple[str, Column]]:
     """Each segmenting column of the lender's, with its title."""
     chosen = settings.segments
     found = [
-        ("size", _named(chosen.size, layout) if chosen.size else _guessed(SIZE_WORDS, layout.numbers)),
-        ("sector", sector_column(settings, layout)),
-        *(("", _named(name, layout)) for name in chosen.others),
+        ("size", _named(chosen.size, spec) if chosen.size else _guessed(SIZE_WORDS, spec.numbers)),
+        ("sector", sector_column(settings, spec)),
+        *(("", _named(name, spec)) for name in chosen.others),
     ]
     return [
         (f"{role} ({label(column, settings.labels)})" if role else label(column, settings.labels), column)
@@ -36,20 +36,20 @@ def segment_columns(settings: Settings, layout: Layout) -> list[tuple[str, Colum
     ]
 
 
-def sector_column(settings: Settings, layout: Layout) -> Column | None:
+def sector_column(settings: Settings, spec: FeatureSpec) -> Column | None:
     chosen = settings.segments.sector
-    return _named(chosen, layout) if chosen else _guessed(SECTOR_WORDS, layout.categories)
+    return _named(chosen, spec) if chosen else _guessed(SECTOR_WORDS, spec.categories)
 
 
 def segments(settings: Settings, examples: Examples, new_firm: np.ndarray) -> dict[str, pd.Categorical]:
     """By column name, each example's segment."""
-    layout, found = examples.layout, {}
-    for title, column in segment_columns(settings, layout):
-        if column in layout.numbers:
+    spec, found = examples.spec, {}
+    for title, column in segment_columns(settings, spec):
+        if column in spec.numbers:
             found[title] = bands(pd.Series(examples.column(column.name), dtype=float))
         else:
-            found[title] = bands(_sectors(pd.Series(examples.categories[:, layout.categories.index(column)])))
-    if layout.relations:
+            found[title] = bands(_sectors(pd.Series(examples.categories[:, spec.categories.index(column)])))
+    if spec.relations:
         found["network"] = pd.Categorical(np.where(examples.edges.lengths > 0, "linked", "no links"))
     if not new_firm.all():
         found["firm"] = pd.Categorical(np.where(new_firm, "never seen in training", "seen in training"))
@@ -86,8 +86,8 @@ def parts(rows: pd.DataFrame, prefix: str = PREFIX) -> list[tuple[str, str, pd.D
     ]
 
 
-def _named(name: str, layout: Layout) -> Column:
-    known = {column.name: column for column in (*layout.numbers, *layout.categories)}
+def _named(name: str, spec: FeatureSpec) -> Column:
+    known = {column.name: column for column in (*spec.numbers, *spec.categories)}
     if column_name(name) not in known:
         hint = f"Did you mean `{nearest(name, known)}`?" if known else "Remove it."
         raise InputError(f"[segments]: `{name}` is not a feature of applications or firms. {hint}")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from models.metrics import auc, auc_error
+from spillover.models.metrics import auc, auc_error
 
 NAN = float("nan")
 

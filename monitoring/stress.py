@@ -6,22 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from book import versions
-from book.contracts import column_name, nearest
-from book.errors import InputError
-from book.progress import step
-from book.project import Project
-from features.archive import Archive, Supposed
-from features.assemble import Applications
-from features.days import NEVER, first_day, to_days
-from features.generation import Generation
-from features.history import History, own
-from features.keys import text_keys
-from features.network import Network
-from features.rows import RECORD_TABLES
-from models.bundle import Bundle
-from models.registry import Registry, Version
-from monitoring.holdout import missing_input, pds_of, resolved
+from spillover.core.contracts import column_name, nearest
+from spillover.core.errors import InputError
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.features.dataset.assemble import Applications
+from spillover.features.days import NEVER, first_day, to_days
+from spillover.features.graph.network import Network
+from spillover.features.history.history import History, own
+from spillover.features.keys import text_keys
+from spillover.features.rows import RECORD_TABLES
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import OfflineStore, ScenarioStore
+from spillover.models.bundle import Bundle
+from spillover.models.registry.versions import Registry, Version
+from spillover.monitoring.promotion.holdout import missing_input, pds_of, resolved
 
 LISTED = 8
 SHARE = "share."
@@ -51,27 +51,32 @@ def run_stress(
         raise InputError("Say who defaults: --firm ID, --sector NAME or --where COLUMN=VALUE.")
     registry = Registry(project)
     version = registry.get(which)
-    bundle, generation = (
+    bundle, feature_version = (
         registry.load(version),
-        Generation.open(project, str(registry.ledger.state().generation)),
+        FeatureVersion.open(project, str(registry.ledger.state().generation)),
     )
-    if missing := missing_input(bundle, generation.schema):
+    if missing := missing_input(bundle, feature_version.schema):
         raise InputError(f"Version {version.version} reads {missing}, which the current book does not have.")
-    book, month = versions.load(project, generation.book), generation.month
+    book, month = versions.load(project, feature_version.book), feature_version.month
     if "firm_id" not in book.applications:
         raise InputError(
             "The applications have no `firm_id`, so the model reads no network of firms "
             "and there are no neighbours to rescore."
         )
-    history = History(book, generation.horizon_months)
-    named = resolved(project, generation, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
+    history = History(book, feature_version.horizon_months)
+    named = resolved(project, feature_version, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
     chosen = np.union1d(_named(history, named["firm_id"].tolist()), _matching(history, where, month))
-    latest = _borrowers(resolved(project, generation, book.applications), generation, history, chosen)
+    latest = _borrowers(
+        resolved(project, feature_version, book.applications), feature_version, history, chosen
+    )
     with step(f"Rescoring {len(latest):,} borrowers"):
         applications = Applications.of(latest.drop(columns="date", errors="ignore"), int(first_day(month)))
-        supposed = Supposed(project, generation, history.with_defaults(chosen, first_day(month) - 1))
+        supposed = ScenarioStore(
+            project, feature_version, history.with_defaults(chosen, first_day(month) - 1)
+        )
         before, after = (
-            pds_of(bundle, applications, source) for source in (Archive(project, generation), supposed)
+            pds_of(bundle, applications, source)
+            for source in (OfflineStore(project, feature_version), supposed)
         )
         shares, ties = _exposure(supposed.network, month, chosen)
     grade = bundle.calibration.grade
@@ -134,21 +139,23 @@ def _matching(history: History, where: Sequence[str], month: int) -> np.ndarray:
 
 
 def _borrowers(
-    rows: pd.DataFrame, generation: Generation, history: History, chosen: np.ndarray
+    rows: pd.DataFrame, feature_version: FeatureVersion, history: History, chosen: np.ndarray
 ) -> pd.DataFrame:
     """Each firm's latest booked loan, unless the firm has defaulted since, is in default or is one of the chosen."""
-    rows, month = rows.dropna(subset="firm_id"), generation.month
+    rows, month = rows.dropna(subset="firm_id"), feature_version.month
     if "booked" in rows:
         rows = rows[rows["booked"] == 1]
-    if generation.dated:
+    if feature_version.dated:
         rows = rows[to_days(rows["date"]) < first_day(month)].sort_values("date", kind="stable")
     rows = rows.drop_duplicates("firm_id", keep="last")
-    if generation.dated:
+    if feature_version.dated:
         known, last_default = history.defaults.before(first_day(month)), np.full(history.size, -NEVER)
         last_default[known["party"]] = known["day"]
         rows = rows[last_default[history.ids.get_indexer(rows["firm_id"])] < to_days(rows["date"])]
         firms = text_keys(rows["firm_id"])
-        rows = rows[~generation.register.spells.known_in_default(firms, np.full(len(rows), first_day(month)))]
+        rows = rows[
+            ~feature_version.same_day.episodes.known_in_default(firms, np.full(len(rows), first_day(month)))
+        ]
     else:
         rows = rows[rows["default"] != 1]
     return rows[~rows["firm_id"].isin(history.ids[chosen])]

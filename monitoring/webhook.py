@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import HttpUrl, ValidationError
 
-from book.errors import InputError
-from book.files import digest, write_text
-from book.progress import say
-from book.project import Project
+from spillover.core.errors import InputError
+from spillover.core.files import digest, write_text
+from spillover.core.progress import say
+from spillover.core.project import Project
 
 VARIABLE = "SPILLOVER_WEBHOOK"
 SECONDS = 10

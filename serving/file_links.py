@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from book.errors import InputError
-from book.tables import Schema
-from features.assemble import Applications
-from serving.links import LINKS, Links, as_declared, strays
-from serving.scorer import Scorer
-from serving.values import Fields, Pairs
+from spillover.core.errors import InputError
+from spillover.data.tables import Schema
+from spillover.features.dataset.assemble import Applications
+from spillover.serving.links import LINKS, Links, as_declared, strays
+from spillover.serving.scorer import Scorer
+from spillover.serving.values import Fields, Pairs
 
 EXAMPLE = '[{"source_id": "P1", "target_id": "F1", "relation": "owner"}]'
 
@@ -19,7 +19,7 @@ def reads_links(scorer: Scorer) -> bool:
     """A lender's own column of that name wins, as it does in a request."""
     tables = map(scorer.bundle.schema.of, ("applications", "firms"))
     taken = any(LINKS in (*of.features, *of.protected, *of.ignored) for of in tables)
-    return bool(scorer.bundle.layout.relations) and not taken
+    return bool(scorer.bundle.spec.relations) and not taken
 
 
 def with_links_column(schema: Schema) -> Schema:
@@ -44,6 +44,6 @@ def with_links(scorer: Scorer, applications: Applications, cells: pd.Series, ids
         rows[at][LINKS], wrong = reader.read(sent)
         if wrong:
             raise refusal(at, *wrong[0])
-    for at, stray in strays(scorer.generation, rows, applications.days):
+    for at, stray in strays(scorer.feature_version, rows, applications.days):
         raise refusal(at, *stray)
     return replace(applications, links=as_declared(rows))

@@ -11,22 +11,22 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from book.errors import InputError
-from book.files import atomic
-from book.ledger import Ledger
-from book.progress import say
-from book.project import Project
-from book.reading.applications import numbered, read_applications
-from book.spreadsheets import defused_cells
-from features.archive import Archive
-from features.assemble import Applications
-from features.generation import Generation
-from models.registry import Registry
-from serving.cautions import reads_firms
-from serving.file_links import reads_links, with_links, with_links_column
-from serving.links import LINKS
-from serving.reasons import MOST_REASONS
-from serving.scorer import Scorer, Scores
+from spillover.core.errors import InputError
+from spillover.core.files import atomic
+from spillover.core.ledger import Ledger
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.core.spreadsheets import defused_cells
+from spillover.data.reading.applications import numbered, read_applications
+from spillover.features.dataset.assemble import Applications
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import OfflineStore
+from spillover.models.registry.versions import Registry
+from spillover.serving.file_links import reads_links, with_links, with_links_column
+from spillover.serving.links import LINKS
+from spillover.serving.reasons.ranking import MOST_REASONS
+from spillover.serving.score_warnings import reads_firms
+from spillover.serving.scorer import Scorer, Scores
 
 CHUNK = 50_000
 # More would only wait for the interpreter.
@@ -36,8 +36,10 @@ MOST_THREADS = 4
 def file_scorer(project: Project, version: str | None = None) -> Scorer:
     registry = Registry(project)
     found = registry.get(version)
-    generation = Generation.open(project, str(Ledger(project).state().generation))
-    return Scorer(project, found.version, registry.load(found), generation, Archive(project, generation))
+    feature_version = FeatureVersion.open(project, str(Ledger(project).state().generation))
+    return Scorer(
+        project, found.version, registry.load(found), feature_version, OfflineStore(project, feature_version)
+    )
 
 
 def score_file(
@@ -100,9 +102,9 @@ def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
 
 def _check_columns(scorer: Scorer, path: Path, rows: pd.DataFrame) -> None:
     """A file may hold any other column, so a misnamed id or date would otherwise pass as a new firm of today."""
-    layout = scorer.bundle.layout
-    timed = scorer.generation.dated and (reads_firms(layout) or bool(layout.groups))
-    needed = [*["firm_id"] * reads_firms(layout), *["date"] * timed, *scorer.required]
+    spec = scorer.bundle.spec
+    timed = scorer.feature_version.dated and (reads_firms(spec) or bool(spec.groups))
+    needed = [*["firm_id"] * reads_firms(spec), *["date"] * timed, *scorer.required]
     if absent := [name for name in needed if name not in rows]:
         theirs = scorer.project.settings.tables.applications.columns
         listed = ", ".join(f"`{theirs.get(name, name)}`" for name in absent)

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from book.contracts import column_name
-from features.declared import declared_links
-from features.generation import Generation
-from features.keys import text_keys
-from features.ragged import Ragged
-from serving import limits
-from serving.scorer import Scorer
-from serving.values import Fields, Kind, Pairs, Wrong, kind_of, read_object
+from spillover.core.contracts import column_name
+from spillover.features.history.declared_links import declared_links
+from spillover.features.keys import text_keys
+from spillover.features.ragged import Ragged
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.serving import limits
+from spillover.serving.scorer import Scorer
+from spillover.serving.values import Fields, FieldType, Pairs, Wrong, kind_of, read_object
 
 LINKS = "links"
 REQUIRED = ("source_id", "target_id", "relation")
@@ -26,13 +26,13 @@ class Links:
     def __init__(self, scorer: Scorer) -> None:
         tables = scorer.project.settings.tables
         settings = tables.links or tables.applications
-        seen = sorted({name.partition(":")[2] for name in scorer.bundle.layout.relations} - {""})
+        seen = sorted({name.partition(":")[2] for name in scorer.bundle.spec.relations} - {""})
         party, number = kind_of("id", settings), kind_of("number", settings)
         self._kinds = {
             "source_id": party,
             "target_id": party,
             "relation": kind_of("category", settings, seen),
-            "weight": Kind(partial(_weight, number), number.schema | {"minimum": 0}),
+            "weight": FieldType(partial(_weight, number), number.schema | {"minimum": 0}),
         }
         properties = {name: dict(kind.schema) for name, kind in self._kinds.items()}
         for name in REQUIRED:
@@ -45,7 +45,7 @@ class Links:
             "items": link | {"additionalProperties": False},
             "description": "Owners and counterparties declared on the form. One end of each is `firm_id`.",
         }
-        self.kind = Kind(_listed, schema)
+        self.kind = FieldType(_listed, schema)
 
     def read(self, sent: list[Any]) -> tuple[list[Fields], Wrong]:
         links: list[Fields] = []
@@ -75,13 +75,13 @@ def as_declared(applications: Sequence[Fields]) -> Ragged | None:
 
 
 def strays(
-    generation: Generation, applications: Sequence[Fields], days: np.ndarray
+    feature_version: FeatureVersion, applications: Sequence[Fields], days: np.ndarray
 ) -> Iterator[tuple[int, tuple[str, str]]]:
     """The links that do not join the applicant to another party. Dropping one would hide an owner's failure."""
     if (declared := as_declared(applications)) is None:
         return
     rows = declared.owners
-    resolve = partial(generation.register.aliases.resolve, days=days[rows])
+    resolve = partial(feature_version.same_day.aliases.resolve, days=days[rows])
     firms = resolve(text_keys([application.get("firm_id") for application in applications])[rows])
     apart = (resolve(declared.cells["source"]) == firms) == (resolve(declared.cells["target"]) == firms)
     for at in np.flatnonzero(apart)[: limits.FAULTS].tolist():
@@ -98,7 +98,7 @@ def _listed(value: Any) -> list[Any]:
     return value
 
 
-def _weight(number: Kind, value: Any) -> float | None:
+def _weight(number: FieldType, value: Any) -> float | None:
     if (weight := number.read(value)) is not None and weight < 0:
         raise ValueError("0 or more")
     return weight

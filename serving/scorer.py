@@ -1,4 +1,4 @@
-"""One model version on one generation of features. Files, the endpoint, shadows and replays all score through it."""
+"""One model version on one feature version. Files, the endpoint, shadows and replays all score through it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from book.contracts import Type
-from book.project import Project
-from book.reading.applications import scoring_types
-from features.assemble import Applications, assemble, days_of, declared_by, snapshot_months
-from features.examples import Examples
-from features.generation import Generation
-from features.holding import hold
-from features.ragged import Ragged
-from features.rows import Source
-from models.bundle import Bundle
-from serving.cautions import Cautions, Raised
-from serving.reasons import Reason, Reasons
+from spillover.core.contracts import Type
+from spillover.core.project import Project
+from spillover.data.reading.applications import scoring_types
+from spillover.features.dataset.assemble import Applications, assemble, days_of, declared_by, snapshot_months
+from spillover.features.dataset.examples import Examples
+from spillover.features.ragged import Ragged
+from spillover.features.rows import FeatureSource
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.leases import lease
+from spillover.models.bundle import Bundle
+from spillover.serving.reasons.ranking import Reason, Reasons
+from spillover.serving.score_warnings import RaisedWarnings, ScoreWarnings
 
 # Rows that a model takes at a time, without and with reasons, which hold several copies of each.
 BATCH = {False: 2048, True: 512}
@@ -30,7 +30,7 @@ class Scores:
     grades: np.ndarray
     # Empty when they were not asked for.
     reasons: list[list[Reason]]
-    warnings: Raised
+    warnings: RaisedWarnings
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,21 @@ class Scorer:
     project: Project
     version: str
     bundle: Bundle
-    generation: Generation
-    source: Source
+    feature_version: FeatureVersion
+    source: FeatureSource
     # Until this is called or the scorer is dropped, no clean-up removes its features.
     let_go: Callable[[], object] = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "let_go", hold(self.generation, self))
+        object.__setattr__(self, "let_go", lease(self.feature_version, self))
 
     @cached_property
     def types(self) -> dict[str, Type]:
         """The columns that are read of an application."""
-        schema, layout = self.bundle.schema, self.bundle.layout
+        schema, spec = self.bundle.schema, self.bundle.spec
         own = schema.of("applications")
         # Training did not let an ignored or protected column override the `firms` column of the same name.
-        read = {column.name for column in (*layout.numbers, *layout.categories)} - {
+        read = {column.name for column in (*spec.numbers, *spec.categories)} - {
             *own.ignored,
             *own.protected,
         }
@@ -65,24 +65,26 @@ class Scorer:
     @property
     def required(self) -> list[str]:
         """The features that only the application can bring."""
-        return self.cautions.asked
+        return self.score_warnings.asked
 
     @cached_property
     def reasons(self) -> Reasons:
         return Reasons(self.bundle, self.project.settings.labels)
 
     @cached_property
-    def cautions(self) -> Cautions:
-        return Cautions(self.bundle, self.generation, self.project.settings.serving.stale_statement_days)
+    def score_warnings(self) -> ScoreWarnings:
+        return ScoreWarnings(
+            self.bundle, self.feature_version, self.project.settings.serving.stale_statement_days
+        )
 
     def months(self, applications: Applications) -> np.ndarray:
-        return snapshot_months(self.generation, applications.days)
+        return snapshot_months(self.feature_version, applications.days)
 
     def examples(self, applications: Applications) -> Examples:
         """A month at a time, so that each snapshot is read once and only earlier months leave the online store."""
         months = self.months(applications)
         if (months == months[0]).all():
-            return assemble(applications, self.source, self.generation, self.bundle.layout)
+            return assemble(applications, self.source, self.feature_version, self.bundle.spec)
         order = np.argsort(months, kind="stable")
         parts = np.split(order, np.flatnonzero(np.diff(months[order])) + 1)
         return Examples.concat([self.examples(applications.take(rows)) for rows in parts]).take(
@@ -100,8 +102,8 @@ class Scorer:
             parts = list(each(lambda rows: judge(examples.take(rows), declared.take(rows)), batches))
         pds = self.bundle.pds_from(np.concatenate([logits for logits, _ in parts]), examples)
         found = [of_row for _, more in parts for of_row in more]
-        warnings = self.cautions(applications, examples, declared)
+        warnings = self.score_warnings(applications, examples, declared)
         return Scores(examples, pds, self.bundle.calibration.grade(pds), found, warnings)
 
     def _declared(self, applications: Applications) -> Ragged:
-        return declared_by(applications, days_of(applications, self.generation), self.generation)
+        return declared_by(applications, days_of(applications, self.feature_version), self.feature_version)

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from book.contracts import Type, nearest
-from book.reading.conversion import FIRST_DAY, LAST_DAY
-from book.reading.dates import parse_date
-from book.reading.numbers import LARGEST, placeholders
-from book.reading.text import YES_NO, is_missing, parse_text
-from book.settings.tables import TableSettings
-from serving import limits
+from spillover.core.contracts import Type, nearest
+from spillover.core.settings.tables import TableSettings
+from spillover.data.parsing.conversion import FIRST_DAY, LAST_DAY
+from spillover.data.parsing.dates import parse_date
+from spillover.data.parsing.numbers import LARGEST, placeholders
+from spillover.data.parsing.text import YES_NO, is_missing, parse_text
+from spillover.serving import limits
 
 Fields = dict[str, Any]
 # Each faulty field's name, and what is wrong with it.
@@ -26,7 +26,7 @@ NUMERAL = re.compile(r"-?[\d.]+")
 
 
 @dataclass(frozen=True)
-class Kind:
+class FieldType:
     # Gives the value in the book's type, or raises ValueError with what it must be.
     read: Callable[[Any], Any]
     schema: dict[str, Any]
@@ -37,7 +37,7 @@ class Pairs(list):
 
 
 def read_object(
-    sent: Any, kinds: dict[str, Kind], name_of: Callable[[str], str], what: str
+    sent: Any, kinds: dict[str, FieldType], name_of: Callable[[str], str], what: str
 ) -> tuple[Fields, Wrong]:
     """`what` says what a field's name should have been."""
     if not isinstance(sent, Pairs):
@@ -63,25 +63,25 @@ def read_object(
     return fields, wrong
 
 
-def kind_of(kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> Kind:
+def kind_of(kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> FieldType:
     if kind == "date":
         day = {
             "type": ["string", "null"],
             "pattern": ISO_DAY,
             "description": "YYYY-MM-DD. Defaults to today.",
         }
-        return Kind(partial(_day, settings.model_copy(update={"date_format": None})), day)
+        return FieldType(partial(_day, settings.model_copy(update={"date_format": None})), day)
     number = partial(_number, placeholders(settings.missing, settings.decimal or "."))
     if kind == "number":
-        return Kind(number, {"type": ["number", "null"], "minimum": -LARGEST, "maximum": LARGEST})
+        return FieldType(number, {"type": ["number", "null"], "minimum": -LARGEST, "maximum": LARGEST})
     if kind == "yes_no":
         schema = {"type": ["number", "boolean", "string", "null"], "description": "1, 0, yes or no."}
-        return Kind(partial(_yes_no, settings.missing, number), schema)
+        return FieldType(partial(_yes_no, settings.missing, number), schema)
     # Only where the book's own codes look like numbers can a number be meant as one.
     coded = kind == "id" or any(NUMERAL.fullmatch(value) for value in seen)
     numeric = ["integer" if kind == "id" else "number"] * coded
     text = {"type": ["string", *numeric, "null"], "maxLength": limits.TEXT_CHARACTERS}
-    return Kind(partial(_text, settings.missing, numeric), text)
+    return FieldType(partial(_text, settings.missing, numeric), text)
 
 
 def _number(blanks: list[float], value: Any) -> float | None:
@@ -139,6 +139,6 @@ def _is_text(value: Any) -> bool:
     )
 
 
-UNUSED = Kind(
+UNUSED = FieldType(
     _single, {"type": ["string", "number", "boolean", "null"], "description": "Accepted and not used."}
 )

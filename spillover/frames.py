@@ -8,12 +8,12 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from book import versions
-from book.errors import InputError
-from book.files import PARTIAL
-from book.ledger import Ledger
-from book.project import Project
-from book.reading.headers import name_columns
+from spillover.core.errors import InputError
+from spillover.core.files import PARTIAL
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.data.reading.headers import name_columns
 
 # A table, or the path of a file, with the columns of the book's applications.
 Rows: TypeAlias = pd.DataFrame | Path | str

@@ -7,15 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from book import versions
-from book.errors import InputError
-from book.ledger import Ledger
-from book.project import Project
-from book.spreadsheets import restored
-from flows import audit, monitoring, monthly, promoting, studies, validating
-from models.registry import PREDICTIONS, Registry
-from serving import files
+from spillover.core.errors import InputError
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.core.spreadsheets import restored
+from spillover.data import versions
+from spillover.flows import monitoring, monthly, studies
+from spillover.flows.steps import audit, promoting, validating
 from spillover.frames import Rows, as_file, joined
+from spillover.models.registry.paths import PREDICTIONS
+from spillover.models.registry.versions import Registry
+from spillover.serving import files
 
 Day = date | str | None
 Names = Sequence[str] | str
@@ -103,7 +105,7 @@ class Lender:
                 pd.DataFrame(bundle.attributions(scorer.examples(rows)))
                 for _, rows in files.read(scorer, path)
             ]
-        table = joined(parts, applications).set_axis(bundle.layout.factors, axis=1)
+        table = joined(parts, applications).set_axis(bundle.spec.factors, axis=1)
         return table.loc[:, table.columns.isin(bundle.model.inputs)]
 
     @property

@@ -6,7 +6,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-import book  # noqa: F401  (switches telemetry off before any library loads)
+import spillover  # noqa: F401  (switches telemetry off before any library loads)
 
 # Test workers share the cores, and spinning threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -29,8 +29,8 @@ def real_books():
 
 def trained_once(tmp_path_factory, name, write, as_of, model):
     """A project that is built once for all workers. Change only a copy."""
-    from book.project import Project
-    from flows import monthly
+    from spillover.core.project import Project
+    from spillover.flows import monthly
 
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
@@ -44,7 +44,7 @@ def trained_once(tmp_path_factory, name, write, as_of, model):
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """A small simulated project whose champion is a `blend`."""
-    from book.simulate import write_project
+    from spillover.simulation import write_project
     from tests.support import AS_OF, LENDER
 
     return trained_once(tmp_path_factory, "trained", partial(write_project, LENDER), AS_OF, "blend")

@@ -1,8 +1,8 @@
-"""The smallest delivery that gives a project a new generation of features."""
+"""The smallest delivery that gives a project a new feature version."""
 
 import pandas as pd
 
-from flows import monthly
+from spillover.flows import monthly
 from tests.support import AS_OF
 
 

@@ -8,10 +8,10 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from book.project import Project
-from book.simulate import Lender
+from spillover.core.project import Project
+from spillover.simulation import Scenario
 
-LENDER = Lender(firms=1500, months=30, seed=7)
+LENDER = Scenario(firms=1500, months=30, seed=7)
 # The day after the book's last.
 AS_OF = LENDER.last_day + timedelta(days=1)
 SPILLOVER = str(Path(sys.executable).with_name("spillover"))

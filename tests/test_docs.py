@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 import typer
 
-from book.settings import Settings
-from flows import cli
-from models.catalogue import parse_options
+from spillover.cli import main as cli
+from spillover.core.settings import Settings
+from spillover.models.catalogue import parse_options
 from tests.support import copy_project
 
 ROOT = Path(__file__).parents[1]
@@ -23,7 +23,7 @@ ONLY_PARSED = ("serve", "ui", "schedule", "demo", "bento", "replay", "services",
 # All the commands of a page run in one process, which imports the libraries once.
 RUNNER = """
 import shlex, sys
-from flows import cli
+from spillover.cli import main as cli
 for line in sys.argv[1:]:
     print("$", line, flush=True)
     assert not cli.app(shlex.split(line)[1:], standalone_mode=False), line

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 import spillover
-from book import versions
-from book.intake import read_book
-from book.ledger import Entry, Ledger, State
+from spillover.core.ledger import Entry, Ledger, State
+from spillover.data import versions
+from spillover.data.intake import read_book
 from spillover.frames import as_file
-from tests.book.intake.lender import Folder, tables
+from tests.data.lender import Folder, tables
 from tests.support import AS_OF
 
 

@@ -6,59 +6,59 @@ import time
 import msgpack
 import numpy as np
 
-from book.progress import say
-from book.project import Project
-from book.services import ServiceError
-from features import parquet
-from features.archive import Archive
-from features.generation import Generation
-from features.ragged import Ragged
-from features.rows import PARTS, RECORD_TABLES, Nodes, Records, Statements
-from features.store.places import Place
-from features.store.views import JOIN_KEYS, entity
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.core.services import ServiceError
+from spillover.features.ragged import Ragged
+from spillover.features.rows import PARTS, RECORD_TABLES, Nodes, Records, Statements
+from spillover.features.store import parquet
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.locations import OnlineLocation
+from spillover.features.store.offline import OfflineStore
+from spillover.features.store.views import JOIN_KEYS, entity
 
 # How long the endpoint waits for Redis, and then does without it.
 READ_SECONDS = 1
 RETRY_SECONDS = 5
 
 
-class Online:
+class OnlineStore:
     """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the archive.
 
     So does one that Redis cannot answer. The archive has the same rows, and takes longer and more memory.
     """
 
-    def __init__(self, project: Project, generation: Generation) -> None:
-        self.generation = generation
-        self.archive = Archive(project, generation)
-        self.place = Place(project, generation)
-        self.store = self.place.open(generation.online_folder, READ_SECONDS)
-        self._loaded = self.place.loaded_keys()
+    def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
+        self.feature_version = feature_version
+        self.offline = OfflineStore(project, feature_version)
+        self.location = OnlineLocation(project, feature_version)
+        self.store = self.location.open(feature_version.online_folder, READ_SECONDS)
+        self._loaded = self.location.loaded_keys()
         self._retry_at, self._trouble = 0.0, ""
         self.views = {kind: self.store.get_feature_view(f"{kind}_online") for kind in JOIN_KEYS}
-        self.width = sum(len(generation.schema.of(table).numbers) for table in RECORD_TABLES)
+        self.width = sum(len(feature_version.schema.of(table).numbers) for table in RECORD_TABLES)
         # Feast shares one SQLite connection between threads.
         self._reading = threading.Lock()
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
         if (rows := self._read("firms", firms)) is None:
-            return self.archive.statements(firms, days)
+            return self.offline.statements(firms, days)
         known, periods = np.array([row[:2] if row else [np.nan] * 2 for row in rows], float).reshape(-1, 2).T
         if (known > days).any():
-            return self.archive.statements(firms, days)
+            return self.offline.statements(firms, days)
         numbers = np.frombuffer(b"".join(row[2] for row in rows if row), parquet.FLOAT)
         return parquet.statements(
-            periods, numbers, [row[3] for row in rows if row], self.generation.schema.of("firms")
+            periods, numbers, [row[3] for row in rows if row], self.feature_version.schema.of("firms")
         )
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
-        if (months != self.generation.month).any() or (rows := self._read("snapshots", keys)) is None:
-            return self.archive.nodes(keys, months)
+        if (months != self.feature_version.month).any() or (rows := self._read("snapshots", keys)) is None:
+            return self.offline.nodes(keys, months)
         return self._nodes(rows)[0]
 
     def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
-        if (months != self.generation.month).any() or (rows := self._read("snapshots", keys)) is None:
-            return self.archive.neighbours(keys, months)
+        if (months != self.feature_version.month).any() or (rows := self._read("snapshots", keys)) is None:
+            return self.offline.neighbours(keys, months)
         nodes, numbers = self._nodes(rows)
         count = len(nodes.pointers.cells)
         return nodes, Records(numbers.reshape(count, self.width), np.arange(count))
@@ -78,7 +78,7 @@ class Online:
         # The provider's own read: `get_online_features` spends most of its time on reshaping the reply.
         entities = [entity(kind, key) for key in keys.tolist()]
         try:
-            with self._reading, self.place.reported():
+            with self._reading, self.location.reported():
                 found = self.store.provider.online_read(
                     self.store.config, self.views[kind], entities, ["row"]
                 )

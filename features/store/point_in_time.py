@@ -14,23 +14,23 @@ import pandas as pd
 import pyarrow as pa
 from feast import FeatureStore, RepoConfig
 
-from features import parquet
-from features.archive import InOrder
-from features.days import first_day, month_name, month_of
-from features.keys import NO_KEY
-from features.rows import Nodes, Statements
-from features.store.places import CONFIG
-from features.store.views import JOIN_KEYS, OFFLINE_FIELDS, repository
+from spillover.features.days import first_day, month_name, month_of
+from spillover.features.keys import NO_KEY
+from spillover.features.rows import Nodes, Statements
+from spillover.features.store import parquet
+from spillover.features.store.locations import CONFIG
+from spillover.features.store.offline import SequentialStore
+from spillover.features.store.views import JOIN_KEYS, OFFLINE_FIELDS, repository
 
 
-class PointInTime(InOrder):
+class PointInTime(SequentialStore):
     """Training's source. Applicants' rows come from Feast's join; their edges then lead into the same files."""
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        if not self.generation.files["firms"]:
+        if not self.feature_version.files["firms"]:
             return super().statements(firms, days)
         joined, at = self._join("firms", firms, days)
-        return parquet.read_statements(joined.take(at), self.generation.schema.of("firms"))
+        return parquet.read_statements(joined.take(at), self.feature_version.schema.of("firms"))
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         if (keys == NO_KEY).all():
@@ -57,7 +57,7 @@ class PointInTime(InOrder):
         store, folder = self._store, Path(self._scratch.name, kind)
         # Feast scans every file that it is shown, so it is shown only the months that could answer.
         earliest = month_name(month_of(days.min())) if kind == "snapshots" else ""
-        paths = self.generation.paths(kind)
+        paths = self.feature_version.paths(kind)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for path in [p for p in paths if earliest <= p.stem <= month_name(month_of(days.max()))] or paths[:1]:

@@ -1,4 +1,4 @@
-"""Loads a generation's latest month into its online store."""
+"""Loads a feature version's latest month into its online store."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -9,34 +9,34 @@ import msgpack
 import numpy as np
 from feast.protos.feast.types.Value_pb2 import Value
 
-from book.files import atomic, remove
-from book.memory import uncollected
-from book.project import Project
-from features import parquet
-from features.archive import Archive
-from features.days import first_day
-from features.generation import Generation
-from features.ragged import Ragged
-from features.rows import PARTS
-from features.store.places import KEYS, Place
-from features.store.views import OFFLINE_FIELDS, entity, repository
+from spillover.core.files import atomic, remove
+from spillover.core.memory import uncollected
+from spillover.core.project import Project
+from spillover.features.days import first_day
+from spillover.features.ragged import Ragged
+from spillover.features.rows import PARTS
+from spillover.features.store import parquet
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.locations import KEYS, OnlineLocation
+from spillover.features.store.offline import OfflineStore
+from spillover.features.store.views import OFFLINE_FIELDS, entity, repository
 
 WRITE_BATCH = 20_000
 
 
-def publish(project: Project, generation: Generation) -> None:
-    """Load the generation's latest month into an online store of its own, unless it is all there."""
-    place, folder = Place(project, generation), generation.online_folder
-    if place.was_loaded() and (
-        not place.in_redis or place.count_in_redis() == sum(map(len, place.loaded_keys().values()))
+def publish(project: Project, feature_version: FeatureVersion) -> None:
+    """Load the feature version's latest month into an online store of its own, unless it is all there."""
+    location, folder = OnlineLocation(project, feature_version), feature_version.online_folder
+    if location.was_loaded() and (
+        not location.in_redis or location.count_in_redis() == sum(map(len, location.loaded_keys().values()))
     ):
         return
-    archive = Archive(project, generation)
-    known = datetime.fromtimestamp(int(first_day(generation.month)) * parquet.SECONDS_IN_DAY, UTC)
-    with atomic(folder) as partial, place.reported(), uncollected():
+    offline = OfflineStore(project, feature_version)
+    known = datetime.fromtimestamp(int(first_day(feature_version.month)) * parquet.SECONDS_IN_DAY, UTC)
+    with atomic(folder) as partial, location.reported(), uncollected():
         partial.mkdir()
-        store = repository(place.open(partial), Path(".."))
-        for kind, rows in (("snapshots", _online_nodes(archive)), ("firms", _online_statements(archive))):
+        store = repository(location.open(partial), Path(".."))
+        for kind, rows in (("snapshots", _online_nodes(offline)), ("firms", _online_statements(offline))):
             view, keys = store.get_feature_view(f"{kind}_online"), list[int]()
             while batch := list(islice(rows, WRITE_BATCH)):
                 protos = [
@@ -45,9 +45,9 @@ def publish(project: Project, generation: Generation) -> None:
                 ]
                 store.provider.online_write_batch(store.config, view, protos, None)
                 keys += [key for key, _ in batch]
-            if place.in_redis:
+            if location.in_redis:
                 np.save(partial / f"{kind}{KEYS}", np.unique(np.array(keys, np.int64)))
-        place.sign(partial)
+        location.sign(partial)
         remove(folder)
 
 
@@ -56,12 +56,12 @@ def _batches(keys: np.ndarray) -> list[np.ndarray]:
     return np.split(np.argsort(keys.view(np.uint64).byteswap()), range(WRITE_BATCH, len(keys), WRITE_BATCH))
 
 
-def _online_nodes(archive: Archive) -> Iterator[tuple[int, Iterable]]:
+def _online_nodes(offline: OfflineStore) -> Iterator[tuple[int, Iterable]]:
     """Each node, with its records folded in so that neighbours take one read."""
-    find, everyone = archive.snapshot(archive.generation.month)
+    find, everyone = offline.snapshot(offline.feature_version.month)
     for chosen in _batches(find.keys):
         nodes = everyone.take(find.order[chosen])
-        records = archive.records(nodes.pointers.cells)
+        records = offline.records(nodes.pointers.cells)
         numbers = Ragged(
             nodes.pointers.starts * records.numbers.shape[1], records.numbers[records.at].ravel()
         )
@@ -72,8 +72,8 @@ def _online_nodes(archive: Archive) -> Iterator[tuple[int, Iterable]]:
         yield from zip(find.keys[chosen].tolist(), zip(nodes.ids, *parts, strict=True), strict=True)
 
 
-def _online_statements(archive: Archive) -> Iterator[tuple[int, Iterable]]:
-    if (table := archive.latest_statements()) is None:
+def _online_statements(offline: OfflineStore) -> Iterator[tuple[int, Iterable]]:
+    if (table := offline.latest_statements()) is None:
         return
     for chosen in _batches(table["firm"].to_numpy()):
         columns = table.take(chosen).to_pydict()

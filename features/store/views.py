@@ -10,7 +10,7 @@ from feast.protos.feast.types.EntityKey_pb2 import EntityKey
 from feast.protos.feast.types.Value_pb2 import Value
 from feast.types import Bytes, Int64, String
 
-from features.rows import PARTS
+from spillover.features.rows import PARTS
 
 OFFLINE_FIELDS = {
     "snapshots": {"id": String, **dict.fromkeys(PARTS, Bytes)},

@@ -7,10 +7,10 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from features.examples import Examples
-from features.layout import Layout
-from features.ragged import Ragged
-from features.rows import WINDOW_MONTHS
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.ragged import Ragged
+from spillover.features.rows import WINDOW_MONTHS
 
 CLIP = 4.0
 
@@ -58,10 +58,10 @@ class Scales(nn.Module):
     profile: Tensor
     weight: Tensor
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, spec: FeatureSpec) -> None:
         super().__init__()
-        self.register_buffer("profile", torch.ones(2, len(layout.profile)))
-        self.register_buffer("weight", torch.ones(2, len(layout.relations)))
+        self.register_buffer("profile", torch.ones(2, len(spec.profile)))
+        self.register_buffer("weight", torch.ones(2, len(spec.relations)))
 
     def fit(self, examples: Examples) -> None:
         edges, width = examples.edges.cells, examples.members.shape[2]
@@ -97,7 +97,7 @@ class Tensors:
         self.members = scales.standard(put(examples.members))
         self.edge_starts, self.node = put(examples.edges.starts, np.int64), put(node, np.int64)
         self.relation = put(edges["relation"], np.int64)
-        self.family = put(examples.layout.relation_families[edges["relation"]], np.int64)
+        self.family = put(examples.spec.relation_families[edges["relation"]], np.int64)
         mean, deviation = scales.weight[:, self.relation]
         self.weight, self.share = (
             ((put(edges["weight"]) - mean) / deviation).clamp(-CLIP, CLIP),

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from features import names
-from features.layout import Layout
-from models.neural.batches import Batch
-from models.neural.layers import weighted_mean
+from spillover.features import names
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.models.neural.batches import Batch
+from spillover.models.neural.layers import weighted_mean
 
 
 class Hyperedges(nn.Module):
@@ -15,11 +15,11 @@ class Hyperedges(nn.Module):
     For one grouping, HGNN's D_v^-1/2 H D_e^-1 H' D_v^-1/2 X W is the members' mean of X, times W.
     """
 
-    def __init__(self, layout: Layout, width: int) -> None:
+    def __init__(self, spec: FeatureSpec, width: int) -> None:
         super().__init__()
-        self.co_owned = layout.families.index(names.CO_OWNED) if names.CO_OWNED in layout.families else None
-        self.types = len(layout.groups) + (self.co_owned is not None)
-        self.project = nn.Linear(max(len(layout.record_columns), 1), width)
+        self.co_owned = spec.families.index(names.CO_OWNED) if names.CO_OWNED in spec.families else None
+        self.types = len(spec.groups) + (self.co_owned is not None)
+        self.project = nn.Linear(max(len(spec.record_columns), 1), width)
 
     def forward(self, batch: Batch) -> Tensor:
         """Applicants x types x width."""

@@ -10,13 +10,13 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from features import names
-from features.examples import Examples
-from features.layout import Layout
-from models.base import Labelled, Model
-from models.neural.batches import Batch, Scales, Tensors
-from models.neural.training import device, optimise, predict, repeatable
-from models.preprocess import Preprocessor, Recipe
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.models.base import Labelled, Model
+from spillover.models.neural.batches import Batch, Scales, Tensors
+from spillover.models.neural.training import device, optimise, predict, repeatable
+from spillover.models.preprocess import Preprocessor, Recipe
 
 # Gauss-Legendre points along the path from the typical application to this one.
 POINTS, POINT_WEIGHTS = (
@@ -26,7 +26,7 @@ POINTS, POINT_WEIGHTS = (
 EXPLAINING_BATCH = 256
 
 
-class Network(nn.Module):
+class Architecture(nn.Module):
     """Maps a `Batch` to logits, applicants x members. Most networks have one member."""
 
     def attention(self, batch: Batch) -> Tensor | None:
@@ -34,7 +34,7 @@ class Network(nn.Module):
         return None
 
 
-class Whole(nn.Module):
+class GatedNetwork(nn.Module):
     """All that is fitted, in one state.
 
     The offset starts the logits at the book's default rate. Each input passes through a gate, which training
@@ -43,11 +43,11 @@ class Whole(nn.Module):
 
     offset: Tensor
 
-    def __init__(self, network: Network, layout: Layout, inputs: int) -> None:
+    def __init__(self, network: Architecture, spec: FeatureSpec, inputs: int) -> None:
         super().__init__()
-        self.network, self.scales = network, Scales(layout)
+        self.network, self.scales = network, Scales(spec)
         self.own_gates, self.profile_gates = (
-            nn.Parameter(torch.ones(n)) for n in (inputs, len(layout.profile))
+            nn.Parameter(torch.ones(n)) for n in (inputs, len(spec.profile))
         )
         self.register_buffer("offset", torch.zeros(1))
 
@@ -76,11 +76,11 @@ class NeuralModel(Model):
     recipe: ClassVar[Recipe] = "dense"
 
     @abstractmethod
-    def build(self) -> Network:
-        """A new network, sized by `self.layout` and `self.preprocessor`."""
+    def build(self) -> Architecture:
+        """A new network, sized by `self.spec` and `self.preprocessor`."""
 
     def columns(self) -> list[str]:
-        return self.layout.columns_in(*self.roles)
+        return self.spec.columns_in(*self.roles)
 
     def prepare(self, train: Labelled) -> None:
         """Fit whatever the network needs before it is built."""
@@ -96,7 +96,7 @@ class NeuralModel(Model):
         self.preprocessor = Preprocessor.fit(train, self.columns(), self.recipe)
         self.prepare(train)
         with repeatable(seed):
-            self.whole = Whole(self.build(), self.layout, self.preprocessor.width)
+            self.whole = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
             self.whole.scales.fit(train.examples)
             self.whole.offset[:] = torch.tensor(train.defaults.mean()).logit()
             self.whole.to(device())
@@ -148,7 +148,7 @@ class NeuralModel(Model):
     def load(self, folder: Path) -> None:
         self.preprocessor = Preprocessor.load(folder)
         self.restore(folder)
-        self.whole = Whole(self.build(), self.layout, self.preprocessor.width)
+        self.whole = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
         self.whole.load_state_dict(load_file(folder / "network.safetensors"))
         self.whole.eval().requires_grad_(False)
 
@@ -157,12 +157,12 @@ class NeuralModel(Model):
         return {*self.preprocessor.sources, *(name for part in self.reads for name in self._factors(part))}
 
     def _factors(self, part: str) -> list[str]:
-        layout = self.layout
+        spec = self.spec
         if part == "periods":
-            return [names.EVENTS] if layout.event_kinds else []
+            return [names.EVENTS] if spec.event_kinds else []
         if part == "members":
-            return [names.group(column.name) for column in layout.groups]
-        return [names.neighbours(family) for family in layout.families]
+            return [names.group(column.name) for column in spec.groups]
+        return [names.neighbours(family) for family in spec.families]
 
     @torch.enable_grad()
     def _integrate(self, rows: Tensors, chosen: Tensor) -> np.ndarray:
@@ -177,10 +177,10 @@ class NeuralModel(Model):
             part: (slope * getattr(batch, part)).numpy() for part, slope in zip(parts, slopes, strict=True)
         }
         totals = self.preprocessor.by_factor(
-            moves.pop("own").reshape(points, count, -1).sum(axis=0), self.layout
+            moves.pop("own").reshape(points, count, -1).sum(axis=0), self.spec
         )
         for part, move in moves.items():
-            places = np.array([self.layout.places[name] for name in self._factors(part)], int)
+            places = np.array([self.spec.places[name] for name in self._factors(part)], int)
             if not move.size:
                 continue
             if part in ("profiles", "records"):

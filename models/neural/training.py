@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from models.base import option
-from models.metrics import auc
-from models.neural.batches import Tensors
+from spillover.models.base import option
+from spillover.models.metrics import auc
+from spillover.models.neural.batches import Tensors
 
 SCORING_BATCH = 2048
 # A CPU is fastest while a batch fits its cache. A GPU idles on anything so small.
@@ -23,7 +23,7 @@ LARGEST_BATCH = {"cpu": 1024, "cuda": 8192}
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingOptions:
     learning_rate: float = option(0.01, gt=0, le=1)
     weight_decay: float = option(0.1, ge=0)
     dropout: float = option(0.2, ge=0, lt=1)
@@ -63,7 +63,7 @@ def optimise(
     defaults: Tensor,
     held_out: Tensors,
     outcomes: np.ndarray,
-    plan: Schedule,
+    plan: TrainingOptions,
 ) -> None:
     """Leave `network` with the running average of its weights at the epoch that validated best."""
     size = int(np.clip(len(rows) // 24, 32, LARGEST_BATCH[defaults.device.type]))

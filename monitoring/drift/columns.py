@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from book.settings.monitoring import Monitoring
-from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert
-from monitoring.drift.bins import MISSING, NEW, Bins
-from monitoring.drift.psi import noise_threshold, psi, psi_terms, share_rose
+from spillover.core.settings.monitoring import Monitoring
+from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert
+from spillover.monitoring.drift.bins import MISSING, NEW, Bins
+from spillover.monitoring.drift.psi import noise_threshold, psi, psi_terms, share_rose
 
 TRAINING = "training"
 MOST_NAMED = 5

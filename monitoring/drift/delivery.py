@@ -7,12 +7,12 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from book.findings import Finding, stop_on
-from book.intake import review_book
-from book.project import Project
-from book.tables import TEXT, Book, Schema
-from features.rows import RECORD_TABLES
-from monitoring.alerts import Alert, Check
+from spillover.core.project import Project
+from spillover.data.findings import Finding, stop_on
+from spillover.data.intake import review_book
+from spillover.data.tables import TEXT, Book, Schema
+from spillover.features.rows import RECORD_TABLES
+from spillover.monitoring.alerts import Alert, Check
 
 # These leave the rows readable.
 REPORTED = {

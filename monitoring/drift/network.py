@@ -2,29 +2,29 @@
 
 import numpy as np
 
-from features import names
-from features.days import month_name
-from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
-from monitoring.drift.psi import share_rose
-from monitoring.drift.series import MONTHS, Series, monthly_series
-from monitoring.reference import unlinked_counts
-from monitoring.watch import Watch
+from spillover.features import names
+from spillover.features.days import month_name
+from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.drift.psi import share_rose
+from spillover.monitoring.drift.series import MONTHS, Series, monthly_series
+from spillover.monitoring.reference import unlinked_counts
 
 UNLINKED = 0
 
 
-def check_network(watch: Watch) -> Check:
-    every = list(monthly_series(watch.book, watch.month))
-    chance = watch.policy.significance / (len(every) + 1)
+def check_network(context: MonthContext) -> Check:
+    every = list(monthly_series(context.book, context.month))
+    chance = context.policy.significance / (len(every) + 1)
     rows, alerts = [], []
     for series in every:
-        side, low, high = series.verdict(watch.policy, chance)
+        side, low, high = series.verdict(context.policy, chance)
         alert = _alert(series, side, low, high)
         alerts += [alert] if alert else []
         status = alert.level if alert else INSUFFICIENT if np.isnan(low) or not high else OK
         shown = {name: getattr(series, name) for name in ("kind", "table", "words", "values")}
         rows.append(shown | {"low": low, "high": high, "status": status})
-    months = [month_name(month) for month in range(watch.month - MONTHS + 1, watch.month + 1)]
+    months = [month_name(month) for month in range(context.month - MONTHS + 1, context.month + 1)]
     figures: dict = {
         "months": months,
         "series": rows,
@@ -32,15 +32,15 @@ def check_network(watch: Watch) -> Check:
         "initial_unlinked": None,
         "degrees": [],
     }
-    if watch.bundle.layout.relations and len(watch.rows):
-        before, now = np.array(watch.reference.unlinked), unlinked_counts(watch.current)
+    if context.bundle.spec.relations and len(context.rows):
+        before, now = np.array(context.reference.unlinked), unlinked_counts(context.current)
         initial, share = before[UNLINKED] / before.sum(), now[UNLINKED] / now.sum()
-        if share_rose(before, now, UNLINKED, watch.policy.share_rise, chance) and not watch.too_few:
+        if share_rose(before, now, UNLINKED, context.policy.share_rise, chance) and not context.too_few:
             message = f"{share:.0%} of applicants have no known link, against {initial:.0%} at training."
             alerts.insert(0, Alert("unlinked_firms", None, share, message))
         degrees = [
-            {"column": name, "words": watch.words(name), "mean": watch.current.column(name).mean()}
-            for name in watch.bundle.layout.network
+            {"column": name, "words": context.words(name), "mean": context.current.column(name).mean()}
+            for name in context.bundle.spec.network
             if name.startswith(names.DEGREE)
         ]
         figures |= {"unlinked": share, "initial_unlinked": initial, "degrees": degrees}

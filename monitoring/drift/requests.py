@@ -6,11 +6,11 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from features.days import month_name
-from monitoring.alerts import ALERT, WARNING, Alert, Check
-from monitoring.drift.inputs import score_drift
-from monitoring.watch import Watch
-from serving.decisions import read_decisions
+from spillover.features.days import month_name
+from spillover.monitoring.alerts import ALERT, WARNING, Alert, Check
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.drift.inputs import score_drift
+from spillover.serving.decision_log.decisions import read_decisions
 
 LOGGED_SCORE = "logged pd"
 # An export may round a figure.
@@ -18,23 +18,23 @@ TOLERANCE = 0.005
 FEWEST_ALTERED = 5
 
 
-def check_requests(watch: Watch) -> Check:
-    start, stop = (date.fromisoformat(f"{month_name(watch.month + later)}-01") for later in (0, 1))
-    logged = read_decisions(watch.project, start, stop)
+def check_requests(context: MonthContext) -> Check:
+    start, stop = (date.fromisoformat(f"{month_name(context.month + later)}-01") for later in (0, 1))
+    logged = read_decisions(context.project, start, stop)
     # An application may be sent again as its form is corrected, and the last answer stands.
     logged = logged[logged["application_id"].isna() | ~logged.duplicated("application_id", keep="last")]
-    fewest, alerts = watch.policy.fewest_applications, []
-    matched, altered = _altered(watch, logged)
+    fewest, alerts = context.policy.fewest_applications, []
+    matched, altered = _altered(context, logged)
     for column, count in altered.items():
-        if count >= max(FEWEST_ALTERED, watch.policy.share_rise * matched):
+        if count >= max(FEWEST_ALTERED, context.policy.share_rise * matched):
             message = (
-                f"{count:,} of {matched:,} logged requests gave a different {watch.words(column)} "
+                f"{count:,} of {matched:,} logged requests gave a different {context.words(column)} "
                 "than the book now has, so the model is trained on other values than it is asked about."
             )
             level = ALERT if matched >= fewest else WARNING
             alerts.append(Alert("request_mismatch", column, count / matched, message, level))
-    pds = logged["pd"][(logged["model_version"] == watch.version) & (logged["pd"] < 1)].to_numpy()
-    drift = score_drift(watch, LOGGED_SCORE, pds) if len(pds) else None
+    pds = logged["pd"][(logged["model_version"] == context.version) & (logged["pd"] < 1)].to_numpy()
+    drift = score_drift(context, LOGGED_SCORE, pds) if len(pds) else None
     if drift and (alert := drift.alert("score_drift", "the PD that the endpoint gave")):
         alerts.append(alert)
     figures = {
@@ -47,24 +47,24 @@ def check_requests(watch: Watch) -> Check:
     return Check(figures, alerts, lacking if len(logged) < fewest else "")
 
 
-def _altered(watch: Watch, logged: pd.DataFrame) -> tuple[int, dict[str, int]]:
+def _altered(context: MonthContext, logged: pd.DataFrame) -> tuple[int, dict[str, int]]:
     """How many requests have a row in the book, and how many of those differ in each column, most important first."""
-    if not watch.book.schema.has_application_ids or logged.empty:
+    if not context.book.schema.has_application_ids or logged.empty:
         return 0, {}
-    stored = watch.book.applications
+    stored = context.book.applications
     at = pd.Index(stored["application_id"].astype(object)).get_indexer(logged["application_id"])
     requests, rows = logged["request"][at >= 0].tolist(), stored.iloc[at[at >= 0]]
-    layout, altered = watch.bundle.layout, {}
-    for column in (*layout.numbers, *layout.categories):
+    spec, altered = context.bundle.spec, {}
+    for column in (*spec.numbers, *spec.categories):
         if column.table != "applications":
             continue
         given = np.array([column.name in request for request in requests], bool)
         sent = np.array([request.get(column.name) for request in requests], object)
-        if column in layout.numbers:
+        if column in spec.numbers:
             same = np.isclose(sent.astype(float), rows[column.name], rtol=TOLERANCE, atol=0, equal_nan=True)
         else:
             same = sent == rows[column.name].to_numpy(object, na_value=None)
         if count := int((given & ~same).sum()):
             altered[column.name] = count
-    ranked = sorted(altered, key=lambda name: -watch.reference.importance.get(name, 0))
+    ranked = sorted(altered, key=lambda name: -context.reference.importance.get(name, 0))
     return len(requests), {name: altered[name] for name in ranked}

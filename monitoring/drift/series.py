@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from book.checks.months import STEADY_MONTHS, STEADY_ROWS
-from book.settings.monitoring import Monitoring
-from book.tables import STATIC_DATE, Book
-from features.aliases import Aliases
-from features.days import first_day, month_of, to_days
-from features.keys import row_keys, text_keys
-from features.rows import WINDOW_MONTHS
+from spillover.core.settings.monitoring import Monitoring
+from spillover.data.checks.months import STEADY_MONTHS, STEADY_ROWS
+from spillover.data.tables import STATIC_DATE, Book
+from spillover.features.days import first_day, month_of, to_days
+from spillover.features.history.aliases import Aliases
+from spillover.features.keys import row_keys, text_keys
+from spillover.features.rows import WINDOW_MONTHS
 
 MONTHS = 24
 PAST_MONTHS = 12

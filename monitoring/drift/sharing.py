@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from features import names
-from features.examples import Examples
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
 
 
 def design_effects(examples: Examples) -> dict[str, float]:
@@ -12,11 +12,11 @@ def design_effects(examples: Examples) -> dict[str, float]:
 
     It is 1 when no two rows share a neighbour, and k when each neighbour is the only one of k rows.
     """
-    layout, cells, owners = examples.layout, examples.edges.cells, examples.edges.owners
+    spec, cells, owners = examples.spec, examples.edges.cells, examples.edges.owners
     known = (~np.isnan(examples.neighbours.profiles)).astype(float)
     effects: dict[str, float] = {}
-    for place, family in enumerate(layout.families):
-        mine = layout.relation_families[cells["relation"]] == place
+    for place, family in enumerate(spec.families):
+        mine = spec.relation_families[cells["relation"]] == place
         ends = owners[mine], cells["node"][mine]
         shares = sparse.csr_array((cells["share"][mine].astype(float), ends), (len(examples), len(known)))
         # A neighbour's part in a row's mean is its share over that of all the row's neighbours with a value.
@@ -27,6 +27,6 @@ def design_effects(examples: Examples) -> dict[str, float]:
         ratios = np.divide(together, apart, out=np.ones_like(apart), where=apart > 0)
         effects |= {
             names.neighbours(family, column): float(ratio)
-            for column, ratio in zip(layout.profile, ratios, strict=True)
+            for column, ratio in zip(spec.profile, ratios, strict=True)
         }
     return effects

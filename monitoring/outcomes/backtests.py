@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from features.days import add_months, month_name
-from features.keys import NO_KEY
-from features.outcomes import mature_outcomes
-from monitoring import statistics
-from monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
-from monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
-from monitoring.watch import Watch
+from spillover.features.days import add_months, month_name
+from spillover.features.history.labels import mature_outcomes
+from spillover.features.keys import NO_KEY
+from spillover.monitoring import statistics
+from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
 
 # A book with few defaults may pool up to three years, as the ECB allows.
 WINDOWS_MONTHS = (12, 24, 36)
@@ -21,32 +21,36 @@ EXITS = ["default", "no new application"]
 FEWEST_GRADE_DEFAULTS = 5
 
 
-def check_cohorts(watch: Watch) -> Check:
-    target = watch.project.settings.target.model_copy(update={"horizon_months": watch.bundle.horizon_months})
-    outcomes = mature_outcomes(watch.book, target, watch.as_of)
-    mature, fewest = ~np.isnan(outcomes), watch.policy.fewest_defaults
+def check_cohorts(context: MonthContext) -> Check:
+    target = context.project.settings.target.model_copy(
+        update={"horizon_months": context.bundle.horizon_months}
+    )
+    outcomes = mature_outcomes(context.book, target, context.as_of)
+    mature, fewest = ~np.isnan(outcomes), context.policy.fewest_defaults
     for months in WINDOWS_MONTHS:
-        rows = unseen_loans(watch, mature & (watch.months > watch.months[mature].max(initial=-1200) - months))
+        rows = unseen_loans(
+            context, mature & (context.months > context.months[mature].max(initial=-1200) - months)
+        )
         if outcomes[rows].sum() >= fewest:
             break
     if not len(rows):
         return Check(lacking="No cohort that the champion never learned from has matured yet.")
-    defaults, pds, ranks = outcomes[rows], watch.pds(rows), watch.ranks(rows)
+    defaults, pds, ranks = outcomes[rows], context.pds(rows), context.ranks(rows)
     judged = fewest <= defaults.sum() <= len(rows) - fewest or pds.sum() >= fewest
     figures = {
-        "from": month_name(watch.months[rows].min()),
-        "to": month_name(watch.months[rows].max()),
-        "from_test_window": int((watch.applications.days[rows] <= watch.reference.tested_through).sum()),
-        **_calibration(watch, defaults, pds, ranks, judged),
-        "ranking": _ranking(watch, rows, defaults, ranks),
-        "migration": _migration(watch, rows, defaults, ranks),
+        "from": month_name(context.months[rows].min()),
+        "to": month_name(context.months[rows].max()),
+        "from_test_window": int((context.applications.days[rows] <= context.reference.tested_through).sum()),
+        **_calibration(context, defaults, pds, ranks, judged),
+        "ranking": _ranking(context, rows, defaults, ranks),
+        "migration": _migration(context, rows, defaults, ranks),
     }
     lacking = f"The mature cohorts have {defaults.sum():.0f} defaults, and a verdict needs {fewest}."
-    return Check(figures, list(_alerts(watch, figures)), "" if judged else lacking)
+    return Check(figures, list(_alerts(context, figures)), "" if judged else lacking)
 
 
 def _calibration(
-    watch: Watch, defaults: np.ndarray, pds: np.ndarray, ranks: np.ndarray, judged: bool
+    context: MonthContext, defaults: np.ndarray, pds: np.ndarray, ranks: np.ndarray, judged: bool
 ) -> dict[str, Any]:
     def test(inside: np.ndarray) -> dict[str, Any]:
         counts = int(inside.sum()), int(defaults[inside].sum()), pds[inside].mean()
@@ -55,13 +59,13 @@ def _calibration(
             zip(names, (*counts, statistics.jeffreys(*counts), statistics.binomial(*counts)), strict=True)
         )
 
-    policy, portfolio = watch.policy, test(ranks >= 0)
-    status = excess_status(watch, len(pds), portfolio["defaults"], pds.sum())
+    policy, portfolio = context.policy, test(ranks >= 0)
+    status = excess_status(context, len(pds), portfolio["defaults"], pds.sum())
     portfolio["status"] = status if judged else INSUFFICIENT
-    grades = [{"grade": watch.grades[rank], **test(ranks == rank)} for rank in np.unique(ranks)]
+    grades = [{"grade": context.grades[rank], **test(ranks == rank)} for rank in np.unique(ranks)]
     # A few validation defaults cannot fix each grade's PD exactly, and a larger cohort will always show that.
     # So these verdicts take the cohort to be only as large as a comparison of the two samples allows.
-    weight = 1 / (1 + pds.sum() / watch.reference.calibration_defaults)
+    weight = 1 / (1 + pds.sum() / context.reference.calibration_defaults)
     for row in grades:
         expected = row["loans"] * row["mean_pd"]
         chance = statistics.jeffreys(weight * row["loans"], weight * row["defaults"], row["mean_pd"])
@@ -83,10 +87,12 @@ def _calibration(
     return {"portfolio": portfolio, "grades": grades, "hosmer_lemeshow": fit._asdict() | {"status": status}}
 
 
-def _ranking(watch: Watch, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray) -> dict[str, Any]:
+def _ranking(
+    context: MonthContext, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray
+) -> dict[str, Any]:
     """Only on loans after the test window, which gave the initial AUC."""
-    reference, policy = watch.reference, watch.policy
-    later = watch.applications.days[rows] > reference.tested_through
+    reference, policy = context.reference, context.policy
+    later = context.applications.days[rows] > reference.tested_through
     bad = int(defaults[later].sum())
     found = statistics.auc_against_initial(defaults[later], ranks[later], reference.auc) if bad else None
     figures = {"loans": int(later.sum()), "defaults": bad, "initial": reference.auc, "auc": None, "p": None}
@@ -102,22 +108,22 @@ def _ranking(watch: Watch, rows: np.ndarray, defaults: np.ndarray, ranks: np.nda
 
 
 def _migration(
-    watch: Watch, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray
+    context: MonthContext, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray
 ) -> dict[str, Any] | None:
     """From each counted loan's grade to that of its firm's last application within the horizon."""
-    firms, days, size = watch.firms, watch.applications.days, len(watch.grades)
-    ends = pd.DataFrame({"firm": firms[rows], "day": add_months(days[rows], watch.bundle.horizon_months)})
+    firms, days, size = context.firms, context.applications.days, len(context.grades)
+    ends = pd.DataFrame({"firm": firms[rows], "day": add_months(days[rows], context.bundle.horizon_months)})
     every = pd.DataFrame({"firm": firms, "day": days, "row": np.arange(len(days))})
     last = pd.merge_asof(ends, every, on="day", by="firm")["row"].to_numpy(int)
     again = (firms[rows] != NO_KEY) & (days[last] > days[rows]) & (defaults == 0)
     if not again.any():
         return None
     after = np.where(defaults == 1, size, size + 1)
-    after[again] = watch.ranks(last[again])
+    after[again] = context.ranks(last[again])
     counts = statistics.migration_counts(ranks, after, size, len(EXITS))
     downgrades, upgrades = statistics.migration_bandwidths(counts)
     return {
-        "grades": watch.grades,
+        "grades": context.grades,
         "exits": EXITS,
         "counts": counts,
         "p": statistics.migration_z(counts)[1],
@@ -126,7 +132,7 @@ def _migration(
     }
 
 
-def _alerts(watch: Watch, figures: dict[str, Any]) -> Iterator[Alert]:
+def _alerts(context: MonthContext, figures: dict[str, Any]) -> Iterator[Alert]:
     cohorts = "Loans of " + " to ".join(dict.fromkeys([figures["from"], figures["to"]]))
     for row in (figures["portfolio"], *figures["grades"]):
         if row["status"] in (ALERT, WARNING):
@@ -138,7 +144,7 @@ def _alerts(watch: Watch, figures: dict[str, Any]) -> Iterator[Alert]:
                 f"{cohorts}{where} defaulted at {rate:.1%}, against a mean PD of {row['mean_pd']:.1%} "
                 f"(Jeffreys p = {row['jeffreys_p']:.2g})."
             )
-            message += "" if where else caveat(watch, row["status"])
+            message += "" if where else caveat(context, row["status"])
             yield Alert("calibration", None, rate / row["mean_pd"], message, row["status"])
     if (fit := figures["hosmer_lemeshow"])["status"] == WARNING:
         worst = max(figures["grades"], key=_misfit)
@@ -151,7 +157,7 @@ def _alerts(watch: Watch, figures: dict[str, Any]) -> Iterator[Alert]:
     if (ranking := figures["ranking"])["status"] in (ALERT, WARNING):
         message = f"The grades' AUC on mature loans has fallen from {ranking['initial']:.3f} to {ranking['auc']:.3f}."
         if ranking["status"] == WARNING:
-            error = watch.reference.auc_error
+            error = context.reference.auc_error
             message += f" The first has a standard error of {error:.3f}, so it may have been too high from the start."
         yield Alert("auc_fall", None, ranking["auc"], message, ranking["status"])
 

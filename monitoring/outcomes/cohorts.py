@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from features.days import add_months
-from features.keys import NO_KEY
-from monitoring.alerts import ALERT, OK, WARNING
-from monitoring.statistics import jeffreys
-from monitoring.watch import Watch
+from spillover.features.days import add_months
+from spillover.features.keys import NO_KEY
+from spillover.monitoring.alerts import ALERT, OK, WARNING
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.statistics import jeffreys
 
 
 def once_per_horizon(firms: np.ndarray, days: np.ndarray, horizon_months: int) -> np.ndarray:
@@ -24,31 +24,31 @@ def once_per_horizon(firms: np.ndarray, days: np.ndarray, horizon_months: int) -
     return kept
 
 
-def unseen_loans(watch: Watch, wanted: np.ndarray) -> np.ndarray:
+def unseen_loans(context: MonthContext, wanted: np.ndarray) -> np.ndarray:
     """The `wanted` loans that the champion was not fitted, tuned or calibrated on, a firm once per horizon."""
-    firms, days = watch.firms, watch.applications.days
-    rows = np.flatnonzero(wanted & (watch.exclusions == "") & (days > watch.reference.fitted_through))
-    return rows[once_per_horizon(firms[rows], days[rows], watch.bundle.horizon_months)]
+    firms, days = context.firms, context.applications.days
+    rows = np.flatnonzero(wanted & (context.exclusions == "") & (days > context.reference.fitted_through))
+    return rows[once_per_horizon(firms[rows], days[rows], context.bundle.horizon_months)]
 
 
-def excess_status(watch: Watch, loans: int, defaults: int, expected: float) -> str:
+def excess_status(context: MonthContext, loans: int, defaults: int, expected: float) -> str:
     """A warning when Jeffreys' test finds the PDs too low, by enough to matter.
 
     The PDs' level was itself estimated, from the validation window's few defaults. An excess that this
     cannot explain means that something has changed, and is an alert.
     """
-    policy = watch.policy
+    policy = context.policy
     if defaults < max((1 + policy.excess_defaults) * expected, 5):
         return OK
     if jeffreys(loans, defaults, expected / loans) >= policy.significance:
         return OK
-    error = np.sqrt(1 / defaults + 1 / watch.reference.calibration_defaults)
+    error = np.sqrt(1 / defaults + 1 / context.reference.calibration_defaults)
     return ALERT if np.log(defaults / expected) > -special.ndtri(policy.significance) * error else WARNING
 
 
-def caveat(watch: Watch, status: str) -> str:
+def caveat(context: MonthContext, status: str) -> str:
     """Ends the message of an `excess_status`."""
-    count = watch.reference.calibration_defaults
+    count = context.reference.calibration_defaults
     if status == ALERT:
         return ""
     return f" The PDs were calibrated on {count:,} defaults, so they may have been too low from the start."

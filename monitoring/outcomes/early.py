@@ -4,33 +4,33 @@ from typing import Any
 
 import numpy as np
 
-from features.days import DAYS_IN_MONTH, month_name, to_day
-from features.outcomes import has_default_dates
-from monitoring.alerts import OK, Alert, Check
-from monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
-from monitoring.reference import news_days
-from monitoring.watch import Watch
+from spillover.features.days import DAYS_IN_MONTH, month_name, to_day
+from spillover.features.history.labels import has_default_dates
+from spillover.monitoring.alerts import OK, Alert, Check
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
+from spillover.monitoring.reference import news_days
 
 CURVES = 4
 
 
-def check_early_defaults(watch: Watch) -> Check:
-    curve, horizon = np.array(watch.reference.default_curve), watch.bundle.horizon_months
-    if not len(curve) or not has_default_dates(watch.book):
+def check_early_defaults(context: MonthContext) -> Check:
+    curve, horizon = np.array(context.reference.default_curve), context.bundle.horizon_months
+    if not len(curve) or not has_default_dates(context.book):
         return Check(lacking="The book has no default dates, so a default shows only once its horizon ends.")
-    days = watch.applications.days
-    defaulted = news_days(watch.book.applications, watch.book.schema, watch.spells, watch.firms)
-    known_through = to_day(watch.as_of) - 1
-    through = watch.project.settings.target.outcomes_through
-    news = np.append(defaulted, watch.spells.rows["learned"])
+    days = context.applications.days
+    defaulted = news_days(context.book.applications, context.book.schema, context.episodes, context.firms)
+    known_through = to_day(context.as_of) - 1
+    through = context.project.settings.target.outcomes_through
+    news = np.append(defaulted, context.episodes.rows["learned"])
     latest = news[news <= known_through].max(initial=days.min())
     known_through = min(known_through, to_day(through) if through else latest)
     ages = (known_through - days) / DAYS_IN_MONTH
-    rows = unseen_loans(watch, (ages > 0) & (ages < horizon))
+    rows = unseen_loans(context, (ages > 0) & (ages < horizon))
     if not len(rows):
         return Check(lacking="No loan that the champion never learned from is still within its horizon.")
 
-    ages, pds, bad = ages[rows], watch.pds(rows), defaulted[rows] <= known_through
+    ages, pds, bad = ages[rows], context.pds(rows), defaulted[rows] <= known_through
     timing = curve / curve[-1]
     expected = float(pds @ np.interp(ages, np.arange(len(curve)), timing))
     waited = np.where(bad, (defaulted[rows] - days[rows]) / DAYS_IN_MONTH, np.inf)
@@ -39,17 +39,17 @@ def check_early_defaults(watch: Watch) -> Check:
         "defaults": int(bad.sum()),
         "expected": expected,
         "expected_curve": pds.mean() * timing,
-        "curves": _curves(watch.months[rows], ages, waited),
+        "curves": _curves(context.months[rows], ages, waited),
     }
-    fewest = watch.policy.fewest_defaults
+    fewest = context.policy.fewest_defaults
     if max(expected, bad.sum()) < fewest:
         return Check(figures, lacking=f"Young loans have {bad.sum()} defaults, and a verdict needs {fewest}.")
     expected = max(expected, 0.5)
-    if (status := excess_status(watch, len(rows), int(bad.sum()), expected)) == OK:
+    if (status := excess_status(context, len(rows), int(bad.sum()), expected)) == OK:
         return Check(figures)
     message = (
         f"{bad.sum():,} of {len(rows):,} loans that are still within their horizon have defaulted, "
-        f"where their PDs expect {expected:,.0f} by now.{caveat(watch, status)}"
+        f"where their PDs expect {expected:,.0f} by now.{caveat(context, status)}"
     )
     return Check(figures, [Alert("early_defaults", None, bad.sum() / expected, message, status)])
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from book.pages import chart
-from monitoring.validation.performance import outline
-from monitoring.validation.rows import MODEL
+from spillover.core.pages import chart
+from spillover.monitoring.validation.performance import outline
+from spillover.monitoring.validation.rows import MODEL
 
 POINTS = 300
 SIZE = 3.6, 3.3

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from features.days import DAYS_IN_MONTH, add_months, to_days
-from models.split import WINDOWS
-from monitoring import segments, statistics
-from monitoring.comparison import auc_of
-from monitoring.gate import FEWEST_SEGMENT_DEFAULTS
-from monitoring.validation.rows import MODEL, SHUFFLED
+from spillover.features.days import DAYS_IN_MONTH, add_months, to_days
+from spillover.models.training.split import WINDOWS
+from spillover.monitoring import segments, statistics
+from spillover.monitoring.promotion.comparison import auc_of
+from spillover.monitoring.promotion.gate import FEWEST_SEGMENT_DEFAULTS
+from spillover.monitoring.validation.rows import MODEL, SHUFFLED
 
 Figures = dict[str, Any]
 

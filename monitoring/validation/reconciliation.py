@@ -6,21 +6,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from book import versions
-from book.files import read_json
-from book.intake import WITHIN_ONE_FIRM
-from book.parties import Parties
-from book.project import Project
-from book.settings.tables import Target
-from book.versions import Stored, StoredTable
-from features.days import to_dates, to_days
-from features.facts import current_statements
-from features.generation import Generation
-from features.keys import text_keys
-from features.outcomes import OUTCOME_TABLES, default_days, exclusions, has_default_dates, mature_outcomes
-from models.dataset import IMMATURE, IN_GAP, LATER, Dataset
-from models.registry import Registry, Version
-from models.split import WINDOWS
+from spillover.core.files import read_json
+from spillover.core.project import Project
+from spillover.core.settings.tables import Target
+from spillover.data import versions
+from spillover.data.intake import WITHIN_ONE_FIRM
+from spillover.data.parties import Parties
+from spillover.data.versions import Stored, StoredTable
+from spillover.features.days import to_dates, to_days
+from spillover.features.history.facts import current_statements
+from spillover.features.history.labels import (
+    OUTCOME_TABLES,
+    default_days,
+    exclusions,
+    has_default_dates,
+    mature_outcomes,
+)
+from spillover.features.keys import text_keys
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.models.registry.versions import Registry, Version
+from spillover.models.training.dataset import IMMATURE, IN_GAP, LATER, Dataset
+from spillover.models.training.split import WINDOWS
 
 SETTINGS = "settings.json"
 SUPERSEDED = "a later period was already known"
@@ -28,9 +34,9 @@ SUPERSEDED = "a later period was already known"
 
 def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict[str, Any]]:
     """For each table: the rows `read`, those `used`, and the rest by the reason that they were `excluded`."""
-    generation, found = dataset.generation, {}
-    stored = Stored.open(project, generation.book)
-    for name, counts in versions.row_counts(project, generation.book).items():
+    feature_version, found = dataset.feature_version, {}
+    stored = Stored.open(project, feature_version.book)
+    for name, counts in versions.row_counts(project, feature_version.book).items():
         excluded, table = dict(counts.dropped), stored.tables[name]
         if name == "applications":
             excluded |= {why: n for why, n in dataset.sample.reconciliation.items() if why not in WINDOWS}
@@ -42,7 +48,7 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
                 aliases = {"aliases": stored.tables["aliases"].read()} if "aliases" in stored.tables else {}
                 excluded[LATER] -= Parties.of({name: later} | aliases).within_one_firm()
             if "period_end" in table.layout:
-                excluded[SUPERSEDED] = _superseded(table, generation, as_of)
+                excluded[SUPERSEDED] = _superseded(table, feature_version, as_of)
         found[name] = {
             "read": counts.read,
             "used": counts.read - sum(excluded.values()),
@@ -70,12 +76,12 @@ def _from(table: StoredTable, day: date) -> pd.DataFrame:
     return rows[rows["date"] >= pd.Timestamp(day)].reset_index(drop=True)
 
 
-def _superseded(firms: StoredTable, generation: Generation, as_of: date) -> int:
+def _superseded(firms: StoredTable, feature_version: FeatureVersion, as_of: date) -> int:
     rows = firms.read(["firm_id", "date", "period_end"])
     rows = rows[rows["date"] < pd.Timestamp(as_of)]
     days = to_days(rows["date"])
     statements = {
-        "party": generation.register.aliases.resolve(text_keys(rows["firm_id"]), days),
+        "party": feature_version.same_day.aliases.resolve(text_keys(rows["firm_id"]), days),
         "day": days,
         "period": to_days(rows["period_end"].fillna(rows["date"])),
     }

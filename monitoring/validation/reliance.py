@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from book.settings import Settings
-from features import names
-from features.examples import Examples
-from models import explain
-from models.bundle import Bundle
-from models.metrics import auc
-from monitoring import segments
-from monitoring.holdout import table_of
-from monitoring.validation.performance import Figures, outline
-from monitoring.validation.rows import PROTECTED
-from serving.wording import describe, parties
+from spillover.core.settings import Settings
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
+from spillover.models import explain
+from spillover.models.bundle import Bundle
+from spillover.models.metrics import auc
+from spillover.monitoring import segments
+from spillover.monitoring.promotion.holdout import table_of
+from spillover.monitoring.validation.performance import Figures, outline
+from spillover.monitoring.validation.rows import PROTECTED
+from spillover.serving.reasons.wording import describe, parties
 
 MOST_FACTORS = 20
 # Smaller groups are listed, but are neither the yardstick nor flagged.
@@ -26,21 +26,21 @@ def attributions(bundle: Bundle, examples: Examples, test: pd.DataFrame) -> pd.D
     """For an even sample of the test rows, the log-odds that each factor adds. Indexed by application."""
     at = np.linspace(0, len(test) - 1, min(explain.SAMPLE, len(test))).astype(int)
     ids = pd.Index(test["application_id"].iloc[at])
-    moves = pd.DataFrame(bundle.attributions(examples.take(at)), ids, bundle.layout.factors, dtype=float)
+    moves = pd.DataFrame(bundle.attributions(examples.take(at)), ids, bundle.spec.factors, dtype=float)
     return moves.loc[:, moves.columns.isin(bundle.model.inputs)]
 
 
 def importance(bundle: Bundle, moves: pd.DataFrame, settings: Settings) -> list[Figures]:
     means = moves.abs().mean().sort_values(ascending=False, kind="stable")
     return [
-        {"name": name, "words": describe(name, bundle.layout, settings.labels), "mean": mean}
+        {"name": name, "words": describe(name, bundle.spec, settings.labels), "mean": mean}
         for name, mean in means[means > 0].head(MOST_FACTORS).items()
     ]
 
 
 def modalities(bundle: Bundle, moves: pd.DataFrame) -> pd.Series:
     """Each kind of data's share of the absolute attributions."""
-    own = set(bundle.layout.columns_in("own"))
+    own = set(bundle.spec.columns_in("own"))
 
     def modality(factor: str) -> str:
         if factor in own:
@@ -66,7 +66,7 @@ def attention(bundle: Bundle, examples: Examples, settings: Settings) -> Figures
 
 def fairness(bundle: Bundle, test: pd.DataFrame, moves: pd.DataFrame, cutoff: float) -> list[Figures]:
     """One row for each group of each protected column."""
-    is_own = moves.columns.isin(bundle.layout.columns_in("own"))
+    is_own = moves.columns.isin(bundle.spec.columns_in("own"))
     pieces = {"own_proxy": moves.loc[:, is_own], "network_proxy": moves.loc[:, ~is_own]}
     groups: list[Figures] = []
     for title, value, inside in segments.parts(test, PROTECTED):

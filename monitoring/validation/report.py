@@ -5,20 +5,21 @@ from typing import Any
 
 import pandas as pd
 
-from book.pages import render, static_tables
-from book.project import Project
-from features.outcomes import NOT_BOOKED
-from models import explain
-from models.bundle import Bundle
-from models.dataset import Dataset
-from models.libraries import library_versions
-from models.registry import PAGE, Version
-from models.split import WINDOWS
-from monitoring import gate
-from monitoring.validation import charts, performance, reliance
-from monitoring.validation.performance import Figures
-from monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
-from serving.wording import describe
+from spillover.core.pages import render, static_tables
+from spillover.core.project import Project
+from spillover.features.history.labels import NOT_BOOKED
+from spillover.models import explain
+from spillover.models.bundle import Bundle
+from spillover.models.libraries import library_versions
+from spillover.models.registry.paths import PAGE
+from spillover.models.registry.versions import Version
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.split import WINDOWS
+from spillover.monitoring.promotion import gate
+from spillover.monitoring.validation import charts, performance, reliance
+from spillover.monitoring.validation.performance import Figures
+from spillover.monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
+from spillover.serving.reasons.wording import describe
 
 POINTS = "points.parquet"
 MOST_FLIPS = 10
@@ -37,7 +38,7 @@ def write_report(
     moves.reset_index().to_parquet(folder / ATTRIBUTIONS, index=False)
     models = performance.candidates(rows, bundle.name)
     cutoff = gate.cutoff(test["pd"], settings.promotion)
-    has_network = bool(bundle.layout.relations or bundle.layout.groups)
+    has_network = bool(bundle.spec.relations or bundle.spec.groups)
     context = {
         "windows": {name: performance.outline(rows[rows["split"] == name]) for name in WINDOWS},
         "overlaps": performance.overlaps(rows, bundle.horizon_months),
@@ -138,5 +139,5 @@ def _points(project: Project, bundle: Bundle, folder: Path) -> list[Figures]:
     if not (folder / POINTS).exists():
         return []
     points = pd.read_parquet(folder / POINTS)
-    words = [describe(name, bundle.layout, project.settings.labels) for name in points["feature"]]
+    words = [describe(name, bundle.spec, project.settings.labels) for name in points["feature"]]
     return points.assign(words=words).to_dict("records")

@@ -6,21 +6,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from book import versions
-from book.errors import InputError
-from book.project import Project
-from book.spreadsheets import write_csv
-from features import names
-from features.examples import Examples
-from features.generation import Generation
-from models.bundle import Bundle
-from models.dataset import Dataset
-from models.explain import network_factors
-from models.registry import Registry, Version
-from monitoring import segments
-from monitoring.holdout import resolved
-from monitoring.outcomes.cohorts import once_per_horizon
-from monitoring.validation.reconciliation import excluded_applications
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.core.spreadsheets import write_csv
+from spillover.data import versions
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.models.bundle import Bundle
+from spillover.models.explain import network_factors
+from spillover.models.registry.versions import Registry, Version
+from spillover.models.training.dataset import Dataset
+from spillover.monitoring import segments
+from spillover.monitoring.outcomes.cohorts import once_per_horizon
+from spillover.monitoring.promotion.holdout import resolved
+from spillover.monitoring.validation.reconciliation import excluded_applications
 
 ROWS = "rows.parquet"
 ATTRIBUTIONS = "attributions.parquet"
@@ -31,11 +31,11 @@ MOST_SHUFFLED = 20_000
 
 
 def basic_rows(
-    project: Project, generation: Generation, applications: pd.DataFrame, outcomes: np.ndarray
+    project: Project, feature_version: FeatureVersion, applications: pd.DataFrame, outcomes: np.ndarray
 ) -> pd.DataFrame:
     """Every interval clusters by this `firm_id`, so it is never an alias."""
     kept = [column for column in ("application_id", "firm_id", "date") if column in applications]
-    return resolved(project, generation, applications[kept]).assign(default=outcomes.astype(int))
+    return resolved(project, feature_version, applications[kept]).assign(default=outcomes.astype(int))
 
 
 def report_rows(
@@ -43,7 +43,7 @@ def report_rows(
 ) -> pd.DataFrame:
     """`pds` are each candidate's. The columns after them are filled only in the test window."""
     applications, marks, test = dataset.sample.rows, dataset.sample.marks, dataset.rows_of("test")
-    rows = basic_rows(project, dataset.generation, applications, dataset.outcomes).assign(
+    rows = basic_rows(project, dataset.feature_version, applications, dataset.outcomes).assign(
         pd=pds[bundle.name],
         grade=bundle.calibration.grade(pds[bundle.name]),
         split=marks["split"],
@@ -59,7 +59,7 @@ def report_rows(
         **_protected(project, dataset, applications.iloc[test]),
         **{
             name: examples.column(name)
-            for name in examples.layout.network
+            for name in examples.spec.network
             if names.measure_of(name) == "defaults"
         },
     }
@@ -70,7 +70,7 @@ def report_rows(
 
 def reads_network(bundle: Bundle) -> bool:
     """Whether it reads anything of other firms, through links, payments or groups."""
-    factors = np.array(bundle.layout.factors)[network_factors(bundle.layout)]
+    factors = np.array(bundle.spec.factors)[network_factors(bundle.spec)]
     return not bundle.model.inputs.isdisjoint(factors)
 
 
@@ -96,13 +96,13 @@ def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
 
 
 def _protected(project: Project, dataset: Dataset, applications: pd.DataFrame) -> dict[str, pd.Categorical]:
-    schema = dataset.generation.schema
+    schema = dataset.feature_version.schema
     values = {name: applications[name] for name in schema.of("applications").protected}
     of_firms = list(schema.of("firms").protected)
     if of_firms and "firm_id" in applications:
-        firms = versions.load(project, dataset.generation.book, ["firms"]).tables["firms"]
+        firms = versions.load(project, dataset.feature_version.book, ["firms"]).tables["firms"]
         asked = applications[["firm_id"]].assign(date=applications.get("date", firms["date"].max()))
-        asked, firms = (resolved(project, dataset.generation, rows) for rows in (asked, firms))
+        asked, firms = (resolved(project, dataset.feature_version, rows) for rows in (asked, firms))
         known = pd.merge_asof(asked, firms.sort_values("date"), on="date", by="firm_id")
         values |= {f"firms.{name}" if name in values else name: known[name] for name in of_firms}
     return {PROTECTED + name: segments.bands(column) for name, column in values.items()}
@@ -112,7 +112,7 @@ def _with_shuffled_network(bundle: Bundle, examples: Examples) -> np.ndarray:
     """PDs when each application keeps its own figures and gets another's neighbours and groups."""
     order = np.random.default_rng(0).permutation(len(examples))[:MOST_SHUFFLED]
     own, other = examples.take(order), examples.take(np.roll(order, 1))
-    is_own = np.array([role == "own" for role in examples.layout.roles.values()])
+    is_own = np.array([role == "own" for role in examples.spec.roles.values()])
     mixed = replace(
         own, table=np.where(is_own, own.table, other.table), edges=other.edges, members=other.members
     )

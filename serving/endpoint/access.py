@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from starlette.datastructures import Headers
 
-from book.errors import InputError
-from serving.limits import Refusal
+from spillover.core.errors import InputError
+from spillover.serving.limits import Refusal
 
 API_TOKEN, EXPLAIN_TOKEN = "SPILLOVER_API_TOKEN", "SPILLOVER_EXPLAIN_TOKEN"
 PROBES = ("/readyz", "/livez", "/healthz")

@@ -3,17 +3,17 @@
 import os
 import shutil
 from contextlib import suppress
-from importlib import metadata
+from importlib import metadata, resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from packaging.requirements import Requirement
 
-from book.errors import InputError
-from book.files import atomic
-from book.offline import SWITCHES
+from spillover.core.errors import InputError
+from spillover.core.files import atomic
+from spillover.core.telemetry import SWITCHES
 
-PACKAGES = ("book", "features", "models", "serving")
+PACKAGES = ("core", "data", "features", "models", "serving")
 DESCRIPTION = "Spillover's scoring endpoint. Set SPILLOVER_PROJECT to a project's folder."
 
 
@@ -42,13 +42,18 @@ def build(out: Path) -> str:
 
 
 def _copy_code(source: Path) -> None:
-    root = Path(__file__).parents[2]
+    installed, copy = Path(str(resources.files("spillover"))), source / "spillover"
     for package in PACKAGES:
-        for file in (*(root / package).rglob("*.py"), *(root / package).rglob("templates/*")):
-            copy = source / file.relative_to(root)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-    (source / "service.py").write_text("from serving.endpoint.service import Spillover\n")
+        shutil.copytree(installed / package, copy / package, ignore=_all_but_code)
+    shutil.copyfile(installed / "__init__.py", copy / "__init__.py")
+    (source / "service.py").write_text("from spillover.serving.endpoint.service import Spillover\n")
+
+
+def _all_but_code(folder: str, names: list[str]) -> list[str]:
+    """An editable install's folders may hold anything that a person has left there."""
+    if Path(folder).name == "templates":
+        return []
+    return [n for n in names if n == "__pycache__" or not (n.endswith(".py") or Path(folder, n).is_dir())]
 
 
 def _requirements() -> list[str]:

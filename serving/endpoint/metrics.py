@@ -6,16 +6,16 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from features.days import first_day
-from features.parquet import SECONDS_IN_DAY
-from serving.decisions import Decision
-from serving.live import Live
+from spillover.features.days import first_day
+from spillover.features.store.parquet import SECONDS_IN_DAY
+from spillover.serving.decision_log.decisions import Decision
+from spillover.serving.endpoint.live import LiveChampion
 
 SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
 class Metrics:
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: LiveChampion) -> None:
         self.live, self.registry = live, CollectorRegistry()
         shared: dict[str, Any] = {"namespace": "spillover", "registry": self.registry}
         self.requests = Counter("requests", "Requests answered.", ["route", "status"], **shared)
@@ -40,7 +40,7 @@ class Metrics:
         yield GaugeMetricFamily(
             "spillover_snapshot_timestamp_seconds",
             "The first day of the online snapshot's month.",
-            int(first_day(scorer.generation.month)) * SECONDS_IN_DAY,
+            int(first_day(scorer.feature_version.month)) * SECONDS_IN_DAY,
         )
         yield GaugeMetricFamily(
             "spillover_update_refused",

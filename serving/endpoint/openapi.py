@@ -2,11 +2,11 @@
 
 from typing import Any, get_args
 
-from models.calibration import DEFAULT_GRADE
-from serving import limits
-from serving.cautions import MESSAGES
-from serving.live import Champion
-from serving.reasons import MOST_REASONS, Direction
+from spillover.models.calibration import DEFAULT_GRADE
+from spillover.serving import limits
+from spillover.serving.endpoint.live import Champion
+from spillover.serving.reasons.ranking import MOST_REASONS, Direction
+from spillover.serving.score_warnings import MESSAGES
 
 Schema = dict[str, Any]
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}

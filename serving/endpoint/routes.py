@@ -12,11 +12,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from serving import limits
-from serving.endpoint.access import PROBES
-from serving.endpoint.desk import Desk
-from serving.endpoint.openapi import openapi
-from serving.limits import Refusal
+from spillover.serving import limits
+from spillover.serving.endpoint.access import PROBES
+from spillover.serving.endpoint.openapi import openapi
+from spillover.serving.endpoint.runtime import Runtime
+from spillover.serving.limits import Refusal
 
 JSON = "application/json"
 # Nothing else gets through. BentoML's own front page loads scripts from outside.
@@ -26,30 +26,30 @@ METHODS = {"/score": "POST", "/explain": "POST"} | dict.fromkeys(
 ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
-class Gate:
-    def __init__(self, app: ASGIApp, desk: Callable[[], Desk]) -> None:
-        self.app, self.desk = app, desk
+class AccessMiddleware:
+    def __init__(self, app: ASGIApp, runtime: Callable[[], Runtime]) -> None:
+        self.app, self.runtime = app, runtime
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send) if scope["type"] == "lifespan" else None
-        desk, path, started = self.desk(), scope["path"], time.perf_counter()
+        runtime, path, started = self.runtime(), scope["path"], time.perf_counter()
 
         async def counted(message: Message) -> None:
             if message["type"] == "http.response.start":
                 route = path if path in METHODS else "other"
-                desk.metrics.answered(route, message["status"], time.perf_counter() - started)
+                runtime.metrics.answered(route, message["status"], time.perf_counter() - started)
             await send(message)
 
         try:
-            desk.access.check(path, Headers(scope=scope), (scope.get("server") or [""])[0])
+            runtime.access.check(path, Headers(scope=scope), (scope.get("server") or [""])[0])
             if path not in METHODS:
                 raise Refusal(404, "not_found", "There is no such route. See /openapi.json.")
             if scope["method"].replace("HEAD", "GET") != METHODS[path]:
                 raise Refusal(405, "wrong_method", f"Use {METHODS[path]}.")
         except Refusal as refusal:
             return await refused(Request(scope), refusal)(scope, receive, counted)
-        return await self.app({**scope, "desk": desk}, receive, counted)
+        return await self.app({**scope, "runtime": runtime}, receive, counted)
 
 
 def refused(request: Request, refusal: Refusal) -> Response:
@@ -64,23 +64,23 @@ async def score(request: Request) -> Response:
     key = request.headers.get("idempotency-key") or None
     if key and len(key) > limits.KEY_CHARACTERS:
         raise Refusal(400, "invalid_key", f"`Idempotency-Key` has over {limits.KEY_CHARACTERS} characters.")
-    return Response(await request.scope["desk"].score(await _body(request), key), media_type=JSON)
+    return Response(await request.scope["runtime"].score(await _body(request), key), media_type=JSON)
 
 
 async def explain(request: Request) -> Response:
-    return Response(await request.scope["desk"].explain(await _body(request)), media_type=JSON)
+    return Response(await request.scope["runtime"].explain(await _body(request)), media_type=JSON)
 
 
 async def schema(request: Request) -> Response:
-    return JSONResponse(openapi(request.scope["desk"].live.champion))
+    return JSONResponse(openapi(request.scope["runtime"].live.champion))
 
 
 async def metrics(request: Request) -> Response:
-    return Response(request.scope["desk"].metrics.text(), media_type=CONTENT_TYPE_LATEST)
+    return Response(request.scope["runtime"].metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
 
 async def index(request: Request) -> Response:
-    return JSONResponse({"serving": request.scope["desk"].live.summary(), "routes": METHODS})
+    return JSONResponse({"serving": request.scope["runtime"].live.summary(), "routes": METHODS})
 
 
 async def _body(request: Request) -> bytes:

@@ -8,9 +8,9 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from book.errors import InputError
-from book.project import Project
-from serving.endpoint.access import Access
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.serving.endpoint.access import Access
 
 
 def serve(project: Project, host: str, port: int, announce: Callable[[str, str], None]) -> None:
@@ -18,10 +18,10 @@ def serve(project: Project, host: str, port: int, announce: Callable[[str, str],
     # Both refusals come before the libraries load.
     Access.from_environment(host, project.settings.serving.hosts)
     with bind(host, port) as listener:
-        from serving.endpoint import service
+        from spillover.serving.endpoint import service
 
         os.environ.update({service.PROJECT: str(project.root), service.HOST: host})
-        summary = service.desk().live.summary()
+        summary = service.runtime().live.summary()
         name = f"[{host}]" if ":" in host else host
         run(
             service.Spillover,

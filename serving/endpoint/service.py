@@ -5,27 +5,24 @@ import os
 import sys
 from functools import cache
 
-import book  # noqa: F401  (switches BentoML's telemetry off before it loads)
-
-# isort: split
 import bentoml
 
-from book.errors import InputError
-from book.project import Project
-from serving.endpoint.access import Access
-from serving.endpoint.desk import Desk
-from serving.endpoint.routes import Gate, routes
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.serving.endpoint.access import Access
+from spillover.serving.endpoint.routes import AccessMiddleware, routes
+from spillover.serving.endpoint.runtime import Runtime
 
 PROJECT, HOST = "SPILLOVER_PROJECT", "SPILLOVER_HOST"
 
 
 @cache
-def desk() -> Desk:
+def runtime() -> Runtime:
     if PROJECT not in os.environ:
         raise InputError(f"Set {PROJECT} to the folder that holds spillover.toml.")
     project = Project.open(os.environ[PROJECT])
     access = Access.from_environment(os.environ.get(HOST, "127.0.0.1"), project.settings.serving.hosts)
-    opened = Desk(project, access)
+    opened = Runtime(project, access)
     # A full collection would walk all of the libraries' objects, and hold a request up for a third of a second.
     gc.freeze()
     # A request gives the interpreter up at every array operation, and would wait 5 ms each time to get it back.
@@ -44,11 +41,11 @@ def desk() -> Desk:
 @bentoml.asgi_app(routes)
 class Spillover:
     def __init__(self) -> None:
-        desk()
+        runtime()
 
     @bentoml.on_shutdown
     def close(self) -> None:
-        desk().close()
+        runtime().close()
 
 
-Spillover.add_asgi_middleware(Gate, desk=desk)  # type: ignore[attr-defined]
+Spillover.add_asgi_middleware(AccessMiddleware, runtime=runtime)  # type: ignore[attr-defined]

@@ -6,9 +6,9 @@ from io import StringIO
 
 import pandas as pd
 
-from book.simulate import Lender, write_project
+from spillover.simulation import Scenario, write_project
 
-LENDER = Lender(firms=1500, months=42, seed=7, downturn_month=-2, bank=True)
+LENDER = Scenario(firms=1500, months=42, seed=7, downturn_month=-2, bank=True)
 # Six months before the book's end.
 AS_OF = date(2021, 1, 1)
 SPLIT = "\n[split]\nvalidation_from = 2019-05-01\ntest_from = 2019-09-01\n"

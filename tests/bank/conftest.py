@@ -1,6 +1,6 @@
 import pytest
 
-from flows import monthly
+from spillover.flows import monthly
 from tests.bank.cases import AS_OF
 from tests.serving.tools import in_process
 from tests.support import copy_project

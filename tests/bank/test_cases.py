@@ -10,15 +10,16 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import spillover
-from book.errors import InputError
-from book.project import Project
-from features.archive import Archive
-from flows import monthly, refreshing
-from models.registry import Registry
-from monitoring.stress import run_stress
-from monitoring.stress_page import publish
-from serving import files
-from serving.scorer import Scorer
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.features.store.offline import OfflineStore
+from spillover.flows import monthly
+from spillover.flows.steps import refreshing
+from spillover.models.registry.versions import Registry
+from spillover.monitoring.pages.stress import publish
+from spillover.monitoring.stress import run_stress
+from spillover.serving import files
+from spillover.serving.scorer import Scorer
 from tests.bank.cases import AS_OF, LENDER, asking, owner, read
 from tests.serving.tools import as_json, post, scored
 from tests.support import copy_project
@@ -28,11 +29,11 @@ STATIC = "may flatter the model"
 
 @pytest.fixture(scope="module")
 def used(bank):
-    return spillover.Lender(bank.root).predictions().set_index("application_id")
+    return spillover.Scenario(bank.root).predictions().set_index("application_id")
 
 
 def features(project, *rows):
-    return spillover.Lender(project.root).features(pd.DataFrame(rows))
+    return spillover.Scenario(project.root).features(pd.DataFrame(rows))
 
 
 def codes(score):
@@ -162,7 +163,7 @@ def test_an_undated_register_is_used_only_when_asked_for_and_every_report_says_s
     links.drop(columns="date").to_csv(project.root / "links.csv", index=False)
     latest = read(bank.root, "firms").drop_duplicates("firm_id", keep="last")
     latest.drop(columns="date").to_csv(project.root / "firms.csv", index=False)
-    path, lender = project.root / "spillover.toml", spillover.Lender(project.root)
+    path, lender = project.root / "spillover.toml", spillover.Scenario(project.root)
     with pytest.raises(InputError, match="static"):
         lender.retrain(AS_OF, ["logistic"])
 
@@ -197,8 +198,10 @@ def test_no_later_row_or_outcome_changes_an_earlier_pd(bank, tmp_path_factory, d
         ended = {end: rows[end].where(rows[end].fillna("") <= str(day)) for end in {"end_date"} & set(rows)}
         rows.assign(**ended).to_csv(folder / f"{name}.csv", index=False)
     then, as_of, registry = Project.open(folder), day + timedelta(days=1), Registry(bank)
-    generation = refreshing.build_features(then, refreshing.accept_book(then, as_of), as_of)
-    scorer = Scorer(then, "1", registry.load(registry.get()), generation, Archive(then, generation))
+    feature_version = refreshing.build_features(then, refreshing.accept_book(then, as_of), as_of)
+    scorer = Scorer(
+        then, "1", registry.load(registry.get()), feature_version, OfflineStore(then, feature_version)
+    )
     at_the_time, with_hindsight = (
         next(files.scored(one, folder / "applications.csv", reasons=False))["pd"].to_numpy()
         for one in (scorer, files.file_scorer(bank))

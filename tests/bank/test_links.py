@@ -8,11 +8,11 @@ import jsonschema
 import pandas as pd
 import pytest
 
-from book.errors import InputError
-from flows import monthly
-from serving import limits
-from serving.decisions import read_decisions
-from serving.replay import replay
+from spillover.core.errors import InputError
+from spillover.flows import monthly
+from spillover.serving import limits
+from spillover.serving.decision_log.decisions import read_decisions
+from spillover.serving.decision_log.replay import replay
 from tests.bank.cases import AS_OF, asking, owner
 from tests.serving.tools import eventually, in_process, post, scored
 from tests.support import copy_project

@@ -8,18 +8,18 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from book.ledger import Ledger
-from features.archive import Archive
-from features.export import export_graph
-from features.generation import Generation
-from flows import promoting
-from flows.monitoring import monitor
-from flows.recalibrating import recalibrate
-from models.dataset import LATER
-from models.registry import Registry
-from monitoring import months
-from monitoring.stress import run_stress
-from monitoring.validation.rows import export
+from spillover.core.ledger import Ledger
+from spillover.features.graph.export import export_graph
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import OfflineStore
+from spillover.flows.monitoring import monitor
+from spillover.flows.steps import promoting
+from spillover.flows.steps.recalibrating import recalibrate
+from spillover.models.registry.versions import Registry
+from spillover.models.training.dataset import LATER
+from spillover.monitoring import months
+from spillover.monitoring.stress import run_stress
+from spillover.monitoring.validation.rows import export
 from tests.bank.cases import AS_OF, asking, read
 from tests.serving.tools import in_process, post
 from tests.support import copy_project
@@ -104,9 +104,9 @@ def test_a_stress_test_rescores_borrowers_and_takes_an_account_for_its_firm(bank
 
 
 def test_the_exported_graph_has_firms_for_accounts_and_the_days_of_defaults(bank, tmp_path):
-    generation = Generation.open(bank, Ledger(bank).state().generation)
-    network, spells = Archive(bank, generation).network, generation.register.spells
-    files = export_graph(network, spells, generation.month, tmp_path)["files"]
+    feature_version = FeatureVersion.open(bank, Ledger(bank).state().generation)
+    network, episodes = OfflineStore(bank, feature_version).network, feature_version.same_day.episodes
+    files = export_graph(network, episodes, feature_version.month, tmp_path)["files"]
     nodes, edges = pd.read_csv(files["nodes"], index_col="id:ID"), pd.read_csv(files["relationships"])
     assert nodes.loc["FAILED", "default_date:date"] == "2020-11-20" and "AC-1" not in nodes.index
     paid = edges[edges[":END_ID"] == "SUPPLIER"]

@@ -10,8 +10,8 @@ import pytest
 import typer
 import yaml
 
-from book.offline import SWITCHES
-from flows.cli import app
+from spillover.cli.main import app
+from spillover.core.telemetry import SWITCHES
 from tests.deploy.tools import ROOT, compose_config, program
 
 DOCKERFILE = (ROOT / "deploy" / "Dockerfile").read_text()

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import httpx
 import pytest
 
-from book.project import Project
-from book.simulate import write_project
+from spillover.core.project import Project
+from spillover.simulation import write_project
 from tests.deploy.tools import free_ports, on_loopback, proxy, running, wait_for
 from tests.services.servers import program
 from tests.serving.tools import applications, as_json

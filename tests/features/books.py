@@ -6,15 +6,15 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from book import versions
-from book.project import Project
-from book.tables import TEXT, Book, Columns, Schema
-from features.archive import Archive
-from features.assemble import Applications, assemble
-from features.materialise import materialise
-from features.store.online import Online
-from features.store.point_in_time import PointInTime
-from features.store.publishing import publish
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.data.tables import TEXT, Book, Columns, Schema
+from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.store.materialise import materialise
+from spillover.features.store.offline import OfflineStore
+from spillover.features.store.online import OnlineStore
+from spillover.features.store.point_in_time import PointInTime
+from spillover.features.store.publishing import publish
 
 START = pd.Timestamp("2020-01-01")
 LATER = date(2030, 1, 1)
@@ -114,22 +114,22 @@ def empty_project(folder):
     return Project.open(folder)
 
 
-def archive_of(project, book, as_of=LATER):
-    return Archive(project, materialise(project, book, versions.store(project, book), as_of))
+def offline_of(project, book, as_of=LATER):
+    return OfflineStore(project, materialise(project, book, versions.store(project, book), as_of))
 
 
-def online(archive):
-    publish(archive.project, archive.generation)
-    return Online(archive.project, archive.generation)
+def online(offline):
+    publish(offline.project, offline.feature_version)
+    return OnlineStore(offline.project, offline.feature_version)
 
 
-def sources(archive):
-    """The same generation as files, training and the endpoint each read it."""
-    return [archive, PointInTime(archive.project, archive.generation), online(archive)]
+def sources(offline):
+    """The same feature version as files, training and the endpoint each read it."""
+    return [offline, PointInTime(offline.project, offline.feature_version), online(offline)]
 
 
-def examples_of(rows, source, layout):
-    return assemble(Applications.of(rows), source, source.generation, layout)
+def examples_of(rows, source, spec):
+    return assemble(Applications.of(rows), source, source.feature_version, spec)
 
 
 def assert_same(left, right):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from features import planning
-from features.assemble import Applications
-from tests.features.books import archive_of, empty_project
+from spillover.features.dataset import feature_selection as planning
+from spillover.features.dataset.assemble import Applications
+from tests.features.books import empty_project, offline_of
 
 
 @pytest.fixture
@@ -12,8 +12,8 @@ def prepared(tmp_path, monkeypatch):
     monkeypatch.setattr(planning, "FEWEST_PARTIES", 1)
 
     def prepare(book, **options):
-        archive = archive_of(empty_project(tmp_path / "project"), book, **options)
+        offline = offline_of(empty_project(tmp_path / "project"), book, **options)
         rows = book.applications
-        return archive, planning.plan_layout(archive, Applications.of(rows), np.zeros(len(rows)))
+        return offline, planning.select_features(offline, Applications.of(rows), np.zeros(len(rows)))
 
     return prepare

@@ -7,16 +7,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from book.settings.tables import Target
-from book.tables import STATIC_DATE, Book, Schema
-from features.assemble import Applications, assemble
-from features.declared import declared_links
-from features.outcomes import FOUND_IN_DEFAULT, IN_DEFAULT, exclusions, mature_outcomes, shares_a_default
-from features.ragged import Ragged
+from spillover.core.settings.tables import Target
+from spillover.data.tables import STATIC_DATE, Book, Schema
+from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.history.declared_links import declared_links
+from spillover.features.history.labels import (
+    FOUND_IN_DEFAULT,
+    IN_DEFAULT,
+    exclusions,
+    mature_outcomes,
+    shares_a_default,
+)
+from spillover.features.ragged import Ragged
 from tests.features.books import (
-    archive_of,
     assert_same,
     examples_of,
+    offline_of,
     random_book,
     sources,
     typed,
@@ -74,18 +80,18 @@ def test_a_firm_is_in_default_from_the_day_it_was_learned_until_its_cure(prepare
         date=["2020-04-10", "2020-09-20"],
         cure_date=[None, "2020-09-15"],
     )
-    archive, layout = prepared(book)
+    offline, spec = prepared(book)
     rows = asked("F1", "2020-04-09", "2020-04-10", "2020-09-19", "2020-09-20")
-    for source in sources(archive):
-        assert examples_of(rows, source, layout).in_default.tolist() == [False, True, True, False]
+    for source in sources(offline):
+        assert examples_of(rows, source, spec).in_default.tolist() == [False, True, True, False]
 
 
 def test_a_customer_that_never_borrowed_shows_as_defaulted_once_that_is_learned(prepared):
     book = with_defaults(random_book(0), firm_id=["customer"], default_date="2020-03-01", date="2020-05-31")
-    archive, layout = prepared(
+    offline, spec = prepared(
         adding(book, payments=typed(payer_id=["customer"], payee_id="X", date="2020-02-01", amount=9))
     )
-    found = examples_of(asked("X", "2020-05-31", "2020-06-01"), archive, layout)
+    found = examples_of(asked("X", "2020-05-31", "2020-06-01"), offline, spec)
     assert found.column("network.defaulted_share.payer").tolist() == [0, 1]
 
 
@@ -113,21 +119,19 @@ def test_a_late_restatement_of_2021_does_not_displace_2022(prepared):
         with_tables(random_book(0), firms=firms),
         payments=typed(payer_id=["F1"], payee_id="X", date="2023-05-01", amount=9),
     )
-    archive, layout = prepared(book)
-    for source in sources(archive):
-        found = examples_of(
-            asked("F1", "2022-05-01", "2022-10-01", "2023-07-01", "2023-10-01"), source, layout
-        )
+    offline, spec = prepared(book)
+    for source in sources(offline):
+        found = examples_of(asked("F1", "2022-05-01", "2022-10-01", "2023-07-01", "2023-10-01"), source, spec)
         assert found.column("leverage").tolist() == [1, 2, 3, 5]
         assert found.column("history.statement_age").tolist() == [121, 274, 182, 274]
-    assert examples_of(asked("X", "2023-07-01"), archive, layout).column(
+    assert examples_of(asked("X", "2023-07-01"), offline, spec).column(
         "neighbours.payer.leverage"
     ) == pytest.approx(np.arcsinh(3))
 
 
 def test_accounts_resolve_to_their_firms_and_sweeps_are_dropped(prepared):
     book = random_book(1)
-    archive, layout = prepared(book)
+    offline, spec = prepared(book)
     payments, parties = (
         book.tables["payments"],
         sorted({*book.tables["payments"]["payer_id"], *book.tables["payments"]["payee_id"]}),
@@ -142,11 +146,11 @@ def test_accounts_resolve_to_their_firms_and_sweeps_are_dropped(prepared):
         firm_id=np.repeat(parties, 2).tolist(),
         date="2019-01-01",
     )
-    resolved = archive_of(archive.project, with_tables(book, payments=by_account, aliases=aliases))
-    expected = examples_of(book.applications, archive, layout)
-    assert_same(expected, examples_of(book.applications, resolved, layout))
+    resolved = offline_of(offline.project, with_tables(book, payments=by_account, aliases=aliases))
+    expected = examples_of(book.applications, offline, spec)
+    assert_same(expected, examples_of(book.applications, resolved, spec))
     by_number = book.applications.assign(firm_id=book.applications["firm_id"] + "/a")
-    assert_same(expected, examples_of(by_number, resolved, layout))
+    assert_same(expected, examples_of(by_number, resolved, spec))
 
 
 def test_an_alias_learned_later_explains_old_rows_only_from_then_on(prepared):
@@ -155,14 +159,14 @@ def test_an_alias_learned_later_explains_old_rows_only_from_then_on(prepared):
         payments=typed(payer_id=["F2"], payee_id="account", date="2020-03-03", amount=5),
         firms=typed(firm_id=["account"], date="2020-02-01", leverage=7, sector="farm"),
     )
-    archive, layout = prepared(book)
-    later = archive_of(
-        archive.project,
+    offline, spec = prepared(book)
+    later = offline_of(
+        offline.project,
         with_tables(book, aliases=typed(alias_id=["account"], firm_id="X", date="2020-06-10")),
     )
     earlier = book.applications[book.applications["date"] < "2020-07-01"]
-    assert_same(examples_of(earlier, archive, layout), examples_of(earlier, later, layout))
-    found = examples_of(asked("X", "2020-06-09", "2020-06-10", "2020-07-01"), later, layout)
+    assert_same(examples_of(earlier, offline, spec), examples_of(earlier, later, spec))
+    found = examples_of(asked("X", "2020-06-09", "2020-06-10", "2020-07-01"), later, spec)
     assert found.column("network.degree.payer").tolist() == [0, 0, 1]
     np.testing.assert_array_equal(found.column("leverage"), [NAN, 7, 7])
 
@@ -171,13 +175,13 @@ def test_months_before_the_payments_feed_are_missing_not_zero(prepared):
     payments = typed(
         payer_id="F2", payee_id="X", date=[f"2020-{month:02}-15" for month in range(5, 13)], amount=100
     )
-    archive, layout = prepared(with_tables(random_book(0), payments=payments))
-    found = examples_of(asked("X", "2020-03-01", "2020-05-20", "2020-07-01", "2020-12-01"), archive, layout)
+    offline, spec = prepared(with_tables(random_book(0), payments=payments))
+    found = examples_of(asked("X", "2020-03-01", "2020-05-20", "2020-07-01", "2020-12-01"), offline, spec)
     np.testing.assert_array_equal(found.column("network.volume.payer"), [NAN, NAN, 600, 600])
     np.testing.assert_allclose(
         found.column("network.last_two_months.payer"), [NAN, NAN, 1 / 3, 1 / 3], rtol=1e-6
     )
-    assert examples_of(asked("F1", "2020-07-01"), archive, layout).column("network.degree.payer") == 0
+    assert examples_of(asked("F1", "2020-07-01"), offline, spec).column("network.degree.payer") == 0
 
 
 def test_a_static_extract_has_always_held_and_has_no_age(prepared):
@@ -185,12 +189,12 @@ def test_a_static_extract_has_always_held_and_has_no_age(prepared):
     firms = book.tables["firms"].drop_duplicates("firm_id", ignore_index=True).assign(date=STATIC_DATE)
     links = typed(source_id=["P1"], target_id=firms["firm_id"][0], relation="owner", date=STATIC_DATE)
     static = {name: replace(book.schema.of(name), static=True) for name in ("firms", "links")}
-    archive, layout = prepared(
+    offline, spec = prepared(
         Book(book.tables | {"firms": firms, "links": links}, Schema(book.schema.tables | static))
     )
-    assert "history.statement_age" not in layout.columns
-    for source in sources(archive):
-        found = examples_of(asked(firms["firm_id"][0], "2020-01-01"), source, layout)
+    assert "history.statement_age" not in spec.columns
+    for source in sources(offline):
+        found = examples_of(asked(firms["firm_id"][0], "2020-01-01"), source, spec)
         assert found.column("network.degree.link_in:owner") == 1
         np.testing.assert_allclose(found.column("leverage"), firms["leverage"][0])
 
@@ -205,15 +209,15 @@ def test_an_owner_declared_on_the_form_brings_his_failed_company_at_once(prepare
         application_id=[None, "N1"],
     )
     form = asked("new", "2020-08-10", "2020-08-10").assign(application_id=["N1", "N2"])
-    archive, layout = prepared(adding(book, links=links, applications=form), as_of=date(2020, 8, 20))
-    for source in sources(archive):
-        found = examples_of(form, source, layout)
+    offline, spec = prepared(adding(book, links=links, applications=form), as_of=date(2020, 8, 20))
+    for source in sources(offline):
+        found = examples_of(form, source, spec)
         assert found.column("network.defaulted_share.co_owned").tolist() == [1, 0]
         assert set(found.neighbours.ids) == {"owner", "old"}
         sent = Ragged.of_lengths(
             [1, 1], declared_links(["owner"] * 2, ["new"] * 2, ["owner"] * 2, [None] * 2)
         )
-        over_http = assemble(replace(Applications.of(form), links=sent), source, source.generation, layout)
+        over_http = assemble(replace(Applications.of(form), links=sent), source, source.feature_version, spec)
         assert_same(found.take(np.array([0, 0])), over_http)
 
 
@@ -234,17 +238,15 @@ def test_declared_links_give_the_figures_that_stored_ones_would(prepared, seed):
     book = with_tables(
         book, links=old[~old.set_index(key).index.isin(links.set_index(key).index)].reset_index(drop=True)
     )
-    stored, layout = prepared(adding(book, links=links))
-    bare = archive_of(stored.project, book)
+    stored, spec = prepared(adding(book, links=links))
+    bare = offline_of(stored.project, book)
     form = asked(firm, "2020-11-15")
     sent = Ragged.of_lengths([6], declared_links(*(links[name] for name in [*key, "weight"])))
-    declared = assemble(replace(Applications.of(form), links=sent), bare, bare.generation, layout)
+    declared = assemble(replace(Applications.of(form), links=sent), bare, bare.feature_version, spec)
     # Its neighbours' own figures do not count the new links until next month.
     columns = [
-        n
-        for n in layout.columns
-        if n.startswith("network.") or n.endswith((".leverage", ".history.defaulted"))
+        n for n in spec.columns if n.startswith("network.") or n.endswith((".leverage", ".history.defaulted"))
     ]
     pd.testing.assert_frame_equal(
-        declared.frame()[columns], examples_of(form, stored, layout).frame()[columns], atol=1e-5
+        declared.frame()[columns], examples_of(form, stored, spec).frame()[columns], atol=1e-5
     )

@@ -6,19 +6,20 @@ from contextlib import closing
 
 import pytest
 
-from book.errors import InputError
-from flows import demo
+from spillover.core.errors import InputError
+from spillover.flows import demo
 
 # The real command, on a smaller lender and for two months.
 SMALL = """
-from flows import cli, demo
-demo.LENDER, demo.MONITORED_MONTHS = demo.Lender(2500, 30, 7, downturn_month=-1, bank=True), 2
+from spillover.cli import main as cli
+from spillover.flows import demo
+demo.SCENARIO, demo.MONITORED_MONTHS = demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True), 2
 cli.main()
 """
 
 
 def test_the_demo_goes_on_in_its_own_folder_from_quiet_to_downturn(tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "LENDER", demo.Lender(2500, 30, 7, downturn_month=-1, bank=True))
+    monkeypatch.setattr(demo, "SCENARIO", demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True))
     folder = tmp_path / "demo"
     demo.prepare_folder(folder)
     with (folder / "spillover.toml").open("a") as settings:

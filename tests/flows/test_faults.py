@@ -13,16 +13,17 @@ from pkgutil import resolve_name
 import pandas as pd
 import pytest
 
-from book.errors import InputError
-from book.ledger import Ledger
-from book.project import Project
-from features import materialise
-from features.generation import Generation
-from flows import cleaning, monthly, promoting
-from models import candidates
-from models.registry import Registry
-from models.tracking import MODEL_NAME, Tracking
-from serving.files import score_file
+from spillover.core.errors import InputError
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.features.store import materialise
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.flows import monthly
+from spillover.flows.steps import cleaning, promoting
+from spillover.models.registry.tracking import MODEL_NAME, Tracking
+from spillover.models.registry.versions import Registry
+from spillover.models.training import candidates
+from spillover.serving.files import score_file
 from tests.support import AS_OF, spillover
 
 EARLIER = date(AS_OF.year, AS_OF.month - 1, 1)
@@ -87,11 +88,11 @@ def child():
     """Runs a function of this file in a new process, forked from one that has done the slow imports."""
     context = multiprocessing.get_context("forkserver")
     heavy = [
-        "features.store.publishing",
-        "features.store.point_in_time",
+        "spillover.features.store.publishing",
+        "spillover.features.store.point_in_time",
         "great_expectations",
-        "models.blend",
-        "models.tracking",
+        "spillover.models.estimators.blend",
+        "spillover.models.registry.tracking",
         "sklearn.linear_model",
     ]
     context.set_forkserver_preload([__name__, *heavy])
@@ -106,25 +107,29 @@ def child():
 
 
 STORING = [
-    "flows.refreshing.accept_book",
+    "spillover.flows.steps.refreshing.accept_book",
     # With a file written, but not yet in its place.
-    "book.files.flush_tree",
-    "book.versions.store",
-    "features.parquet.write",
-    "features.register.Register.save",
-    "flows.refreshing.materialise",
+    "spillover.core.files.flush_tree",
+    "spillover.data.versions.store",
+    "spillover.features.store.parquet.write",
+    "spillover.features.history.same_day_facts.SameDayFacts.save",
+    "spillover.flows.steps.refreshing.materialise",
 ]
-PUBLISHING = ["features.store.publishing.repository", "features.store.publishing.publish"]
+PUBLISHING = ["spillover.features.store.publishing.repository", "spillover.features.store.publishing.publish"]
 
 
 def test_retrain_killed_at_every_stage(project, child, monkeypatch):
     deliver_a_month(project)
     before = visible(project)
-    training = ["models.bundle.Bundle.save", "flows.retraining.train_candidate", "monitoring.gate.meet"]
+    training = [
+        "spillover.models.bundle.Bundle.save",
+        "spillover.flows.steps.retraining.train_candidate",
+        "spillover.monitoring.promotion.gate.meet",
+    ]
     logging = [
-        "models.tracking.Tracking.log_run",
-        "models.tracking.Tracking.log_model",
-        "flows.registering._store",
+        "spillover.models.registry.tracking.Tracking.log_run",
+        "spillover.models.registry.tracking.Tracking.log_model",
+        "spillover.flows.steps.registering._store",
     ]
     for stage in [*STORING, *training, PUBLISHING[1], *logging]:
         assert child(act_until, project.root, "retrain", stage) == -signal.SIGKILL, stage
@@ -150,13 +155,16 @@ def test_refresh_killed_at_every_stage(project, child):
 
 def test_a_kill_just_after_the_commit_is_mended_by_the_rerun(project, child):
     before = scores(project)
-    assert child(act_until, project.root, "retrain", "book.ledger.Ledger.append") == -signal.SIGKILL
+    assert child(act_until, project.root, "retrain", "spillover.core.ledger.Ledger.append") == -signal.SIGKILL
     assert act(project.root, "retrain")["version"] == "2"
     assert (project.reports / "validation-2.html").exists()
 
-    assert child(act_until, project.root, "promote", "flows.promoting._verified") == -signal.SIGKILL
+    assert (
+        child(act_until, project.root, "promote", "spillover.flows.steps.promoting._verified")
+        == -signal.SIGKILL
+    )
     assert scores(project) == before
-    assert child(act_until, project.root, "promote", "book.ledger.Ledger.append") == -signal.SIGKILL
+    assert child(act_until, project.root, "promote", "spillover.core.ledger.Ledger.append") == -signal.SIGKILL
     entries = Ledger(project).entries()
     act(project.root, "promote")
     assert Ledger(project).entries() == entries
@@ -206,9 +214,9 @@ def test_a_backfill_leaves_the_online_features(project):
 
 def test_a_moved_and_restored_project_works_and_is_private_again(project, tmp_path):
     before = scores(project)
-    archive = shutil.make_archive(tmp_path / "backup", "zip", project.root)
+    offline = shutil.make_archive(tmp_path / "backup", "zip", project.root)
     shutil.rmtree(project.root)
-    shutil.unpack_archive(archive, tmp_path / "restored here")
+    shutil.unpack_archive(offline, tmp_path / "restored here")
     restored = Project.open(tmp_path / "restored here")
     assert scores(restored) == before
     assert act(restored.root, "retrain")["version"] == "2"
@@ -222,12 +230,12 @@ def test_state_of_a_newer_format_is_refused(project):
 
 
 def test_clean_frees_only_what_nothing_needs(project, child):
-    first = Generation.open(project, Ledger(project).state().generation)
+    first = FeatureVersion.open(project, Ledger(project).state().generation)
     monthly.refresh(project, EARLIER)
     deliver_a_month(project)
     for day in (10, 20):
         monthly.refresh(project, AS_OF.replace(day=day))
-    child(act_until, project.root, "retrain", "models.tracking.Tracking.log_model")
+    child(act_until, project.root, "retrain", "spillover.models.registry.tracking.Tracking.log_model")
     monthly.refresh(project, NEXT_MONTH)
     before = visible(project)
 

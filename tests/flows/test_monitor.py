@@ -12,12 +12,13 @@ import pandas as pd
 import pytest
 from evidently.ui.workspace import Workspace
 
-from book.errors import InputError
-from book.ledger import Ledger
-from book.project import Project
-from flows import monthly
-from flows.monitoring import monitor
-from monitoring import months, workspace
+from spillover.core.errors import InputError
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.flows import monthly
+from spillover.flows.monitoring import monitor
+from spillover.monitoring import months
+from spillover.monitoring.drift import workspace
 from tests.browser import open_page
 from tests.support import AS_OF, LENDER, SPILLOVER, copy_project, spillover
 

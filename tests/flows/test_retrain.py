@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from book.ledger import Ledger
-from book.project import Project
-from book.simulate import write_project
-from flows import monthly
-from models import dataset
-from models.registry import Registry
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.flows import monthly
+from spillover.models.registry.versions import Registry
+from spillover.models.training import dataset
+from spillover.simulation import write_project
 from tests.support import AS_OF, LENDER, spillover
 
 

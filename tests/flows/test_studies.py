@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from book.ledger import Ledger
-from book.project import Project
-from flows import monthly, studies
-from models import comparison
-from models.intervals import best_cutoff, interval, resampled
-from models.registry import Registry
-from models.tracking import Tracking
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.flows import monthly, studies
+from spillover.models.registry.tracking import Tracking
+from spillover.models.registry.versions import Registry
+from spillover.models.training import comparison
+from spillover.models.training.intervals import best_cutoff, interval, resampled
 from tests.browser import open_page
 from tests.support import AS_OF
 

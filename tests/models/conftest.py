@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from book import versions
-from book.ledger import Ledger
-from features.generation import Generation
-from models.dataset import Dataset, draw_sample
+from spillover.core.ledger import Ledger
+from spillover.data import versions
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.models.training.dataset import Dataset, draw_sample
 from tests.support import AS_OF
 
 
@@ -12,7 +12,7 @@ from tests.support import AS_OF
 def dataset(trained):
     state = Ledger(trained).state()
     sample = draw_sample(trained, versions.load(trained, state.book), AS_OF)
-    return Dataset(trained, Generation.open(trained, state.generation), sample)
+    return Dataset(trained, FeatureVersion.open(trained, state.generation), sample)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 import numpy as np
 
-from features.examples import LINK, RECENT, Examples, Neighbours
-from features.layout import Column, Layout
-from features.ragged import Ragged
+from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
+from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.ragged import Ragged
 
 
 def tabular(frame):
@@ -14,7 +14,7 @@ def tabular(frame):
     )
     columns = ([Column(name, "applications", name) for name in part] for part in (numbers, categories))
     return Examples(
-        Layout(*columns, [], [], [], [], [], [], [], has_statements=False),
+        FeatureSpec(*columns, [], [], [], [], [], [], [], has_statements=False),
         numbers.to_numpy(np.float32),
         categories.to_numpy(object, na_value=None),
         np.zeros((count, 5, 0), np.float32),

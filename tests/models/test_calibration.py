@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from models.calibration import Calibration
+from spillover.models.calibration import Calibration
 
 
 def test_defaults_that_training_saw_set_the_level_but_not_the_slope():

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from features.archive import Archive
-from features.assemble import Applications, assemble
-from models import explain
-from models.base import Labelled
-from models.bundle import Bundle
-from models.candidates import fit_bundle
-from models.catalogue import MODELS, make_model, model_class
-from models.metrics import auc
+from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.store.offline import OfflineStore
+from spillover.models import explain
+from spillover.models.base import Labelled
+from spillover.models.bundle import Bundle
+from spillover.models.catalogue import MODELS, make_model, model_class
+from spillover.models.metrics import auc
+from spillover.models.training.candidates import fit_bundle
 from tests.features.books import examples_of
 from tests.models.tables import tabular
 
@@ -24,7 +24,7 @@ def quick(name):
 
 @pytest.fixture(scope="module", params=MODELS)
 def bundle(request, trained, dataset):
-    return fit_bundle(trained, dataset, request.param, make_model(request.param, dataset.layout), 0)
+    return fit_bundle(trained, dataset, request.param, make_model(request.param, dataset.spec), 0)
 
 
 def test_it_learns(bundle, windows):
@@ -56,7 +56,10 @@ def test_it_scores_a_stranger_with_no_links_nulls_and_new_categories(bundle, dat
     for name, kind in bundle.schema.of("applications").features.items():
         rows[name] = [np.nan, 1e300] if kind == "number" else [None, "never seen"]
     examples = assemble(
-        Applications.of(rows), Archive(trained, dataset.generation), dataset.generation, bundle.layout
+        Applications.of(rows),
+        OfflineStore(trained, dataset.feature_version),
+        dataset.feature_version,
+        bundle.spec,
     )
     pds = bundle.pds(examples)
     assert not len(examples.edges.cells) and not examples.known.any()
@@ -68,7 +71,7 @@ def test_it_scores_a_stranger_with_no_links_nulls_and_new_categories(bundle, dat
 def test_attributions_follow_the_logit_and_name_only_what_it_reads(bundle, some):
     moves = bundle.model.attributions(some)
     assert np.corrcoef(moves.sum(axis=1), bundle.model.logits(some))[0, 1] > 0.6
-    assert set(np.array(bundle.layout.factors)[moves.any(axis=0)]) <= bundle.model.inputs
+    assert set(np.array(bundle.spec.factors)[moves.any(axis=0)]) <= bundle.model.inputs
     np.testing.assert_allclose(bundle.model.attributions(some.take(np.array([5]))), moves[[5]], atol=1e-4)
 
 
@@ -82,7 +85,7 @@ def test_neighbours_matter_only_to_graph_models(bundle, some):
 def test_it_reads_columns_by_name_when_the_book_gains_one(bundle, dataset, trained, some):
     rows = dataset.sample.rows.iloc[dataset.rows_of("test")[: len(some)]]
     rows = rows[rows.columns[::-1]].assign(aardvark=1.0)
-    examples = examples_of(rows, Archive(trained, dataset.generation), bundle.layout)
+    examples = examples_of(rows, OfflineStore(trained, dataset.feature_version), bundle.spec)
     np.testing.assert_allclose(bundle.pds(examples), bundle.pds(some), atol=1e-6)
 
 
@@ -91,7 +94,7 @@ def test_the_seed_decides_the_model(name, windows, some):
     train, validation = windows
 
     def logits():
-        model = make_model(name, some.layout, quick(name))
+        model = make_model(name, some.spec, quick(name))
         model.fit(train.take(np.arange(700)), validation, 3)
         return model.logits(some)
 
@@ -108,7 +111,7 @@ def test_it_fits_a_book_with_no_network(name, kind):
         kind
     ]
     rows = Labelled(tabular(pd.DataFrame({"x": column})), defaults)
-    model = make_model(name, rows.examples.layout, quick(name))
+    model = make_model(name, rows.examples.spec, quick(name))
     model.fit(rows, rows, 0)
     assert np.isfinite(model.logits(rows.examples)).all()
     assert model.attributions(rows.examples).shape == (300, 1)

@@ -9,19 +9,19 @@ import xgboost
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from book.errors import InputError
-from features import names
-from models.base import Labelled
-from models.catalogue import make_model
-from models.grid import variants
-from models.metrics import auc
-from models.scorecard import BASE_ODDS, BASE_SCORE, FACTOR
-from models.similarity import Borrowers
+from spillover.core.errors import InputError
+from spillover.features import names
+from spillover.models.base import Labelled
+from spillover.models.catalogue import make_model
+from spillover.models.estimators.scorecard import BASE_ODDS, BASE_SCORE, FACTOR
+from spillover.models.metrics import auc
+from spillover.models.neural.similarity import Borrowers
+from spillover.models.training.grid import variants
 from tests.models.tables import tabular
 
 
 def fit(name, train, validation=None, **options):
-    model = make_model(name, train.examples.layout, options)
+    model = make_model(name, train.examples.spec, options)
     model.fit(train, validation or train, 0)
     return model
 
@@ -43,7 +43,7 @@ def test_auc_equals_scikit_learns_with_ties():
 )
 def test_wrong_names_and_options_are_refused(some, name, options, message):
     with pytest.raises(InputError, match=message):
-        make_model(name, some.layout, options)
+        make_model(name, some.spec, options)
 
 
 def test_early_stopped_trees_give_one_answer_through_every_interface(windows, some):
@@ -58,7 +58,7 @@ def test_early_stopped_trees_give_one_answer_through_every_interface(windows, so
 def test_a_known_default_never_lowers_a_pd(name, windows, some):
     model, rng = fit(name, *windows), np.random.default_rng(0)
     table, profiles = some.table.copy(), some.neighbours.profiles.copy()
-    for values, columns in ((table, some.layout.columns), (profiles, some.layout.profile)):
+    for values, columns in ((table, some.spec.columns), (profiles, some.spec.profile)):
         values += rng.random(values.shape) * [names.counts_defaults(column) for column in columns]
     worse = replace(some, table=table, neighbours=replace(some.neighbours, profiles=profiles))
     change = model.logits(worse) - model.logits(some)
@@ -67,7 +67,7 @@ def test_a_known_default_never_lowers_a_pd(name, windows, some):
 
 def test_every_ablation_trains_and_changes_its_model(windows, some):
     train, validation = windows
-    plans = [(v.model, v.options) for v in variants(some.layout) if v.table in ("mixr", "hg-dra")]
+    plans = [(v.model, v.options) for v in variants(some.spec) if v.table in ("mixr", "hg-dra")]
     plans += [("mixr", {}), ("hg-dra", {})]
     models = [
         fit(name, train.take(np.arange(500)), validation, epochs=1, **options) for name, options in plans

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from models.base import Labelled
-from models.categories import Encoding
-from models.metrics import auc
-from models.preprocess import Preprocessor
+from spillover.models.base import Labelled
+from spillover.models.categories import Encoding
+from spillover.models.metrics import auc
+from spillover.models.preprocess import Preprocessor
 from tests.models.tables import tabular
 
 ROWS = 1000

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from monitoring import statistics
+from spillover.monitoring import statistics
 
 LOANS, DEFAULTS = np.array([406, 480, 114]), np.array([55, 41, 10])
 PDS = np.array([0.10342906086898278, 0.09952395992070007, 0.09571932442140331])

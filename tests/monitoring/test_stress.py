@@ -3,11 +3,11 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 
-from book.errors import InputError
-from book.files import checksum
-from flows import monthly
-from monitoring.stress import run_stress
-from monitoring.stress_page import publish
+from spillover.core.errors import InputError
+from spillover.core.files import checksum
+from spillover.flows import monthly
+from spillover.monitoring.pages.stress import publish
+from spillover.monitoring.stress import run_stress
 from tests.browser import open_page
 from tests.support import AS_OF, spillover
 

@@ -1,7 +1,7 @@
 import pytest
 
-from book.project import Project
-from book.settings.services import VARIABLES
+from spillover.core.project import Project
+from spillover.core.settings.services import VARIABLES
 from tests.services import servers
 
 

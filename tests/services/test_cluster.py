@@ -9,12 +9,13 @@ import pandas as pd
 import psutil
 import pytest
 
-from book.errors import InputError
-from book.project import Project
-from features import materialise
-from flows import cluster, monthly, spreading, studies
-from models import candidates, comparison, tuning
-from models.registry import Registry
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.features.store import materialise
+from spillover.flows import monthly, studies
+from spillover.flows.runtime import cluster, cluster_jobs
+from spillover.models.registry.versions import Registry
+from spillover.models.training import candidates, comparison, tuning
 from tests.services import servers
 from tests.serving.tools import eventually
 from tests.support import AS_OF, copy_project, spillover
@@ -87,7 +88,8 @@ def test_all_the_work_is_done_on_the_cluster_with_the_embedded_results(
             return len(ray.get_gpu_ids())
 
         asked = [
-            cluster.Job(name, gpus, (), spreading.is_neural(name)) for name in ("xgboost", "fusion", "blend")
+            cluster.Job(name, gpus, (), cluster_jobs.is_neural(name))
+            for name in ("xgboost", "fusion", "blend")
         ]
         assert cluster.spread(project, asked) == [0, 1, 1]
 

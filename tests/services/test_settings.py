@@ -3,12 +3,13 @@ import sys
 
 import pytest
 
-from book import services
-from book.errors import InputError
-from book.ledger import Ledger
-from book.services import ServiceError
-from book.settings import Settings
-from flows import cluster, monthly
+from spillover.core import services
+from spillover.core.errors import InputError
+from spillover.core.ledger import Ledger
+from spillover.core.services import ServiceError
+from spillover.core.settings import Settings
+from spillover.flows import monthly
+from spillover.flows.runtime import cluster
 from tests.services.servers import free_port
 from tests.support import AS_OF
 
@@ -68,11 +69,12 @@ def test_a_project_without_services_needs_no_extra(project):
     program = f"""
 import sys
 sys.modules.update(dict.fromkeys(["psycopg", "hiredis", "redis", "ray", "prefect_ray"]))
-from book.project import Project
-from flows import audit, cleaning, monthly, studies
-from serving.shelf import Shelf
+from spillover.core.project import Project
+from spillover.flows import monthly, studies
+from spillover.flows.steps import audit, cleaning
+from spillover.serving.model_cache import ModelCache
 project = Project.open({str(project.root)!r})
 cleaning.clean(project)
-Shelf(project).scorer("1", Shelf(project).registry.ledger.state().generation)
+ModelCache(project).scorer("1", ModelCache(project).registry.ledger.state().generation)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

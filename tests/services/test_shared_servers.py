@@ -10,14 +10,16 @@ from datetime import date
 import psycopg
 import pytest
 
-from book.errors import InputError
-from book.ledger import Ledger
-from book.services import ServiceError, Tenancy
-from flows import audit, cleaning, monthly, promoting, services
-from models.registry import Registry, artifacts_folder
-from models.tracking import Tracking
-from serving.decisions import DecisionLog, Exchange, read_decisions
-from serving.replay import replay
+from spillover.core.errors import InputError
+from spillover.core.ledger import Ledger
+from spillover.core.services import ServiceError, Tenancy
+from spillover.flows import monthly
+from spillover.flows.steps import audit, cleaning, promoting, services
+from spillover.models.registry.paths import artifacts_folder
+from spillover.models.registry.tracking import Tracking
+from spillover.models.registry.versions import Registry
+from spillover.serving.decision_log.decisions import DecisionLog, Exchange, read_decisions
+from spillover.serving.decision_log.replay import replay
 from tests.late_payments import refresh_with_a_late_payment
 from tests.services.servers import PASSWORD, free_port
 from tests.serving.tools import (
@@ -212,7 +214,7 @@ def test_clean_frees_an_old_generation_on_the_servers(project, use, postgres, re
     with psycopg.connect(postgres.url) as database:
         registered = database.execute(f"SELECT project_id FROM {name}.feature_views").fetchall()
     assert len(kept) == 2 and first not in kept
-    assert {row[0] for row in registered} == {f"{name}_{generation}" for generation in kept}
+    assert {row[0] for row in registered} == {f"{name}_{feature_version}" for feature_version in kept}
     assert replay(project, decision)["matches"]
 
 

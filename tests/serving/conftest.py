@@ -1,6 +1,6 @@
 import pytest
 
-from flows import monthly
+from spillover.flows import monthly
 from tests.serving.tools import ONLINE_DAY, applications, as_json, in_process
 from tests.support import AS_OF, copy_project
 

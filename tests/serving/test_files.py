@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from book.errors import InputError
-from serving import files
-from serving.files import score_file
+from spillover.core.errors import InputError
+from spillover.serving import files
+from spillover.serving.files import score_file
 from tests.serving.tools import applications, scored
 from tests.support import spillover
 

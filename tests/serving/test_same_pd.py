@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from book.ledger import Ledger
-from book.project import Project
-from features.days import day_name, first_day
-from features.generation import Generation
-from flows import monthly
-from models.registry import Registry
-from serving.files import score_file
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.features.days import day_name, first_day
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.flows import monthly
+from spillover.models.registry.versions import Registry
+from spillover.serving.files import score_file
 from tests.serving.tools import ONLINE_DAY, applications, as_json, in_process, post, scored
 from tests.support import LENDER, copy_project
 
@@ -44,7 +44,7 @@ def either(request, tmp_path_factory):
 def mixed(either, tmp_path_factory):
     """Rows of every kind of month, with what `score` gives them."""
     project, client = either
-    online = day_name(first_day(client.desk.live.champion.scorer.generation.month))
+    online = day_name(first_day(client.runtime.live.champion.scorer.feature_version.month))
     rows = applications(project).sample(160, random_state=0).reset_index(drop=True)
     for at, day in enumerate([online, BEFORE_THE_BOOK, PAST_THE_BOOK]):
         rows.loc[at::5, "date"] = day
@@ -76,7 +76,7 @@ def test_a_request_gets_what_a_file_gets_whatever_comes_with_it(mixed, chosen):
 def test_the_online_month_is_read_from_feast_alone(project, new, tmp_path):
     expected = scored(project, pd.DataFrame(new), tmp_path)["pd"]
     with in_process(project) as client:
-        folder = client.desk.live.champion.scorer.generation.folder
+        folder = client.runtime.live.champion.scorer.feature_version.folder
         for kind in ("snapshots", "firms", "applications"):
             shutil.rmtree(folder / kind)
         assert pds(post(client, new)) == pytest.approx(list(expected), abs=1e-5)
@@ -86,10 +86,10 @@ def test_an_earlier_month_without_a_stored_snapshot_is_rebuilt_from_the_book(pro
     rows = applications(project)
     rows = rows[rows["date"].str.startswith("2020-03")].head(30)
     expected = list(scored(project, rows, tmp_path)["pd"])
-    generation = Generation.open(project, Ledger(project).state().generation)
-    (generation.folder / "snapshots" / "2020-03.parquet").unlink()
-    del generation.files["snapshots"]["2020-03"]
-    generation.save()
+    feature_version = FeatureVersion.open(project, Ledger(project).state().generation)
+    (feature_version.folder / "snapshots" / "2020-03.parquet").unlink()
+    del feature_version.files["snapshots"]["2020-03"]
+    feature_version.save()
     with in_process(project) as client:
         answer = post(client, as_json(rows))
         assert pds(post(client, as_json(rows.assign(date=ONLINE_DAY)))) != pytest.approx(expected, abs=1e-3)

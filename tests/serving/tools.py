@@ -11,11 +11,11 @@ import httpx
 import pandas as pd
 from starlette.testclient import TestClient
 
-from book.ledger import Entry, Ledger
-from serving.endpoint.access import Access
-from serving.endpoint.desk import Desk
-from serving.endpoint.routes import Gate, routes
-from serving.files import score_file
+from spillover.core.ledger import Entry, Ledger
+from spillover.serving.endpoint.access import Access
+from spillover.serving.endpoint.routes import Gate, routes
+from spillover.serving.endpoint.runtime import Runtime
+from spillover.serving.files import score_file
 from tests.support import AS_OF, SPILLOVER
 
 ONLINE_DAY = AS_OF.replace(day=14).isoformat()
@@ -57,16 +57,16 @@ def eventually(check, seconds=60):
     return found
 
 
-def client_of(desk, address="127.0.0.1"):
+def client_of(runtime, address="127.0.0.1"):
     """Calls the routes inside this process, as if they were reached at `address`."""
-    client = TestClient(Gate(routes, lambda: desk), base_url=f"http://{address}")
-    client.desk = desk
+    client = TestClient(Gate(routes, lambda: runtime), base_url=f"http://{address}")
+    client.runtime = runtime
     return client
 
 
 @contextmanager
 def in_process(project):
-    with closing(Desk(project, Access())) as desk, client_of(desk) as client:
+    with closing(Runtime(project, Access())) as runtime, client_of(runtime) as client:
         yield client
 
 

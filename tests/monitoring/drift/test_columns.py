@@ -4,10 +4,10 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from book.settings.monitoring import Monitoring
-from monitoring.drift.bins import Bins
-from monitoring.drift.columns import has_fallen, judge
-from monitoring.drift.psi import noise_threshold, psi
+from spillover.core.settings.monitoring import Monitoring
+from spillover.monitoring.drift.bins import Bins
+from spillover.monitoring.drift.columns import has_fallen, judge
+from spillover.monitoring.drift.psi import noise_threshold, psi
 
 POLICY = Monitoring()
 

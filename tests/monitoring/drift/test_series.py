@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from book.settings.monitoring import Monitoring
-from book.tables import Book, Schema
-from features.days import month_name, month_of, to_day
-from features.keys import NO_KEY
-from monitoring.drift.series import Series, monthly_series
-from monitoring.months import choose_month
-from monitoring.outcomes.cohorts import once_per_horizon
+from spillover.core.settings.monitoring import Monitoring
+from spillover.data.tables import Book, Schema
+from spillover.features.days import month_name, month_of, to_day
+from spillover.features.keys import NO_KEY
+from spillover.monitoring.drift.series import Series, monthly_series
+from spillover.monitoring.months import choose_month
+from spillover.monitoring.outcomes.cohorts import once_per_horizon
 
 
 @pytest.mark.parametrize(

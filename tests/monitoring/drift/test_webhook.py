@@ -2,9 +2,9 @@ import logging
 
 import pytest
 
-from book.errors import InputError
-from book.project import Project
-from monitoring import webhook
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.monitoring import webhook
 from tests.deploy import tools
 
 ALERT = {"kind": "new_category", "column": "product", "value": 0.3, "message": "New: <!channel>"}

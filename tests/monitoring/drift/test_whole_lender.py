@@ -9,29 +9,31 @@ import pytest
 from evidently.ui.storage.local.base import LocalState
 from sklearn.metrics import roc_auc_score
 
-from book.project import Project
-from book.simulate import Lender, write_project
-from flows import monthly, refreshing
-from models.registry import Registry
-from monitoring import months, workspace
-from monitoring.drift.inputs import check_columns
-from monitoring.drift.network import check_network
-from monitoring.drift.requests import check_requests
-from monitoring.drift.sharing import design_effects
-from monitoring.month_page import write_month_page
-from monitoring.outcomes.backtests import check_cohorts
-from monitoring.outcomes.early import check_early_defaults
-from monitoring.reference import Reference
-from monitoring.watch import Watch
-from serving.decisions import Decision, DecisionLog, Exchange, log_path
+from spillover.core.project import Project
+from spillover.flows import monthly
+from spillover.flows.steps import refreshing
+from spillover.models.registry.versions import Registry
+from spillover.monitoring import months
+from spillover.monitoring.context import MonthContext
+from spillover.monitoring.drift import workspace
+from spillover.monitoring.drift.inputs import check_columns
+from spillover.monitoring.drift.network import check_network
+from spillover.monitoring.drift.requests import check_requests
+from spillover.monitoring.drift.sharing import design_effects
+from spillover.monitoring.outcomes.backtests import check_cohorts
+from spillover.monitoring.outcomes.early import check_early_defaults
+from spillover.monitoring.pages.month import write_month_page
+from spillover.monitoring.reference import Reference
+from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, log_path
+from spillover.simulation import Scenario, write_project
 from tests.browser import open_page
 
-LENDER = Lender(firms=3000, months=46, seed=3, downturn_month=None)
+LENDER = Scenario(firms=3000, months=46, seed=3, downturn_month=None)
 TRAINED = 28
 
 
 @pytest.fixture(scope="module")
-def watch_of(tmp_path_factory):
+def context_of(tmp_path_factory):
     """Gives the view as of a month's start, with some of the book's tables replaced."""
     folder = tmp_path_factory.mktemp("quiet")
     write_project(LENDER, folder, parquet=True)
@@ -39,12 +41,14 @@ def watch_of(tmp_path_factory):
     monthly.retrain(project, LENDER.first_day(TRAINED).item(), ["xgboost-graph"])
     end, registry = LENDER.first_day(LENDER.months).item(), Registry(project)
     book = refreshing.accept_book(project, end)
-    generation, version = refreshing.build_features(project, book, end), registry.get()
+    feature_version, version = refreshing.build_features(project, book, end), registry.get()
     champion = version.version, registry.load(version), Reference.load(registry.evidence(version))
 
     def make(month=LENDER.months, **tables):
         as_of, changed = LENDER.first_day(month).item(), replace(book, tables=book.tables | tables)
-        return Watch(project, changed, generation, *champion, months.choose_month(book, as_of, True), as_of)
+        return MonthContext(
+            project, changed, feature_version, *champion, months.choose_month(book, as_of, True), as_of
+        )
 
     return make
 
@@ -53,67 +57,67 @@ def raised(check):
     return {(alert.kind, alert.column) for alert in check.alerts if alert.level == "alert"}
 
 
-def test_a_longer_history_raises_no_alert(watch_of):
-    found = [months.measure(watch_of(month)) for month in range(TRAINED + 2, LENDER.months + 1, 2)]
+def test_a_longer_history_raises_no_alert(context_of):
+    found = [months.measure(context_of(month)) for month in range(TRAINED + 2, LENDER.months + 1, 2)]
     assert [month["alerts"] for month in found] == [[]] * len(found)
     assert not any(month["lacking"] for month in found)
 
 
-def test_applicants_with_the_same_neighbours_are_no_larger_a_sample(watch_of):
-    watch, name = watch_of(), "neighbours.payer.leverage"
-    row = np.flatnonzero(~np.isnan(watch.current.column(name)))[:1]
-    assert design_effects(watch.current.take(row))[name] == pytest.approx(1)
-    assert design_effects(watch.current.take(row.repeat(40)))[name] == pytest.approx(40)
+def test_applicants_with_the_same_neighbours_are_no_larger_a_sample(context_of):
+    context, name = context_of(), "neighbours.payer.leverage"
+    row = np.flatnonzero(~np.isnan(context.current.column(name)))[:1]
+    assert design_effects(context.current.take(row))[name] == pytest.approx(1)
+    assert design_effects(context.current.take(row.repeat(40)))[name] == pytest.approx(40)
 
     # A quarter of the month's applications come from one firm.
-    rows = watch.book.applications.copy()
-    rows.loc[watch.rows[::4], "firm_id"] = rows["firm_id"][watch.rows[row[0]]]
-    check = check_columns(watch_of(applications=rows))
+    rows = context.book.applications.copy()
+    rows.loc[context.rows[::4], "firm_id"] = rows["firm_id"][context.rows[row[0]]]
+    check = check_columns(context_of(applications=rows))
     means = [drift for drift in check.figures["columns"] if drift["column"].startswith("neighbours.payer")]
     assert max(drift["psi"] for drift in means) > 0.25
     assert {drift["status"] for drift in means} == {"ok"}
 
 
-def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(watch_of):
-    rows = watch_of().book.applications.copy()
-    last = rows.index[watch_of().rows]
+def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(context_of):
+    rows = context_of().book.applications.copy()
+    last = rows.index[context_of().rows]
     rows.loc[last, "overdraft_use"] += rows["overdraft_use"].std()
     rows.loc[last[::3], "amount"] = np.nan
     rows.loc[last[::4], "product"] = "factoring"
-    watch = watch_of(applications=rows)
-    check = check_columns(watch)
+    context = context_of(applications=rows)
+    check = check_columns(context)
     assert raised(check) == {
         ("feature_drift", "overdraft_use"),
         ("missing_values", "amount"),
         ("new_category", "product"),
     }
-    order = [watch.reference.importance.get(alert.column, 0) for alert in check.alerts]
+    order = [context.reference.importance.get(alert.column, 0) for alert in check.alerts]
     assert order == sorted(order, reverse=True)
 
 
-def test_applicants_that_the_network_does_not_know_are_caught(watch_of):
-    rows = watch_of().book.applications.copy()
-    strangers = rows.index[watch_of().rows[::2]]
+def test_applicants_that_the_network_does_not_know_are_caught(context_of):
+    rows = context_of().book.applications.copy()
+    strangers = rows.index[context_of().rows[::2]]
     rows.loc[strangers, "firm_id"] = "new " + rows["firm_id"][strangers]
-    watch = watch_of(applications=rows)
-    assert ("unlinked_firms", None) in raised(check_network(watch))
-    assert ("network_drift", "network.degree") in raised(check_columns(watch))
+    context = context_of(applications=rows)
+    assert ("unlinked_firms", None) in raised(check_network(context))
+    assert ("network_drift", "network.degree") in raised(check_columns(context))
 
 
-def test_changes_in_payments_are_caught(watch_of):
-    payments = watch_of().book.tables["payments"]
+def test_changes_in_payments_are_caught(context_of):
+    payments = context_of().book.tables["payments"]
     last = payments["date"] >= LENDER.first_day(LENDER.months - 1)
     rewired = payments.assign(payee_id=payments["payee_id"].mask(last, payments["payee_id"].shift(7)))
     halved = payments.assign(amount=payments["amount"].mask(last, payments["amount"] / 2))
-    assert raised(check_network(watch_of(payments=rewired))) == {("edge_churn", "payments")}
-    assert raised(check_network(watch_of(payments=halved))) == {("payment_volume", "payments")}
-    assert raised(check_network(watch_of(payments=payments[~last]))) == {("feed_stopped", "payments")}
+    assert raised(check_network(context_of(payments=rewired))) == {("edge_churn", "payments")}
+    assert raised(check_network(context_of(payments=halved))) == {("payment_volume", "payments")}
+    assert raised(check_network(context_of(payments=payments[~last]))) == {("feed_stopped", "payments")}
 
 
-def test_the_back_test_equals_a_count_by_hand_of_unseen_loans(watch_of):
-    watch = watch_of()
-    figures, rows = check_cohorts(watch).figures, watch.book.applications
-    registry = Registry(watch.project)
+def test_the_back_test_equals_a_count_by_hand_of_unseen_loans(context_of):
+    context = context_of()
+    figures, rows = check_cohorts(context).figures, context.book.applications
+    registry = Registry(context.project)
     used = pd.read_parquet(registry.evidence(registry.get()) / "predictions.parquet")
     cohort = rows[rows["date"].dt.strftime("%Y-%m").between(figures["from"], figures["to"])]
     assert not cohort["application_id"].isin(used["application_id"][used["split"] != "test"]).any()
@@ -121,40 +125,40 @@ def test_the_back_test_equals_a_count_by_hand_of_unseen_loans(watch_of):
     bad = cohort["default_date"] <= cohort["date"] + pd.DateOffset(months=12)
     assert (figures["portfolio"]["loans"], figures["portfolio"]["defaults"]) == (len(cohort), bad.sum())
     assert figures["ranking"]["auc"] == pytest.approx(
-        roc_auc_score(bad, watch.ranks(cohort.index.to_numpy()))
+        roc_auc_score(bad, context.ranks(cohort.index.to_numpy()))
     )
     assert np.sum(figures["migration"]["counts"], axis=1).sum() == len(cohort)
     assert np.array(figures["migration"]["counts"])[:, -2].sum() == bad.sum()
 
 
-def test_just_after_training_only_the_test_window_is_back_tested(watch_of):
-    watch = watch_of(TRAINED)
-    figures, registry = check_cohorts(watch).figures, Registry(watch.project)
+def test_just_after_training_only_the_test_window_is_back_tested(context_of):
+    context = context_of(TRAINED)
+    figures, registry = check_cohorts(context).figures, Registry(context.project)
     used = pd.read_parquet(registry.evidence(registry.get()) / "predictions.parquet")
-    tested = watch.book.applications.merge(used[used["split"] == "test"], on="application_id")
+    tested = context.book.applications.merge(used[used["split"] == "test"], on="application_id")
     assert figures["portfolio"]["loans"] == figures["from_test_window"] == tested["firm_id"].nunique()
     assert figures["ranking"]["status"] == "insufficient_data"
-    assert check_cohorts(watch_of(TRAINED - 8)).status == "insufficient_data"
+    assert check_cohorts(context_of(TRAINED - 8)).status == "insufficient_data"
 
 
-def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(watch_of):
-    rows = watch_of().book.applications
+def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(context_of):
+    rows = context_of().book.applications
     struck = (rows["date"] >= LENDER.first_day(TRAINED - 10)) & (rows.index % 5 == 0)
     failed = rows["default_date"].mask(struck, rows["date"] + pd.Timedelta(days=45))
-    watch = watch_of(applications=rows.assign(default_date=failed))
-    assert raised(check_early_defaults(watch)) == {("early_defaults", None)}
-    assert raised(check_cohorts(watch)) == {("calibration", None), ("auc_fall", None)}
+    context = context_of(applications=rows.assign(default_date=failed))
+    assert raised(check_early_defaults(context)) == {("early_defaults", None)}
+    assert raised(check_cohorts(context)) == {("calibration", None), ("auc_fall", None)}
 
 
 @pytest.mark.parametrize("kept", [0, 20])
-def test_a_thin_month_is_never_green(watch_of, tmp_path, kept):
-    rows = watch_of().book.applications
-    watch = watch_of(applications=rows.drop(watch_of().rows[kept:]).reset_index(drop=True))
-    month, evidently = months.measure(watch), tmp_path / "drift.html"
+def test_a_thin_month_is_never_green(context_of, tmp_path, kept):
+    rows = context_of().book.applications
+    context = context_of(applications=rows.drop(context_of().rows[kept:]).reset_index(drop=True))
+    month, evidently = months.measure(context), tmp_path / "drift.html"
     assert month["status"] != "ok"
     assert {month["checks"][name]["status"] for name in ("scores", "columns")} == {"insufficient_data"}
-    workspace.publish(watch.project, month, evidently)
-    assert f"The month has {kept} applications" in write_month_page(watch.project, month).read_text()
+    workspace.publish(context.project, month, evidently)
+    assert f"The month has {kept} applications" in write_month_page(context.project, month).read_text()
     assert evidently.exists() == bool(kept)
     if kept:
         with open_page(evidently) as page:
@@ -162,10 +166,10 @@ def test_a_thin_month_is_never_green(watch_of, tmp_path, kept):
             assert "Dataset Drift" not in page.inner_text("body")
 
 
-def test_a_full_disk_leaves_evidentlys_workspace_readable(watch_of, tmp_path, monkeypatch):
-    watch = watch_of()
-    month, folder = months.measure(watch), workspace.folder(watch.project)
-    workspace.publish(watch.project, month, tmp_path / "drift.html")
+def test_a_full_disk_leaves_evidentlys_workspace_readable(context_of, tmp_path, monkeypatch):
+    context = context_of()
+    month, folder = months.measure(context), workspace.folder(context.project)
+    workspace.publish(context.project, month, tmp_path / "drift.html")
     before = {path: path.read_bytes() for path in folder.rglob("*.json")}
     write = LocalState.write_snapshot
 
@@ -176,22 +180,22 @@ def test_a_full_disk_leaves_evidentlys_workspace_readable(watch_of, tmp_path, mo
 
     monkeypatch.setattr(LocalState, "write_snapshot", cut_short)
     with pytest.raises(OSError, match="No space"):
-        workspace.publish(watch.project, month, tmp_path / "drift.html")
+        workspace.publish(context.project, month, tmp_path / "drift.html")
     assert {path: path.read_bytes() for path in folder.rglob("*.json")} == before
 
 
-def test_later_rows_and_outcomes_change_no_earlier_month(watch_of):
-    earlier = watch_of(40)
-    assert months.measure(earlier) == months.measure(watch_of(40, **earlier.book.tables))
+def test_later_rows_and_outcomes_change_no_earlier_month(context_of):
+    earlier = context_of(40)
+    assert months.measure(earlier) == months.measure(context_of(40, **earlier.book.tables))
 
 
-def test_logged_requests_that_differ_from_the_book_are_caught(watch_of):
-    watch = watch_of()
-    assert check_requests(watch).status == "insufficient_data"
-    features = list(watch.book.schema.of("applications").features)
+def test_logged_requests_that_differ_from_the_book_are_caught(context_of):
+    context = context_of()
+    assert check_requests(context).status == "insufficient_data"
+    features = list(context.book.schema.of("applications").features)
     decisions = []
     for (at, row), score in zip(
-        watch.book.applications.iloc[watch.rows].iterrows(), watch.pds(watch.rows), strict=True
+        context.book.applications.iloc[context.rows].iterrows(), context.pds(context.rows), strict=True
     ):
         sent = row[features].astype(object).where(row[features].notna(), None).to_dict()
         sent["amount"] *= 1000 if at % 2 else 1.001
@@ -199,15 +203,15 @@ def test_logged_requests_that_differ_from_the_book_are_caught(watch_of):
         decisions.append(
             Decision(str(at), "2022-01-01T00:00:00Z", *who, "1", "", "", score, "A", None, sent, [], [], b"")
         )
-    log = DecisionLog(watch.project)
+    log = DecisionLog(context.project)
     try:
         log.append(Exchange(b"", b""), decisions)
-        check = check_requests(watch)
-        with open_page(write_month_page(watch.project, months.measure(watch))) as page:
+        check = check_requests(context)
+        with open_page(write_month_page(context.project, months.measure(context))) as page:
             assert "Requests that differ from the book" in page.inner_text("body")
             assert "Matrix weighted bandwidth" in page.inner_text("body")
     finally:
         log.close()
-        log_path(watch.project).unlink()
+        log_path(context.project).unlink()
     assert raised(check) == {("request_mismatch", "amount")}
     assert check.alerts[0].value == pytest.approx(0.5, abs=0.01)

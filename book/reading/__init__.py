@@ -1,5 +1,0 @@
-"""From files as people save them to typed tables."""
-
-from book.reading.applications import read_applications
-
-__all__ = ["read_applications"]

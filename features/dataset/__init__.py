@@ -1,0 +1,1 @@
+"""From applications and stored rows to the examples that models read."""

@@ -1,0 +1,244 @@
+"""The one path from applications to examples, whatever the source of the stored rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from spillover.core.errors import InputError
+from spillover.data.lookup import Finder
+from spillover.data.tables import Columns
+from spillover.features import names
+from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
+from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.days import NEVER, first_day, month_of, to_days
+from spillover.features.graph.declared import seen_by_applicant, with_declared
+from spillover.features.keys import NO_KEY, group_keys, text_keys
+from spillover.features.ragged import Ragged, cells
+from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, FeatureSource, Nodes, Statements, as_float32
+from spillover.features.store.feature_version import FeatureVersion
+
+
+@dataclass(frozen=True)
+class Applications:
+    """Applications as plain arrays, since pandas would cost a single request more than its model does."""
+
+    firms: np.ndarray
+    days: np.ndarray
+    # By the lender's column name: floats with NaN, or objects with None.
+    values: dict[str, np.ndarray]
+    # Each one's `declared_links`, beside any that the book holds under its `application_id`.
+    links: Ragged | None = None
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, default_day: int = 0) -> "Applications":
+        """From typed rows, as `Book.applications` holds them."""
+        values = {
+            name: column.to_numpy() if column.dtype.kind in "fM" else _objects(column)
+            for name, column in frame.items()
+        }
+        firms = text_keys(values.get("firm_id", np.full(len(frame), None)))
+        dates = values.get("date", np.full(len(frame), "NaT", "datetime64[D]"))
+        return cls(firms, np.where(np.isnat(dates), default_day, to_days(dates)), values)
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    @property
+    def has_firms(self) -> bool:
+        return bool((self.firms != NO_KEY).any())
+
+    def take(self, rows: np.ndarray) -> "Applications":
+        values = {name: column[rows] for name, column in self.values.items()}
+        links = None if self.links is None else self.links.take(np.arange(len(self))[rows])
+        return Applications(self.firms[rows], self.days[rows], values, links)
+
+
+def _objects(column: pd.Series) -> np.ndarray:
+    """One object for each different text, where pandas would make one for each cell."""
+    codes, distinct = pd.factorize(column)
+    return np.concatenate([distinct.to_numpy(object), np.full(1, None)])[codes]
+
+
+def snapshot_months(feature_version: FeatureVersion, days: np.ndarray) -> np.ndarray:
+    """The snapshot that each day sees. Past the book's data, or in a book without dates, that is the latest."""
+    return (
+        np.minimum(month_of(days), feature_version.month)
+        if feature_version.dated
+        else np.full(len(days), feature_version.month)
+    )
+
+
+def days_of(applications: Applications, feature_version: FeatureVersion) -> np.ndarray:
+    """In a book without dates, every application is taken to come after all that the book holds."""
+    return (
+        applications.days
+        if feature_version.dated
+        else np.full(len(applications), first_day(feature_version.month))
+    )
+
+
+def assemble(
+    applications: Applications, source: FeatureSource, feature_version: FeatureVersion, spec: FeatureSpec
+) -> Examples:
+    count = len(applications)
+    days = days_of(applications, feature_version)
+    months = snapshot_months(feature_version, days)
+    stored = feature_version.schema.of("firms")
+    firms = feature_version.same_day.aliases.resolve(applications.firms, days)
+    statements = source.statements(firms, days)
+
+    def own(columns: list[Column], dtype: type) -> np.ndarray:
+        values: np.ndarray = np.empty((count, len(columns)), dtype)
+        for at, column in enumerate(columns):
+            values[:, at] = _value(column, applications, statements, stored)
+        return values
+
+    categories = own(spec.categories, object)
+    in_groups = [group_keys(c.column, categories[:, spec.categories.index(c)]) for c in spec.groups]
+    if spec.history or spec.network or spec.relations or spec.groups:
+        found = source.nodes(np.concatenate([firms, *in_groups]), np.tile(months, 1 + len(in_groups)))
+    else:
+        found = Nodes.blank(count)
+    applicants = found.take(np.arange(count))
+    if spec.relations and len((declared := declared_by(applications, days, feature_version)).cells):
+        applicants = with_declared(applicants, declared, firms, months, source, spec.relations)
+    groups = _dense(found.figures.take(np.arange(count, len(found.ids))), spec.finders["group"])
+    groups = groups.reshape(len(in_groups), count, groups.shape[1]).swapaxes(0, 1)
+    statistics, members = np.split(groups, [len(names.GROUP_FIGURES)], axis=2)
+    edges, neighbours = _neighbours(applicants.edges, months, source, feature_version, spec)
+    table = [
+        as_float32(own(spec.numbers, float)),
+        *[(days - statements.periods)[:, None]] * spec.has_statements,
+        _dense(applicants.figures, spec.finders["applicant"]),
+        statistics.reshape(count, len(in_groups) * len(names.GROUP_FIGURES)),
+        family_means(edges, neighbours.profiles, spec),
+    ]
+    return Examples(
+        spec,
+        _before_payments_missing(
+            np.concatenate(table, axis=1, dtype=np.float32), spec.columns, months, feature_version, spec
+        ),
+        categories,
+        _dense(applicants.figures, spec.finders["periods"]).reshape(
+            count, names.PERIODS, len(spec.event_kinds)
+        ),
+        np.where(statistics[:, :, :1] > 0, members, np.nan),
+        ~pd.isna(applicants.ids) | ~np.isnan(statements.periods),
+        feature_version.same_day.episodes.known_in_default(firms, days),
+        edges,
+        neighbours,
+    )
+
+
+def declared_by(applications: Applications, days: np.ndarray, feature_version: FeatureVersion) -> Ragged:
+    """The edges that each application declares, on its form or in the book."""
+    same_day, parts = feature_version.same_day, [applications.links]
+    if len(same_day.links) and "application_id" in applications.values:
+        parts.append(same_day.declared_by(applications.values["application_id"]))
+    given = [part for part in parts if part is not None]
+    if not given:
+        return Nodes.blank(len(applications)).edges
+    owners, links = (np.concatenate([getattr(part, name) for part in given]) for name in ("owners", "cells"))
+    firms = same_day.aliases.resolve(applications.firms, days)
+    return seen_by_applicant(Ragged.grouped(owners, links, len(applications)), firms, days, same_day.aliases)
+
+
+def family_means(edges: Ragged, profiles: np.ndarray, spec: FeatureSpec) -> np.ndarray:
+    """The neighbours' mean profile in each family, weighted by share, over those that have each value."""
+    families = len(spec.families)
+    slots = edges.owners * families + spec.relation_families[edges.cells["relation"]]
+    shares = sparse.csr_array(
+        (edges.cells["share"], (slots, edges.cells["node"])), shape=(len(edges) * families, len(profiles))
+    )
+    missing = np.isnan(profiles)
+    with np.errstate(invalid="ignore"):
+        means = (shares @ np.where(missing, 0, profiles)) / (shares @ (~missing).astype(np.float32))
+    return means.reshape(len(edges), families * profiles.shape[1])
+
+
+def _value(column: Column, applications: Applications, statements: Statements, stored: Columns) -> np.ndarray:
+    given = applications.values.get(column.name)
+    if column.table == "applications":
+        if given is None:
+            raise InputError(f"The applications have no column `{column.name}`, which the model reads.")
+        return given
+    if column.column in stored.numbers:
+        values = statements.numbers[:, stored.numbers.index(column.column)]
+    elif column.column in stored.categories:
+        values = statements.categories[:, stored.categories.index(column.column)]
+    else:
+        raise _gone(column)
+    # The form's figure overrides the stored one. A blank on the form is no figure.
+    return values if given is None else np.where(pd.isna(given), values, given)
+
+
+def _neighbours(
+    stored: Ragged,
+    months: np.ndarray,
+    source: FeatureSource,
+    feature_version: FeatureVersion,
+    spec: FeatureSpec,
+) -> tuple[Ragged, Neighbours]:
+    relations = spec.finders["relations"](stored.cells["relation"])
+    # A relation that training never saw means nothing to the model.
+    stored, relations = stored.where(relations >= 0), relations[relations >= 0]
+    keys, party = np.unique(stored.cells["neighbour"], return_inverse=True)
+    wanted, node = np.unique(months[stored.owners] * len(keys) + party, return_inverse=True)
+    month, party = np.divmod(wanted, max(len(keys), 1))
+    nodes, records = source.neighbours(keys[party], month)
+    links = cells(
+        LINK, node=node, relation=relations, weight=stored.cells["weight"], share=stored.cells["share"]
+    )
+
+    places = [
+        (table, column) for table in RECORD_TABLES for column in feature_version.schema.of(table).numbers
+    ]
+    for column in spec.record_columns:
+        if (column.table, column.column) not in places:
+            raise _gone(column)
+    values = np.arcsinh(records.numbers[:, [places.index((c.table, c.column)) for c in spec.record_columns]])
+    pointers, owners = nodes.pointers.cells, nodes.pointers.owners
+    width = len(spec.record_columns)
+    profiles = np.full((len(wanted), len(spec.profile)), np.nan, np.float32)
+    for table in range(len(RECORD_TABLES)):
+        latest = pointers["latest"] & (pointers["table"] == table)
+        mine = owners[latest]
+        # A record is NaN in the other table's columns, so `fmax` joins the two.
+        profiles[mine, :width] = np.fmax(profiles[mine, :width], values[records.at[latest]])
+        if not feature_version.schema.of(RECORD_TABLES[table]).static:
+            profiles[mine, width] = np.fmin(profiles[mine, width], np.arcsinh(pointers["months"][latest]))
+    profiles[:, width + 1 :] = np.arcsinh(_dense(nodes.figures, spec.finders["neighbour"]))
+    _before_payments_missing(profiles, spec.profile, month, feature_version, spec)
+    recent = Ragged(nodes.pointers.starts, cells(RECENT, record=records.at, months=pointers["months"]))
+    neighbours = Neighbours(nodes.ids, profiles, recent.where(pointers["months"] <= WINDOW_MONTHS), values)
+    return Ragged(stored.starts, links), neighbours
+
+
+def _before_payments_missing(
+    values: np.ndarray,
+    columns: list[str],
+    months: np.ndarray,
+    feature_version: FeatureVersion,
+    spec: FeatureSpec,
+) -> np.ndarray:
+    """A month that the feed does not reach says nothing of trade, which is not the same as no trade."""
+    early = months <= (NEVER if feature_version.payments_from is None else feature_version.payments_from)
+    if names.PAYER in spec.families and early.any():
+        values[np.ix_(early, np.array([names.from_payments(name) for name in columns]))] = np.nan
+    return values
+
+
+def _dense(figures: Ragged, find: Finder) -> np.ndarray:
+    # Figures that the layout does not read land in a spare last column.
+    values = np.zeros((len(figures), len(find.keys) + 1), np.float32)
+    values[figures.owners, find(figures.cells["name"])] = figures.cells["value"]
+    return values[:, :-1]
+
+
+def _gone(column: Column) -> InputError:
+    return InputError(
+        f"The model reads `{column.column}` of {column.table}, which the book no longer has in that form. "
+        "Restore the column, or retrain."
+    )

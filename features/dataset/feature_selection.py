@@ -1,0 +1,114 @@
+"""Chooses a layout from the training rows and their months, and from nothing later."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from spillover.data.tables import Schema
+from spillover.features import names
+from spillover.features.dataset.assemble import Applications, assemble, days_of, declared_by, snapshot_months
+from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.keys import name_key
+from spillover.features.rows import RECORD_TABLES
+from spillover.features.store import parquet
+from spillover.features.store.offline import OfflineStore
+
+# A figure that fewer parties ever had teaches a model nothing.
+FEWEST_PARTIES = 10
+MOST_EVENT_KINDS = 48
+MOST_RECORD_COLUMNS = 32
+MOST_NEIGHBOUR_EVENT_KINDS = 8
+SAMPLE = 50_000
+
+
+def select_features(offline: OfflineStore, applications: Applications, outcomes: np.ndarray) -> FeatureSpec:
+    feature_version = offline.feature_version
+    schema = feature_version.schema
+    counts: Counter[str] = Counter()
+    for month in np.unique(snapshot_months(feature_version, applications.days)):
+        if applications.has_firms and (path := feature_version.snapshot_path(month)):
+            counts |= Counter(parquet.figure_counts(path))
+    counts.update(_declared_figures(offline, applications))
+    common = sorted(
+        (name for name, n in counts.items() if n >= FEWEST_PARTIES), key=lambda name: (-counts[name], name)
+    )
+    kinds = [name for name in common if name.startswith(names.event_kind(""))][:MOST_EVENT_KINDS]
+    history = sorted(
+        n for n in common if n.startswith(names.HISTORY) and not n.startswith(names.event_kind(""))
+    )
+    degree = names.network("degree", "")
+    relations = sorted(name.removeprefix(degree) for name in counts if name.startswith(degree))
+    trade_and_owners = (names.PAYER, names.PAYEE, names.CO_OWNED)
+    of_neighbours = [
+        *history,
+        *kinds[:MOST_NEIGHBOUR_EVENT_KINDS],
+        names.DEGREE,
+        *(
+            names.network(m, r)
+            for r in trade_and_owners
+            for m in ("degree", "volume", "recently_defaulted_share")
+        ),
+    ]
+    tables = RECORD_TABLES if applications.has_firms else RECORD_TABLES[:1]
+    numbers = _columns(schema, tables, "numbers")
+    own = FeatureSpec(numbers, [], [], [], [], [], [], [], [], has_statements=False)
+    groups = _columns(schema, tables, "groups")
+    return FeatureSpec(
+        numbers=numbers,
+        categories=_columns(schema, tables, "categories"),
+        history=history + sorted(kinds),
+        network=sorted(name for name in common if name.startswith(names.NETWORK)),
+        groups=groups,
+        relations=relations,
+        record_columns=_strongest(own, offline, applications, outcomes) if relations or groups else [],
+        neighbour_figures=[name for name in of_neighbours if name in common],
+        event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
+        + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),
+        has_statements="firms" in schema.tables and applications.has_firms and not schema.of("firms").static,
+    )
+
+
+def _declared_figures(offline: OfflineStore, applications: Applications) -> dict[str, int]:
+    """No snapshot counts the figures that come from the training rows' own forms."""
+    same_day = offline.feature_version.same_day
+    keys, uses = np.unique(
+        declared_by(
+            applications, days_of(applications, offline.feature_version), offline.feature_version
+        ).cells["relation"],
+        return_counts=True,
+    )
+    shared = ("degree", *names.DEFAULT_MEASURES)
+    counts: Counter[str] = Counter()
+    for relation in (
+        names.link(family, name) for name in same_day.relations for family in (names.LINK_IN, names.LINK_OUT)
+    ):
+        if count := int(uses[keys == name_key(relation)].sum()):
+            direct = [names.network(measure, relation) for measure in (*shared, "volume", "concentration")]
+            co_owned = [names.network(measure, names.CO_OWNED) for measure in shared]
+            counts.update(dict.fromkeys([names.DEGREE, *direct, *co_owned], count))
+    return counts
+
+
+def _columns(schema: Schema, tables: tuple[str, ...], part: str) -> list[Column]:
+    taken = schema.of("applications").features
+    return [
+        Column(f"firms.{column}" if table == "firms" and column in taken else column, table, column)
+        for table in tables
+        for column in getattr(schema.of(table), part)
+    ]
+
+
+def _strongest(
+    own: FeatureSpec, offline: OfflineStore, applications: Applications, outcomes: np.ndarray
+) -> list[Column]:
+    """Reading every column of every neighbour costs more than it tells, so a wide book gives its best ones."""
+    if len(own.numbers) <= MOST_RECORD_COLUMNS:
+        return own.numbers
+    rows = np.arange(0, len(outcomes), len(outcomes) // SAMPLE + 1)
+    ranks = pd.DataFrame(
+        assemble(applications.take(rows), offline, offline.feature_version, own).table
+    ).rank()
+    with np.errstate(invalid="ignore", divide="ignore"):
+        strength = ranks.corrwith(pd.Series(outcomes[rows])).abs() * ranks.notna().mean() ** 0.5
+    return [own.numbers[at] for at in sorted(strength.fillna(0).nlargest(MOST_RECORD_COLUMNS).index)]

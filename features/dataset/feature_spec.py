@@ -1,0 +1,119 @@
+"""Which features a model reads, by name and in which order. It is saved with the model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spillover.data.lookup import Finder
+from spillover.features import names
+from spillover.features.keys import name_key
+
+
+@dataclass(frozen=True)
+class Column:
+    """One of the lender's columns. Its name is the column's, unless two tables use the same."""
+
+    name: str
+    table: str
+    column: str
+
+
+@dataclass(frozen=True)
+class FeatureSpec:
+    numbers: list[Column]
+    categories: list[Column]
+    # The applicant's figures in the snapshot: its own history, then its place in the network.
+    history: list[str]
+    network: list[str]
+    groups: list[Column]
+    relations: list[str]
+    # What is read of each neighbour: columns of its records, and its own figures.
+    record_columns: list[Column]
+    neighbour_figures: list[str]
+    event_kinds: list[str]
+    has_statements: bool
+
+    @classmethod
+    def from_json(cls, stored: dict) -> "FeatureSpec":
+        """The inverse of `dataclasses.asdict`."""
+        columns = ("numbers", "categories", "groups", "record_columns")
+        parsed: dict = {part: [Column(**column) for column in stored[part]] for part in columns}
+        return cls(**stored | parsed)
+
+    @cached_property
+    def families(self) -> list[str]:
+        present = {names.family_of(relation) for relation in self.relations}
+        return [family for family in names.FAMILIES if family in present]
+
+    @cached_property
+    def relation_families(self) -> np.ndarray:
+        """For each relation, its family's place in `families`."""
+        return np.array([self.families.index(names.family_of(name)) for name in self.relations], np.int64)
+
+    @cached_property
+    def profile(self) -> list[str]:
+        """The columns of a neighbour's profile."""
+        return [
+            *(column.name for column in self.record_columns),
+            f"{names.HISTORY}record_age",
+            *self.neighbour_figures,
+        ]
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The columns of `Examples.table`, in order, each with its role: `own`, `network` or `neighbours`."""
+        own = (
+            [column.name for column in self.numbers]
+            + [names.STATEMENT_AGE] * self.has_statements
+            + self.history
+        )
+        groups = [
+            names.group(column.name, figure) for column in self.groups for figure in names.GROUP_FIGURES
+        ]
+        means = [names.neighbours(family, column) for family in self.families for column in self.profile]
+        roles: dict[str, str] = dict.fromkeys(own, "own")
+        return roles | dict.fromkeys(self.network + groups, "network") | dict.fromkeys(means, "neighbours")
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(self.roles)
+
+    def columns_in(self, *roles: str) -> list[str]:
+        """The numeric and categorical columns of these roles. Categories are the firm's own."""
+        numeric = [name for name, role in self.roles.items() if role in roles]
+        return numeric + [column.name for column in self.categories if "own" in roles]
+
+    @cached_property
+    def factors(self) -> list[str]:
+        """What a PD is attributed to: each column, and what a network reads directly of neighbours and groups."""
+        return [
+            *self.columns,
+            *(column.name for column in self.categories),
+            *(names.neighbours(family) for family in self.families),
+            *(names.group(column.name) for column in self.groups),
+        ]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each factor's place in `factors`. For a numeric column, that is also its place in the table."""
+        return {name: at for at, name in enumerate(self.factors)}
+
+    @cached_property
+    def finders(self) -> dict[str, Finder]:
+        """Where each stored figure or relation goes."""
+        lists = {
+            "applicant": self.history + self.network,
+            "periods": [
+                names.period(number, kind) for number in range(names.PERIODS) for kind in self.event_kinds
+            ],
+            "group": [
+                *names.GROUP_FIGURES,
+                *(names.members_mean(c.table, c.column) for c in self.record_columns),
+            ],
+            "neighbour": self.neighbour_figures,
+            "relations": self.relations,
+        }
+        return {
+            part: Finder(np.array([name_key(name) for name in of], np.uint32)) for part, of in lists.items()
+        }

@@ -1,0 +1,1 @@
+"""Each month's network, and the snapshot of every party and group in it."""

@@ -1,0 +1,195 @@
+"""Links declared on an application's form, added to the applicant's row as if the snapshot had held them."""
+
+from typing import Any
+
+import numpy as np
+
+from spillover.features import names
+from spillover.features.history.aliases import Aliases
+from spillover.features.keys import name_key
+from spillover.features.ragged import Ragged, cells
+from spillover.features.rows import EDGE, FIGURE, FeatureSource, Nodes
+
+# Each measure of default, and the figure of a party that it sums.
+MEASURES = {"defaulted": names.DEFAULTED, "recently_defaulted": names.DEFAULT_RECENCY}
+
+
+def seen_by_applicant(declared: Ragged, firms: np.ndarray, days: np.ndarray, aliases: Aliases) -> Ragged:
+    """The links that touch the applicant and held on its day, as edges whose `weight` is still the raw one."""
+    links, firm, day = declared.cells, firms[declared.owners], days[declared.owners]
+    source, target = aliases.resolve(links["source"], day), aliases.resolve(links["target"], day)
+    inward = target == firm
+    edges = cells(
+        EDGE,
+        neighbour=np.where(inward, source, target),
+        relation=np.where(inward, links["inward"], links["outward"]),
+        weight=links["weight"],
+        # Borrowed until `with_declared` has the shares.
+        share=inward,
+    )
+    held = (inward != (source == firm)) & (links["day"] <= day) & (links["end"] >= day)
+    return Ragged(declared.starts, edges).where(held)
+
+
+def with_declared(
+    applicants: Nodes,
+    declared: Ragged,
+    firms: np.ndarray,
+    months: np.ndarray,
+    source: FeatureSource,
+    relations: list[str],
+) -> Nodes:
+    """`declared` comes from `seen_by_applicant`. A link that the snapshot has already is not counted twice."""
+    order = np.argsort(-declared.cells["weight"], kind="stable")
+    tags = _tags(declared.owners, declared.cells["neighbour"], declared.cells["relation"])
+    fresh = np.zeros(len(tags), bool)
+    fresh[order[np.unique(tags[order], return_index=True)[1]]] = True
+    stored = applicants.edges
+    declared = declared.where(
+        fresh & ~np.isin(tags, _tags(stored.owners, stored.cells["neighbour"], stored.cells["relation"]))
+    )
+    if not len(declared.cells):
+        return applicants
+    row, links = declared.owners, declared.cells
+    others = source.nodes(links["neighbour"], months[row])
+    growing = _Growing(applicants)
+    growing.figure(names.DEGREE, growing.before(names.DEGREE) + growing.total(row, 1))
+    for relation in relations:
+        mine = np.flatnonzero(links["relation"] == name_key(relation))
+        if len(mine):
+            _add_links(growing, relation, row[mine], links[mine], others.take(mine))
+    _add_co_owned(growing, row, links, others, firms, relations)
+    return growing.nodes()
+
+
+class _Growing:
+    """Applicants' rows while figures and edges are added to them."""
+
+    def __init__(self, applicants: Nodes) -> None:
+        self.applicants, self.count = applicants, len(applicants.ids)
+        self.figures = [(applicants.figures.owners, applicants.figures.cells)]
+        self.edges = [(applicants.edges.owners, applicants.edges.cells.copy())]
+
+    def before(self, name: str) -> np.ndarray:
+        return _figure(self.applicants, name)
+
+    def total(self, row: np.ndarray, values: Any) -> np.ndarray:
+        return np.bincount(row, np.broadcast_to(values, len(row)), self.count)
+
+    def figure(self, name: str, values: np.ndarray) -> None:
+        """Of two values under one name, the later counts."""
+        rows = np.flatnonzero(values != self.before(name))
+        self.figures.append((rows, cells(FIGURE, value=values[rows], name=name_key(name))))
+
+    def extend(self, relation: str, shrink: np.ndarray, row: np.ndarray, **edges: Any) -> None:
+        """Add edges, after shrinking the shares of the relation's stored ones to make room."""
+        owners, stored = self.edges[0]
+        mine = stored["relation"] == name_key(relation)
+        stored["share"][mine] *= shrink[owners[mine]]
+        self.edges.append((row, cells(EDGE, **edges, relation=name_key(relation))))
+
+    def nodes(self) -> Nodes:
+        owners, figures = map(np.concatenate, zip(*self.figures, strict=True))
+        row, edges = map(np.concatenate, zip(*self.edges, strict=True))
+        # A firm that two owners lead to is one neighbour.
+        _, first, same = np.unique(
+            _tags(row, edges["neighbour"], edges["relation"]), return_index=True, return_inverse=True
+        )
+        edges["share"][first] = np.bincount(same, edges["share"])
+        first = first[np.lexsort((edges["neighbour"][first], edges["relation"][first]))]
+        parts = (
+            Ragged.grouped(owners, figures, self.count),
+            Ragged.grouped(row[first], edges[first], self.count),
+        )
+        return Nodes(self.applicants.ids, *parts, self.applicants.pointers)
+
+
+def _add_links(growing: _Growing, relation: str, row: np.ndarray, links: np.ndarray, others: Nodes) -> None:
+    def before(measure: str) -> np.ndarray:
+        return growing.before(names.network(measure, relation))
+
+    degree, volume = (
+        before("degree") + growing.total(row, 1),
+        before("volume") + growing.total(row, links["weight"]),
+    )
+    # Where every weight is zero, the neighbours share alike.
+    whole = np.where(volume > 0, volume, degree.clip(1))
+    shrink = np.where(volume > 0, before("volume"), before("degree")) / whole
+    share = np.where(volume[row] > 0, links["weight"], 1) / whole[row]
+    figures = {
+        "degree": degree,
+        "volume": volume,
+        "concentration": before("concentration") * shrink**2 + growing.total(row, share**2),
+        "defaults": before("defaults") + growing.total(row, _figure(others, names.DEFAULTED)),
+    } | {
+        f"{measure}_share": before(f"{measure}_share") * shrink
+        + growing.total(row, share * _figure(others, name))
+        for measure, name in MEASURES.items()
+    }
+    for measure, values in figures.items():
+        growing.figure(names.network(measure, relation), values)
+    growing.extend(
+        relation, shrink, row, neighbour=links["neighbour"], weight=np.log1p(links["weight"]), share=share
+    )
+
+
+def _add_co_owned(
+    growing: _Growing,
+    row: np.ndarray,
+    links: np.ndarray,
+    hubs: Nodes,
+    firms: np.ndarray,
+    relations: list[str],
+) -> None:
+    """The applicant joins each declared source, and each declared target that is not a firm."""
+    outside = _figure(hubs, names.IS_FIRM) == 0
+    keys = {
+        family: [name_key(r) for r in relations if names.family_of(r) == family] for family in names.FAMILIES
+    }
+    relation = hubs.edges.cells["relation"]
+    members = hubs.edges.where(
+        np.isin(relation, keys[names.LINK_OUT])
+        | (np.isin(relation, keys[names.LINK_IN]) & outside[hubs.edges.owners])
+    )
+    size = _figure(hubs, names.hub("members"))
+    joins = ((links["share"] > 0) | outside) & (size > 0)
+    joins[members.owners[members.cells["neighbour"] == firms[row[members.owners]]]] = False
+    at = np.flatnonzero(joins)
+    at = at[np.unique(_tags(row[at], links["neighbour"][at], 0), return_index=True)[1]]
+    row, size, hubs, members = row[at], size[at], hubs.take(at), members.take(at)
+
+    def before(measure: str) -> np.ndarray:
+        return growing.before(names.network(measure, names.CO_OWNED))
+
+    joined = (growing.before(names.hub("joined")) + growing.total(row, 1)).clip(1)
+    shrink = growing.before(names.hub("joined")) / joined
+    figures = {
+        "degree": before("degree") + growing.total(row, size),
+        "defaults": before("defaults") + growing.total(row, _figure(hubs, names.hub("defaulted"))),
+    } | {
+        f"{measure}_share": before(f"{measure}_share") * shrink
+        + growing.total(row, _figure(hubs, names.hub(measure)) / size) / joined
+        for measure in MEASURES
+    }
+    for measure, values in figures.items():
+        growing.figure(names.network(measure, names.CO_OWNED), values)
+    once = np.unique(_tags(members.owners, members.cells["neighbour"], 0), return_index=True)[1]
+    hub, neighbour = members.owners[once], members.cells["neighbour"][once]
+    growing.extend(
+        names.CO_OWNED,
+        shrink,
+        row[hub],
+        neighbour=neighbour,
+        weight=1,
+        share=1 / size[hub] / joined[row[hub]],
+    )
+
+
+def _figure(nodes: Nodes, name: str) -> np.ndarray:
+    found = nodes.figures.where(nodes.figures.cells["name"] == name_key(name))
+    return np.bincount(found.owners, found.cells["value"], len(found))
+
+
+def _tags(row: np.ndarray, neighbour: np.ndarray, relation: Any) -> np.ndarray:
+    """One integer for each edge. Keys are hashes already, so a plain mix keeps edges apart."""
+    return neighbour + (row.astype(np.int64) << 32) + np.asarray(relation, np.int64)

@@ -1,0 +1,129 @@
+"""One month's snapshot: what was known of every party and group before its first day."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from spillover.features import names
+from spillover.features.days import DAYS_IN_MONTH, NEVER, first_day, month_of
+from spillover.features.graph.events import event_figures
+from spillover.features.graph.groups import groups
+from spillover.features.graph.network import Network
+from spillover.features.history.history import History
+from spillover.features.keys import name_key
+from spillover.features.ragged import Ragged, cells
+from spillover.features.rows import EDGE, FIGURE, POINTER, RECORD_TABLES, WINDOW_MONTHS, Nodes, as_float32
+
+DEFAULT_HALF_LIFE_MONTHS = 6
+
+Figure = tuple[str, np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    keys: np.ndarray
+    nodes: Nodes
+    # How many parties have each figure.
+    counts: dict[str, int]
+
+
+def take_snapshot(network: Network, month: int) -> Snapshot:
+    history = network.history
+    start, size = first_day(month), history.size
+    known = history.defaults.before(start)
+    last_default = np.full(size, -NEVER)
+    last_default[known["party"]] = known["day"]
+    defaulted = (last_default > -NEVER).astype(float)
+    recency = np.zeros(size)
+    recency[known["party"]] = 0.5 ** ((start - known["day"]) / DAYS_IN_MONTH / DEFAULT_HALF_LIFE_MONTHS)
+
+    pointers = _pointers(history, month)
+    is_firm = history.firms(month)
+    relations = list(
+        network.relations(month, is_firm, {"defaulted": defaulted, "recently_defaulted": recency})
+    )
+    last_year = history.records["applications"].between(first_day(month - 12), start)
+    dense = {
+        names.IS_FIRM: is_firm,
+        names.DEFAULTED: defaulted,
+        names.DEFAULT_RECENCY: recency,
+        names.APPLICATIONS: np.bincount(last_year["party"], minlength=size),
+        names.DEGREE: sum(
+            (r.figures["degree"] for r in relations if r.name != names.CO_OWNED), np.zeros(size)
+        ),
+    } | {names.network(measure, r.name): values for r in relations for measure, values in r.figures.items()}
+    dense |= {names.hub(measure): values for r in relations for measure, values in r.hubs.items()}
+    figures = [*_sparse(dense), *event_figures(history, month)]
+    edges = [
+        cells(
+            EDGE,
+            neighbour=history.keys[r.neighbour],
+            relation=name_key(r.name),
+            weight=r.weight,
+            share=r.share,
+        )
+        for r in relations
+    ]
+    everyone = Nodes(
+        history.ids.to_numpy(object),
+        _packed(figures, size),
+        _by_owner([r.party for r in relations], edges, EDGE, size),
+        pointers,
+    )
+    stored = np.flatnonzero(history.named & (everyone.figures.lengths > 0))
+    keys, nodes = [history.keys[stored]], [everyone.take(stored)]
+
+    events = np.zeros(size)
+    for name, parties, values in figures:
+        if name == names.EVENTS:
+            events[parties] = values
+    for found in groups(history, month, (last_default >= first_day(month - 12)).astype(float), events):
+        blank = Nodes.blank(len(found.keys))
+        keys.append(found.keys)
+        nodes.append(
+            Nodes(found.ids, _packed(_sparse(found.figures), len(found.keys)), blank.edges, blank.pointers)
+        )
+    counts = {name: int(history.named[parties].sum()) for name, parties, _ in figures}
+    return Snapshot(np.concatenate(keys), Nodes.concat(nodes), {name: n for name, n in counts.items() if n})
+
+
+def _pointers(history: History, month: int) -> Ragged:
+    """For each table, a party's last record of each of the six months before, and its latest of any age."""
+    owners, pointers = [], []
+    for table, name in enumerate(RECORD_TABLES):
+        facts = history.records[name].before(first_day(month))
+        party, keys, days = facts["party"], facts["key"], facts["day"]
+        latest = np.full(history.size, -1)
+        latest[party] = np.arange(len(party))
+        chosen = np.zeros(len(party), bool)
+        chosen[latest[latest >= 0]] = True
+        bounds = np.searchsorted(days, first_day(np.arange(month - WINDOW_MONTHS, month + 1)))
+        for low, high in pairwise(bounds):
+            chosen[high - 1 - np.unique(party[low:high][::-1], return_index=True)[1]] = True
+        rows = np.flatnonzero(chosen)
+        owners.append(party[rows])
+        is_latest = latest[party[rows]] == rows
+        pointers.append(
+            cells(
+                POINTER, record=keys[rows], table=table, latest=is_latest, months=month - month_of(days[rows])
+            )
+        )
+    return _by_owner(owners, pointers, POINTER, history.size)
+
+
+def _sparse(dense: dict[str, np.ndarray]) -> list[Figure]:
+    return [(name, (at := np.flatnonzero(values)), values[at]) for name, values in dense.items()]
+
+
+def _packed(figures: Iterable[Figure], size: int) -> Ragged:
+    figures = list(figures)
+    packed = [cells(FIGURE, value=as_float32(values), name=name_key(name)) for name, _, values in figures]
+    return _by_owner([owners for _, owners, _ in figures], packed, FIGURE, size)
+
+
+def _by_owner(owners: list[np.ndarray], parts: list[np.ndarray], dtype: np.dtype, size: int) -> Ragged:
+    return Ragged.grouped(
+        np.concatenate([np.empty(0, np.int32), *owners]), np.concatenate([np.empty(0, dtype), *parts]), size
+    )

@@ -1,0 +1,1 @@
+"""Facts in time: aliases, default episodes and labels."""

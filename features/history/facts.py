@@ -1,0 +1,75 @@
+"""One table's rows in order of time, with its parties as numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spillover.features.days import NEVER
+
+ROLES = ("party", "other")
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Rows in order of `day`, then of content, so that the order of the lender's files never matters.
+
+    An id that an alias explained only later keeps its own number, beside `<role>_later` and `<role>_from`.
+    """
+
+    rows: pd.DataFrame
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self.rows[column].to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def bounds(self, start: int, stop: int) -> tuple[int, int]:
+        low, high = np.searchsorted(self["day"], np.array([start, stop], self["day"].dtype))
+        return int(low), int(high)
+
+    def between(self, start: int, stop: int, seen: int | None = None) -> "Facts":
+        """The rows of days [start, stop), with the aliases known before `seen`, which defaults to `stop`."""
+        rows = self.rows.iloc[slice(*self.bounds(start, stop))]
+        resolved = {
+            role: np.where(
+                rows[f"{role}_from"] < (stop if seen is None else seen), rows[f"{role}_later"], rows[role]
+            )
+            for role in ROLES
+            if f"{role}_from" in rows
+        }
+        return Facts(rows.assign(**resolved) if resolved else rows)
+
+    def before(self, stop: int) -> "Facts":
+        return self.between(-NEVER, stop)
+
+    def settled(self) -> int:
+        """The day from which no alias changes these rows."""
+        days = [self[f"{role}_from"].max(initial=-NEVER) for role in ROLES if f"{role}_from" in self.rows]
+        return int(max(days, default=-NEVER)) + 1
+
+    def fingerprint(self, start: int, stop: int) -> list[int]:
+        low, high = self.bounds(start, stop)
+        return [high - low, int(self["key"][low:high].sum())]
+
+
+def own(column: str) -> str:
+    """Where `Facts` holds one of the lender's columns, whose name could be anything."""
+    return f"own {column}"
+
+
+def current_statements(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep the `firms` rows that were their firm's best on arrival: the latest period, then its latest revision.
+
+    A row that an alias tied to its firm only later arrives again on that day. Rows come in order of content.
+    """
+    rows = rows.assign(revised=rows["day"])
+    if "party_from" in rows:
+        late = rows[rows["party_from"] > rows["day"]]
+        again = late.assign(party=late["party_later"], day=late["party_from"])
+        rows = pd.concat([rows, again], ignore_index=True).drop(columns=["party_later", "party_from"])
+    rows = rows.sort_values(["period", "revised"], kind="stable", ignore_index=True)
+    rows = rows.assign(rank=rows.index).sort_values("day", kind="stable")
+    best = rows["rank"] == rows.groupby("party")["rank"].cummax()
+    return rows[best].drop_duplicates(["party", "day"], keep="last").drop(columns=["rank", "revised"])

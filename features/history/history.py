@@ -1,0 +1,206 @@
+"""The book as integer-coded facts in order of time, from which any month's snapshot can be made."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.contracts import CONTRACTS
+from spillover.core.files import digest
+from spillover.core.threads import side_by_side
+from spillover.data.ordering import month_slices
+from spillover.data.parties import number_ids
+from spillover.data.tables import TEXT, Book, Schema, with_column
+from spillover.features.days import NEVER, first_day, month_name, month_of, to_days
+from spillover.features.history.aliases import Aliases
+from spillover.features.history.facts import ROLES, Facts, current_statements, own
+from spillover.features.history.labels import default_days, has_default_dates
+from spillover.features.keys import row_keys, text_keys
+from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, as_float32
+
+ID_COLUMNS = {name: list(contract.parties) for name, contract in CONTRACTS.items()}
+# Marks the stand-in id of an application that names no firm.
+NAMELESS = "\x1f"
+
+
+class History:
+    """Parties are numbered in order of key. Each table's `party` and `other` columns hold those numbers."""
+
+    def __init__(self, book: Book, horizon_months: int) -> None:
+        self.schema: Schema = book.schema
+        self.horizon_months, self.aliases = horizon_months, Aliases.of(book)
+        # Without dates nobody can tell which applications came first, so none sees another.
+        tables = {name: table for name, table in book.tables.items() if "date" in table}
+        if book.dated:
+            tables["applications"] = with_column(book.applications, "firm_id", _firm_ids(book))
+        if book.dated and "defaults" not in tables:
+            known = default_days(book, horizon_months)
+            dates = known[known < NEVER].astype("datetime64[D]")
+            tables["defaults"] = tables["applications"].loc[known < NEVER, ["firm_id"]].assign(date=dates)
+        tables = {name: pd.DataFrame(columns=["date", *ids]) for name, ids in ID_COLUMNS.items()} | tables
+        tables = self._number_parties(tables)
+
+        def rows(name: str, *columns: str) -> pd.DataFrame:
+            single = self.schema.of(name).numbers if name in RECORD_TABLES else []
+            return self._coded(
+                tables[name], ID_COLUMNS[name], [*self.schema.of(name).features, *columns], single
+            )
+
+        def records(name: str) -> Facts:
+            return (
+                self._statements(rows(name), tables[name]) if name == "firms" else self._ordered(rows(name))
+            )
+
+        self.records = dict(zip(RECORD_TABLES, side_by_side(records, RECORD_TABLES), strict=True))
+        paid = tables["payments"]
+        self._paid = paid if paid["date"].is_monotonic_increasing else paid.sort_values("date")
+        self._paid_months = month_slices(self._paid)
+        self.events = self._ordered(rows("events"))
+        links = self._ordered(rows("links", "relation", "weight")).rows
+        # Not part of the key: an end date filled in later must leave earlier months alone.
+        self.links = Facts(links.assign(end=_days_of(tables["links"], "end_date")[links.index]))
+        # A row that only adds a cure is no new default.
+        first = tables["defaults"].sort_values("date", kind="stable")
+        first = first.drop_duplicates(["firm_id", "default_date" if "default_date" in first else "date"])
+        self.defaults = self._ordered(self._coded(first, ["firm_id"], []))
+
+        dated = [*self.records.values(), self.events, self.links, *[self.defaults] * has_default_dates(book)]
+        paid_days = to_days(self._paid["date"].iloc[[0, -1] if len(paid) else []])
+        last_days = [*paid_days, *(facts["day"][-1] for facts in dated if len(facts))]
+        self.last_day = int(max(last_days)) if last_days else None
+        self.payments_from = int(month_of(paid_days[0])) if len(paid) else None
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def numbers(self) -> dict[str, np.ndarray]:
+        """The numeric features of each table of records, row for row."""
+        found = {}
+        for name, facts in self.records.items():
+            columns = self.schema.of(name).numbers
+            found[name] = np.empty((len(facts), len(columns)), np.float32)
+            for at, column in enumerate(columns):
+                found[name][:, at] = facts[own(column)]
+        return found
+
+    @cached_property
+    def application_months(self) -> list[int]:
+        return np.unique(month_of(self.records["applications"]["day"])).tolist()
+
+    def payments(self, month: int) -> Facts:
+        """They are most of a book, and a snapshot reads only six months of them, so they are coded on demand."""
+        rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0))]
+        return self._ordered(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
+
+    def months_of_payments(self, month: int) -> int:
+        """How many of the six months before this one the payments feed covers."""
+        return int(
+            np.clip(month - (month if self.payments_from is None else self.payments_from), 0, WINDOW_MONTHS)
+        )
+
+    def fingerprint(self, month: int, payments: Mapping[str, str]) -> str:
+        """Names all that the month's snapshot can see. No later row or outcome changes it.
+
+        `payments` names the content of each month of that table, as the stored book does.
+        """
+        start = first_day(month)
+        links, aliases = self.links.before(start), self.aliases.rows[self.aliases.rows["day"] < start]
+        lasting = (*self.records.values(), self.events, self.defaults, self.links)
+        return digest(
+            [
+                [month, self.horizon_months, self.months_of_payments(month)],
+                [[self.schema.of(name).features, self.schema.of(name).groups] for name in ID_COLUMNS],
+                [facts.fingerprint(-NEVER, start) for facts in lasting],
+                [payments.get(month_name(earlier)) for earlier in range(month - WINDOW_MONTHS, month)],
+                [int(links["key"][links["end"] < start].sum()), int(row_keys(pd.DataFrame(aliases)).sum())],
+            ]
+        )
+
+    def firms(self, month: int) -> np.ndarray:
+        """Marks the parties that had an application or a `firms` row before the month."""
+        found = np.zeros(self.size, bool)
+        for facts in self.records.values():
+            found[facts.before(first_day(month))["party"]] = True
+        return found
+
+    def with_defaults(self, parties: np.ndarray, day: int) -> "History":
+        """A history in which these parties also defaulted on that day. This one stays as it is."""
+        supposed = pd.DataFrame({"day": day, "party": parties}, dtype=np.int32)
+        known = self.defaults.before(day + 1).rows[["day", "party"]]
+        changed = copy.copy(self)
+        changed.defaults = self._ordered(pd.concat([known, supposed], ignore_index=True).drop_duplicates())
+        return changed
+
+    def _number_parties(self, tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+        """Find the parties, and give the tables with numbers in place of their ids."""
+        places = [(name, column) for name, columns in ID_COLUMNS.items() for column in columns]
+        ids, positions = number_ids(tables[name][column] for name, column in places)
+        keys = text_keys(ids)
+        order = np.argsort(keys)
+        self.keys, self.ids = keys[order], pd.Index(ids.take(order), dtype=TEXT)
+        self.named = ~np.asarray(self.ids.str.startswith(NAMELESS), bool)
+        numbers, tables = np.argsort(order).astype(np.int32), dict(tables)
+        for (name, column), at in zip(places, positions, strict=True):
+            tables[name] = with_column(tables[name], column, numbers[at])
+        return tables
+
+    def _coded(
+        self, table: pd.DataFrame, ids: list[str], columns: list[str], single: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        days = to_days(table["date"]).astype(np.int32)
+        rows = {"day": days}
+        for role, column in zip(ROLES, ids, strict=False):
+            rows[role] = table[column].to_numpy()
+            if len(self.aliases.rows):
+                firms, known = self.aliases.owners(self.keys[rows[role]], days)
+                later = np.searchsorted(self.keys, firms).astype(np.int32)
+                rows[role] = np.where(known <= days, later, rows[role])
+                if (known > days).any():
+                    rows |= {f"{role}_later": later, f"{role}_from": np.where(known > days, known, -NEVER)}
+        values = {
+            own(name): table[name].array if name in table else np.full(len(table), np.nan) for name in columns
+        }
+        # Records are the widest tables, and no model reads them in double precision.
+        narrow = {own(name): as_float32(table[name]) for name in single if name in table}
+        return pd.DataFrame(rows | values | narrow, copy=False)
+
+    def _statements(self, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:
+        period = _days_of(table, "period_end")
+        facts = self._ordered(with_column(rows, "period", np.where(period == NEVER, rows["day"], period)))
+        if "period_end" not in table and not len(self.aliases.rows):
+            return facts
+        return self._ordered(current_statements(facts.rows.drop(columns="key")))
+
+    def _ordered(self, rows: pd.DataFrame) -> Facts:
+        # Keys, unlike numbers, do not depend on which other parties the book has.
+        stable = {
+            name: self.keys[column] if name in ROLES else column
+            for name, column in rows.items()
+            if not name.startswith(("party_", "other_"))
+        }
+        keys = row_keys(pd.DataFrame(stable, copy=False))
+        # The day in the high bits, and the content in the rest.
+        place = (rows["day"].to_numpy(np.int64) << 44) + (keys.view(np.uint64) >> 20).astype(np.int64)
+        order = np.argsort(place)
+        ordered = rows.take(order)
+        ordered["key"] = keys[order]
+        return Facts(ordered)
+
+
+def _days_of(table: pd.DataFrame, column: str) -> np.ndarray:
+    return to_days(table[column]) if column in table else np.full(len(table), NEVER)
+
+
+def _firm_ids(book: Book) -> pd.Series:
+    """An application without a firm is a firm of its own, named after its content."""
+    applications = book.applications
+    ids = applications.get("firm_id", pd.Series(pd.NA, applications.index, TEXT))
+    if ids.notna().all():
+        return ids
+    content = pd.Series(row_keys(applications[["date", *book.schema.of("applications").features]]))
+    twin = content.groupby(content).cumcount()
+    return ids.fillna(NAMELESS + content.astype(TEXT) + "." + twin.astype(TEXT))

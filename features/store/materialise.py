@@ -1,0 +1,129 @@
+"""From an accepted book to a feature version, computing only the months whose inputs changed."""
+
+import os
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from spillover.core.files import atomic, digest
+from spillover.core.progress import each
+from spillover.core.project import Project
+from spillover.core.threads import THREADS
+from spillover.data import versions
+from spillover.data.tables import Book
+from spillover.features.days import first_day, month_name, month_of, to_day
+from spillover.features.graph.network import Network
+from spillover.features.graph.snapshot import take_snapshot
+from spillover.features.history.history import History
+from spillover.features.history.same_day_facts import SameDayFacts
+from spillover.features.rows import RECORD_TABLES
+from spillover.features.store import parquet
+from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
+
+# Raise this when a snapshot's meaning changes, so that stored months are computed again.
+RECIPE = 1
+
+
+def materialise(
+    project: Project, book: Book, version: str, as_of: date, offer: Callable[[list[int]], None] | None = None
+) -> FeatureVersion:
+    """Build the feature version of book `version` as of a date. Nothing reads it until the ledger names it.
+
+    `offer` is told the months that have no snapshot yet, and may have other machines `fill_snapshots`.
+    """
+    visible = book.before(as_of)
+    history = History(visible, project.settings.target.horizon_months)
+    last_day = to_day(as_of) - 1 if history.last_day is None else history.last_day
+    month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
+    shared, same_day = shared_folder(project), SameDayFacts.of(visible)
+    files = {table: _write_records(history, table, shared) for table in RECORD_TABLES}
+    files["snapshots"] = _write_snapshots(
+        project, version, history, sorted({*history.application_months, month}), offer
+    )
+
+    feature_version = FeatureVersion(
+        Path(),
+        version,
+        book.schema,
+        history.horizon_months,
+        book.dated,
+        month,
+        last_day,
+        history.payments_from,
+        files,
+    )
+    feature_version = replace(
+        feature_version,
+        folder=feature_versions_folder(project)
+        / digest([feature_version.manifest(), same_day.fingerprint()]),
+    )
+    if not feature_version.folder.exists():
+        with atomic(feature_version.folder) as partial:
+            draft = replace(feature_version, folder=partial)
+            draft.save()
+            same_day.save(partial)
+            for kind, months in files.items():
+                (partial / kind).mkdir()
+                for name, file in months.items():
+                    _link(shared / file, partial / kind / f"{name}.parquet")
+    return feature_version
+
+
+def fill_snapshots(project: Project, version: str, as_of: date, months: list[int]) -> None:
+    history = History(versions.load(project, version).before(as_of), project.settings.target.horizon_months)
+    _write_snapshots(project, version, history, months)
+
+
+def _write_snapshots(
+    project: Project,
+    version: str,
+    history: History,
+    months: list[int],
+    offer: Callable[[list[int]], None] | None = None,
+) -> dict[str, str]:
+    shared, stored = shared_folder(project), versions.Stored.open(project, version).tables
+    payments = stored["payments"].months if "payments" in stored else {}
+    files = {month: f"{digest([RECIPE, history.fingerprint(month, payments)])}.parquet" for month in months}
+
+    def unwritten() -> list[int]:
+        return [month for month in months if not (shared / files[month]).exists()]
+
+    if offer:
+        offer(unwritten())
+    network, missing = Network(history), unwritten()
+
+    def write(month: int) -> None:
+        parquet.write(parquet.snapshot_table(take_snapshot(network, month), month), shared / files[month])
+
+    with ThreadPoolExecutor(THREADS) as pool, closing(pool.map(write, missing)) as written:  # type: ignore[type-var]
+        for _ in each(missing, "Snapshots"):
+            next(written)
+    return {month_name(month): file for month, file in files.items()}
+
+
+def _write_records(history: History, table: str, shared: Path) -> dict[str, str]:
+    facts = history.records[table]
+    named = np.flatnonzero(history.named[facts["party"]])
+    months = month_of(facts["day"][named])
+    files = {}
+    for month in np.unique(months):
+        content = facts.fingerprint(first_day(month), first_day(month + 1))
+        file = f"{digest([RECIPE, table, history.schema.of(table).features, content])}.parquet"
+        if not (shared / file).exists():
+            parquet.write(parquet.records_table(history, table, named[months == month]), shared / file)
+        files[month_name(month)] = file
+    return files
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        # Some network drives have no hard links.
+        shutil.copyfile(source, target)

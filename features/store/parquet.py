@@ -1,0 +1,121 @@
+"""Snapshots and records as the Parquet files that Feast's offline store reads."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from spillover.core.files import atomic
+from spillover.data.tables import Columns
+from spillover.features.days import first_day
+from spillover.features.graph.snapshot import Snapshot
+from spillover.features.history.facts import own
+from spillover.features.history.history import History
+from spillover.features.keys import row_keys
+from spillover.features.ragged import Ragged
+from spillover.features.rows import PARTS, Nodes, Statements
+
+FLOAT = np.dtype("<f4")
+SECONDS_IN_DAY = 86_400
+
+
+def timestamps(days: np.ndarray) -> pa.Array:
+    return pa.array(np.asarray(days, np.int64) * SECONDS_IN_DAY * 10**6, pa.timestamp("us", "UTC"))
+
+
+def write(table: pa.Table, path: Path) -> None:
+    with atomic(path) as partial:
+        pq.write_table(
+            table,
+            partial,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=["categories"],
+            write_statistics=["known"],
+        )
+
+
+def snapshot_table(snapshot: Snapshot, month: int) -> pa.Table:
+    columns = {
+        "node": pa.array(snapshot.keys, pa.int64()),
+        "known": timestamps(np.full(len(snapshot.keys), first_day(month))),
+        "id": pa.array(snapshot.nodes.ids, pa.string()),
+    } | {name: to_binary(getattr(snapshot.nodes, name)) for name in PARTS}
+    return pa.table(columns, metadata={"counts": json.dumps(snapshot.counts)})
+
+
+def figure_counts(path: Path) -> dict[str, int]:
+    return json.loads(pq.read_schema(path).metadata[b"counts"])
+
+
+def read_nodes(table: pa.Table) -> Nodes:
+    ragged = (from_binary(table[name], dtype) for name, dtype in PARTS.items())
+    return Nodes(table["id"].to_numpy(zero_copy_only=False), *ragged)
+
+
+def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
+    facts = history.records[table].rows.iloc[rows]
+    numbers = np.ascontiguousarray(history.numbers[table][rows])
+    columns = {
+        "record": facts["key"].to_numpy(),
+        "firm": history.keys[facts["party"]],
+        "known": timestamps(facts["day"]),
+        "day": facts["day"].to_numpy(np.int64),
+        "numbers": to_binary(Ragged.of_lengths(np.full(len(rows), numbers.shape[1]), numbers.ravel())),
+    }
+    if table == "firms":
+        columns["period"] = facts["period"].to_numpy(np.int64)
+        values = facts[[own(name) for name in history.schema.of(table).categories]]
+        # Firms share a few combinations, so each is written out once.
+        combination = row_keys(values) if values.shape[1] else np.zeros(len(rows))
+        _, first, which = np.unique(combination, return_index=True, return_inverse=True)
+        distinct = values.iloc[first].to_numpy(object, na_value=None).tolist()
+        columns["categories"] = pa.array([json.dumps(row) for row in distinct], pa.string()).take(which)
+    return pa.table(columns)
+
+
+def read_statements(table: pa.Table, firms: Columns) -> Statements:
+    """From the rows of a left join, in which a firm without a statement is null throughout."""
+    periods = table["period"].cast(pa.float64()).to_numpy(zero_copy_only=False)
+    found = ~np.isnan(periods)
+    return statements(
+        periods,
+        from_binary(table["numbers"], FLOAT).cells,
+        table["categories"].filter(found).to_pylist(),
+        firms,
+    )
+
+
+def statements(periods: np.ndarray, numbers: np.ndarray, categories: list[str], firms: Columns) -> Statements:
+    """`numbers` (flat) and `categories` (JSON) are those of only the rows whose period is not NaN."""
+    found = ~np.isnan(periods)
+    made = Statements(
+        periods,
+        np.full((len(periods), len(firms.numbers)), np.nan, np.float32),
+        np.full((len(periods), len(firms.categories)), None),
+    )
+    if found.any():
+        made.numbers[found] = numbers.reshape(found.sum(), len(firms.numbers))
+        places: dict[str, int] = {}
+        which = [places.setdefault(text, len(places)) for text in categories]
+        made.categories[found] = np.array(json.loads(f"[{','.join(places)}]"), object)[which]
+    return made
+
+
+def to_binary(ragged: Ragged) -> pa.Array:
+    offsets = pa.py_buffer(ragged.starts * ragged.cells.itemsize)
+    return pa.Array.from_buffers(
+        pa.large_binary(), len(ragged), [None, offsets, pa.py_buffer(ragged.cells.view(np.uint8))]
+    )
+
+
+def from_binary(column: pa.ChunkedArray, dtype: np.dtype) -> Ragged:
+    array = column.cast(pa.large_binary()).fill_null(b"").combine_chunks()
+    if not len(array):
+        return Ragged.of_bytes([], dtype)
+    _, offsets, data = array.buffers()
+    starts = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+    flat = np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+    return Ragged((starts - starts[0]) // dtype.itemsize, flat.view(dtype))

@@ -1,0 +1,104 @@
+"""The work that a cluster can take. Jobs fill the stores that the steps read, so the steps find it done."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from spillover.core.errors import InputError
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.features.history.labels import OUTCOME_TABLES
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.materialise import fill_snapshots
+from spillover.flows.runtime import cluster
+from spillover.flows.runtime.cluster import Job
+from spillover.models.catalogue import MODELS
+from spillover.models.training.candidates import fit_candidate
+from spillover.models.training.comparison import run_trial
+from spillover.models.training.dataset import Dataset, draw_sample
+from spillover.models.training.grid import Variant
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Enough for a worker to make the same dataset from the project's folder."""
+
+    feature_version: str
+    as_of: date
+    key: str
+
+    @classmethod
+    def of(cls, dataset: Dataset, as_of: date) -> "Rows":
+        return cls(dataset.feature_version.id, as_of, dataset.key)
+
+
+def snapshots(project: Project, book: str, as_of: date, months: list[int]) -> None:
+    # Each job reads the whole book first, which one month does not repay.
+    if not project.settings.services.ray or len(months) < 2:
+        return
+    with cluster.connected(project):
+        shares = np.array_split(months, min(cluster.cores(project), len(months)))
+        cluster.spread(project, [Job("snapshots", fill_snapshots, (book, as_of, s.tolist())) for s in shares])
+
+
+def candidates(project: Project, dataset: Dataset, as_of: date, names: Sequence[str], seed: int) -> None:
+    rows = Rows.of(dataset, as_of)
+    with step(f"Training {', '.join(names)} on the cluster"):
+        cluster.spread(project, [Job(name, _fit, (rows, name, seed), is_neural(name)) for name in names])
+
+
+def trials(
+    project: Project, dataset: Dataset, as_of: date, chosen: Sequence[Variant], seeds: Sequence[int]
+) -> None:
+    rows = Rows.of(dataset, as_of)
+    jobs = [Job(v.label, _try, (rows, v, seed), is_neural(v.model)) for v in chosen for seed in seeds]
+    with step(f"Running {len(jobs)} trials on the cluster"):
+        cluster.spread(project, jobs)
+
+
+def attempts(
+    project: Project, dataset: Dataset, as_of: date, name: str, seed: int
+) -> Callable[[list[dict[str, Any]]], list[float]] | None:
+    """What gives the validation AUCs of a round of `tune`, when there is a cluster."""
+    rows = Rows.of(dataset, as_of)
+
+    def spread(options: list[dict[str, Any]]) -> list[float]:
+        jobs = [Job(f"tune {name}", _attempt, (rows, name, one, seed), is_neural(name)) for one in options]
+        return cluster.spread(project, jobs)
+
+    return spread if project.settings.services.ray else None
+
+
+def is_neural(name: str) -> bool:
+    return name == "blend" or MODELS[name].startswith("spillover.models.neural.")
+
+
+@lru_cache(1)
+def _dataset(project: Project, rows: Rows) -> Dataset:
+    feature_version = FeatureVersion.open(project, rows.feature_version)
+    sample = draw_sample(project, versions.load(project, feature_version.book, OUTCOME_TABLES), rows.as_of)
+    dataset = Dataset(project, feature_version, sample)
+    if dataset.key != rows.key:
+        raise InputError(
+            "A Ray worker drew other rows. If spillover.toml was changed meanwhile, run this again."
+        )
+    return dataset
+
+
+def _fit(project: Project, rows: Rows, name: str, seed: int) -> None:
+    fit_candidate(project, _dataset(project, rows), name, seed)
+
+
+def _try(project: Project, rows: Rows, variant: Variant, seed: int) -> None:
+    run_trial(project, _dataset(project, rows), variant, seed)
+
+
+def _attempt(project: Project, rows: Rows, name: str, options: dict[str, Any], seed: int) -> float:
+    from spillover.models.training.tuning import validation_auc
+
+    return validation_auc(name, options, *_dataset(project, rows).for_fitting(), seed)

@@ -1,0 +1,35 @@
+"""Points the libraries at the project's folder, before any of them is imported."""
+
+import logging
+import os
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from spillover.core.project import Project
+
+
+def log_file(project: Project) -> Path:
+    return project.state / "spillover.log"
+
+
+def prepare(project: Project) -> None:
+    os.environ.update(
+        PREFECT_HOME=str(project.state / "prefect"),
+        PREFECT_LOGGING_SETTINGS_PATH=str(Path(__file__).parent / "templates" / "prefect-logging.yml"),
+        PREFECT_SERVER_UI_ENABLED="false",
+        BENTOML_HOME=str(project.state / "bentoml"),
+        MLFLOW_CONFIGURE_LOGGING="false",
+        MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
+        # Idle OpenMP threads would otherwise spin, and starve whatever shares the machine.
+        OMP_WAIT_POLICY="passive",
+        # Child processes must not import a `models.py` or `features/` from the user's folder.
+        PYTHONSAFEPATH="1",
+    )
+    handler = RotatingFileHandler(log_file(project), maxBytes=20_000_000, backupCount=1, encoding="utf-8")
+    logging.basicConfig(
+        handlers=[handler],
+        level=logging.INFO,
+        format="%(asctime)s %(levelname)s %(name)s %(message)s",
+        force=True,
+    )
+    logging.captureWarnings(True)

@@ -1,0 +1,1 @@
+"""The plain functions that flows and commands call."""

@@ -1,0 +1,87 @@
+"""The ledger in words, for `status` and `audit`. It imports nothing heavy, so both answer at once."""
+
+from typing import Any
+
+from spillover.core.ledger import Entry
+from spillover.core.project import Project
+from spillover.flows.runtime import failures
+from spillover.models.registry.versions import PROMOTE, REGISTER, ROLLBACK, Registry
+
+
+def status(project: Project) -> dict[str, Any]:
+    registry = Registry(project)
+    state, approvals, champions = registry.ledger.state(), registry.approvals(), registry.champions()
+    versions = [
+        {
+            "version": version.version,
+            "model": version.model,
+            "as_of": version.as_of,
+            "test_auc": version.results["models"][version.model]["test_auc"],
+            "recalibrated": version.results.get("recalibrated"),
+            "gate": {key: verdict[key] for key in ("passed", "status", "summary", "champion")}
+            | {"stale": state.champion not in (verdict["champion"], version.version)},
+            "approved_by": approvals.get(version.version),
+            "report": str(registry.page(version)),
+        }
+        for version in registry.versions()
+        for verdict in [version.results["gate"]]
+    ]
+    refreshes = registry.ledger.entries("refresh")
+    return {
+        "champion": state.champion,
+        "challenger": state.challenger,
+        "approved_by": approvals.get(str(state.champion)),
+        "rollback_to": champions[-2] if len(champions) > 1 else None,
+        "online_month": refreshes[-1].details["month"] if refreshes else None,
+        "versions": versions,
+        "failed_runs": [
+            {"flow": failed.flow, "as_of": failed.as_of, "error": failed.error}
+            for failed in failures.outstanding(project)
+        ],
+    }
+
+
+def trail(project: Project) -> list[dict[str, Any]]:
+    """Every entry, oldest first."""
+    return [
+        {
+            "number": number,
+            "at": entry.at,
+            "action": entry.action,
+            "by": entry.actor,
+            "what": _in_words(entry),
+            "champion": entry.state.champion,
+            "challenger": entry.state.challenger,
+            "details": entry.details,
+        }
+        for number, entry in enumerate(Registry(project).ledger.entries(), 1)
+    ]
+
+
+def _in_words(entry: Entry) -> str:
+    details = entry.details
+    number, reason = details.get("version"), f" Reason: {details['reason']}" if details.get("reason") else ""
+    if entry.action == REGISTER:
+        origin, verdict = details["results"].get("recalibrated"), details["results"]["gate"]
+        how = (
+            f"recalibrated from version {origin['version']}"
+            if origin
+            else f"trained as of {details['as_of']}"
+        )
+        return f"Version {number} ({details['model']}) {how}. Gate: {verdict['status'].replace('_', ' ')}."
+    if entry.action == ROLLBACK:
+        return f"Version {number} is champion again, instead of version {details['previous']}.{reason}"
+    if entry.action == PROMOTE:
+        if details.get("previous") == number:
+            return f"Version {number}, the champion, is approved.{reason}"
+        how = (
+            "overriding the gate"
+            if details.get("override")
+            else "approved"
+            if details["approved"]
+            else "unapproved"
+        )
+        return f"Version {number} becomes champion, {how}.{reason}"
+    if "month" in details:
+        return f"The snapshot of {details['month']} goes online, from book {entry.state.book}."
+    return ", ".join(f"{key}: {value}" for key, value in details.items())

@@ -1,0 +1,158 @@
+"""Changing the champion: approving a version, and going back."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spillover.core.errors import InputError
+from spillover.core.ledger import Entry, State
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.data.tables import Book
+from spillover.features.history.labels import OUTCOME_TABLES, mature_outcomes
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
+from spillover.flows.steps.registering import mend
+from spillover.models.bundle import Bundle
+from spillover.models.registry.versions import PROMOTE, ROLLBACK, Registry, Version
+from spillover.monitoring import segments
+from spillover.monitoring.promotion import gate, holdout
+from spillover.monitoring.promotion.shadow_scores import shadow_figures
+from spillover.monitoring.validation.report import write_gate_page
+from spillover.monitoring.validation.rows import basic_rows
+
+TRIAL_ROWS = 200
+
+
+def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str, Any]:
+    """Make a version the champion, or approve the one that became champion by itself."""
+    registry, by, reason = Registry(project), signed(by), reason.strip()
+    with project.lock():
+        version, state = registry.get(which), registry.ledger.state()
+        number, entries = version.version, _waiting_features(project, version, state)
+        state = entries[-1].state if entries else state
+        bundle = _verified(project, version, state)
+        details: dict[str, Any] = {
+            "version": number,
+            "previous": state.champion,
+            "approved": True,
+            "reason": reason or None,
+        }
+        if number != state.champion:
+            verdict, page = _verdict(project, version, bundle, state)
+            if not verdict["passed"] and not reason:
+                raise InputError(
+                    f"Version {number} did not pass the gate. {verdict['summary']}\nSee {page}. "
+                    'To promote it all the same, add --reason "..."; the audit trail keeps the reason.'
+                )
+            details |= {"gate": verdict, "override": not verdict["passed"]}
+        if changed := number != state.champion or registry.approvals().get(number) != by:
+            after = replace(
+                state, champion=number, challenger=None if state.challenger == number else state.challenger
+            )
+            registry.ledger.append(*entries, Entry(PROMOTE, by, after, details))
+        mend(project)
+    return {"champion": number, "by": by, "changed": changed, "override": False, "gate": None} | details
+
+
+def rollback(project: Project, by: str, reason: str = "") -> dict[str, Any]:
+    """Return to the champion before this one. Each rollback goes one further back."""
+    registry, by = Registry(project), signed(by)
+    with project.lock():
+        sitting, line, state = registry.get(), registry.champions(), registry.ledger.state()
+        if len(line) < 2:
+            mend(project)
+            raise InputError(
+                f"No champion came before version {sitting.version}. To choose another, use `spillover promote`."
+            )
+        _verified(project, registry.get(line[-2]), state)
+        details = {"version": line[-2], "previous": sitting.version, "reason": reason.strip() or None}
+        after = replace(
+            state, champion=line[-2], challenger=None if state.challenger == line[-2] else state.challenger
+        )
+        registry.ledger.append(Entry(ROLLBACK, by, after, details))
+        mend(project)
+    return {"champion": line[-2], "by": by} | details
+
+
+def preview(project: Project, which: str) -> dict[str, Any]:
+    """The verdict that `promote` would act on, and the version's scores in the endpoint's shadow."""
+    registry = Registry(project)
+    version, state = registry.get(which), registry.ledger.state()
+    if version.version == state.champion:
+        raise InputError(
+            f"Version {version.version} is the champion. Its report is {registry.page(version)}."
+        )
+    entries = _waiting_features(project, version, state)
+    state = entries[-1].state if entries else state
+    bundle = _verified(project, version, state)
+    verdict, page = _verdict(project, version, bundle, state)
+    shadow = shadow_figures(project, version.version, str(state.champion), bundle.calibration)
+    return {"version": version.version, "gate": verdict, "shadow": shadow, "report": str(page)}
+
+
+def signed(name: str) -> str:
+    if not name.strip() or not name.strip().isprintable() or name.strip().casefold() == SYSTEM:
+        raise InputError("--by needs the name of the person who answers for this change.")
+    return name.strip()
+
+
+def _waiting_features(project: Project, version: Version, state: State) -> list[Entry]:
+    """The refresh that its retrain held back for the champion's sake, unless another has come since."""
+    if version.results.get("features_wait_on") != state.generation:
+        return []
+    feature_version = FeatureVersion.open(project, version.generation)
+    return refresh_entries(project, state, feature_version, date.fromisoformat(version.as_of))
+
+
+def _verified(project: Project, version: Version, state: State) -> Bundle:
+    """The bundle, once it matches its checksum and has scored the book's latest rows."""
+    bundle, feature_version = (
+        Registry(project).load(version),
+        FeatureVersion.open(project, str(state.generation)),
+    )
+    if missing := holdout.missing_input(bundle, feature_version.schema):
+        raise InputError(
+            f"Version {version.version} reads {missing}, which the current book does not have. "
+            "Restore it and run `spillover refresh`, or choose another version."
+        )
+    rows = _book(project, feature_version).applications.tail(TRIAL_ROWS)
+    if not np.isfinite(bundle.pds(holdout.examples_for(project, bundle, rows, feature_version))).all():
+        raise InputError(
+            f"Version {version.version} gives no PD on the current features. Choose another version."
+        )
+    return bundle
+
+
+def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -> tuple[gate.Verdict, Path]:
+    """The verdict of its registration or, if that was against another champion, a new one. Also its page."""
+    registry = Registry(project)
+    if version.results["gate"]["champion"] == state.champion:
+        return version.results["gate"], registry.page(version)
+    with step(f"Running the gate again, against version {state.champion}"):
+        feature_version = FeatureVersion.open(project, str(state.generation))
+        # The latest as-of date of any run, not today: the stored book knows nothing past it.
+        dates = [entry.details["as_of"] for entry in registry.ledger.entries(REFRESH)]
+        as_of = date.fromisoformat(max(dates + [found.as_of for found in registry.versions()]))
+        book = _book(project, feature_version).before(as_of)
+        target = project.settings.target.model_copy(update={"horizon_months": bundle.horizon_months})
+        outcomes, used = mature_outcomes(book, target, as_of), holdout.used_rows(project, version)
+        fair = ~np.isnan(outcomes) & holdout.unseen(used, book.applications, book.schema)
+        applications = book.applications[fair].reset_index(drop=True)
+        rows = basic_rows(project, feature_version, applications, outcomes[fair])
+        if len(rows):
+            examples = holdout.examples_for(project, bundle, applications, feature_version)
+            new_firm = holdout.new_firms(project, feature_version, used, applications)
+            rows = rows.assign(
+                pd=bundle.pds(examples), **segments.segments(project.settings, examples, new_firm)
+            )
+        verdict, pds = gate.meet(project, registry.get(), bundle, applications, rows, feature_version)
+        return verdict, write_gate_page(project, version, verdict, rows.assign(**{gate.CHAMPION_PD: pds}))
+
+
+def _book(project: Project, feature_version: FeatureVersion) -> Book:
+    return versions.load(project, feature_version.book, OUTCOME_TABLES)

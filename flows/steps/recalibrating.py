@@ -1,0 +1,79 @@
+"""A new version from an old one, with another level, rating scale or PD floor and no retraining."""
+
+from dataclasses import asdict, replace
+from datetime import date
+
+from spillover.core.errors import InputError
+from spillover.core.files import digest
+from spillover.core.progress import say, step
+from spillover.core.project import Project
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.flows.steps import registering
+from spillover.flows.steps.promoting import signed
+from spillover.models.bundle import Bundle
+from spillover.models.registry.versions import Registry, Version
+from spillover.models.training.dataset import Dataset, Sample
+from spillover.monitoring.promotion import holdout
+from spillover.monitoring.validation.report import POINTS
+from spillover.monitoring.validation.rows import MODEL, stored_rows
+
+
+def recalibrate(
+    project: Project, which: str | None, default_rate: float | None, by: str
+) -> tuple[Version, bool]:
+    """Gives the new version, and whether it became champion. The scale and floor come from `[rating]`."""
+    registry, rating, by = Registry(project), project.settings.rating, signed(by)
+    with project.lock():
+        parent = registry.get(which)
+        if default_rate is None:
+            default_rate = parent.results.get("recalibrated", {}).get("default_rate")
+        if default_rate is not None and not rating.pd_floor < default_rate < 0.99:
+            raise InputError(
+                f"The default rate must lie between the PD floor, {rating.pd_floor:g}, and 0.99, "
+                f"and is {default_rate:g}. Write 4% as 0.04."
+            )
+        key = digest([parent.key, default_rate, list(rating.grades.items()), rating.pd_floor])
+        if version := registering.registered_as(project, key):
+            say(f"Version {version.version} is exactly this recalibration, so no version is added.")
+            registering.mend(project)
+            return version, False
+        bundle = registry.load(parent)
+        calibration = replace(bundle.calibration, floor=rating.pd_floor, grades=rating.grades)
+        if calibration == bundle.calibration and default_rate == parent.results.get("recalibrated", {}).get(
+            "default_rate"
+        ):
+            raise InputError(
+                f"Version {parent.version} already has this calibration. Give --default-rate, or change [rating]."
+            )
+        with step(f"Scoring the rows of version {parent.version}"):
+            dataset = _dataset(project, parent, bundle)
+            logits = dataset.apply(bundle.model.logits)
+        if default_rate is not None:
+            calibration = calibration.at_level(logits[dataset.rows_of("validation")], default_rate)
+        rows, origin = stored_rows(project, parent), {"version": parent.version, "default_rate": default_rate}
+        has_points = (registry.evidence(parent) / POINTS).exists()
+        pending = registering.PendingVersion(
+            replace(bundle, calibration=calibration),
+            dataset,
+            date.fromisoformat(parent.as_of),
+            key,
+            pds={name: rows[MODEL + name].to_numpy() for name in parent.results["models"]}
+            | {bundle.name: calibration.pds(logits)},
+            fit_seconds={name: of["fit_seconds"] for name, of in parent.results["models"].items()},
+            points=stored_rows(project, parent, POINTS) if has_points else None,
+            results=parent.results | {"recalibrated": origin},
+            parameters={"recalibrated": origin, "calibration": asdict(calibration)},
+        )
+        return registering.register(project, pending, by, refresh=False)
+
+
+def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:
+    """The parent's very rows and windows, whatever the book and the settings have become since."""
+    marks = stored_rows(project, parent)[["split", "default", "new_firm", "purged"]].astype(
+        {"default": float}
+    )
+    rows = holdout.used_rows(project, parent).applications.reset_index(drop=True)
+    sample = Sample(rows, marks.rename(columns={"default": "outcome"}), parent.results["reconciliation"])
+    dataset = Dataset(project, FeatureVersion.open(project, parent.generation), sample)
+    dataset.spec = bundle.spec
+    return dataset

@@ -1,0 +1,104 @@
+"""The steps that take in a delivery and make its features current."""
+
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any
+
+from spillover.core.errors import InputError
+from spillover.core.ledger import Entry, Ledger, State
+from spillover.core.memory import release
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.data.intake import read_book
+from spillover.data.tables import Book
+from spillover.features.days import first_day, month_name, to_day
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.materialise import materialise
+from spillover.flows.runtime import cluster_jobs
+from spillover.models.registry.versions import Registry
+from spillover.monitoring.promotion import holdout
+
+REFRESH = "refresh"
+SYSTEM = "spillover"
+
+
+def accept_book(project: Project, as_of: date) -> Book:
+    with step("Reading and validating the book"):
+        return read_book(project, Ledger(project).state().book, as_of=as_of)
+
+
+def build_features(project: Project, book: Book, as_of: date) -> FeatureVersion:
+    if book.dated and not (book.applications["date"].min().date() < as_of):
+        raise InputError(f"No application is dated before {as_of}. Use a later --as-of.")
+    with step("Building the monthly snapshots"):
+        version = versions.store(project, book)
+        return materialise(
+            project, book, version, as_of, partial(cluster_jobs.snapshots, project, version, as_of)
+        )
+
+
+def supersedes(project: Project, state: State, feature_version: FeatureVersion, as_of: date) -> bool:
+    """False for the current feature version, and for a backfill."""
+    if not state.generation:
+        return True
+    current = FeatureVersion.open(project, state.generation)
+    return current.id != feature_version.id and to_day(as_of) >= max(
+        current.last_day + 1, first_day(current.month)
+    )
+
+
+def refresh_entries(
+    project: Project, state: State, feature_version: FeatureVersion, as_of: date
+) -> list[Entry]:
+    """Ready a feature version for service, and give the entry that starts it: none if it is current, or a backfill."""
+    from spillover.features.store.publishing import publish
+
+    if not supersedes(project, state, feature_version, as_of):
+        # The current one's online store may have been flushed, or the settings may name another.
+        publish(project, FeatureVersion.open(project, str(state.generation)))
+        return []
+    with step("Loading Feast's online store"):
+        release()
+        publish(project, feature_version)
+    details = {"as_of": as_of, "month": month_name(feature_version.month)}
+    return [
+        Entry(
+            REFRESH,
+            SYSTEM,
+            replace(state, book=feature_version.book, generation=feature_version.id),
+            details,
+        )
+    ]
+
+
+def breaks_champion(project: Project, feature_version: FeatureVersion) -> str | None:
+    """Something that the champion reads and these features lack."""
+    registry = Registry(project)
+    try:
+        return holdout.missing_input(registry.load(registry.get()), feature_version.schema)
+    except InputError:
+        # No champion, or none that can be loaded, so there is nothing to break.
+        return None
+
+
+def publish_features(project: Project, feature_version: FeatureVersion, as_of: date) -> dict[str, Any]:
+    ledger = Ledger(project)
+    state = ledger.state()
+    if supersedes(project, state, feature_version, as_of) and (
+        missing := breaks_champion(project, feature_version)
+    ):
+        raise InputError(
+            f"The champion reads {missing}, which this book lacks, so the features stay as they were. "
+            "Restore it, or run `spillover retrain` and promote the new version."
+        )
+    ledger.append(*refresh_entries(project, state, feature_version, as_of))
+    online = FeatureVersion.open(project, str(ledger.state().generation))
+    return {
+        "as_of": as_of.isoformat(),
+        "book": feature_version.book,
+        "snapshots": len(feature_version.files["snapshots"]),
+        "online_month": month_name(online.month),
+        "backfill": online.id != feature_version.id,
+    }

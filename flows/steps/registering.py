@@ -1,0 +1,227 @@
+"""Making a version. Nothing of it shows until one ledger entry names it, and `mend` redoes all that follows."""
+
+import filecmp
+import logging
+import shutil
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.files import PARTIAL, atomic, flush_tree, write_json
+from spillover.core.ledger import Entry, State
+from spillover.core.memory import release
+from spillover.core.progress import say, step
+from spillover.core.project import Project
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.flows.steps.refreshing import SYSTEM, breaks_champion, refresh_entries
+from spillover.models.bundle import Bundle, folder_checksum
+from spillover.models.metrics import auc
+from spillover.models.registry.paths import PAGE, PREDICTIONS
+from spillover.models.registry.versions import PROMOTE, REGISTER, Registry, Version
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.split import WINDOWS
+from spillover.monitoring import reference
+from spillover.monitoring.pages.home import HOME, write_home_page
+from spillover.monitoring.promotion import gate, holdout
+from spillover.monitoring.validation.performance import windows
+from spillover.monitoring.validation.reconciliation import SETTINGS, reconcile
+from spillover.monitoring.validation.report import POINTS, write_report
+from spillover.monitoring.validation.rows import report_rows
+
+# The settings that a version's figures depend on. Others may hold addresses and keys.
+KEPT_SETTINGS = {
+    "tables",
+    "target",
+    "split",
+    "training",
+    "models",
+    "rating",
+    "promotion",
+    "segments",
+    "labels",
+}
+
+
+@dataclass(frozen=True)
+class PendingVersion:
+    """A model on its way to becoming a version."""
+
+    bundle: Bundle
+    dataset: Dataset
+    as_of: date
+    key: str
+    # By candidate, the bundle's among them: a PD for each row of the dataset.
+    pds: dict[str, np.ndarray]
+    fit_seconds: dict[str, float]
+    # The scorecard's, if one was among the candidates.
+    points: pd.DataFrame | None
+    # More for `Version.results`, and for MLflow's parameters.
+    results: dict[str, Any]
+    parameters: dict[str, Any]
+
+
+def register(
+    project: Project, pending: PendingVersion, actor: str = SYSTEM, refresh: bool = True
+) -> tuple[Version, bool]:
+    """Judge, report and commit. Gives the version, and whether it became champion. Hold the project's lock.
+
+    With `refresh`, the features that it was trained on become current in the same commit.
+    """
+    registry, feature_version = Registry(project), pending.dataset.feature_version
+    state = registry.ledger.state()
+    champion = registry.get() if state.champion else None
+    with step("Running the gate"):
+        rows, results = _judge(project, pending, champion)
+    entries = refresh_entries(project, state, feature_version, pending.as_of) if refresh else []
+    current = entries[-1].state if entries else state
+    promoted = _takes_over(project, pending, results["gate"], champion, current)
+    if entries and not promoted and breaks_champion(project, feature_version):
+        # The champion keeps the features that it can read, and `promote` switches both together.
+        entries, current, results = [], state, results | {"features_wait_on": state.generation}
+    version = _store(project, pending, rows, results)
+    entries.append(Entry(REGISTER, actor, replace(current, challenger=version.version), asdict(version)))
+    if promoted:
+        details = {"version": version.version, "previous": state.champion, "approved": False}
+        after = replace(current, champion=version.version, challenger=None)
+        entries.append(Entry(PROMOTE, SYSTEM, after, details | {"gate": results["gate"]}))
+    registry.ledger.append(*entries)
+    mend(project)
+    return version, promoted
+
+
+def mend(project: Project) -> None:
+    """Bring the pages and MLflow up to the ledger.
+
+    The change has been made by now. Failing here would say otherwise, and a retried rollback would go too far.
+    """
+    from spillover.models.registry.mirror import mirror
+    from spillover.models.registry.tracking import Tracking
+
+    try:
+        _copy_pages(project)
+        if (project.reports / HOME).exists():
+            # It names the champion.
+            write_home_page(project)
+        mirror(Tracking(project))
+    except Exception as error:
+        logging.getLogger("spillover").exception("the pages or MLflow could not be updated")
+        say(
+            f"The change is recorded, but reports/ or MLflow lags until the next retrain or promotion: {error}"
+        )
+
+
+def registered_as(project: Project, key: str) -> Version | None:
+    return next((version for version in Registry(project).versions() if version.key == key), None)
+
+
+def _copy_pages(project: Project) -> None:
+    registry = Registry(project)
+    project.reports.mkdir(mode=0o700, exist_ok=True)
+    for version in registry.versions():
+        original, page = registry.evidence(version) / PAGE, registry.page(version)
+        if original.exists() and not (page.exists() and filecmp.cmp(original, page, shallow=False)):
+            with atomic(page) as partial:
+                shutil.copyfile(original, partial)
+
+
+def _judge(
+    project: Project, pending: PendingVersion, champion: Version | None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    dataset, test = pending.dataset, pending.dataset.rows_of("test")
+    rows = report_rows(project, dataset, pending.bundle, pending.pds)
+    release()
+    verdict, champion_pds = gate.meet(
+        project,
+        champion,
+        pending.bundle,
+        dataset.sample.rows.iloc[test],
+        rows.iloc[test],
+        dataset.feature_version,
+    )
+    if champion:
+        rows[gate.CHAMPION_PD] = pd.Series(champion_pds, test)
+    return rows, pending.results | {
+        "rows": {window: dataset.sample.reconciliation[window] for window in WINDOWS},
+        "windows": windows(rows),
+        "reconciliation": dataset.sample.reconciliation,
+        "tables": reconcile(project, dataset, pending.as_of),
+        "static_tables": dataset.feature_version.schema.static,
+        "new_firm_test_rows": int(rows["new_firm"].iloc[test].sum()),
+        "purged_test_rows": int(rows["purged"].iloc[test].sum()),
+        "out_of_time": dataset.feature_version.dated,
+        "models": {
+            name: _aucs(dataset, pds) | {"fit_seconds": pending.fit_seconds[name]}
+            for name, pds in pending.pds.items()
+        },
+        "gate": verdict,
+    }
+
+
+def _takes_over(
+    project: Project, pending: PendingVersion, verdict: gate.Verdict, champion: Version | None, current: State
+) -> bool:
+    # A backfill is a look at the past, and must not put an older model in service unasked.
+    allowed = champion is None or (
+        project.settings.promotion.automatic and pending.as_of.isoformat() >= champion.as_of
+    )
+    schema = FeatureVersion.open(project, str(current.generation)).schema
+    return verdict["passed"] and allowed and not holdout.missing_input(pending.bundle, schema)
+
+
+def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, results: dict[str, Any]) -> Version:
+    """Write the model and its evidence under a new MLflow run."""
+    from spillover.models.registry.tracking import RETRAINS, Tracking, metrics_of
+
+    registry, bundle, dataset = Registry(project), pending.bundle, pending.dataset
+    number, feature_version = str(len(registry.versions()) + 1), dataset.feature_version
+    with step("Logging the model in MLflow"):
+        tracking = Tracking(project)
+        parameters = {"as_of": pending.as_of, "seed": results["seed"], "selected": bundle.name}
+        parameters |= {"book": feature_version.book, "features": feature_version.id, **pending.parameters}
+        parameters |= {f"rows.{window}": count for window, count in results["rows"].items()}
+        run_id = tracking.log_run(RETRAINS, f"version {number}", parameters, metrics_of(results))
+        tracking.log_model(run_id, bundle)
+    version = Version(
+        number,
+        bundle.name,
+        pending.as_of.isoformat(),
+        run_id,
+        "",
+        feature_version.book,
+        feature_version.id,
+        pending.key,
+        results,
+    )
+    version = replace(version, checksum=folder_checksum(registry.bundle_folder(version)))
+    with (
+        step("Writing the validation report"),
+        TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch,
+    ):
+        evidence = Path(scratch)
+        predictions = rows[["application_id", "split", "default"]].assign(**pending.pds)
+        predictions.to_parquet(evidence / PREDICTIONS, index=False)
+        if pending.points is not None:
+            pending.points.to_parquet(evidence / POINTS, index=False)
+        write_json(evidence / SETTINGS, project.settings.model_dump(mode="json", include=KEPT_SETTINGS))
+        reference.freeze(project, dataset, bundle, pending.pds[bundle.name], evidence)
+        write_report(project, dataset, bundle, version, rows, evidence)
+        tracking.log_evidence(run_id, evidence)
+    flush_tree(registry.folder(version))
+    return version
+
+
+def _aucs(dataset: Dataset, pds: np.ndarray) -> dict[str, float | None]:
+    test = dataset.rows_of("test")
+    parts = {
+        "validation_auc": dataset.rows_of("validation"),
+        "test_auc": test,
+        "new_firm_test_auc": test[dataset.sample.marks["new_firm"].to_numpy()[test]],
+        "purged_test_auc": test[~dataset.sample.marks["purged"].to_numpy()[test]],
+    }
+    aucs = {name: auc(dataset.outcomes[rows], pds[rows]) for name, rows in parts.items()}
+    return {name: None if np.isnan(value) else value for name, value in aucs.items()}

@@ -1,0 +1,103 @@
+"""The steps of a retrain after the features are built: fit, select and register."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+from spillover.core.files import digest
+from spillover.core.ledger import Ledger
+from spillover.core.memory import release
+from spillover.core.progress import say, step
+from spillover.core.project import Project
+from spillover.flows.steps import registering
+from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
+from spillover.models.catalogue import DEFAULT_CANDIDATES, check_name, parse_options
+from spillover.models.estimators.scorecard import Scorecard
+from spillover.models.metrics import auc
+from spillover.models.registry.paths import PREDICTIONS
+from spillover.models.registry.versions import Registry, Version
+from spillover.models.training.candidates import Candidate, fit_candidate, fit_key, work_folder
+from spillover.models.training.dataset import Dataset
+from spillover.monitoring.segments import segment_columns
+
+
+def candidate_names(project: Project, asked: Sequence[str]) -> list[str]:
+    """The models to train. Checks them and their options before any long step."""
+    for name, options in project.settings.models.items():
+        parse_options(name, options)
+    return [
+        check_name(name)
+        for name in dict.fromkeys(asked or project.settings.training.candidates or DEFAULT_CANDIDATES)
+    ]
+
+
+def run_key(project: Project, dataset: Dataset, names: Sequence[str], seed: int, as_of: date) -> str:
+    options = project.settings.models
+    return digest(
+        [as_of, sorted(fit_key(project, dataset, name, options.get(name, {}), seed) for name in names)]
+    )
+
+
+def repeated(project: Project, dataset: Dataset, as_of: date, key: str) -> Version | None:
+    """The version that these very inputs already made, if any, with whatever its run left undone now done."""
+    # A misspelt segment should stop the run before the training, not after it.
+    segment_columns(project.settings, dataset.spec)
+    if version := registering.registered_as(project, key):
+        say(f"Version {version.version} was trained on exactly these inputs, so no version is added.")
+        ledger = Ledger(project)
+        entries = refresh_entries(project, ledger.state(), dataset.feature_version, as_of)
+        if entries and not breaks_champion(project, dataset.feature_version):
+            ledger.append(*entries)
+        registering.mend(project)
+        shutil.rmtree(work_folder(project), ignore_errors=True)
+    return version
+
+
+def train_candidate(
+    project: Project, dataset: Dataset, name: str, seed: int, earlier: list[Candidate]
+) -> Candidate:
+    with step(f"Training {name}"):
+        candidate = fit_candidate(project, dataset, name, seed, earlier)
+        release()
+    return candidate
+
+
+def register(
+    project: Project, dataset: Dataset, candidates: dict[str, Candidate], seed: int, as_of: date, key: str
+) -> tuple[Version, bool]:
+    """Register the model that validated best. Gives its version, and whether it became champion."""
+    validation = dataset.rows_of("validation")
+    chosen = max(candidates.values(), key=lambda of: auc(dataset.outcomes[validation], of.pds[validation]))
+    models = {name: found.bundle.model for name, found in candidates.items()}
+    pending = registering.PendingVersion(
+        chosen.bundle,
+        dataset,
+        as_of,
+        key,
+        pds={name: found.pds for name, found in candidates.items()},
+        fit_seconds={name: found.fit_seconds for name, found in candidates.items()},
+        points=next((model.points() for model in models.values() if isinstance(model, Scorecard)), None),
+        results={"seed": seed},
+        parameters={f"{name}.options": asdict(model.options) for name, model in models.items()},
+    )
+    registered = registering.register(project, pending)
+    shutil.rmtree(work_folder(project), ignore_errors=True)
+    return registered
+
+
+def summary(project: Project, version: Version, promoted: bool) -> dict[str, Any]:
+    """What `retrain --json` prints."""
+    registry = Registry(project)
+    return {
+        "as_of": version.as_of,
+        "version": version.version,
+        "selected": version.model,
+        "gate_passed": version.results["gate"]["passed"],
+        "promoted": promoted,
+        "champion": registry.ledger.state().champion,
+        **version.results,
+        "predictions": str(registry.evidence(version) / PREDICTIONS),
+        "report": str(registry.page(version)),
+    }

@@ -1,0 +1,42 @@
+"""Checks the book as a retrain would, and stores nothing."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from spillover.core.ledger import Ledger
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data.intake import conclude, review_book
+from spillover.data.quality import export_rows, page_path
+
+
+def validate(project: Project, as_of: date, export: Path | None = None) -> dict[str, Any]:
+    with step("Checking the book"):
+        review = review_book(project, Ledger(project).state().book, as_of=as_of)
+    if export:
+        export_rows(project, review.findings, export)
+    conclude(project, review)
+    deliveries = review.deliveries
+    return {
+        "passed": True,
+        "rows": {name: len(delivery.rows) for name, delivery in deliveries.items()},
+        "features": {name: list(delivery.columns.features) for name, delivery in deliveries.items()},
+        "months": {
+            name: ["static"]
+            if delivery.columns.static
+            else sorted({min(delivery.months), max(delivery.months)})
+            for name, delivery in deliveries.items()
+        },
+        "reconciliation": {
+            name: {"read": counts.read, "used": counts.used, "dropped": counts.dropped}
+            for name, counts in review.counts.items()
+        },
+        "match_rates": review.match_rates,
+        "payments_within_one_firm": review.within_one_firm,
+        "warnings": [
+            {"table": found.table, "rule": found.rule, "column": found.column or None, "message": str(found)}
+            for found in review.findings
+        ],
+        "report": str(page_path(project)),
+    }

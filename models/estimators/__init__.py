@@ -1,0 +1,1 @@
+"""The linear models, the trees and their blend with a graph network."""

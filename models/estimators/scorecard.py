@@ -1,0 +1,165 @@
+"""A points scorecard on the firm's own features. optbinning fits it; the table of bins alone scores."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.files import read_json, write_json
+from spillover.core.spreadsheets import write_csv
+from spillover.features.dataset.examples import Examples
+from spillover.models.base import Labelled, Model, option
+
+# A score of 600 at odds of 50 good loans to one default, and 20 points to double the odds.
+BASE_SCORE, BASE_ODDS, FACTOR = 600, 50, 20 / math.log(2)
+# Keeps the weight of evidence finite in a bin with one class.
+PRIOR = 0.5
+
+
+@dataclass(frozen=True)
+class Characteristic:
+    """Bins in order, then one for a missing value, then one for a category that training never saw."""
+
+    name: str
+    # For a number, the bins' upper ends; for a category, each value's bin.
+    splits: list[float] | dict[str, int]
+    goods: list[int]
+    bads: list[int]
+    woe: list[float]
+    coefficient: float = 0.0
+
+    def bins(self, values: np.ndarray) -> np.ndarray:
+        if isinstance(self.splits, dict):
+            return np.array([-2 if value is None else self.splits.get(value, -1) for value in values], int)
+        return np.where(np.isnan(values), -2, np.searchsorted(self.splits, values, side="right"))
+
+    def labels(self) -> list[str]:
+        if isinstance(self.splits, dict):
+            bins = range(len(self.woe) - 2)
+            named = [", ".join(value for value, at in self.splits.items() if at == number) for number in bins]
+        else:
+            ends = [-math.inf, *self.splits, math.inf]
+            named = [f"[{low:.6g}, {high:.6g})" for low, high in pairwise(ends)]
+        return [*named, "missing", "unseen"]
+
+    @property
+    def information_value(self) -> float:
+        goods, bads = np.array(self.goods), np.array(self.bads)
+        return float((goods / goods.sum() - bads / bads.sum()) @ self.woe)
+
+
+class Scorecard(Model):
+    @dataclass(frozen=True)
+    class Options:
+        bins: int = option(6, ge=2, le=20)
+        least_information_value: float = option(0.02, ge=0)
+
+    def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        binned = (
+            self._bin(name, _values(train.examples, name), train.defaults)
+            for name in self.spec.columns_in("own")
+        )
+        least = self.options.least_information_value
+        self.characteristics = [found for found in binned if found.information_value >= least]
+        self.intercept = math.log(train.defaults.mean() / (1 - train.defaults.mean()))
+        while self.characteristics:
+            fit = LogisticRegression(max_iter=500).fit(self._woe(train.examples), train.defaults)
+            # A positive coefficient would award points for being in a riskier bin.
+            if fit.coef_.max() > 0:
+                del self.characteristics[fit.coef_.argmax()]
+                continue
+            self.intercept = float(fit.intercept_[0])
+            self.characteristics = [
+                replace(found, coefficient=float(coefficient))
+                for found, coefficient in zip(self.characteristics, fit.coef_[0], strict=True)
+            ]
+            break
+
+    def logits(self, examples: Examples) -> np.ndarray:
+        return self.attributions(examples).sum(axis=1) + self.intercept
+
+    def attributions(self, examples: Examples) -> np.ndarray:
+        moves = np.zeros((len(examples), len(self.spec.factors)))
+        places = [self.spec.places[found.name] for found in self.characteristics]
+        moves[:, places] = self._woe(examples) * [found.coefficient for found in self.characteristics]
+        return moves
+
+    def points(self) -> pd.DataFrame:
+        """One row for each bin. An application's points add up to its score."""
+        base = BASE_SCORE - FACTOR * (self.intercept + math.log(BASE_ODDS))
+        rows = [
+            (
+                found.name,
+                label,
+                good,
+                bad,
+                woe,
+                found.information_value,
+                base / len(self.characteristics) - FACTOR * found.coefficient * woe,
+            )
+            for found in self.characteristics
+            for label, good, bad, woe in zip(found.labels(), found.goods, found.bads, found.woe, strict=True)
+        ]
+        return pd.DataFrame(
+            rows, columns=["feature", "bin", "goods", "defaults", "woe", "information_value", "points"]
+        )
+
+    def save(self, folder: Path) -> None:
+        characteristics = [asdict(found) for found in self.characteristics]
+        write_json(
+            folder / "scorecard.json", {"intercept": self.intercept, "characteristics": characteristics}
+        )
+        write_csv(self.points(), folder / "points.csv")
+
+    def load(self, folder: Path) -> None:
+        stored = read_json(folder / "scorecard.json")
+        self.intercept = stored["intercept"]
+        self.characteristics = [Characteristic(**found) for found in stored["characteristics"]]
+
+    @property
+    def inputs(self) -> set[str]:
+        return {found.name for found in self.characteristics}
+
+    def _woe(self, examples: Examples) -> np.ndarray:
+        columns = [
+            np.array(found.woe)[found.bins(_values(examples, found.name))] for found in self.characteristics
+        ]
+        return np.array(columns).reshape(-1, len(examples)).T
+
+    def _bin(self, name: str, values: np.ndarray, defaults: np.ndarray) -> Characteristic:
+        splits = _optimal_splits(values, defaults, self.options.bins)
+        count = (max(splits.values(), default=0) if isinstance(splits, dict) else len(splits)) + 3
+        bins = Characteristic(name, splits, [], [], []).bins(values) % count
+        goods, bads = (np.bincount(bins[defaults == outcome], minlength=count) for outcome in (0, 1))
+        # Missing values get their own empirical weight; optbinning would score them as neutral.
+        odds = goods.sum() / bads.sum()
+        woe = np.log((goods + PRIOR * odds) / (bads + PRIOR) / odds)
+        return Characteristic(name, splits, goods.tolist(), bads.tolist(), woe.tolist())
+
+
+def _values(examples: Examples, name: str) -> np.ndarray:
+    at = examples.spec.places[name] - examples.table.shape[1]
+    return examples.column(name).astype(float) if at < 0 else examples.categories[:, at]
+
+
+def _optimal_splits(values: np.ndarray, defaults: np.ndarray, bins: int) -> Any:
+    from optbinning import OptimalBinning
+
+    known, categorical = ~pd.isna(values), values.dtype == object
+    if len(pd.unique(values[known])) < 2 or len(np.unique(defaults[known])) < 2:
+        return dict.fromkeys(values[known], 0) if categorical else []
+    kind = {"dtype": "categorical", "cat_cutoff": 0.01} if categorical else {}
+    if categorical and pd.Series(values[known]).value_counts(normalize=True).max() < 0.02:
+        return dict.fromkeys(values[known], 0)
+    splits = OptimalBinning(max_n_bins=bins, **kind).fit(values[known], defaults[known].astype(int)).splits
+    return (
+        {str(value): at for at, group in enumerate(splits) for value in group}
+        if categorical
+        else splits.tolist()
+    )

@@ -1,0 +1,78 @@
+"""The graph half of `blend`: several small, sparse networks that pool each family of neighbours."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import silu, softplus
+
+from spillover.features import names
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.models.base import option
+from spillover.models.neural.batches import Batch
+from spillover.models.neural.layers import Dropout, Linears, add_up, uniform
+from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.training import TrainingOptions
+
+
+@dataclass(frozen=True)
+class PoolingOptions(TrainingOptions):
+    members: int = option(4, ge=1, le=64)
+    width: int = option(32, ge=1, le=1024)
+    neighbour_width: int = option(8, ge=1, le=256)
+
+
+class PoolingNetwork(Architecture):
+    """Its members learn side by side and independently. Their mean is steadier than any one of them.
+
+    Known defaults reach the logit only through positive weights, so that one never lowers a PD.
+    """
+
+    rising: Tensor
+    readable: Tensor
+
+    def __init__(self, spec: FeatureSpec, rising: list[bool], options: PoolingOptions) -> None:
+        super().__init__()
+        inputs, readable = len(rising), [not names.counts_defaults(name) for name in spec.profile]
+        self.register_buffer("rising", torch.tensor(rising), persistent=False)
+        self.register_buffer("readable", torch.tensor(readable), persistent=False)
+        members, width, inner = options.members, options.width, options.neighbour_width
+        self.members, self.families = members, len(spec.families)
+        self.message = nn.Linear(len(spec.profile), members * inner)
+        self.relation = uniform(len(spec.relations), members * inner, fan_in=16)
+        self.by_weight = uniform(len(spec.relations), members * inner, fan_in=64)
+        # One risk for each neighbour, whatever its family, so that every edge teaches what a weak firm is.
+        self.risk = uniform(members, inner, fan_in=inner)
+        self.own, self.around = (
+            Linears(members, inputs, width),
+            Linears(members, self.families * inner, width),
+        )
+        self.second, self.out = Linears(members, width, width), Linears(members, width, 1)
+        self.straight = nn.Parameter(torch.zeros(inputs, members))
+        self.contagion = nn.Parameter(torch.full((self.families, members), 0.5))
+        self.dropout = Dropout(options.dropout)
+
+    def forward(self, batch: Batch) -> Tensor:
+        straight = torch.where(self.rising[:, None], softplus(10 * self.straight) / 10, self.straight)
+        hidden, logits = self.own(batch.own * ~self.rising), batch.own @ straight
+        if self.families:
+            relation, by_weight = (
+                part.index_select(0, batch.relation) for part in (self.relation, self.by_weight)
+            )
+            messages = silu(
+                self.message(batch.profiles * self.readable) + relation + by_weight * batch.weight[:, None]
+            )
+            slot = batch.applicant * self.families + batch.family
+            pooled = add_up(messages * batch.share[:, None], slot, len(batch) * self.families)
+            pooled = pooled.view(len(batch), self.families, *self.risk.shape)
+            hidden = hidden + self.around(pooled.permute(2, 0, 1, 3).flatten(2))
+            logits = logits + ((pooled * self.risk).sum(dim=3) * self.contagion).sum(dim=1)
+        hidden = self.dropout(silu(hidden))
+        return logits + self.out(hidden + silu(self.second(hidden)))[:, :, 0].T
+
+
+class Pooling(NeuralModel):
+    Options = PoolingOptions
+
+    def build(self) -> PoolingNetwork:
+        return PoolingNetwork(self.spec, self.preprocessor.rising, self.options)

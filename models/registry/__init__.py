@@ -1,0 +1,1 @@
+"""Registered versions in the ledger, and their mirror in MLflow."""

@@ -1,0 +1,94 @@
+"""MLflow's model registry, kept as a copy of the ledger's versions."""
+
+from functools import partial
+from pathlib import Path
+
+import mlflow
+from mlflow.entities import LifecycleStage
+from mlflow.utils.mlflow_tags import MLFLOW_SOURCE_NAME
+
+from spillover.models.registry import mlflow_server
+from spillover.models.registry.tracking import MODEL_NAME, ORIGINAL, RETRAINS, Tracking, all_pages, metrics_of
+from spillover.models.registry.versions import Registry, Version
+
+
+def mirror(tracking: Tracking) -> None:
+    """Bring MLflow's registry up to the ledger.
+
+    Safe to repeat, so it also mends an interrupted run, and fills an MLflow that the project has just moved to.
+    """
+    with mlflow_server.reported(tracking.project):
+        _Mirror(tracking).update()
+
+
+class _Mirror:
+    def __init__(self, tracking: Tracking) -> None:
+        self.tracking, self.client, self.registry = tracking, tracking.client, Registry(tracking.project)
+
+    def update(self) -> None:
+        versions, state = self.registry.versions(), self.registry.ledger.state()
+        name, numbers = self.tracking.model_name, self._register(versions, self._tidy_runs(versions))
+        aliases = self.client.get_registered_model(name).aliases
+        for alias, version in {"champion": state.champion, "challenger": state.challenger}.items():
+            if version:
+                self.client.set_registered_model_alias(name, alias, numbers[version])
+            elif alias in aliases:
+                self.client.delete_registered_model_alias(name, alias)
+
+    def _tidy_runs(self, versions: list[Version]) -> dict[str, str]:
+        """Delete the runs that never became a version. Gives this MLflow's id for the others, by version."""
+        wanted, kept = {version.run_id: version.version for version in versions}, {}
+        for original, run in self.tracking.retrains().items():
+            deleted = run.info.lifecycle_stage == LifecycleStage.DELETED
+            if original in wanted:
+                kept[wanted[original]] = run.info.run_id
+                if deleted:
+                    # `mlflow gc` would remove the model's files with it.
+                    self.client.restore_run(run.info.run_id)
+            elif not deleted and run.data.tags.get(MLFLOW_SOURCE_NAME) == MODEL_NAME:
+                self.client.delete_run(run.info.run_id)
+        return kept
+
+    def _register(self, versions: list[Version], runs: dict[str, str]) -> dict[str, str]:
+        """MLflow's number for each version. It differs from ours once someone has added or deleted one there."""
+        name, state = self.tracking.model_name, self.registry.ledger.state()
+        if not self.client.search_registered_models(f"name = '{name}'"):
+            self.client.create_registered_model(name)
+        search = partial(self.client.search_model_versions, f"name = '{name}'")
+        by_run = {found.run_id: found.version for found in all_pages(search)}
+        numbers = {version: by_run[run_id] for version, run_id in runs.items() if run_id in by_run}
+        newest = max(map(int, numbers), default=0)
+        for version in versions:
+            # An old version that was deleted there, and is not in use, would come back as the latest.
+            due = int(version.version) > newest or version.version in (state.champion, state.challenger)
+            if version.version in numbers or not due:
+                continue
+            model = self.registry.bundle_folder(version).parents[1]
+            require_signature(model)
+            run_id = runs.get(version.version) or self._carry_over(version)
+            source = (
+                f"{self.client.get_run(run_id).info.artifact_uri}/model"
+                if self.tracking.remote
+                else model.as_uri()
+            )
+            tags = {key: getattr(version, key) for key in ("version", "model", "as_of", "book")}
+            summary = f"At registration: {version.results['gate']['summary']}"
+            made = self.client.create_model_version(name, source, run_id, tags, description=summary)
+            numbers[version.version] = made.version
+        return numbers
+
+    def _carry_over(self, version: Version) -> str:
+        """A run for a version that was made while the project used another MLflow."""
+        parameters = {"as_of": version.as_of, "selected": version.model, "book": version.book}
+        name, metrics = f"version {version.version}", metrics_of(version.results)
+        run_id = self.tracking.log_run(RETRAINS, name, parameters, metrics, {"carried_over": "true"})
+        if self.tracking.remote:
+            self.client.log_artifacts(run_id, str(self.registry.folder(version)))
+        # Last, so that a run whose upload was interrupted counts as abandoned.
+        self.client.set_tag(run_id, ORIGINAL, version.run_id)
+        return run_id
+
+
+def require_signature(model: Path) -> None:
+    if mlflow.models.Model.load(str(model / "MLmodel")).signature is None:
+        raise RuntimeError(f"{model} has no signature, so it cannot be registered")

@@ -1,0 +1,20 @@
+"""Where a version's files lie. They are found from the project, never from the path that MLflow recorded."""
+
+from pathlib import Path
+
+from spillover.core.project import Project
+
+# In a version's evidence folder.
+PREDICTIONS = "predictions.parquet"
+PAGE = "validation.html"
+# In its model folder.
+BUNDLE = "data/bundle"
+
+
+def artifacts_folder(project: Project) -> Path:
+    return project.state / "mlflow" / "artifacts"
+
+
+def run_folder(project: Project, run_id: str) -> Path:
+    """Holds the run's `model` and `evidence` folders."""
+    return artifacts_folder(project) / run_id / "artifacts"

@@ -1,0 +1,216 @@
+"""MLflow's experiments, runs and artifacts."""
+
+import shutil
+import sqlite3
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial, wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, cast
+
+import mlflow
+from filelock import FileLock
+from mlflow.entities import LifecycleStage, Metric, Param, Run, ViewType
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
+from mlflow.utils.mlflow_tags import MLFLOW_SOURCE_NAME
+
+from spillover.core.errors import InputError
+from spillover.core.files import PARTIAL, atomic
+from spillover.core.project import Project
+from spillover.core.services import Tenancy
+from spillover.models.bundle import Bundle, folder_checksum
+from spillover.models.libraries import library_versions
+from spillover.models.registry import mlflow_server
+from spillover.models.registry.paths import BUNDLE, artifacts_folder, run_folder
+
+MODEL_NAME = "spillover"
+RETRAINS = "retrain"
+# On a run that stands in for one made in another MLflow: the id that the ledger has.
+ORIGINAL = "spillover.original_run"
+# On an experiment: the name that it was given, since people can rename it.
+FIRST_NAME = "spillover.experiment"
+PATH_COLUMNS = {
+    "experiments": ["artifact_location"],
+    "runs": ["artifact_uri"],
+    "model_versions": ["source", "storage_location"],
+}
+
+
+def database(project: Project) -> Path:
+    return project.state / "mlflow" / "mlflow.db"
+
+
+def tracking_uri(project: Project) -> str:
+    return _uri(database(project))
+
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _reported(method: Method) -> Method:
+    @wraps(method)
+    def call(self: "Tracking", *given: Any) -> Any:
+        with mlflow_server.reported(self.project):
+            return method(self, *given)
+
+    return cast(Method, call)
+
+
+class Tracking:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.remote = bool(project.settings.services.mlflow)
+        self.model_name = Tenancy.of(project).name if self.remote else MODEL_NAME
+        # A server chooses where its artifacts go.
+        self.location = "" if self.remote else artifacts_folder(project).as_uri()
+        if self.remote:
+            address = mlflow_server.address(project)
+            self.client = mlflow.MlflowClient(address, address)
+            self._experiment(RETRAINS)
+            return
+        if not database(project).exists():
+            # MLflow cannot finish a schema whose creation was interrupted.
+            with atomic(database(project)) as draft:
+                mlflow.MlflowClient(_uri(draft)).create_experiment(RETRAINS, self.location, _tags(RETRAINS))
+        self._follow_move()
+        self.client = mlflow.MlflowClient(tracking_uri(project), tracking_uri(project))
+
+    @_reported
+    def log_run(
+        self,
+        experiment: str,
+        name: str,
+        parameters: dict[str, Any],
+        metrics: dict[str, float],
+        tags: dict[str, str] | None = None,
+    ) -> str:
+        tags = tags or {f"library.{library}": version for library, version in library_versions().items()}
+        tags = tags | {MLFLOW_SOURCE_NAME: MODEL_NAME}
+        run = self.client.create_run(self._experiment(experiment), tags=tags, run_name=name).info
+        run_id, now = run.run_id, run.start_time
+        self.client.log_batch(
+            run_id,
+            [Metric(key, value, now, 0) for key, value in metrics.items()],
+            [Param(key, str(value)) for key, value in parameters.items()],
+        )
+        self.client.set_terminated(run_id)
+        return run_id
+
+    @_reported
+    def log_model(self, run_id: str, bundle: Bundle) -> None:
+        """Store the bundle as a pyfunc model that holds no pickle and no code."""
+        with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch, warnings.catch_warnings():
+            # An example would be a borrower's row, in files that a shared server shows to everyone.
+            warnings.filterwarnings("ignore", ".*input example was not provided")
+            bundle.save(Path(scratch, "bundle"))
+            mlflow.pyfunc.save_model(
+                str(Path(scratch, "model")),
+                loader_module="spillover.pyfunc",
+                data_path=str(Path(scratch, "bundle")),
+                signature=signature(bundle),
+                pip_requirements=[f"spillover=={library_versions()['spillover']}"],
+            )
+            self._log_part(run_id, Path(scratch, "model"), "model")
+
+    @_reported
+    def log_evidence(self, run_id: str, evidence: Path) -> None:
+        self._log_part(run_id, evidence, "evidence")
+
+    @_reported
+    def fetch(self, run_id: str, part: str, checksum: str, version: str) -> None:
+        """Download a version's `model` or `evidence` into the project's folder, if the server has it."""
+        folder = run_folder(self.project, run_id) / part
+        # Replicas that share the folder miss a bundle at the same moment.
+        with FileLock(self.project.state / "fetch.lock"):
+            run = None if folder.exists() else self.retrains().get(run_id)
+            if not run or not self.client.list_artifacts(run.info.run_id, part):
+                return
+            with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch:
+                fetched = Path(self.client.download_artifacts(run.info.run_id, part, scratch))
+                if part == "model" and folder_checksum(fetched / BUNDLE) != checksum:
+                    raise InputError(
+                        f"MLflow's files of version {version} do not match their checksum. "
+                        "Restore them from a backup, or use another version."
+                    )
+                with atomic(folder) as draft:
+                    fetched.rename(draft)
+
+    @_reported
+    def _experiment(self, kind: str) -> str:
+        name = f"{self.model_name}/{kind}" if self.remote else kind
+        renamed = partial(self.client.search_experiments, ViewType.ALL, 1, f"tags.`{FIRST_NAME}` = '{name}'")
+        found = self.client.get_experiment_by_name(name) or next(all_pages(renamed), None)
+        if not found:
+            return self.client.create_experiment(name, self.location or None, _tags(name))
+        # A deleted experiment keeps its name, and takes no runs.
+        if found.lifecycle_stage == LifecycleStage.DELETED:
+            self.client.restore_experiment(found.experiment_id)
+        return found.experiment_id
+
+    def retrains(self) -> dict[str, Run]:
+        """Each retrain, deleted or not, by the id that the ledger would have."""
+        search = partial(self.client.search_runs, [self._experiment(RETRAINS)], run_view_type=ViewType.ALL)
+        return {run.data.tags.get(ORIGINAL, run.info.run_id): run for run in all_pages(search)}
+
+    def _log_part(self, run_id: str, folder: Path, part: str) -> None:
+        self.client.log_artifacts(run_id, str(folder), part)
+        if self.remote:
+            with atomic(run_folder(self.project, run_id) / part) as draft:
+                shutil.copytree(folder, draft)
+
+    def _follow_move(self) -> None:
+        """MLflow records absolute paths and has no call to change them. A copy would use the original's."""
+        with closing(sqlite3.connect(database(self.project), timeout=30)) as connection, connection:
+            # Experiment 0 is MLflow's own, and 1 was made with the database.
+            query = "SELECT artifact_location FROM experiments WHERE experiment_id = 1"
+            (old,) = connection.execute(query).fetchone() or [self.location]
+            for table, columns in PATH_COLUMNS.items() if old != self.location else ():
+                for column in columns:
+                    connection.execute(
+                        f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, self.location]
+                    )
+
+
+def metrics_of(results: dict[str, Any]) -> dict[str, float]:
+    """From `Version.results`."""
+    return {"gate.passed": float(results["gate"]["passed"])} | {
+        f"{name}.{figure}": value
+        for name, figures in results["models"].items()
+        for figure, value in figures.items()
+        if value is not None
+    }
+
+
+def signature(bundle: Bundle) -> ModelSignature:
+    """Declared, not inferred: text for categories, and doubles for numbers so that a count may be null."""
+    kinds = {"number": "double", "category": "string"}
+    features = bundle.schema.of("applications").features
+    # MLflow drops any column that is not named here: the id that finds declared links, or a firm's newer figure.
+    optional = dict.fromkeys(("application_id", "firm_id", "date"), "string")
+    for kind, columns in (("number", bundle.spec.numbers), ("category", bundle.spec.categories)):
+        optional |= {column.name: kinds[kind] for column in columns if column.table == "firms"}
+    inputs = [ColSpec(kind, name, required=False) for name, kind in optional.items()]
+    inputs += [ColSpec(kinds[kind], name) for name, kind in features.items()]
+    return ModelSignature(Schema(inputs), Schema([ColSpec("double", "pd")]))
+
+
+def _tags(experiment: str) -> dict[str, str]:
+    # The kind has MLflow's pages show runs and models, and not language models' traces.
+    return {FIRST_NAME: experiment, "mlflow.experimentKind": "custom_model_development"}
+
+
+def all_pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page
+
+
+def _uri(path: Path) -> str:
+    from sqlalchemy import URL
+
+    return URL.create("sqlite", database=str(path)).render_as_string()

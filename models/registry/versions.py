@@ -1,0 +1,114 @@
+"""The registered versions, as the ledger records them.
+
+Their files lie in the project's folder, which is the embedded MLflow's artifact store and a remote one's cache.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spillover.core.errors import InputError
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
+from spillover.models.registry.paths import BUNDLE, run_folder
+
+if TYPE_CHECKING:
+    from spillover.models.bundle import Bundle
+
+REGISTER = "register"
+PROMOTE = "promote"
+ROLLBACK = "rollback"
+
+
+@dataclass(frozen=True)
+class Version:
+    version: str
+    model: str
+    as_of: str
+    run_id: str
+    checksum: str
+    # The book and the feature version that it was trained on.
+    book: str
+    generation: str
+    # Names all of its inputs, so that a repeated run finds it instead of making a twin.
+    key: str
+    # What the run that made it found: rows, each candidate's figures and the gate's verdict.
+    results: dict[str, Any]
+
+
+class Registry:
+    def __init__(self, project: Project) -> None:
+        self.project, self.ledger = project, Ledger(project)
+
+    def versions(self) -> list[Version]:
+        return [Version(**entry.details) for entry in self.ledger.entries(REGISTER)]
+
+    def get(self, version: str | None = None) -> Version:
+        """By number, or as `champion` (the default) or `challenger`."""
+        wanted = version or "champion"
+        number = getattr(self.ledger.state(), wanted) if wanted in ("champion", "challenger") else wanted
+        versions = {found.version: found for found in self.versions()}
+        if number in versions:
+            return versions[number]
+        if not versions:
+            raise InputError("There is no model yet. Run `spillover retrain` first.")
+        missing = f"There is no {wanted}" if number is None else f"There is no version {wanted}"
+        raise InputError(f"{missing}. The versions are {', '.join(versions)}; see `spillover status`.")
+
+    def champions(self) -> list[str]:
+        """The champion, last, after those that rollbacks would return to."""
+        line: list[str] = []
+        for entry in self.ledger.entries(PROMOTE, ROLLBACK):
+            if entry.action == ROLLBACK:
+                line.pop()
+            # Approving the sitting champion is recorded as promoting it again.
+            elif entry.details["version"] not in line[-1:]:
+                line.append(entry.details["version"])
+        return line
+
+    def approvals(self) -> dict[str, str]:
+        """Who last approved each version that a person has approved."""
+        entries = self.ledger.entries(PROMOTE)
+        return {entry.details["version"]: entry.actor for entry in entries if entry.details["approved"]}
+
+    def page(self, version: Version) -> Path:
+        """Where people find its validation report. The original is in its evidence."""
+        return self.project.reports / f"validation-{version.version}.html"
+
+    def folder(self, version: Version) -> Path:
+        return run_folder(self.project, version.run_id)
+
+    def evidence(self, version: Version) -> Path:
+        """The folder of its predictions and reports."""
+        return self._part(version, "evidence")
+
+    def bundle_folder(self, version: Version) -> Path:
+        return self._part(version, "model") / BUNDLE
+
+    def load(self, version: Version) -> "Bundle":
+        from spillover.models.bundle import Bundle, folder_checksum
+
+        folder = self.bundle_folder(version)
+        if folder_checksum(folder) != version.checksum:
+            raise InputError(
+                f"The files of version {version.version} in {folder} do not match their checksum. "
+                "Restore them from a backup, or use another version."
+                + " If a remote MLflow has them, set SPILLOVER_MLFLOW_URL."
+                * (not folder.exists())
+            )
+        try:
+            return Bundle.load(folder)
+        except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            # The files are intact, so the code has changed. A retrain must still be able to replace it.
+            raise InputError(
+                f"This release cannot load version {version.version} ({type(error).__name__}). "
+                "Retrain, or use the release that made it."
+            ) from error
+
+    def _part(self, version: Version, name: str) -> Path:
+        folder = self.folder(version) / name
+        if self.project.settings.services.mlflow and not folder.exists():
+            from spillover.models.registry.tracking import Tracking
+
+            Tracking(self.project).fetch(version.run_id, name, version.checksum, version.version)
+        return folder

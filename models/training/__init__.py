@@ -1,0 +1,1 @@
+"""The training set and its windows, and the fits, comparisons and searches on it."""

@@ -1,0 +1,76 @@
+"""Fits a candidate model, or takes it from an earlier run that was interrupted."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spillover.core.files import atomic, digest, read_json, write_json
+from spillover.core.project import Project
+from spillover.models.base import Model
+from spillover.models.bundle import Bundle
+from spillover.models.calibration import Calibration
+from spillover.models.catalogue import make_model, parse_options
+from spillover.models.libraries import library_versions
+from spillover.models.training.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Candidate:
+    bundle: Bundle
+    fit_seconds: float
+    # One for each row of the dataset.
+    pds: np.ndarray
+
+
+def work_folder(project: Project) -> Path:
+    return project.state / "work"
+
+
+def fit_bundle(project: Project, dataset: Dataset, name: str, model: Model, seed: int) -> Bundle:
+    model.fit(*dataset.for_fitting(), seed)
+    rating, feature_version = project.settings.rating, dataset.feature_version
+    logits, marks = (
+        dataset.apply(model.logits, "validation"),
+        dataset.sample.marks.iloc[dataset.rows_of("validation")],
+    )
+    calibration = Calibration.fit(
+        logits, marks["outcome"].to_numpy(), rating.pd_floor, rating.grades, marks["purged"].to_numpy()
+    )
+    return Bundle(
+        name, model, calibration, feature_version.schema, feature_version.horizon_months, *dataset.description
+    )
+
+
+def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, Any], seed: int) -> str:
+    """Names all that a fit depends on."""
+    settings = [
+        asdict(parse_options(name, options)),
+        list(project.settings.rating.grades.items()),
+        project.settings.rating.pd_floor,
+    ]
+    return digest([dataset.key, name, settings, seed, library_versions()])
+
+
+def fit_candidate(
+    project: Project, dataset: Dataset, name: str, seed: int, earlier: Sequence[Candidate] = ()
+) -> Candidate:
+    """`earlier` were fitted on the same rows with the same seed."""
+    options = project.settings.models.get(name, {})
+    folder = work_folder(project) / fit_key(project, dataset, name, options, seed)
+    if not folder.exists():
+        model = make_model(name, dataset.spec, options)
+        borrowed = sum(found.fit_seconds for found in earlier if model.adopt(found.bundle.model))
+        started = time.perf_counter() - borrowed
+        bundle = fit_bundle(project, dataset, name, model, seed)
+        with atomic(folder) as partial:
+            bundle.save(partial / "bundle")
+            write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))
+            # From the saved files, so that these PDs are the ones that it will give in service.
+            np.save(partial / "pds.npy", dataset.apply(Bundle.load(partial / "bundle").pds))
+    return Candidate(
+        Bundle.load(folder / "bundle"), read_json(folder / "seconds.json"), np.load(folder / "pds.npy")
+    )

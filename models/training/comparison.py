@@ -1,0 +1,108 @@
+"""Trains each variant, keeping its PDs so that an interrupted study resumes, and tabulates the test window."""
+
+import copy
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.files import atomic, digest, read_json, write_json
+from spillover.core.project import Project
+from spillover.features.days import month_of
+from spillover.features.keys import NO_KEY
+from spillover.models import explain
+from spillover.models.catalogue import make_model
+from spillover.models.metrics import auc
+from spillover.models.training.candidates import fit_bundle, fit_key
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.grid import REFERENCE, Variant, with_shuffled_network
+from spillover.models.training.intervals import METRICS, best_cutoff, interval, resampled
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One variant with one seed."""
+
+    validation: np.ndarray
+    test: np.ndarray
+    # `fit_seconds`, and for graph models `network_contribution` and `attention` by relation.
+    notes: dict
+
+
+def studies_folder(project: Project) -> Path:
+    return project.state / "studies"
+
+
+def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -> Trial:
+    options = project.settings.models.get(variant.model, {}) | variant.options
+    folder = studies_folder(project) / digest(
+        [fit_key(project, dataset, variant.model, options, seed), variant.shuffled]
+    )
+    if not folder.exists():
+        rows = _shuffled(dataset, seed) if variant.shuffled else dataset
+        model = make_model(variant.model, dataset.spec, options)
+        started = time.perf_counter()
+        bundle = fit_bundle(project, rows, variant.model, model, seed)
+        notes: dict = {"fit_seconds": time.perf_counter() - started}
+        if not variant.shuffled and explain.network_factors(dataset.spec).any():
+            sample = explain.spread(rows.window("test").examples, 300)
+            notes["network_contribution"] = float(explain.network_contribution(bundle, sample)[0].mean())
+            notes["attention"] = explain.attention_by_relation(bundle, sample).to_dict()
+        with atomic(folder) as partial:
+            write_json(partial / "notes.json", notes)
+            np.savez(
+                partial / "pds.npz",
+                validation=rows.apply(bundle.pds, "validation"),
+                test=rows.apply(bundle.pds, "test"),
+            )
+    with np.load(folder / "pds.npz") as pds:
+        return Trial(pds["validation"], pds["test"], read_json(folder / "notes.json"))
+
+
+def tabulate(
+    dataset: Dataset, results: Sequence[tuple[Variant, list[Trial]]], cutoff: float | None
+) -> pd.DataFrame:
+    """One row for each variant: each metric's mean over seeds, its interval, and the same against XGBoost."""
+    validation, test = dataset.rows_of("validation"), dataset.rows_of("test")
+    firms = dataset.firms[test]
+    firms = np.where(firms == NO_KEY, np.arange(len(test)), firms)
+
+    def measure(trials: list[Trial]) -> tuple[pd.DataFrame, float]:
+        cutoffs = [cutoff or best_cutoff(dataset.outcomes[validation], trial.validation) for trial in trials]
+        tables = [
+            resampled(dataset.outcomes[test], t.test, firms, at)
+            for t, at in zip(trials, cutoffs, strict=True)
+        ]
+        return sum(tables[1:], tables[0]) / len(tables), float(np.mean(cutoffs))
+
+    reference, _ = measure(next(trials for variant, trials in results if variant.label == REFERENCE))
+    rows = []
+    for variant, trials in results:
+        samples, used = measure(trials)
+        row = {
+            "table": variant.table,
+            "model": variant.label,
+            "seeds": len(trials),
+            "fit_seconds": np.mean([trial.notes["fit_seconds"] for trial in trials]),
+            "validation_auc": np.mean(
+                [auc(dataset.outcomes[validation], trial.validation) for trial in trials]
+            ),
+            "cutoff": used,
+            "network_contribution": np.mean(
+                [trial.notes.get("network_contribution", np.nan) for trial in trials]
+            ),
+        }
+        for metric in METRICS:
+            for name, values in {metric: samples, f"{metric}_difference": samples - reference}.items():
+                row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval(values[metric]), strict=True))
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _shuffled(dataset: Dataset, seed: int) -> Dataset:
+    control = copy.copy(dataset)
+    control.examples = with_shuffled_network(dataset.examples, month_of(dataset.applications.days), seed)
+    return control

@@ -1,0 +1,85 @@
+"""The variants that `compare` trains: the baselines, the papers' grids and ablations, and a control."""
+
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+
+REFERENCE = "xgboost"
+STRATEGIES = ("unimodal", "simple-concat", "simple-attention", "hybrid-concat", "hybrid-attention")
+TABLES = {
+    "baselines": "Baselines on the firm's own features",
+    "graph": "Models that read the network",
+    "fusion": "Fusion: GNN, strategy and layers",
+    "edges": "Fusion: directed and weighted edges",
+    "homophily": "Homophily-GAT: the edge filter",
+    "mixr": "MIXR: ablations",
+    "hg-dra": "HG-DRA: ablations",
+    "control": "Control: networks shuffled between applications",
+}
+
+
+@dataclass(frozen=True)
+class Variant:
+    table: str
+    model: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def shuffled(self) -> bool:
+        return self.table == "control"
+
+    @property
+    def label(self) -> str:
+        parts = [f"{key}={str(value).lower()}" for key, value in self.options.items()] + [
+            "shuffled"
+        ] * self.shuffled
+        return self.model + (f" ({', '.join(parts)})" if parts else "")
+
+
+def variants(spec: FeatureSpec) -> list[Variant]:
+    """Those that mean something on a book with this layout."""
+    own = ("logistic", "scorecard", "random-forest", REFERENCE, "dnn")
+    found = [Variant("baselines", model) for model in own]
+    found += [
+        Variant("graph", model) for model in ("xgboost-graph", "rgcn", "fusion", "mixr", "hg-dra", "blend")
+    ]
+    trade = names.PAYER in spec.families
+    owners = bool({names.LINK_IN, names.LINK_OUT} & set(spec.families))
+    layers = ["payments"] * trade + ["ownership"] * owners + ["both"] * (trade and owners)
+    for chosen, strategy, gnn in product(layers, STRATEGIES, ("gat", "gin")):
+        found.append(Variant("fusion", "fusion", {"layers": chosen, "strategy": strategy, "gnn": gnn}))
+    for directed, weighted in product((False, True), repeat=2) if layers else ():
+        found.append(Variant("edges", "fusion", {"directed": directed, "weighted": weighted}))
+    found += [
+        Variant("homophily", "homophily-gat", {"filter": kind}) for kind in ("neighbours", "paper", "none")
+    ]
+    if spec.families or spec.groups:
+        found += [
+            Variant("mixr", "mixr", {"without": part}) for part in ("intra-risk", "hypergraph", "relations")
+        ]
+        found += [
+            Variant("hg-dra", "hg-dra", {"without": part}) for part in ("hgnn", "attention", "own-features")
+        ]
+    return found + [Variant("control", model) for model in ("xgboost-graph", "fusion", "blend") if layers]
+
+
+def with_shuffled_network(examples: Examples, months: np.ndarray, seed: int) -> Examples:
+    """Give each application the edges of another one of its month, and all the features made from them.
+
+    The network's shape and timing stay as they were, and only its tie to the applicant is cut.
+    """
+    donors = np.empty(len(examples), int)
+    donors[np.argsort(months, kind="stable")] = np.lexsort(
+        (np.random.default_rng(seed).random(len(months)), months)
+    )
+    moved = np.array(
+        [name.startswith((names.NETWORK, names.NEIGHBOURS)) for name in examples.spec.columns], bool
+    )
+    table = np.where(moved, examples.table[donors], examples.table)
+    return replace(examples, table=table, edges=examples.edges.take(donors))

@@ -1,0 +1,92 @@
+"""The champion and one month of the book, as the checks see them."""
+
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+
+from spillover.core.project import Project
+from spillover.data.tables import Book
+from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.examples import Examples
+from spillover.features.days import month_of
+from spillover.features.history.labels import exclusions, firm_keys
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import OfflineStore
+from spillover.models.bundle import Bundle
+from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks
+from spillover.serving.reasons.wording import describe
+
+
+class MonthContext:
+    def __init__(
+        self,
+        project: Project,
+        book: Book,
+        feature_version: FeatureVersion,
+        version: str,
+        bundle: Bundle,
+        reference: Reference,
+        month: int,
+        as_of: date,
+    ) -> None:
+        self.project, self.policy, self.book = project, project.settings.monitoring, book.before(as_of)
+        self.version, self.bundle, self.reference = version, bundle, reference
+        self.month, self.as_of = month, as_of
+        self.offline = OfflineStore(project, feature_version)
+        self.applications = Applications.of(self.book.applications)
+        self.months = month_of(self.applications.days)
+        self.firms, self.exclusions = firm_keys(self.book), exclusions(self.book)
+        same_day, days = feature_version.same_day, self.applications.days
+        self.episodes = same_day.episodes
+        self.in_default = self.episodes.known_in_default(
+            same_day.aliases.resolve(self.applications.firms, days), days
+        )
+        self._pds = np.full(len(self.months), np.nan)
+
+    def rows_of(self, first: int, last: int) -> np.ndarray:
+        """The applications of these months that the model judged, booked or not: so none of a firm in default.
+
+        They are thinned evenly where they are more than a comparison needs.
+        """
+        rows = np.flatnonzero((self.months >= first) & (self.months <= last) & ~self.in_default)
+        return rows[:: len(rows) // MOST_ROWS + 1]
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return self.rows_of(self.month, self.month)
+
+    @cached_property
+    def current(self) -> Examples:
+        return self.examples(self.rows)
+
+    @property
+    def too_few(self) -> str:
+        """Why the month cannot be judged, or nothing."""
+        fewest = self.policy.fewest_applications
+        enough = len(self.rows) >= fewest
+        return "" if enough else f"The month has {len(self.rows)} applications, and a verdict needs {fewest}."
+
+    def examples(self, rows: np.ndarray) -> Examples:
+        return assemble(
+            self.applications.take(rows), self.offline, self.offline.feature_version, self.bundle.spec
+        )
+
+    def pds(self, rows: np.ndarray) -> np.ndarray:
+        """The champion's PD of each application as of its own day, computed once."""
+        wanted = np.unique(rows[np.isnan(self._pds[rows])])
+        for month in np.unique(self.months[wanted]):
+            mine = wanted[self.months[wanted] == month]
+            for part in np.array_split(mine, len(mine) // MOST_ROWS + 1):
+                self._pds[part] = self.bundle.pds(self.examples(part))
+        return self._pds[rows]
+
+    def ranks(self, rows: np.ndarray) -> np.ndarray:
+        return grade_ranks(self.bundle, self.pds(rows))
+
+    @property
+    def grades(self) -> list[str]:
+        return list(self.bundle.calibration.grades)
+
+    def words(self, column: str) -> str:
+        return describe(column, self.bundle.spec, self.project.settings.labels)

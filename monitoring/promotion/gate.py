@@ -1,0 +1,195 @@
+"""The promotion gate. A verdict is plain JSON, since the ledger records it.
+
+Its rows have `default`, the challenger's `pd`, `champion_pd`, the segments and perhaps `firm_id`.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.core.settings.risk import Promotion
+from spillover.features.dataset.assemble import Applications
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import SequentialStore
+from spillover.models.bundle import Bundle
+from spillover.models.calibration import Calibration
+from spillover.models.metrics import auc, beats_chance
+from spillover.models.registry.versions import Registry, Version
+from spillover.monitoring import segments, statistics
+from spillover.monitoring.promotion import holdout
+from spillover.monitoring.promotion.comparison import auc_of, calibration_loss
+
+Verdict = dict[str, Any]
+
+CHAMPION_PD = "champion_pd"
+FEWEST_SEGMENT_DEFAULTS = 10
+DECLINED_SHARE = 0.1
+
+
+def meet(
+    project: Project,
+    champion: Version | None,
+    challenger: Bundle,
+    applications: pd.DataFrame,
+    rows: pd.DataFrame,
+    feature_version: FeatureVersion,
+) -> tuple[Verdict, np.ndarray]:
+    """Judge `rows`, which the challenger never learned from. `applications` are the same rows of the book.
+
+    Also gives the champion's PDs, which are NaN in the rows that the gate left out.
+    """
+    pds = np.full(len(rows), np.nan)
+    if champion is None:
+        return against_chance(rows), pds
+    head = {"champion": champion.version}
+    try:
+        bundle = _comparable(project, champion, challenger, feature_version)
+        fair = holdout.unseen(holdout.used_rows(project, champion), applications, feature_version.schema)
+    except InputError as error:
+        return head | _verdict("not_comparable", f"Cannot be compared with the champion. {error}"), pds
+    pds[fair] = holdout.pds_of(
+        bundle, Applications.of(applications[fair]), SequentialStore(project, feature_version)
+    )
+    verdict = compare(
+        rows.assign(**{CHAMPION_PD: pds})[fair], challenger.calibration, project.settings.promotion
+    )
+    return head | verdict | {"left_out": int((~fair).sum())}, pds
+
+
+def against_chance(rows: pd.DataFrame) -> Verdict:
+    """The rule while there is no champion."""
+    defaults, pds = rows["default"].to_numpy(), rows["pd"].to_numpy()
+    passed = beats_chance(defaults, pds)
+    summary = (
+        f"There is no champion to compare with, and the test AUC of {auc(defaults, pds):.3f} "
+        f"is {'' if passed else 'not '}significantly above 0.5."
+    )
+    return {"champion": None} | _verdict("passed" if passed else "failed", summary) | _size(rows)
+
+
+def compare(rows: pd.DataFrame, scale: Calibration, policy: Promotion) -> Verdict:
+    size = _size(rows)
+    if min(size["defaults"], len(rows) - size["defaults"]) < policy.fewest_defaults:
+        summary = (
+            f"Insufficient data: the {len(rows):,} mature outcomes that neither model learned from hold "
+            f"{size['defaults']:,} defaults. The gate needs {policy.fewest_defaults}, and as many good loans."
+        )
+        return _verdict("insufficient_data", summary) | size
+    ranking, calibration = _ranking(rows, policy), _calibration(rows, policy)
+    summary = (
+        f"AUC {ranking['challenger']:.3f} against the champion's {ranking['champion']:.3f}; "
+        f"the difference's lower bound, {ranking['lower_bound']:+.3f}, "
+        f"is {'' if ranking['passed'] else 'not '}above {-policy.auc_margin:+g}; "
+        f"calibration is {'not ' if calibration['passed'] else ''}significantly worse."
+    )
+    return (
+        _verdict("passed" if ranking["passed"] and calibration["passed"] else "failed", summary)
+        | size
+        | {
+            "policy": policy.model_dump(),
+            "auc": ranking,
+            "calibration": calibration,
+            "worst_segment": _worst_segment(rows),
+            "grades": grade_moves(rows, scale),
+            "flips": _flips(rows, policy),
+        }
+    )
+
+
+def cutoff(pds: pd.Series, policy: Promotion) -> float:
+    """The PD from which an application counts as declined."""
+    return policy.cutoff or float(pds.quantile(1 - DECLINED_SHARE))
+
+
+def _comparable(
+    project: Project, champion: Version, challenger: Bundle, feature_version: FeatureVersion
+) -> Bundle:
+    bundle = Registry(project).load(champion)
+    if bundle.horizon_months != challenger.horizon_months:
+        raise InputError(
+            f"Version {champion.version} predicts default within {bundle.horizon_months} months, "
+            f"and this one within {challenger.horizon_months}."
+        )
+    if missing := holdout.missing_input(bundle, feature_version.schema):
+        raise InputError(f"Version {champion.version} reads {missing}, which this book does not have.")
+    return bundle
+
+
+def _verdict(status: str, summary: str) -> Verdict:
+    return {"passed": status == "passed", "status": status, "summary": summary}
+
+
+def _size(rows: pd.DataFrame) -> Verdict:
+    size: Verdict = {"rows": len(rows), "defaults": int(rows["default"].sum())}
+    if "date" in rows and len(rows):
+        size |= {"first": f"{rows['date'].min():%Y-%m-%d}", "last": f"{rows['date'].max():%Y-%m-%d}"}
+    return size
+
+
+def _aucs(rows: pd.DataFrame) -> Verdict:
+    difference = auc_of(rows, minus=CHAMPION_PD)
+    return {
+        "challenger": auc_of(rows).value,
+        "champion": auc_of(rows, CHAMPION_PD).value,
+        "difference": difference.value,
+        "error": difference.error,
+    }
+
+
+def _ranking(rows: pd.DataFrame, policy: Promotion) -> Verdict:
+    bound = auc_of(rows, minus=CHAMPION_PD).lower(policy.confidence)
+    return _aucs(rows) | {"lower_bound": bound, "passed": bound > -policy.auc_margin}
+
+
+def _calibration(rows: pd.DataFrame, policy: Promotion) -> Verdict:
+    extra = calibration_loss(rows, minus=CHAMPION_PD)
+    # Two near-twins differ consistently, so a paired test alone would flag a gap too small to see.
+    # The gap must also exceed the loss that chance gives to PDs that are exactly right.
+    noise = float(special.chdtri(2, 1 - policy.confidence))
+    bound = extra.lower(policy.confidence)
+    return {
+        "default_rate": float(rows["default"].mean()),
+        **{
+            name: {"mean_pd": float(rows[column].mean()), "loss": calibration_loss(rows, column).value}
+            for name, column in (("challenger", "pd"), ("champion", CHAMPION_PD))
+        },
+        "difference": extra.value,
+        "lower_bound": bound,
+        "noise": noise,
+        "passed": not (bound > 0 and extra.value > noise),
+    }
+
+
+def _worst_segment(rows: pd.DataFrame) -> Verdict | None:
+    found = [
+        {"by": title, "segment": value} | _size(inside) | _aucs(inside)
+        for title, value, inside in segments.parts(rows)
+        if FEWEST_SEGMENT_DEFAULTS <= inside["default"].sum() <= len(inside) - FEWEST_SEGMENT_DEFAULTS
+    ]
+    return min(found, key=lambda segment: segment["difference"], default=None)
+
+
+def grade_moves(rows: pd.DataFrame, scale: Calibration) -> Verdict:
+    grades = pd.Index(list(scale.grades))
+    before, after = (grades.get_indexer(scale.grade(rows[name].to_numpy())) for name in (CHAMPION_PD, "pd"))
+    return {
+        "scale": list(grades),
+        "counts": statistics.migration_counts(before, after, len(grades)).tolist(),
+        "better": int((after < before).sum()),
+        "worse": int((after > before).sum()),
+        "two_or_more": int((abs(after - before) > 1).sum()),
+    }
+
+
+def _flips(rows: pd.DataFrame, policy: Promotion) -> Verdict:
+    limit = cutoff(rows[CHAMPION_PD], policy)
+    was, now = rows[CHAMPION_PD] >= limit, rows["pd"] >= limit
+    flips = {"now_declined": now & ~was, "now_accepted": was & ~now}
+    return {"cutoff": limit} | {
+        name: {"rows": int(inside.sum()), "defaults": int(rows["default"][inside].sum())}
+        for name, inside in flips.items()
+    }

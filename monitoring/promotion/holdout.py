@@ -1,0 +1,125 @@
+"""Which rows a version has never learned from, and whether it can score them."""
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.errors import InputError
+from spillover.core.progress import each
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.data.lookup import Finder
+from spillover.data.tables import Book, Schema
+from spillover.features import names
+from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.examples import Examples
+from spillover.features.days import NEVER, to_days
+from spillover.features.keys import row_keys, text_keys
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import OfflineStore
+from spillover.models.bundle import Bundle
+from spillover.models.registry.paths import PREDICTIONS
+from spillover.models.registry.versions import Registry, Version
+
+CHUNK = 10_000
+
+
+def used_rows(project: Project, version: Version) -> Book:
+    """The applications of the version's three windows, in the order of its predictions, indexed by window."""
+    book = versions.load(project, version.book, ["applications"])
+    path = Registry(project).evidence(version) / PREDICTIONS
+    if not path.exists():
+        raise InputError(f"{path} is missing. Restore it from a backup.")
+    used = pd.read_parquet(path, columns=["application_id", "split"])
+    at = pd.Index(book.applications["application_id"]).get_indexer(used["application_id"])
+    return Book({"applications": book.applications.iloc[at].set_axis(used["split"].to_numpy())}, book.schema)
+
+
+def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
+    """Marks the rows that the version was not fitted, tuned or calibrated on and, given dates, that came later."""
+    learned = used.applications[used.applications.index != "test"]
+    seen = np.zeros(len(rows), bool)
+    if schema.has_application_ids and used.schema.has_application_ids:
+        seen |= rows["application_id"].isin(learned["application_id"]).to_numpy(bool)
+    if "date" in rows and "date" in learned:
+        return ~seen & (rows["date"] > learned["date"].max()).to_numpy()
+    # Numbered rows shift when one is added, and ids can be reissued, so content counts too.
+    then, now = (of.of("applications").features for of in (used.schema, schema))
+    shared = [name for name, kind in now.items() if then.get(name) == kind]
+    shared += ["firm_id"] * ("firm_id" in rows and "firm_id" in learned)
+    if not shared:
+        return np.zeros(len(rows), bool)
+    return ~seen & ~np.isin(row_keys(rows[shared]), row_keys(learned[shared]))
+
+
+def resolved(project: Project, feature_version: FeatureVersion, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with the firm's own id in place of any alias in `firm_id`."""
+    aliases = feature_version.same_day.aliases
+    if "firm_id" not in rows or not len(aliases.rows):
+        return rows
+    days = to_days(rows["date"]) if "date" in rows else np.full(len(rows), NEVER)
+    ids = versions.load(project, feature_version.book, ["aliases"]).tables["aliases"]["firm_id"]
+    at = Finder(text_keys(ids))(aliases.owners(text_keys(rows["firm_id"]), days)[0])
+    return rows.assign(firm_id=rows["firm_id"].where(at < 0, ids.to_numpy(object)[at]))
+
+
+def new_firms(
+    project: Project, feature_version: FeatureVersion, used: Book, rows: pd.DataFrame
+) -> np.ndarray:
+    """Marks the rows whose firm the version never saw in training."""
+    if "firm_id" not in rows or "firm_id" not in used.applications:
+        return np.ones(len(rows), bool)
+    now, then = (resolved(project, feature_version, of) for of in (rows, used.applications.loc[["train"]]))
+    return ~now["firm_id"].isin(then["firm_id"].dropna()).to_numpy(bool)
+
+
+def missing_input(bundle: Bundle, schema: Schema) -> str | None:
+    """What the model reads that a book with this schema does not have, in words."""
+    spec = bundle.spec
+    for kind, columns in (("number", spec.numbers), ("category", spec.categories)):
+        for column in columns:
+            if schema.of(column.table).features.get(column.column) != kind:
+                return f"`{column.column}` of {column.table} as a {kind}"
+    if spec.has_statements and schema.of("firms").static:
+        return "the dates of firms"
+    # A lost table would raise nothing: every firm would merely look unlinked.
+    needed = {table_of(factor) for factor in bundle.model.inputs}
+    for table in ("payments", "links", "events"):
+        if table in needed and table not in schema.tables:
+            return f"the {table} table"
+    for column in spec.groups:
+        group = names.group(column.name)
+        reads = any(name == group or name.startswith(f"{group}.") for name in bundle.model.inputs)
+        if reads and column.column not in schema.of(column.table).groups:
+            return f"`{column.column}` of {column.table} as one of its `groups`"
+    return None
+
+
+def table_of(factor: str) -> str | None:
+    """`payments`, `links` or `events`, for a factor that comes from one of them."""
+    if factor.startswith((names.EVENTS, names.EVENT_RECENCY)):
+        return "events"
+    if factor.startswith(names.NEIGHBOURS):
+        family = factor.removeprefix(names.NEIGHBOURS).partition(".")[0]
+    elif factor.startswith(names.NETWORK):
+        family = names.family_of(names.relation_of(factor))
+    else:
+        return None
+    return "payments" if family in (names.PAYER, names.PAYEE) else "links" if family else None
+
+
+def examples_for(
+    project: Project, bundle: Bundle, rows: pd.DataFrame, feature_version: FeatureVersion
+) -> Examples:
+    return assemble(
+        Applications.of(rows), OfflineStore(project, feature_version), feature_version, bundle.spec
+    )
+
+
+def pds_of(bundle: Bundle, applications: Applications, source: OfflineStore) -> np.ndarray:
+    """A chunk at a time, since a large book's examples take gigabytes."""
+    chunks = [np.arange(at, min(at + CHUNK, len(applications))) for at in range(0, len(applications), CHUNK)]
+    parts = (
+        bundle.pds(assemble(applications.take(rows), source, source.feature_version, bundle.spec))
+        for rows in each(chunks, "Scoring")
+    )
+    return np.concatenate([np.empty(0), *parts])

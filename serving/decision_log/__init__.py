@@ -1,0 +1,1 @@
+"""The log of the endpoint's decisions, their replay and the challenger's shadow scores."""

@@ -1,0 +1,203 @@
+"""The decision log: every answer of the endpoint, on disk before it is sent."""
+
+import json
+import logging
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, fields
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spillover.core.databases.base import Store
+from spillover.core.databases.database import Database
+from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.core.services import ServiceError
+from spillover.serving.limits import Refusal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DECISIONS = Store(
+    "the decision log",
+    "decisions.db",
+    {
+        "requests": "number {serial} PRIMARY KEY, idempotency_key TEXT, body {bytes} NOT NULL, answer {bytes} NOT NULL",
+        "decisions": """number {serial} PRIMARY KEY, request_number BIGINT NOT NULL REFERENCES requests,
+            decision_id TEXT NOT NULL UNIQUE, logged_at TEXT NOT NULL, application_id TEXT, firm_id TEXT,
+            date TEXT NOT NULL, model_version TEXT NOT NULL, book TEXT NOT NULL, feature version TEXT NOT NULL,
+            pd DOUBLE PRECISION NOT NULL, grade TEXT NOT NULL, challenger_version TEXT,
+            request TEXT NOT NULL, reasons TEXT NOT NULL, warnings TEXT NOT NULL, features {bytes} NOT NULL""",
+        "shadows": "number {serial} PRIMARY KEY REFERENCES decisions, pd DOUBLE PRECISION, problem TEXT",
+    },
+    [
+        "CREATE UNIQUE INDEX IF NOT EXISTS by_key ON requests (idempotency_key) WHERE idempotency_key IS NOT NULL",
+        "CREATE INDEX IF NOT EXISTS by_date ON decisions (date, generation)",
+        "CREATE INDEX IF NOT EXISTS by_request ON decisions (request_number)",
+    ],
+    busy=True,
+)
+AS_JSON = ("request", "reasons", "warnings")
+
+
+@dataclass(frozen=True)
+class Decision:
+    decision_id: str
+    logged_at: str
+    application_id: str | None
+    firm_id: str | None
+    # The application's day, which is the day of the request when it gave none.
+    date: str
+    model_version: str
+    book: str
+    # The feature version, under the name that stored records give it.
+    generation: str
+    pd: float
+    grade: str
+    challenger_version: str | None
+    # The fields that were sent, under the book's names and in its types.
+    request: dict[str, Any]
+    reasons: list[dict[str, Any]]
+    warnings: list[dict[str, str]]
+    # The row that the model was given, packed by `answers.pack_features`.
+    features: bytes
+
+
+FIELDS = [field.name for field in fields(Decision)]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A request's body and its answer, byte for byte."""
+
+    body: bytes
+    answer: bytes
+
+
+def log_path(project: Project) -> Path:
+    return DECISIONS.path(project)
+
+
+def has_log(project: Project) -> bool:
+    return Database(project, DECISIONS).exists()
+
+
+class DecisionLog:
+    """Safe to share between threads and processes, and in PostgreSQL between machines."""
+
+    def __init__(self, project: Project) -> None:
+        self._database = Database(project, DECISIONS)
+        self._database.open()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def append(self, exchange: Exchange, decisions: Sequence[Decision], key: str | None = None) -> Exchange:
+        """Log all of a request's decisions or none. If `key` is taken, give the exchange that took it."""
+        rows = [
+            [json.dumps(getattr(made, name)) if name in AS_JSON else getattr(made, name) for name in FIELDS]
+            for made in decisions
+        ]
+        with _or_refuse(), self._database.writing() as database:
+            added = database.run(
+                "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
+                "ON CONFLICT DO NOTHING RETURNING number",
+                key,
+                exchange.body,
+                exchange.answer,
+            )
+            if added:
+                database.run_many(
+                    f"INSERT INTO decisions (request_number, {', '.join(FIELDS)}) VALUES (?{', ?' * len(FIELDS)})",
+                    [(*added[0], *row) for row in rows],
+                )
+                return exchange
+        return self.answered(key) or exchange
+
+    def answered(self, key: str | None) -> Exchange | None:
+        with _or_refuse():
+            rows = self._database.read("SELECT body, answer FROM requests WHERE idempotency_key = ?", key)
+        return Exchange(*rows[0]) if rows else None
+
+    def made_with(self, decision_id: str) -> list[Decision]:
+        """The decisions of the request that this one answered, in order."""
+        where = "request_number = (SELECT request_number FROM decisions WHERE decision_id = ?)"
+        return list(self._decisions(f"{where} ORDER BY number", decision_id).values())
+
+    def awaiting_shadow(self, after: int, most: int) -> tuple[dict[int, Decision], int]:
+        """Those of the `most` decisions past number `after` whose challenger has not scored, and the last looked at."""
+        last = min(after + most, self._database.read("SELECT coalesce(max(number), 0) FROM decisions")[0][0])
+        waiting = self._decisions(
+            "number > ? AND number <= ? AND challenger_version IS NOT NULL "
+            "AND NOT EXISTS (SELECT 1 FROM shadows WHERE shadows.number = decisions.number)",
+            after,
+            last,
+        )
+        return waiting, last
+
+    def last_shadow(self) -> int:
+        return self._database.read("SELECT coalesce(max(number), 0) FROM shadows")[0][0]
+
+    def append_shadows(self, shadows: Sequence[tuple[int, float | None, str | None]]) -> None:
+        """Each is a decision's number, with the challenger's PD or with why there is none."""
+        with self._database.writing() as database:
+            database.run_many("INSERT INTO shadows VALUES (?, ?, ?) ON CONFLICT DO NOTHING", shadows)
+
+    def _decisions(self, where: str, *values: object) -> dict[int, Decision]:
+        found = {}
+        for number, *row in self._database.read(
+            f"SELECT number, {', '.join(FIELDS)} FROM decisions WHERE {where}", *values
+        ):
+            stored = dict(zip(FIELDS, row, strict=True))
+            found[number] = Decision(**stored | {name: json.loads(stored[name]) for name in AS_JSON})
+        return found
+
+
+@contextmanager
+def _or_refuse() -> Iterator[None]:
+    """The log's disk is full or its server down, or the log has been moved since this replica started."""
+    try:
+        yield
+    except (sqlite3.Error, ServiceError, InputError) as error:
+        logging.getLogger("spillover").error("a decision could not be logged: %s", error)
+        raise Refusal(
+            503, "not_logged", "The decision could not be logged, so none was made. Try again."
+        ) from None
+
+
+def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":
+    """The decisions on applications dated in [start, stop), in the order that they were made.
+
+    `date` is a naive timestamp and `logged_at` one in UTC. `challenger_pd` is NaN until the challenger has scored.
+    """
+    import pandas as pd
+
+    own = ["decision_id", "logged_at", "application_id", "firm_id", "date", "model_version", "generation"]
+    own += ["pd", "grade", "request", "challenger_version"]
+    rows = _query(
+        project,
+        f"SELECT {', '.join(f'd.{name}' for name in own)}, s.pd FROM decisions d LEFT JOIN shadows s USING (number) "
+        "WHERE date >= ? AND date < ? ORDER BY number",
+        f"{start:%Y-%m-%d}",
+        f"{stop:%Y-%m-%d}",
+    )
+    table = pd.DataFrame(rows, columns=[*own, "challenger_pd"]).astype({"pd": float, "challenger_pd": float})
+    return table.assign(
+        logged_at=pd.to_datetime(table["logged_at"], utc=True, format="ISO8601"),
+        date=pd.to_datetime(table["date"]),
+        request=table["request"].map(json.loads),
+    )
+
+
+def feature_versions_in_use(project: Project) -> set[str]:
+    """The feature versions that `replay` needs, each with its version of the book."""
+    return {name for (name,) in _query(project, "SELECT DISTINCT generation FROM decisions")}
+
+
+def _query(project: Project, query: str, *values: object) -> list[Any]:
+    if not has_log(project):
+        return []
+    with closing(Database(project, DECISIONS)) as database:
+        return database.read(query, *values)

@@ -1,0 +1,161 @@
+"""From a request's applications to its answer, which is logged before anyone sees it."""
+
+import json
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.days import day_name, first_day
+from spillover.models.explain import neighbour_effects, similar_borrowers
+from spillover.serving import limits
+from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange
+from spillover.serving.endpoint.live import Champion
+from spillover.serving.endpoint.requests import as_applications
+from spillover.serving.limits import Refusal
+from spillover.serving.reasons.wording import describe
+from spillover.serving.scorer import Scorer, Scores
+from spillover.serving.values import Fields
+
+
+@dataclass(frozen=True)
+class Question:
+    champion: Champion
+    body: bytes
+    rows: list[Fields]
+    days: list[str]
+    applications: Applications
+    months: list[int]
+
+    @classmethod
+    def read(cls, champion: Champion, body: bytes, most: int = limits.APPLICATIONS) -> "Question":
+        scorer, today = champion.scorer, date.today().isoformat()
+        rows = champion.form.read(body, most, today)
+        days = [row.get("date") or today for row in rows]
+        applications = as_applications(scorer, rows, days)
+        months = scorer.months(applications).tolist()
+        if (
+            sum(not scorer.feature_version.snapshot_path(month) for month in set(months))
+            > limits.COMPUTED_MONTHS
+        ):
+            raise Refusal(
+                413,
+                "too_many_months",
+                f"`date` spans over {limits.COMPUTED_MONTHS} months that have no stored snapshot. "
+                "Send fewer at a time, or use `spillover score`.",
+            )
+        return cls(champion, body, rows, days, applications, months)
+
+    @property
+    def is_online(self) -> bool:
+        return set(self.months) == {self.champion.scorer.feature_version.month}
+
+
+def decide(question: Question, log: DecisionLog, key: str | None = None) -> tuple[Exchange, list[Decision]]:
+    """Score and log. When another request took `key` meanwhile, give its exchange and no decisions."""
+    scorer, feature_version = question.champion.scorer, question.champion.scorer.feature_version
+    scores = scorer.score(question.applications)
+    entries: list[dict[str, Any]] = [
+        {"decision_id": _new_id()} | entry for entry in _entries(question, scores)
+    ]
+    now = datetime.now(UTC).isoformat(timespec="microseconds")
+    decisions = [
+        Decision(
+            logged_at=now,
+            application_id=row.get("application_id"),
+            firm_id=row.get("firm_id"),
+            date=question.days[at],
+            model_version=scorer.version,
+            book=feature_version.book,
+            generation=feature_version.id,
+            challenger_version=question.champion.state.challenger,
+            request=row,
+            features=pack_features(scores.examples, at),
+            **{name: entry[name] for name in ("decision_id", "pd", "grade", "reasons", "warnings")},
+        )
+        for at, (row, entry) in enumerate(zip(question.rows, entries, strict=True))
+    ]
+    exchange = Exchange(question.body, _answer(scorer, entries))
+    logged = log.append(exchange, decisions, key)
+    return logged, decisions if logged is exchange else []
+
+
+def repeat(logged: Exchange, body: bytes) -> bytes:
+    """The logged answer, for a retry of the same request. A client may space or order its JSON anew."""
+    try:
+        same = body == logged.body or json.loads(body) == json.loads(logged.body)
+    except (ValueError, RecursionError):
+        same = False
+    if not same:
+        raise Refusal(
+            409, "key_reused", "This `Idempotency-Key` was used for another request. Use a new one."
+        )
+    return logged.answer
+
+
+def explain(question: Question) -> bytes:
+    """For analysts: every attribution and neighbour. It names other firms, and is no decision."""
+    scorer = question.champion.scorer
+    bundle, labels = scorer.bundle, scorer.project.settings.labels
+    scores = scorer.score(question.applications)
+    moves, around = bundle.attributions(scores.examples), neighbour_effects(bundle, scores.examples)
+    similar = similar_borrowers(bundle, scores.examples)
+    read = np.isin(bundle.spec.factors, list(bundle.model.inputs))
+    entries = _entries(question, scores)
+    for at, entry in enumerate(entries):
+        values = unpack_features(pack_features(scores.examples, at), bundle.spec)
+        entry["attributions"] = [
+            {
+                "feature": (factor := bundle.spec.factors[place]),
+                "text": describe(factor, bundle.spec, labels),
+                "value": values.get(factor),
+                "impact": moves[at, place],
+            }
+            for place in np.argsort(-abs(moves[at]), kind="stable")
+            if read[place]
+        ]
+        mine = around[around["row"] == at].drop(columns="row")
+        entry["neighbours"] = mine.astype(object).where(mine.notna(), None).to_dict("records")
+        entry["similar_borrowers"] = similar[similar["row"] == at].drop(columns="row").to_dict("records")
+    return _answer(scorer, entries)
+
+
+def pack_features(examples: Examples, row: int) -> bytes:
+    return msgpack.packb([examples.table[row].astype("<f4").tobytes(), examples.categories[row].tolist()])
+
+
+def unpack_features(packed: bytes, spec: FeatureSpec) -> dict[str, Any]:
+    numbers, categories = msgpack.unpackb(packed)
+    values = [None if np.isnan(value) else float(str(value)) for value in np.frombuffer(numbers, "<f4")]
+    return dict(zip(spec.factors, values + categories, strict=False))
+
+
+def _entries(question: Question, scores: Scores) -> list[dict[str, Any]]:
+    dated = question.champion.scorer.feature_version.dated
+    snapshots = {month: day_name(first_day(month)) if dated else None for month in set(question.months)}
+    return [
+        {
+            "application_id": row.get("application_id") or str(at + 1),
+            "pd": float(scores.pds[at]),
+            "grade": scores.grades[at],
+            "snapshot_date": snapshots[question.months[at]],
+            "reasons": [reason._asdict() for reason in scores.reasons[at]],
+            "warnings": scores.warnings.of(at),
+        }
+        for at, row in enumerate(question.rows)
+    ]
+
+
+def _answer(scorer: Scorer, entries: list[dict[str, Any]]) -> bytes:
+    return json.dumps({"model_version": scorer.version, "scores": entries}, allow_nan=False).encode()
+
+
+def _new_id() -> str:
+    """Begins with the time, so that the log's index grows at its end."""
+    return f"{int(datetime.now(UTC).timestamp()):08x}{uuid.uuid4().hex[8:]}"

@@ -1,0 +1,110 @@
+"""What a request may hold, from the book's own columns."""
+
+import json
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from spillover.core.contracts import CONTRACTS, column_name
+from spillover.features.dataset.assemble import Applications
+from spillover.features.days import to_days
+from spillover.features.keys import text_keys
+from spillover.serving import limits
+from spillover.serving.limits import Refusal
+from spillover.serving.links import LINKS, Links, as_declared, links_of, strays
+from spillover.serving.scorer import Scorer
+from spillover.serving.values import UNUSED, Fields, Pairs, Wrong, kind_of, read_object
+
+
+class RequestReader:
+    """`unused` names the columns that are accepted although this version does not read them."""
+
+    def __init__(self, scorer: Scorer, unused: Collection[str] = ()) -> None:
+        settings = scorer.project.settings.tables.applications
+        self.required, self._feature_version = scorer.required, scorer.feature_version
+        self._links = Links(scorer)
+        accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
+        read = {
+            name: kind_of(kind, settings, scorer.bundle.seen.get(name, ()))
+            for name, kind in scorer.types.items()
+        }
+        # A lender's own column of that name wins.
+        self.kinds = {LINKS: self._links.kind} | dict.fromkeys(accepted, UNUSED) | read
+        theirs = {column_name(header): name for name, header in settings.columns.items()}
+        self._name = lru_cache(4096)(lambda sent: theirs.get(column_name(sent), column_name(sent)))
+
+    def read(self, body: bytes, most: int, today: str) -> list[Fields]:
+        read: list[Fields] = []
+        faults: list[dict] = []
+        links = 0
+        for at, sent in enumerate(_rows(body, most)):
+            fields, wrong = self._application(sent)
+            read.append(fields)
+            faults += _faults(at, fields, wrong)
+            if len(faults) >= limits.FAULTS:
+                break
+            if (links := links + len(links_of(fields))) > limits.REQUEST_LINKS:
+                message = f"The request has over {limits.REQUEST_LINKS:,} `links`. Send fewer applications at a time."
+                raise Refusal(413, "too_many_links", message)
+        if links and not faults:
+            days = to_days([row.get("date") or today for row in read])
+            for at, stray in strays(self._feature_version, read, days):
+                faults += _faults(at, read[at], [stray])
+        if faults:
+            first = faults[0]
+            where = f"applications[{first['row']}]" + (
+                f" ({first['application_id']})" * bool(first["application_id"])
+            )
+            about = f"`{first['field']}` " if first["field"] is not None else ""
+            raise Refusal(
+                422, "invalid_field", f"{where}: {about}{first['message']}", faults[: limits.FAULTS]
+            )
+        return read
+
+    def _application(self, sent: Any) -> tuple[Fields, Wrong]:
+        fields, wrong = read_object(sent, self.kinds, self._name, "a column of the book")
+        if isinstance(sent, Pairs) and len(wrong) < limits.FAULTS:
+            absent = [name for name in self.required if name not in fields]
+            wrong += [(name, "is missing. Send null when there is no value.") for name in absent]
+        if links_of(fields):
+            fields[LINKS], faulty = self._links.read(fields[LINKS])
+            wrong += faulty
+        return fields, wrong
+
+
+def as_applications(scorer: Scorer, rows: Sequence[Fields], days: Sequence[str]) -> Applications:
+    values = {
+        name: np.array([row.get(name) for row in rows], float if kind in ("number", "yes_no") else object)
+        for name, kind in scorer.types.items()
+        if name not in ("firm_id", "date") and any(name in row for row in rows)
+    }
+    firms = text_keys([row.get("firm_id") for row in rows])
+    return Applications(firms, to_days(days), values, as_declared(rows))
+
+
+def _faults(row: int, fields: Fields, wrong: Wrong) -> list[dict]:
+    return [
+        {"row": row, "application_id": fields.get("application_id"), "field": name, "message": message}
+        for name, message in wrong
+    ]
+
+
+def _rows(body: bytes, most: int) -> list[Any]:
+    try:
+        sent = json.loads(body, object_pairs_hook=Pairs)
+    except RecursionError:
+        raise Refusal(400, "too_deep", "The body is nested too deeply. Fields hold single values.") from None
+    except ValueError as error:
+        raise Refusal(400, "invalid_json", f"The body is not JSON: {error}") from None
+    keys = [key for key, _ in sent] if isinstance(sent, Pairs) else []
+    if keys != ["applications"] or type(rows := sent[0][1]) is not list or not rows:
+        field = next((key[:100] for key in keys if key != "applications"), "applications")
+        message = 'The body must be {"applications": [...]}, with at least one application and nothing else.'
+        fault = {"row": None, "application_id": None, "field": field, "message": message}
+        raise Refusal(422, "invalid_body", message, [fault])
+    if len(rows) > most:
+        message = f"`applications` has {len(rows):,} rows, and the limit is {most:,}. Send fewer at a time."
+        raise Refusal(413, "too_many_applications", message)
+    return rows

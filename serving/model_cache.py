@@ -1,0 +1,65 @@
+"""Loads versions and online stores, and keeps the latest few in memory."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+import torch
+
+from spillover.core.errors import InputError
+from spillover.core.files import read_json
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.core.services import ServiceError
+from spillover.data.tables import Schema
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.locations import OnlineLocation
+from spillover.features.store.offline import OfflineStore
+from spillover.features.store.online import OnlineStore
+from spillover.models.bundle import MANIFEST, Bundle
+from spillover.models.registry.versions import Registry
+from spillover.serving.scorer import Scorer
+
+
+class ModelCache:
+    def __init__(self, project: Project) -> None:
+        self.project, self.registry = project, Registry(project)
+        self.bundle = lru_cache(3)(self._bundle)
+        self._online = lru_cache(2)(self._online)  # type: ignore[method-assign]
+        # One thread is the fastest for a few rows, and sums in the same order in a replay on any machine.
+        torch.set_num_threads(1)
+
+    def scorer(self, version: str, feature_version: str) -> Scorer:
+        bundle, online = self.bundle(version), self._online(feature_version)
+        return Scorer(self.project, version, bundle, online.feature_version, online)
+
+    def columns(self, feature_version: FeatureVersion) -> list[str]:
+        """Every column of the book, or of any version's. So a caller's fields outlive a promotion or a rollback."""
+        schemas = [feature_version.schema]
+        for version in self.registry.versions():
+            # A damaged version that is not in service must not stop the one that is.
+            with suppress(OSError, ValueError, KeyError, TypeError, InputError, ServiceError):
+                schemas.append(
+                    Schema.from_json(read_json(self.registry.bundle_folder(version) / MANIFEST)["schema"])
+                )
+        tables = [schema.of(table) for schema in schemas for table in ("applications", "firms")]
+        return sorted({name for of in tables for name in (*of.features, *of.protected, *of.ignored)})
+
+    def _bundle(self, version: str) -> Bundle:
+        return self.registry.load(self.registry.get(version))
+
+    def _online(self, name: str) -> OnlineStore | OfflineStore:
+        try:
+            feature_version = FeatureVersion.open(self.project, name)
+        except FileNotFoundError as error:
+            raise InputError(
+                f"The features in {error.filename} are gone. Restore them from a backup."
+            ) from None
+        if OnlineLocation(self.project, feature_version).was_loaded():
+            return OnlineStore(self.project, feature_version)
+        # `clean` removes the online stores of old feature versions. The files give the same rows.
+        if feature_version.online_folder.exists():
+            say(
+                "These features were loaded under other [services] settings, so scores come from the snapshot's "
+                "files. `spillover refresh` loads the current ones again."
+            )
+        return OfflineStore(self.project, feature_version)

@@ -1,0 +1,1 @@
+"""Why a PD is as high as it is, in words."""

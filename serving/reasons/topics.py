@@ -1,0 +1,141 @@
+"""Groups a model's factors into topics, so that an application's reasons are different things."""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from spillover.features import names
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.ragged import Ragged
+
+# Among fewer of the lender's customers, or beside one with more than this share, a reason would point at someone.
+FEWEST_PARTIES = 3
+LARGEST_SHARE = 0.9
+
+
+class Topic(IntEnum):
+    """Each of the lender's columns is a topic too, numbered after these."""
+
+    # How the parties around the firm are doing.
+    CUSTOMERS = 0
+    SUPPLIERS = 1
+    RELATED = 2
+    LINKED = 3
+    # The same, where they are too few to be named as a kind.
+    NETWORK = 4
+    # The firm's own place in the network.
+    SALES = 5
+    PURCHASES = 6
+    CONNECTIONS = 7
+    NO_LINKS = 8
+    NO_STATEMENT = 9
+    STATEMENT_AGE = 10
+    DEFAULTS = 11
+    EVENTS = 12
+    BORROWING = 13
+    # Related and linked parties, where the applicant itself named every link.
+    DECLARED = 14
+    # The same, where the book has none of them.
+    STRANGERS = 15
+
+
+STANDING = {
+    names.PAYER: Topic.CUSTOMERS,
+    names.PAYEE: Topic.SUPPLIERS,
+    names.CO_OWNED: Topic.RELATED,
+    names.LINK_IN: Topic.LINKED,
+    names.LINK_OUT: Topic.LINKED,
+}
+PLACE = {Topic.CUSTOMERS: Topic.SALES, Topic.SUPPLIERS: Topic.PURCHASES}
+HISTORY = {
+    names.STATEMENT_AGE: Topic.STATEMENT_AGE,
+    names.DEFAULTED: Topic.DEFAULTS,
+    names.DEFAULT_RECENCY: Topic.DEFAULTS,
+    names.IS_FIRM: Topic.BORROWING,
+    names.APPLICATIONS: Topic.BORROWING,
+}
+KINDS = Topic.NETWORK.value
+
+
+class Topics:
+    def __init__(self, spec: FeatureSpec) -> None:
+        self.spec = spec
+        own = [*spec.numbers, *spec.categories]
+        fixed = {column.name: len(Topic) + at for at, column in enumerate(own)}
+        for column in spec.groups:
+            for figure in (*names.GROUP_FIGURES, None):
+                fixed[names.group(column.name, figure)] = fixed[column.name]
+        self.count = len(Topic) + len(own)
+        self.usual = np.array([fixed.get(factor) or _topic(factor) for factor in spec.factors])
+        stated = [names.STATEMENT_AGE, *(column.name for column in own if column.table == "firms")]
+        self._stated = np.isin(spec.factors, stated)
+        self._kinds = np.array([STANDING[names.family_of(name)] for name in spec.relations], np.int64)
+        self._places = np.array([PLACE.get(Topic(kind), Topic.CONNECTIONS) for kind in range(KINDS)])
+
+    def of(self, examples: Examples, missing: np.ndarray, declared: Ragged | None = None) -> np.ndarray:
+        """Each factor's topic for each application. Both it and `missing` are rows x `FeatureSpec.factors`."""
+        moved = np.tile(np.arange(self.count), (len(examples), 1))
+        edges, hidden = self._around(examples)
+        moved[:, :KINDS] = np.where(
+            edges == 0, self._places, np.where(hidden, Topic.NETWORK, np.arange(KINDS))
+        )
+        if declared is not None and len(declared.cells):
+            topic = self._declared(examples, declared)
+            for kind in (Topic.RELATED, Topic.LINKED):
+                moved[:, kind] = np.where((topic >= 0) & (edges[:, kind] > 0), topic, moved[:, kind])
+        moved[edges.sum(axis=1) == 0, : Topic.NO_LINKS] = Topic.NO_LINKS
+        topics = moved[:, self.usual]
+        topics[without_statement(examples)[:, None] & missing & self._stated] = Topic.NO_STATEMENT
+        return topics
+
+    def _declared(self, examples: Examples, declared: Ragged) -> np.ndarray:
+        """Each application's topic for its links, if it declared them all, and otherwise -1."""
+        read = declared.where(self.spec.finders["relations"](declared.cells["relation"]) >= 0)
+        distinct = np.unique(np.stack([read.owners, read.cells["neighbour"], read.cells["relation"]]), axis=1)
+        links = examples.edges.where(self._kinds[examples.edges.cells["relation"]] == Topic.LINKED)
+        known = links.where(~pd.isna(examples.neighbours.ids)[links.cells["node"]]).lengths > 0
+        only = (links.lengths > 0) & (links.lengths <= np.bincount(distinct[0], minlength=len(declared)))
+        return np.where(only, np.where(known, Topic.DECLARED, Topic.STRANGERS), -1)
+
+    def _around(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """For each application and kind of party: its edges, and whether naming the kind would single one out."""
+        cells, slots, nodes = examples.edges.cells, len(examples) * KINDS, len(examples.neighbours.ids) + 1
+        slot = examples.edges.owners * KINDS + self._kinds[cells["relation"]]
+        edges = np.bincount(slot, minlength=slots)
+        # A party that has a record has a record's age, and is one of the lender's customers.
+        on_file = ~np.isnan(examples.neighbours.profiles[cells["node"], len(self.spec.record_columns)])
+        pairs, pair = np.unique((slot * nodes + cells["node"])[on_file], return_inverse=True)
+        shares, slot = np.bincount(pair, cells["share"][on_file]), pairs // nodes
+        hidden = np.bincount(slot, minlength=slots) < FEWEST_PARTIES
+        hidden[slot[shares > LARGEST_SHARE * np.bincount(slot, shares, slots)[slot]]] = True
+        return edges.reshape(-1, KINDS), hidden.reshape(-1, KINDS)
+
+
+def without_statement(examples: Examples) -> np.ndarray:
+    """Marks the applications with no `firms` row. An undated extract has no age to tell by."""
+    spec = examples.spec
+    if spec.has_statements:
+        return np.isnan(examples.column(names.STATEMENT_AGE))
+    numbers = examples.table[:, [at for at, c in enumerate(spec.numbers) if c.table == "firms"]]
+    categories = examples.categories[:, [at for at, c in enumerate(spec.categories) if c.table == "firms"]]
+    blank = np.concatenate([np.isnan(numbers), np.equal(categories, np.array(None))], axis=1)
+    return np.asarray(blank.all(axis=1) & bool(blank.shape[1]))
+
+
+def family_in(factor: str) -> str:
+    """The family of parties that a `neighbours.` or `network.` factor is about; empty for the total degree."""
+    if factor.startswith(names.NEIGHBOURS):
+        return factor.removeprefix(names.NEIGHBOURS).partition(".")[0]
+    return names.family_of(names.relation_of(factor))
+
+
+def _topic(factor: str) -> Topic:
+    if factor.startswith(names.HISTORY):
+        return HISTORY.get(factor, Topic.EVENTS)
+    if not (family := family_in(factor)):
+        return Topic.CONNECTIONS
+    if factor.startswith(names.NEIGHBOURS) or "default" in names.measure_of(factor):
+        return STANDING[family]
+    return PLACE.get(STANDING[family], Topic.CONNECTIONS)

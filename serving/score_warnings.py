@@ -1,0 +1,104 @@
+"""The warnings that come with a score. Their codes never change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spillover.features import names
+from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.days import month_name, month_of
+from spillover.features.ragged import Ragged
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.models.bundle import Bundle
+from spillover.serving.reasons.topics import without_statement
+
+MESSAGES = {
+    "in_default": "The firm was known to be in default on the application's day, so its PD is 1.",
+    "unknown_firm": "Nothing is stored about this firm, so the score rests on what the application says.",
+    "no_links": "The firm has no known payments or links, so the score says nothing about its network.",
+    "before_payments": "The book has no payments from before this month, so the firm's trade is unknown.",
+    "no_statement": "No `firms` row of this firm is dated on or before the application.",
+    "stale_features": "The application is later than the book's data, so it was scored on the snapshot of {month}.",
+    "stale_statement": "The firm's latest statement is over {days} days old.",
+    "missing_value": "Scored without a value for: {fields}.",
+    "unseen_category": "Training never saw this application's value of: {fields}.",
+    "unseen_relation": "Training never saw the `relation` of a declared link, so the score does not fully reflect it.",
+}
+# The other warnings are about what the model was given, and a PD of 1 does not come from the model.
+DESPITE_DEFAULT = ("in_default", "stale_features")
+
+
+def reads_firms(spec: FeatureSpec) -> bool:
+    """Whether the model looks anything up by the firm's id."""
+    stated = any(column.table == "firms" for column in (*spec.numbers, *spec.categories))
+    return bool(spec.history or spec.network or spec.relations or spec.has_statements or stated)
+
+
+@dataclass(frozen=True)
+class RaisedWarnings:
+    # By code: rows x the fields that it can be about, or rows x 1.
+    marks: dict[str, np.ndarray]
+    fields: dict[str, list[str]]
+    facts: dict[str, object]
+
+    def of(self, row: int) -> list[dict[str, str]]:
+        found = []
+        for code, marks in self.marks.items():
+            if any(marked := marks[row].tolist()):
+                fields = [name for name, mark in zip(self.fields.get(code, ()), marked, strict=False) if mark]
+                message = MESSAGES[code].format(fields=", ".join(fields), **self.facts)
+                found.append({"code": code, "message": message})
+        return found
+
+    def codes(self) -> np.ndarray:
+        """Each row's codes, joined by semicolons."""
+        bits = np.stack([marks.any(axis=1) for marks in self.marks.values()], axis=1) @ (
+            1 << np.arange(len(self.marks))
+        )
+        sets, which = np.unique(bits, return_inverse=True)
+        joined = [";".join(code for at, code in enumerate(self.marks) if one >> at & 1) for one in sets]
+        return np.array(joined, object)[which]
+
+
+class ScoreWarnings:
+    def __init__(self, bundle: Bundle, feature_version: FeatureVersion, statement_days: int) -> None:
+        self.spec, self.feature_version, self.statement_days = bundle.spec, feature_version, statement_days
+        self.seen = {column.name: {None, *bundle.seen[column.name]} for column in self.spec.categories}
+        self.asked = [
+            c.name for c in (*self.spec.numbers, *self.spec.categories) if c.table == "applications"
+        ]
+        self.filled = [name for name in self.asked if name not in bundle.usually_blank]
+
+    def __call__(self, applications: Applications, examples: Examples, declared: Ragged) -> RaisedWarnings:
+        spec, count = self.spec, len(examples)
+        marks = {"in_default": examples.in_default[:, None]}
+        if reads_firms(spec):
+            marks["unknown_firm"] = ~examples.known[:, None]
+        if spec.relations:
+            marks["no_links"] = (examples.edges.lengths == 0)[:, None]
+        if names.DEGREE in spec.places:
+            marks["before_payments"] = np.isnan(examples.column(names.DEGREE))[:, None]
+        marks["no_statement"] = (without_statement(examples) & examples.known)[:, None]
+        if spec.has_statements:
+            marks["stale_statement"] = (examples.column(names.STATEMENT_AGE) > self.statement_days)[:, None]
+        if self.feature_version.dated:
+            # Feast's online store ignores its TTL, so age is checked here.
+            marks["stale_features"] = (month_of(applications.days) > self.feature_version.month)[:, None]
+        blank = [pd.isna(applications.values[name]) for name in self.filled]
+        unseen = [
+            [value not in seen for value in values]
+            for seen, values in zip(self.seen.values(), examples.categories.T.tolist(), strict=True)
+        ]
+        for code, columns in (("missing_value", blank), ("unseen_category", unseen)):
+            marks[code] = np.array(columns, bool).reshape(len(columns), count).T
+        unread = declared.where(spec.finders["relations"](declared.cells["relation"]) < 0)
+        marks["unseen_relation"] = (unread.lengths > 0)[:, None]
+        modelled = ~marks["in_default"]
+        return RaisedWarnings(
+            {code: found if code in DESPITE_DEFAULT else found & modelled for code, found in marks.items()},
+            {"missing_value": self.filled, "unseen_category": list(self.seen)},
+            {"month": month_name(self.feature_version.month), "days": self.statement_days},
+        )

@@ -1,0 +1,86 @@
+"""`validate` and `init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spillover.cli.shared import HERE, AsOfOption, JsonOption, ProjectOption, day, finish, open_project, table
+
+app = typer.Typer()
+
+
+@app.command()
+def validate(
+    folder: ProjectOption = HERE,
+    as_of: AsOfOption = None,
+    export: Annotated[Path | None, typer.Option(help="Write every offending row to this CSV file.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check the book and write the data-quality page. Nothing is stored."""
+    project = open_project(folder)
+    from spillover.flows.steps import validating
+
+    result = validating.validate(project, day(as_of), export)
+    tables = [
+        (
+            name,
+            f"{counts['read']:,}",
+            len(result["features"][name]),
+            " to ".join(result["months"][name]),
+            f"{counts['read'] - counts['used']:,}",
+            ", ".join(f"{rate:.0%}" for rate in result["match_rates"].get(name, {}).values()),
+        )
+        for name, counts in result["reconciliation"].items()
+    ]
+    booked = project.settings.target.booked
+    finish(
+        result,
+        as_json,
+        table(["Table", "Rows", "Features", "Months", "Left out", "Ids matched"], tables),
+        f"\nLoans are the applications whose {booked.column} is {' or '.join(booked.values)}."
+        if booked
+        else "\nEvery application counts as a loan. If some were declined, set `booked` under [target].",
+        f"The book passed. Warnings: {len(result['warnings'])}. Details: {result['report']}",
+        _next("retrain", project.root),
+    )
+
+
+@app.command()
+def init(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="The folder of your exports.")
+    ] = None,
+    project: ProjectOption = HERE,
+    encoding: Annotated[str, typer.Option(help="The encoding of the CSV files, such as cp1252.")] = "utf-8",
+    as_json: JsonOption = False,
+) -> None:
+    """Draft spillover.toml from the files in a folder. It never overwrites one."""
+    from spillover.core.progress import step
+    from spillover.core.settings import SETTINGS_FILE
+    from spillover.data.drafting import write_draft
+
+    root = (folder or project).resolve()
+    with step("Looking at the files"):
+        draft = write_draft(root, encoding)
+    sections = {"Guessed": draft.guesses, "Not used": draft.unused, "Needed from you": draft.needs}
+    finish(
+        {
+            "settings": root / SETTINGS_FILE,
+            "guesses": draft.guesses,
+            "needs": draft.needs,
+            "unused": draft.unused,
+        },
+        as_json,
+        *("\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines),
+        f"\nWrote {root / SETTINGS_FILE}. Check the horizon (12 months), and add to `ignore` every column",
+        "that was filled in or changed after the decision.",
+        _next("validate", root),
+    )
+
+
+def _next(command: str, root: Path) -> str:
+    return f"Next: spillover {command}" + (
+        "" if root == Path.cwd() else f" --project {shlex.quote(str(root))}"
+    )

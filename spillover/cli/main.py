@@ -1,0 +1,66 @@
+"""The `spillover` command."""
+
+import json
+import logging
+import sys
+
+import typer
+
+from spillover.cli import (
+    intake,
+    monitoring,
+    network,
+    registry,
+    scheduling,
+    services,
+    serving,
+    shared,
+    simulation,
+    studies,
+    training,
+)
+from spillover.core.errors import InputError
+
+app = typer.Typer(
+    help="Predict which small firms will default, from their own figures and from the firms around them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (
+    simulation,
+    intake,
+    training,
+    serving,
+    monitoring,
+    scheduling,
+    registry,
+    network,
+    studies,
+    services,
+):
+    app.add_typer(group.app)
+
+
+@app.callback()
+def _before(context: typer.Context) -> None:
+    # A slip in spillover.toml must not keep a bad champion in service.
+    shared.EMERGENCY.set(context.invoked_subcommand in ("status", "audit", "rollback"))
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        _fail(str(error), 2)
+    except Exception as error:
+        logging.getLogger("spillover").exception("the command failed")
+        _fail(f"{type(error).__name__}: {error}\nThe traceback is in .spillover/spillover.log.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    typer.echo(message, err=True)
+    if "--json" in sys.argv:
+        typer.echo(json.dumps({"error": message}))
+    sys.exit(status)

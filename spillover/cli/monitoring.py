@@ -1,0 +1,115 @@
+"""`monitor`, `ui` and `demo`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spillover.cli.shared import HERE, AsOfOption, JsonOption, ProjectOption, finish, open_project, table
+
+app = typer.Typer()
+
+MOST_LINES = 8
+
+
+@app.command()
+def demo(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="A new folder, or an earlier demo's.")
+    ] = Path("demo"),
+    as_json: JsonOption = False,
+) -> None:
+    """Simulate a lender, train a champion, and monitor it through quiet months and a downturn."""
+    from spillover.flows import demo
+
+    demo.prepare_folder(folder)
+    result = demo.play(open_project(folder, flows=True))
+    finish(result, as_json, *_describe_demo(result, folder))
+
+
+@app.command()
+def monitor(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
+    """Report the drift of the month before --as-of, and back-test the cohorts that have matured.
+
+    Without --as-of, it is the latest whole month that has applications.
+    """
+    opened = open_project(project, flows=True)
+    from spillover.flows import pipelines
+
+    result = pipelines.monitor(opened.root, as_of.date() if as_of else None)
+    finish(result, as_json, *_describe_month(result))
+
+
+@app.command()
+def ui(
+    project: ProjectOption = HERE,
+    port: Annotated[
+        int,
+        typer.Option(
+            min=0, max=65533, help="The home page's. The dashboards take the next two; 0 takes any."
+        ),
+    ] = 8400,
+    as_json: JsonOption = False,
+) -> None:
+    """Serve the home page, Evidently and MLflow on this machine, until Ctrl-C."""
+    opened = open_project(project)
+    from spillover.core.progress import say
+    from spillover.flows.runtime import dashboards
+
+    def ready(addresses: dict[str, str]) -> None:
+        lines = [f"{name + ':':<11}{address}" for name, address in addresses.items()]
+        finish({name.lower(): at for name, at in addresses.items()}, as_json, *lines, "Stop with Ctrl-C.")
+
+    say("Starting the dashboards ...")
+    dashboards.serve(opened, port, ready)
+
+
+def _describe_month(result: dict[str, Any]) -> list[str]:
+    from spillover.monitoring.months import CHECKS
+
+    raised = [*result["alerts"], *result["warnings"]]
+    return [
+        *["Simulated data."] * result["simulated"],
+        table(["check", "status"], [(CHECKS[name], status) for name, status in result["checks"].items()]),
+        "",
+        *(f"{alert['level'].capitalize()}: {alert['message']}" for alert in raised[:MOST_LINES]),
+        *[f"... and {len(raised) - MOST_LINES} more."] * (len(raised) > MOST_LINES),
+        f"{result['month'] or 'Undated book'}, version {result['version']}: {result['status']}.",
+        *filter(None, [result["lacking"]]),
+        f"Report: {result['report']}",
+        "Next: spillover ui",
+    ]
+
+
+def _describe_demo(result: dict[str, Any], folder: Path) -> list[str]:
+    from spillover.cli.training import describe_retrain
+
+    rows = [
+        (
+            month["month"],
+            "downturn" if month["downturn"] else "quiet",
+            month["status"],
+            len(month["alerts"]),
+            ", ".join(alert["column"] or alert["kind"] for alert in month["alerts"][:3]),
+        )
+        for month in result["months"]
+    ]
+    here, last = f"--project {shlex.quote(str(folder))}", result["months"][-1]
+    return [
+        "",
+        *(
+            line
+            for line in describe_retrain(result["retrain"], simulated=True)
+            if not line.startswith("Next:")
+        ),
+        "",
+        table(["month", "economy", "status", "alerts", "first alerts"], rows),
+        "",
+        f"Open:  {last['home']}",
+        f"       {last['evidently_report']}",
+        f"Next:  spillover ui {here}",
+        f"       spillover serve {here}",
+        "Then:  curl http://127.0.0.1:3000/score -H 'Content-Type: application/json' "
+        f"-d @{shlex.quote(str(folder / 'request.json'))}",
+    ]

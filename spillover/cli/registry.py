@@ -1,0 +1,187 @@
+"""`status`, the commands that change the champion, and the evidence for them."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
+from spillover.cli.training import describe_version, promotion_command
+
+app = typer.Typer()
+
+VersionArgument = Annotated[str, typer.Argument(help="A number, `champion` or `challenger`.")]
+ByOption = Annotated[str, typer.Option(help="Who answers for it. The audit trail keeps the name.")]
+ReasonOption = Annotated[
+    str, typer.Option(help="Why, for the audit trail. Overriding a failed gate needs one.")
+]
+
+
+@app.command()
+def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+    """Show the champion, the challenger and every version."""
+    from spillover.flows.steps import audit
+
+    opened = open_project(project)
+    result = audit.status(opened)
+    finish(result, as_json, *_describe_status(result, bool(result["versions"]) and opened.settings.simulated))
+
+
+@app.command()
+def promote(
+    version: VersionArgument,
+    by: ByOption,
+    reason: ReasonOption = "",
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Approve a version, and make it the champion."""
+    opened = open_project(project)
+    from spillover.flows.steps import promoting
+
+    result = promoting.promote(opened, version, by, reason)
+    lines = [f"Version {result['champion']} is the champion, approved by {result['by']}."]
+    if result["gate"]:
+        lines.insert(
+            0, f"Gate {'overridden' if result['override'] else 'passed'}: {result['gate']['summary']}"
+        )
+        lines += [f"To go back to version {result['previous']}: spillover rollback --by NAME"] * bool(
+            result["previous"]
+        )
+    finish(result, as_json, *lines, *["It already was, so nothing changed."] * (not result["changed"]))
+
+
+@app.command()
+def rollback(
+    by: ByOption, reason: ReasonOption = "", project: ProjectOption = HERE, as_json: JsonOption = False
+) -> None:
+    """Return to the previous champion. Repeat it to go further back."""
+    opened = open_project(project)
+    from spillover.flows.steps import promoting
+
+    result = promoting.rollback(opened, by, reason)
+    finish(
+        result,
+        as_json,
+        f"Version {result['champion']} is the champion again, instead of {result['previous']}.",
+    )
+
+
+@app.command()
+def gate(
+    version: VersionArgument = "challenger", project: ProjectOption = HERE, as_json: JsonOption = False
+) -> None:
+    """Show the verdict that `promote` would act on, and the version's shadow scores, without promoting."""
+    opened = open_project(project)
+    from spillover.flows.steps import promoting
+
+    result = promoting.preview(opened, version)
+    verdict = f"Gate {'passed' if result['gate']['passed'] else 'failed'}: {result['gate']['summary']}"
+    finish(
+        result,
+        as_json,
+        *["Simulated data."] * opened.settings.simulated,
+        verdict,
+        *_describe_shadow(result["shadow"]),
+        f"Report: {result['report']}",
+        f"Next: {promotion_command(result['version'], result['gate']['passed'])}",
+    )
+
+
+@app.command()
+def recalibrate(
+    by: ByOption,
+    version: VersionArgument = "champion",
+    default_rate: Annotated[
+        float | None, typer.Option(help="The long-run default rate, such as 0.04.")
+    ] = None,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a new version with a long-run default rate and the scale and floor of [rating], without retraining."""
+    opened = open_project(project)
+    from spillover.flows.steps import recalibrating, retraining
+
+    result = retraining.summary(opened, *recalibrating.recalibrate(opened, version, default_rate, by))
+    finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *describe_version(result))
+
+
+@app.command()
+def audit(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+    """Show the audit trail: every change, who made it and why."""
+    from spillover.flows.steps.audit import trail
+
+    entries = trail(open_project(project))
+    rows = [[entry[key] for key in ("number", "at", "by", "what")] for entry in entries]
+    shown = table(["", "when", "by", "what"], rows) if rows else "Nothing has happened in this project yet."
+    finish({"entries": entries}, as_json, shown)
+
+
+@app.command()
+def export_rows(
+    version: VersionArgument = "champion",
+    out: Annotated[Path | None, typer.Option(file_okay=False, help="A folder. Without it, reports/.")] = None,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the rows behind a version's validation report as CSV."""
+    opened = open_project(project)
+    from spillover.models.registry.versions import Registry
+    from spillover.monitoring.validation.rows import export
+
+    opened.reports.mkdir(mode=0o700, exist_ok=True)
+    paths = export(opened, Registry(opened).get(version), out or opened.reports)
+    finish(paths, as_json, *(f"Wrote {path}" for path in paths.values()))
+
+
+def _describe_shadow(shadow: dict[str, Any] | None) -> list[str]:
+    if not shadow:
+        return ["Shadow: it has scored none of the endpoint's decisions."]
+    lines = []
+    if shadow["scored"]:
+        means, grades = shadow["mean_pd"], shadow["grades"]
+        lines.append(
+            f"Shadow: on {shadow['scored']:,} of the endpoint's applications, its mean PD is {means['challenger']:.2%} "
+            f"against the champion's {means['champion']:.2%}. {grades['better']:,} get a better grade and "
+            f"{grades['worse']:,} a worse one. From a PD of {shadow['cutoff']:.2%}, it would newly decline "
+            f"{shadow['now_declined']:,} and newly accept {shadow['now_accepted']:,}."
+        )
+    if shadow["unscored"]:
+        lines.append(
+            f"Warning: in shadow, it could not score {shadow['unscored']:,} of the endpoint's applications. "
+            f"The latest: {shadow['problem']}"
+        )
+    return lines
+
+
+def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
+    if not result["versions"]:
+        return ["There is no model yet.", "Next: spillover retrain"]
+    roles = {result["champion"]: "champion", result["challenger"]: "challenger"}
+    rows = []
+    for found in result["versions"]:
+        verdict, origin = found["gate"], found["recalibrated"]
+        against = f" against {verdict['champion']}" if verdict["champion"] else " against chance"
+        rows.append(
+            [
+                found["version"],
+                found["model"] + (f", {origin['version']} recalibrated" if origin else ""),
+                found["as_of"],
+                f"{found['test_auc']:.3f}",
+                verdict["status"].replace("_", " ") + against + " (stale)" * verdict["stale"],
+                roles.get(found["version"], ""),
+                found["approved_by"] or "",
+            ]
+        )
+    lines = [table(["version", "model", "as of", "test AUC", "gate", "role", "approved by"], rows)]
+    if len({found["as_of"] for found in result["versions"]}) > 1:
+        lines.append(
+            "Each test AUC is of that version's own window. Only the gate compares two on the same loans."
+        )
+    if result["champion"] and not result["approved_by"]:
+        lines.append(
+            f"No person has approved the champion. To do so: spillover promote {result['champion']} --by NAME"
+        )
+    if result["challenger"]:
+        lines.append(f"To see whether the challenger should take over: spillover gate {result['challenger']}")
+    return ["Simulated data."] * simulated + lines

@@ -1,0 +1,94 @@
+"""`score`, `serve`, `replay` and `bento`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
+
+app = typer.Typer()
+
+
+@app.command()
+def score(
+    file: Annotated[Path, typer.Argument(help="Applications, with the columns of the book's.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    version: Annotated[
+        str | None, typer.Option(help="A number, or `challenger`. The champion by default.")
+    ] = None,
+    reasons: Annotated[bool, typer.Option(help="Without reasons, scoring is many times faster.")] = True,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Score a file of applications, each as of its own date."""
+    opened = open_project(project)
+    from spillover.serving.files import score_file
+
+    done = score_file(opened, file, out, version, reasons=reasons)
+    lines = [f"Scored {done['rows']:,} applications with version {done['model_version']} into {out}."]
+    if done["warnings"]:
+        lines.append(table(["warning", "applications"], ((c, f"{n:,}") for c, n in done["warnings"].items())))
+    finish(done, as_json, *lines)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 3000,
+    host: Annotated[
+        str, typer.Option(help="Beyond loopback, SPILLOVER_API_TOKEN must be set.")
+    ] = "127.0.0.1",
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Serve the champion over HTTP, following each promotion and refresh."""
+    opened = open_project(project)
+    from spillover.serving.endpoint import server
+
+    def announce(url: str, summary: str) -> None:
+        finish(
+            {"url": url, "serving": summary},
+            as_json,
+            f"Serving {summary} at {url}",
+            f"POST applications to {url}/score; their fields are in {url}/openapi.json. Ctrl+C stops it.",
+        )
+
+    server.serve(opened, host, port, announce)
+
+
+@app.command()
+def replay(decision_id: str, project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+    """Recompute a logged decision and compare. Exits with 1 when they differ."""
+    opened = open_project(project)
+    from spillover.serving.decision_log.replay import replay as recompute
+
+    found = recompute(opened, decision_id)
+    sides = [found["logged"], found["recomputed"]]
+    rows = [[name, *(side[name] for side in sides)] for name in ("pd", "grade")]
+    rows.append(["reasons", *("\n".join(reason["text"] for reason in side["reasons"]) for side in sides)])
+    finish(
+        found,
+        as_json,
+        f"Decided at {found['logged_at']} by version {found['model_version']}, as of {found['date']}.",
+        table(["", "logged", "recomputed"], rows),
+        "They match exactly." if found["matches"] else f"They differ in: {', '.join(found['differences'])}.",
+    )
+    raise typer.Exit(0 if found["matches"] else 1)
+
+
+@app.command()
+def bento(
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("spillover.bento"),
+    as_json: JsonOption = False,
+) -> None:
+    """Build a Bento of the endpoint. It holds code only: no book, model or secret."""
+    from spillover.serving.endpoint.bento import build
+
+    tag = build(out)
+    finish(
+        {"tag": tag, "out": str(out)},
+        as_json,
+        f"Built {tag} in {out}. To serve it:",
+        f"  export BENTOML_DO_NOT_TRACK=true SPILLOVER_PROJECT=DIR; bentoml import {out}",
+        f"  bentoml serve {tag} --host 127.0.0.1",
+    )

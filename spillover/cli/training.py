@@ -1,0 +1,117 @@
+"""`retrain`, `refresh` and `clean`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from spillover.cli.shared import (
+    HERE,
+    AsOfOption,
+    JsonOption,
+    ModelsOption,
+    ProjectOption,
+    day,
+    finish,
+    open_project,
+    table,
+)
+
+app = typer.Typer()
+
+SeedOption = Annotated[
+    int | None, typer.Option(min=0, max=2**31 - 1, help="Instead of `seed` under [training].")
+]
+
+
+@app.command()
+def retrain(
+    project: ProjectOption = HERE,
+    as_of: AsOfOption = None,
+    models: ModelsOption = None,
+    seed: SeedOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Validate, materialise, train, register and gate: the monthly flow."""
+    opened = open_project(project, flows=True)
+    from spillover.flows import pipelines
+
+    result = pipelines.retrain(opened.root, day(as_of), models, seed)
+    finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
+
+
+@app.command()
+def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
+    """Validate the book and materialise its features, with no training."""
+    opened = open_project(project, flows=True)
+    from spillover.flows import pipelines
+
+    result = pipelines.refresh(opened.root, day(as_of))
+    kept = (
+        "This was a backfill, so the online snapshot stays"
+        if result["backfill"]
+        else "The online snapshot is"
+    )
+    finish(result, as_json, f"{kept} that of {result['online_month']}.", "Next: spillover monitor")
+
+
+@app.command()
+def clean(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+    """Reclaim the space that no registered model or logged decision needs."""
+    opened = open_project(project)
+    from spillover.flows.steps import cleaning
+
+    result = cleaning.clean(opened)
+    finish(
+        result,
+        as_json,
+        f"Freed {result['freed_bytes'] / 1e6:,.1f} MB. {result['kept_bytes'] / 1e6:,.1f} MB remain.",
+    )
+
+
+def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
+    from spillover.core.pages import figure, static_note
+
+    aucs = ("validation_auc", "test_auc", "purged_test_auc", "new_firm_test_auc")
+    rows = [
+        [
+            name + " *" * (name == result["selected"]),
+            *(figure(of[auc]) for auc in aucs),
+            f"{of['fit_seconds']:.1f}",
+        ]
+        for name, of in result["models"].items()
+    ]
+    return [
+        *["Simulated data."] * simulated,
+        table(["model", "validation AUC", "test AUC", "purged", "new firms", "seconds"], rows),
+        "Rows: " + ", ".join(f"{count:,} {window}" for window, count in result["rows"].items()) + ".",
+        *["The applications have no dates, so this split is not out of time."] * (not result["out_of_time"]),
+        *filter(None, [static_note(result["static_tables"])]),
+        *describe_version(result),
+    ]
+
+
+def describe_version(result: dict[str, Any]) -> list[str]:
+    number, passed = result["version"], result["gate_passed"]
+    if result["champion"] == number:
+        role = "is the champion" + ", recorded as unapproved" * result["promoted"]
+        then = "spillover serve"
+    else:
+        role = "is registered" + (
+            f", and version {result['champion']} stays champion" if result["champion"] else ""
+        )
+        then = promotion_command(number, passed)
+    waiting = "features_wait_on" in result and result["champion"] != number
+    return [
+        f"Gate {'passed' if passed else 'failed'}: {result['gate']['summary']}",
+        f"Version {number} ({result['selected']}) {role}.",
+        *["The champion cannot read the new features, so they go online when this version is promoted."]
+        * waiting,
+        f"Report: {result['report']}",
+        f"Next: {then}",
+    ]
+
+
+def promotion_command(version: str, passed: bool) -> str:
+    return f"spillover promote {version} --by NAME" + ' --reason "...", only to override the gate' * (
+        not passed
+    )

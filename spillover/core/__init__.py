@@ -1,0 +1,1 @@
+"""What every layer uses: the project, its settings, errors, the ledger, files and pages."""

@@ -1,0 +1,1 @@
+"""Append-only tables, in a SQLite file or in PostgreSQL."""

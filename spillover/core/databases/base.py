@@ -1,0 +1,39 @@
+"""A store's tables, and the connection that SQLite and PostgreSQL each provide to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from spillover.core.project import Project
+
+
+@dataclass(frozen=True)
+class Store:
+    """Tables that change together."""
+
+    title: str
+    file: str
+    # Each table's columns, with `{serial}` and `{bytes}` for the two types that the databases name differently.
+    tables: dict[str, str]
+    indexes: Sequence[str] = ()
+    # Written on every request, so its file stays open and has a write-ahead log.
+    busy: bool = False
+
+    def definitions(self, **types: str) -> list[str]:
+        tables = [f"CREATE TABLE IF NOT EXISTS {name} ({of})" for name, of in self.tables.items()]
+        return [*(table.format(**types) for table in tables), *self.indexes]
+
+    def path(self, project: Project) -> Path:
+        return project.state / self.file
+
+
+class Connection(Protocol):
+    def run(self, query: str, *values: object) -> list[Any]: ...
+
+    def run_many(self, query: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+    def begin(self) -> None:
+        """Start writing. Writers take turns, so rows are numbered in the order in which they are committed."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,79 @@
+"""A project folder: its settings, its state and its pages."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from spillover.core.errors import Busy, InputError
+from spillover.core.files import write_text
+from spillover.core.settings import SETTINGS_FILE, Settings, load_settings
+from spillover.core.settings.salvage import Salvaged
+
+STATE_FOLDER = ".spillover"
+STATE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @classmethod
+    def open(cls, folder: Path | str = ".") -> "Project":
+        root = Path(folder).resolve()
+        if not (root / SETTINGS_FILE).is_file():
+            raise InputError(
+                f"{root} has no {SETTINGS_FILE}. Pass --project DIR, or draft one with `spillover init`."
+            )
+        marker = root / STATE_FOLDER / "format"
+        if marker.exists() and (found := marker.read_text().strip()) != str(STATE_FORMAT):
+            raise InputError(
+                f"{marker.parent} has format {found}, and this release reads format {STATE_FORMAT}. "
+                "Upgrade Spillover."
+            )
+        return cls(root)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(self.root / SETTINGS_FILE)
+
+    def salvage_settings(self) -> InputError | None:
+        """If the settings are faulty, go on with those that find the ledger, and give the fault."""
+        try:
+            _ = self.settings
+        except InputError as fault:
+            vars(self)["settings"] = Salvaged(self.root / SETTINGS_FILE, fault)
+            return fault
+        return None
+
+    @cached_property
+    def state(self) -> Path:
+        """The folder of all stored state, made on first use and readable only by its owner."""
+        folder = self.root / STATE_FOLDER
+        folder.mkdir(mode=0o700, exist_ok=True)
+        # A copy or a restore may have widened it.
+        if folder.stat().st_mode & 0o077:
+            folder.chmod(0o700)
+        if not (folder / "format").exists():
+            write_text(folder / "format", f"{STATE_FORMAT}\n")
+        return folder
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Let one run at a time change the project. The system frees the lock if the process dies."""
+        try:
+            held = FileLock(self.state / "lock").acquire(timeout=0)
+        except Timeout:
+            raise Busy(
+                f"Another run is changing {self.root}. Try again when it has finished, or stop it or its "
+                "worker: a stopped run changes nothing."
+            ) from None
+        with held:
+            yield

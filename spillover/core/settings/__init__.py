@@ -1,0 +1,58 @@
+"""`spillover.toml`."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from spillover.core.errors import InputError
+from spillover.core.settings.base import Section
+from spillover.core.settings.modelling import ModelOptions, Split, Training
+from spillover.core.settings.monitoring import Monitoring
+from spillover.core.settings.risk import Promotion, Rating, Segments
+from spillover.core.settings.schedule import Schedule
+from spillover.core.settings.services import Services
+from spillover.core.settings.serving import Serving
+from spillover.core.settings.tables import Tables, Target
+
+SETTINGS_FILE = "spillover.toml"
+
+
+class Settings(Section):
+    # Marks every page and table as showing simulated data.
+    simulated: bool = False
+    tables: Tables
+    target: Target = Field(default_factory=Target)
+    split: Split = Field(default_factory=Split)
+    training: Training = Field(default_factory=Training)
+    models: ModelOptions = Field(default_factory=dict)
+    rating: Rating = Field(default_factory=Rating)
+    promotion: Promotion = Field(default_factory=Promotion)
+    segments: Segments = Field(default_factory=Segments)
+    monitoring: Monitoring = Field(default_factory=Monitoring)
+    serving: Serving = Field(default_factory=Serving)
+    schedule: Schedule = Field(default_factory=Schedule)
+    services: Services = Field(default_factory=dict, validate_default=True)
+    # A column's name in words that a lender could put in a letter.
+    labels: dict[str, str] = Field(default_factory=dict)
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    except ValidationError as error:
+        raise InputError(describe(error, path.name)) from None
+
+
+def describe(error: ValidationError, where: str) -> str:
+    """One line for each fault, with the key that it is under."""
+    return "\n".join(
+        ": ".join(
+            filter(
+                None, [where, ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]
+            )
+        )
+        for fault in error.errors()
+    )

@@ -1,0 +1,158 @@
+"""Where the lender's tables are, how they were saved, and what counts as a default."""
+
+import re
+from datetime import date
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from spillover.core.contracts import CONTRACTS, nearest, squashed
+from spillover.core.settings.base import Section
+
+BOOKED_EXAMPLE = '`booked = { column = "status", values = ["drawn"] }` under [target]'
+
+
+def _words(given: object) -> object:
+    """Codes may be written as numbers, and one alone needs no brackets."""
+    listed = [given] if isinstance(given, str | int | float) else given
+    return [str(word) for word in listed] if isinstance(listed, list) else listed
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+
+
+class TableSettings(Section):
+    path: str = Field(min_length=1)
+    columns: dict[str, str] = Field(default_factory=dict)
+    ignore: Words = ()
+    categorical: Words = ()
+    numeric: Words = ()
+    protected: Words = ()
+    groups: Words = ()
+    # Columns to use although they look like an id, a date or the outcome itself.
+    allow: Words = ()
+    # Findings that someone has looked into, by the key that their message gives.
+    accept: Words = ()
+
+    header_row: int | None = Field(None, ge=1, le=1000)
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: str | None = None
+    timezone: str | None = None
+    # More words for "no value".
+    missing: Words = ()
+
+    @property
+    def lag(self) -> int | None:
+        return self.lag_days if isinstance(self, FeedSettings) else None
+
+    @property
+    def is_static(self) -> bool:
+        return isinstance(self, ExtractSettings) and self.static
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name)
+        except LookupError:
+            raise ValueError(f'unknown encoding `{name}`. Try "cp1252", "utf-16" or "gb18030".') from None
+        return name
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, mark: str) -> str:
+        if not re.fullmatch(r"[\t -!#-~]", mark):
+            raise ValueError(
+                f'`{mark}` is no separator. Give one character, such as ";", or "\\t" for a tab.'
+            )
+        return mark
+
+    @field_validator("date_format")
+    @classmethod
+    def _has_a_year(cls, form: str) -> str:
+        if not re.search("%[Yy]", form):
+            raise ValueError(f'`{form}` has no %Y or %y for the year. Write DD/MM/YYYY as "%d/%m/%Y".')
+        return form
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'unknown time zone `{name}`. Use a name such as "Europe/Madrid".') from None
+        return name
+
+
+class FeedSettings(TableSettings):
+    # Rows count as learned this long after their `date`. Unlike 0, unset means that nobody has said.
+    lag_days: int | None = Field(None, ge=0, le=3650)
+
+
+class ExtractSettings(FeedSettings):
+    # The table has no dates, and is taken to have always held.
+    static: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_date_to_lag(self) -> Self:
+        if self.static and self.lag_days:
+            raise ValueError("a `static` table has no dates for `lag_days` to move. Keep one of the two.")
+        return self
+
+
+class PaymentSettings(FeedSettings):
+    # A minus sign may mean a refund or the other direction, and only the lender knows which.
+    negative_amounts: Literal["stop", "drop", "reverse"] = "stop"
+
+
+class Tables(Section):
+    applications: TableSettings
+    firms: ExtractSettings | None = None
+    payments: PaymentSettings | None = None
+    links: ExtractSettings | None = None
+    events: FeedSettings | None = None
+    defaults: FeedSettings | None = None
+    aliases: FeedSettings | None = None
+
+    @property
+    def given(self) -> dict[str, TableSettings]:
+        return {name: settings for name, settings in self if settings is not None}
+
+    @model_validator(mode="after")
+    def _maps_contract_columns(self) -> Self:
+        for table, settings in self.given.items():
+            known = CONTRACTS[table].columns
+            for name in settings.columns:
+                if name == "booked":
+                    raise ValueError(f"`booked` does not go in `{table}.columns`. Set {BOOKED_EXAMPLE}.")
+                if name not in known:
+                    raise ValueError(
+                        f"unknown key `{name}` in `{table}.columns`. Did you mean `{nearest(name, known)}`? "
+                        'Our name comes first, as in `date = "Approved"`.'
+                    )
+        return self
+
+
+class Booked(Section):
+    """Which applications became loans: those with one of these values in this column."""
+
+    column: str = Field(min_length=1)
+    values: Words = Field(min_length=1)
+
+
+class Target(Section):
+    horizon_months: int = Field(12, ge=1, le=360)
+    bad: Words = ()
+    good: Words = ()
+    booked: Booked | None = None
+    outcomes_through: date | None = None
+
+    @model_validator(mode="after")
+    def _bad_is_not_good(self) -> Self:
+        if both := set(map(squashed, self.bad)) & set(map(squashed, self.good)):
+            raise ValueError(f"`{min(both)}` is in both `bad` and `good`.")
+        return self

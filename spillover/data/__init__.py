@@ -1,0 +1,1 @@
+"""From the lender's files to a checked, stored book."""

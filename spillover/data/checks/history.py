@@ -1,0 +1,126 @@
+"""The past must not change between deliveries: a rewritten row carries hindsight into training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.files import digest
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, count
+from spillover.data.ordering import month_slices
+from spillover.data.versions import StoredTable
+
+
+def rewritten(
+    delivery: Delivery, accepted: StoredTable, ids_were_ours: bool, horizon_months: int
+) -> Iterator[Finding]:
+    """Compare with the same table of the last accepted book, on the columns that both read alike.
+
+    Only the months that differ are read from it, one at a time.
+    """
+    rows, layout = delivery.rows, accepted.layout
+    if "date" not in rows or "date" not in layout or not accepted.size:
+        return
+    numbered = {"application_id"} if delivery.numbered or ids_were_ours else set()
+    shared = [
+        name
+        for name in rows
+        if name in layout and name not in numbered and rows[name].dtype == layout[name].dtype
+    ]
+    later = [name for name in delivery.contract.filled_later if name in shared]
+    fixed = [name for name in shared if name not in later]
+    earlier = accepted.read(["date", *later])
+    first, last = rows["date"].iloc[0].replace(day=1), rows["date"].iloc[-1]
+    start, end = earlier["date"].searchsorted(first), earlier["date"].searchsorted(last, side="right")
+    if outside := len(earlier) - (end - start):
+        problem = f"it runs from {first:%Y-%m} to {last:%Y-%m-%d}, and the last book had {count(outside)} outside that."
+        yield Finding(
+            delivery.name, "book_shorter", problem, "Check that no file was left out.", "date", False
+        )
+    earlier = earlier.iloc[start:end]
+    if earlier.empty:
+        return
+    final = {name: _final(name, earlier, rows, horizon_months) for name in later}
+    lost, added = [], np.zeros(len(rows), bool)
+    months = month_slices(earlier)
+    for month in sorted({*months, *(month for month in delivery.months if month < max(months))}):
+        was, now = months.get(month, slice(0, 0)), delivery.months.get(month, slice(0, 0))
+        if month in accepted.months and accepted.months[month] == delivery.contents.get(month):
+            continue
+        old = accepted.read(shared, [month]).iloc[: was.stop - was.start]
+        new = rows.iloc[now].reset_index(drop=True)
+        settled = {name: final[name][was] for name in later}
+        if old[fixed].equals(new[fixed]) and not any(
+            (old[name] != new[name])[settled[name]].any() for name in later
+        ):
+            continue
+        gone = _absent(old[fixed], new[fixed])
+        for name, kept in settled.items():
+            gone[kept] |= _absent(old.loc[kept, [*fixed, name]], new[[*fixed, name]])
+        lost += [old.loc[gone, shared]] if gone.any() else []
+        added[now] = month < max(months) and _absent(new[fixed], old[fixed])
+    if lost:
+        yield _changes(delivery, pd.concat(lost))
+    # News of a default is often late, and without a date of its own it lands in a closed month.
+    elif added.any() and delivery.name != "defaults":
+        problem = f"{count(added.sum())} added to months that the last accepted book had already closed."
+        remedy = "Check that each is dated the day that you learned of it, or training will see it too early."
+        yield Finding(delivery.name, "past_rows_added", problem, remedy, "date", False, delivery.cite(added))
+
+
+def _final(name: str, earlier: pd.DataFrame, rows: pd.DataFrame, horizon_months: int) -> np.ndarray:
+    """Which earlier outcomes or end dates must stay as they were: not the blank ones, nor those yet to come."""
+    known_until = earlier["date"].iloc[-1]
+    if name == "booked":
+        return (earlier[name] == 1).to_numpy()
+    if name == "default":
+        settled = earlier["date"] + pd.DateOffset(months=horizon_months) <= known_until
+        return (settled & earlier[name].notna()).to_numpy()
+    # A book that was cut short has lost its latest defaults too.
+    if name == "default_date" and rows[name].notna().any():
+        known_until = max(rows[name].max(), rows["date"].iloc[-1])
+    return (earlier[name] <= known_until).to_numpy()
+
+
+def _absent(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Which rows have no counterpart among `others`. Each copy of a row needs its own."""
+    mine, theirs = (pd.util.hash_pandas_object(table, index=False) for table in (rows, others))
+    return (mine.groupby(mine).cumcount() >= mine.map(theirs.value_counts()).fillna(0)).to_numpy()
+
+
+def _changes(delivery: Delivery, lost: pd.DataFrame) -> Finding:
+    """Show each lost row as it is now, if its key finds it, and otherwise as it was."""
+    key, lost = delivery.contract.key_in(delivery.rows), lost.reset_index(drop=True)
+    now = np.full(len(lost), -1)
+    if key and set(key) <= set(lost):
+        now = pd.MultiIndex.from_frame(delivery.rows[key]).get_indexer(pd.MultiIndex.from_frame(lost[key]))
+    old, new = lost[now >= 0].reset_index(drop=True), delivery.rows.iloc[now[now >= 0]].reset_index(drop=True)
+    differing = {
+        name: int(_differ(old[name], new[name], name in delivery.contract.filled_later).sum())
+        for name in lost
+    }
+    columns = [name for name in sorted(differing, key=lambda name: -differing[name]) if differing[name]][:3]
+    changed = delivery.cite(now[now >= 0], columns)
+    for name in reversed(columns):
+        changed.insert(changed.columns.get_loc(name) + 1, f"{name} before", old[name])
+    gone = lost[now < 0][[name for name in delivery.contract.columns if name in lost]]
+    gone = gone.assign(file=delivery.settings.path, row="(no longer there)")[["file", "row", *gone]]
+    # The key names this very change, so that accepting it does not wave through the next one.
+    change = digest(int(pd.util.hash_pandas_object(lost, index=False).sum()))[:8]
+    return Finding(
+        delivery.name,
+        "past_rows_changed",
+        f"{count(len(lost))} of the last accepted book changed or went missing, from {lost['date'].min():%Y-%m} on.",
+        "Deliver past rows as they were, and a restatement as a new row with a later date. If rows are missing, "
+        "the file may be cut short.",
+        columns[0] if columns else "",
+        rows=pd.concat([part for part in (changed, gone) if len(part)], ignore_index=True),
+        key=f"past_rows_changed:{change}",
+    )
+
+
+def _differ(old: pd.Series, new: pd.Series, may_fill: bool) -> pd.Series:
+    still_open = old == 0 if old.name == "booked" else old.isna()
+    same = (old == new).fillna(False).astype(bool) | (old.isna() & new.isna()) | (still_open & may_fill)
+    return ~same

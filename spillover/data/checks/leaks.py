@@ -1,0 +1,131 @@
+"""Columns that give the outcome away, because they were written after it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from spillover.data.checks.one_sided import one_sided
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, setting
+from spillover.data.parties import Parties
+from spillover.data.reading.headers import names_of
+
+# No honest column ranks borrowers this well alone; whole credit models reach about 0.8 to 0.9.
+GIVES_AWAY, SUSPECT = 0.98, 0.9
+# A column of so few values that does this well is the outcome by another name, with a few rows astray.
+STATUS_VALUES, STATUS_GIVES_AWAY = 3, 0.95
+FEWEST, MOST = 10, 5_000
+BINS, FOLDS = 20, 5
+
+
+def check_leaks(deliveries: dict[str, Delivery], parties: Parties, horizon_months: int) -> Iterator[Finding]:
+    applications = deliveries["applications"]
+    parties = parties.head({name: len(delivery.rows) for name, delivery in deliveries.items()})
+    labelled = _labelled(deliveries, parties)
+    outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
+    stopped = set()
+    for delivery in (deliveries[name] for name in ("applications", "firms") if name in deliveries):
+        allowed = names_of(delivery.settings.allow)
+        samples = [(_seen_by(applications.rows, rows, delivery, parties), bad) for rows, bad in outcomes]
+        samples = [(rows[rows >= 0], bad[rows >= 0]) for rows, bad in samples]
+        samples = [(rows, bad) for rows, bad in samples if min(bad.sum(), (~bad).sum()) >= FEWEST]
+        for name in (name for name in delivery.columns.features if samples and name not in allowed):
+            aucs = [lone_auc(delivery.rows[name].iloc[rows], bad) for rows, bad in samples]
+            if (auc := max(aucs)) >= SUSPECT:
+                rows, bad = samples[aucs.index(auc)]
+                is_status = delivery.rows[name].iloc[rows].nunique() <= STATUS_VALUES
+                stops = auc >= (STATUS_GIVES_AWAY if is_status else GIVES_AWAY)
+                stopped |= {name} if stops else set()
+                ignore, allow = (
+                    setting(key, [*getattr(delivery.settings, key), name], delivery.name)
+                    for key in ("ignore", "allow")
+                )
+                yield Finding(
+                    delivery.name,
+                    "gives_outcome_away",
+                    f"alone it tells defaults from good loans with an AUC of {auc:.3f}, so it "
+                    f"{'was probably' if stops else 'may have been'} written after the outcome.",
+                    f"Set {ignore} or, if it is truly known on the day of the application, {allow}.",
+                    name,
+                    stops=stops,
+                    rows=delivery.cite(
+                        np.column_stack([rows[bad][:FEWEST], rows[~bad][:FEWEST]]).ravel(), [name]
+                    ),
+                )
+    yield from one_sided(applications, labelled, stopped)
+
+
+def lone_auc(cells: pd.Series, bad: np.ndarray) -> float:
+    """How well one column ranks outcomes: by its order, or by the default rate of its bins in other rows."""
+    ordered = 0.5
+    if cells.dtype.kind == "f":
+        if min(bad[cells.notna()].sum(), (~bad)[cells.notna()].sum()) and cells.notna().mean() >= 0.95:
+            ordered = _auc(cells.fillna(cells.median()).to_numpy(), bad)
+        # Ties share a rank, so a very common value such as zero gets a bin of its own.
+        cells = (cells.rank(pct=True) * BINS).round()
+    bins = pd.factorize(cells, use_na_sentinel=False)[0]
+    folds, rates = np.arange(len(bad)) % FOLDS, np.zeros(len(bad))
+    for fold in range(FOLDS):
+        others = folds != fold
+        bads, rows = (np.bincount(bins[others], weights, bins.max() + 1) for weights in (bad[others], None))
+        rates[~others] = ((bads + bad.mean()) / (rows + 1))[bins[~others]]
+    return max(ordered, 1 - ordered, _auc(rates, bad))
+
+
+def _auc(scores: np.ndarray, bad: np.ndarray) -> float:
+    ranks, bads = pd.Series(scores).rank().to_numpy(), bad.sum()
+    return float((ranks[bad].sum() - bads * (bads + 1) / 2) / (bads * (len(bad) - bads)))
+
+
+def _labelled(deliveries: dict[str, Delivery], parties: Parties) -> pd.DataFrame:
+    """The date and outcome of each booked application, under its position in the table."""
+    applications = deliveries["applications"].rows
+    rows = applications.filter(["date", "default", "default_date"])
+    if "defaults" in deliveries:
+        defaults = pd.DataFrame(
+            {
+                "firm": parties.resolved["defaults"]["firm_id"],
+                "default_date": deliveries["defaults"].rows["default_date"],
+            }
+        ).sort_values("default_date")
+        rows = rows.assign(firm=parties.resolved["applications"]["firm_id"])
+        rows = pd.merge_asof(
+            rows, defaults, left_on="date", right_on="default_date", by="firm", direction="forward"
+        )
+    return rows[applications["booked"] == 1] if "booked" in applications else rows
+
+
+def _outcomes(rows: pd.DataFrame, horizon_months: int) -> list[pd.Series]:
+    """A column may give away the default within the horizon, or a default at any time."""
+    if "default" in rows:
+        return [rows["default"].dropna() == 1]
+    ends = rows["date"] + pd.DateOffset(months=horizon_months)
+    return [rows["default_date"].notna(), (rows["default_date"] <= ends)[ends <= rows["default_date"].max()]]
+
+
+def _sample(bad: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced defaults, then good loans. The AUC does not depend on their proportion."""
+    classes = [bad.index[bad == value].to_numpy() for value in (True, False)]
+    bads, goods = (rows[:: len(rows) // MOST + 1] for rows in classes)
+    return np.concatenate([bads, goods]), np.arange(len(bads) + len(goods)) < len(bads)
+
+
+def _seen_by(
+    applications: pd.DataFrame, rows: np.ndarray, delivery: Delivery, parties: Parties
+) -> np.ndarray:
+    """The row of the table that each of these applications reads, or -1."""
+    if delivery.name == "applications":
+        return rows
+    if not {"firm_id", "date"} <= set(applications):
+        return np.full(len(rows), -1)
+    asking = applications[["date"]].assign(**parties.resolved["applications"]).iloc[np.sort(rows)]
+    known = delivery.rows[["date"]].assign(**parties.resolved["firms"])
+    if "period_end" in delivery.rows:
+        # A restatement of an older period displaces nothing.
+        period = delivery.rows["period_end"].fillna(known["date"])
+        known = known[period == period.groupby(known["firm_id"]).cummax()]
+    known = known.reset_index(names="position")
+    known = known[known["firm_id"].isin(asking["firm_id"].unique())]
+    seen = pd.merge_asof(asking, known, on="date", by="firm_id").set_axis(asking.index)
+    return seen["position"].fillna(-1).astype(int).loc[rows].to_numpy()

@@ -1,0 +1,151 @@
+"""Months that came twice, did not come, or stopped coming."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, count
+from spillover.data.ordering import is_month, month_slices
+
+# A table is a monthly feed where this many months in a row each have this many rows. Chance would not
+# empty such a month, and yearly cohorts or statements never count as one.
+STEADY_MONTHS, STEADY_ROWS = 3, 15
+
+
+def repeated_months(delivery: Delivery) -> Iterator[Finding]:
+    """Repeats that keys cannot show, because the table has none or the second copy got new ids."""
+    ids = [name for name in delivery.contract.key if name in ("application_id", "payment_id", "event_id")]
+    content = [name for name in delivery.rows if name not in ids]
+    for month, span in delivery.months.items():
+        rows = delivery.rows.iloc[span][content]
+        # A few days are enough to clear a month, and a large month has no time for more.
+        if "date" in rows and len(rows) > 5_000:
+            sample = rows[rows["date"] >= rows["date"].iloc[-500]]
+            if not sample.duplicated().any():
+                continue
+        copies = rows.groupby(content, dropna=False, sort=False).ngroup().to_numpy()
+        sizes = np.bincount(copies)
+        # Rows that are alike by chance come in odd numbers as often as in even ones.
+        if len(sizes) >= 10 and max((sizes % times == 0).mean() for times in (2, 3, 5)) >= 0.95:
+            again = span.start + np.flatnonzero(pd.Series(copies).duplicated())
+            yield Finding(
+                delivery.name,
+                "month_repeated",
+                f"{month if is_month(month) else 'the table'} seems to have been delivered more than once: "
+                f"{count(len(again))} repeat another.",
+                "Remove the second copy.",
+                rows=delivery.cite(again),
+                key=f"month_repeated:{month}",
+            )
+
+
+def resent_months(payments: Delivery) -> Iterator[Finding]:
+    """A feed that stalled may send its last month again under new dates."""
+    last = None
+    for month, span in payments.months.items():
+        amounts = np.sort(payments.rows["amount"].to_numpy()[span])
+        if last is not None and len(np.unique(amounts)) >= 100 and np.array_equal(amounts, last):
+            yield Finding(
+                payments.name,
+                "month_resent",
+                f"{month} has the same {len(amounts):,} amounts as the month before it.",
+                "Check that the feed did not send an old month again.",
+                "amount",
+                stops=False,
+                rows=payments.cite(span),
+            )
+        last = amounts
+
+
+def missing_months(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
+    """A gap stops the run when it is new. One that the first delivery had only warns."""
+    counts = monthly_counts(delivery.rows)
+    known = set(_gaps(monthly_counts(earlier))) if earlier is not None else set()
+    for first, last in _gaps(counts):
+        months = str(first) if first == last else f"{first} to {last}"
+        yield Finding(
+            delivery.name,
+            "month_missing",
+            f"no rows in {months}, while the month before has {counts[first - 1]:,}.",
+            "Add the missing rows.",
+            "date",
+            stops=earlier is not None and (first, last) not in known,
+            key=f"month_missing:{first}",
+        )
+    around = pd.concat([counts.shift(1), counts.shift(-1)], axis=1).min(axis=1, skipna=False)
+    for month in counts.index[(counts > 0) & (around >= 100) & (counts < around / 4)]:
+        problem = (
+            f"{month} has {count(counts[month])}, and the months around it have {around[month]:,.0f} or more."
+        )
+        yield Finding(
+            delivery.name, "month_thin", problem, "Check that all of it was delivered.", "date", False
+        )
+
+
+def stale_feed(
+    feed: Delivery, applications: pd.DataFrame, earlier: tuple[pd.DataFrame, pd.DataFrame] | None
+) -> Iterator[Finding]:
+    """`earlier` is the same two tables in the last accepted book."""
+    if last := _stalled(feed.rows, applications):
+        yield Finding(
+            feed.name,
+            "stale_feed",
+            f"its rows end in {last}, while applications go on to {_last_full(monthly_counts(applications))}, "
+            "so those firms would seem to have gone quiet.",
+            "Add the missing months.",
+            "date",
+            stops=earlier is not None and not _stalled(*earlier),
+            key=f"stale_feed:{last}",
+        )
+
+
+def future_rows(delivery: Delivery, today: pd.Timestamp) -> Iterator[Finding]:
+    for name in ("date", "default_date"):
+        limit = today + pd.Timedelta(days=delivery.settings.lag or 0) if name == "date" else today
+        if name in delivery.rows and (late := (delivery.rows[name] > limit).to_numpy()).any():
+            problem = f"a date after today, in {count(late.sum())}."
+            remedy = "It stays hidden until that day. Check that the year is right."
+            yield Finding(
+                delivery.name, "future_date", problem, remedy, name, False, delivery.cite(late, [name])
+            )
+
+
+def monthly_counts(rows: pd.DataFrame) -> pd.Series:
+    """The rows in every month from the first to the last."""
+    sizes = {month: span.stop - span.start for month, span in month_slices(rows).items() if is_month(month)}
+    if not sizes:
+        return pd.Series([], index=pd.PeriodIndex([], freq="M"), dtype=int)
+    months = pd.period_range(min(sizes), max(sizes), freq="M")
+    return pd.Series([sizes.get(str(month), 0) for month in months], index=months)
+
+
+def _last_full(counts: pd.Series) -> pd.Period | None:
+    """A few stray rows with a late date do not make a month."""
+    full = counts[counts >= counts[counts > 0].tail(24).quantile(0.75) / 4]
+    return full.index[-1] if len(full) else None
+
+
+def _due(counts: pd.Series, month: pd.Period) -> bool:
+    """Whether the months before lead one to expect rows in this one. A quiet season comes every year."""
+    before = counts.reindex(pd.period_range(end=month - 1, periods=STEADY_MONTHS), fill_value=0)
+    return bool((before >= STEADY_ROWS).all()) and counts.get(month - 12, STEADY_ROWS) > 0
+
+
+def _gaps(counts: pd.Series) -> Iterator[tuple[pd.Period, pd.Period]]:
+    inside = counts[: _last_full(counts)]
+    for empty, run in groupby(inside.items(), key=lambda item: item[1] == 0):
+        months = [month for month, _ in run]
+        if empty and _due(counts, months[0]):
+            yield months[0], months[-1]
+
+
+def _stalled(feed: pd.DataFrame, applications: pd.DataFrame) -> pd.Period | None:
+    """The feed's last month, if applications need a later one. They need the month before their own."""
+    counts, latest = monthly_counts(feed), _last_full(monthly_counts(applications))
+    if counts.empty or latest is None:
+        return None
+    last = counts.index[-1]
+    return last if last < latest - 1 and _due(counts, last + 1) else None

@@ -1,0 +1,137 @@
+"""From the lender's files to a book that can be trusted."""
+
+import threading
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from spillover.core.errors import InputError
+from spillover.core.memory import release
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.core.threads import side_by_side
+from spillover.data.checks.bank import alias_chains, year_ends
+from spillover.data.checks.book import check_book
+from spillover.data.checks.expectations import check_contract
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, count, stop_on
+from spillover.data.parties import Parties
+from spillover.data.preparing import add_lag, prepare
+from spillover.data.quality import write_page
+from spillover.data.reading.tables import read_table
+from spillover.data.tables import Book, RowCounts, Schema
+from spillover.data.versions import Stored
+
+WITHIN_ONE_FIRM = "within one firm"
+OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
+# Great Expectations keeps one batch at a time.
+_EXPECTING = threading.Lock()
+
+
+@dataclass
+class Review:
+    """What was read, and what was found in it."""
+
+    previous: Stored | None = None
+    deliveries: dict[str, Delivery] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    expectations: int = 0
+    # By table and id column, the share of rows that name a known firm, through the aliases.
+    match_rates: dict[str, dict[str, float]] = field(default_factory=dict)
+    within_one_firm: int = 0
+
+    @property
+    def passed(self) -> bool:
+        return not any(finding.stops for finding in self.findings)
+
+    @property
+    def book(self) -> Book:
+        schema = Schema(
+            {name: delivery.columns for name, delivery in self.deliveries.items()},
+            has_application_ids=not self.deliveries["applications"].numbered,
+        )
+        counts = {name: counts for name, counts in self.counts.items() if counts.dropped}
+        book = Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
+        book.contents.update({name: delivery.contents for name, delivery in self.deliveries.items()})
+        return book
+
+    @property
+    def counts(self) -> dict[str, RowCounts]:
+        counts = {}
+        for name, delivery in self.deliveries.items():
+            dropped = dict(delivery.excluded)
+            if name == "payments" and self.within_one_firm:
+                dropped[WITHIN_ONE_FIRM] = self.within_one_firm
+            counts[name] = RowCounts(len(delivery.rows) + sum(delivery.excluded.values()), dropped)
+        return counts
+
+    def check_whole(self, project: Project, as_of: date) -> None:
+        """Run the checks across rows and tables. Each table has met its contract, and is sorted."""
+        parties = Parties.of({name: delivery.rows for name, delivery in self.deliveries.items()})
+        self.match_rates = {name: rates for name in self.deliveries if (rates := parties.match_rates(name))}
+        self.within_one_firm = parties.within_one_firm() if "payments" in self.deliveries else 0
+        found = check_book(
+            self.deliveries, parties, self.previous, as_of, project.settings.target.horizon_months
+        )
+        self.findings += [finding.settled(self.deliveries[finding.table].settings) for finding in found]
+
+    def write_page(self, project: Project) -> Path:
+        return write_page(
+            project, self.deliveries, self.findings, self.expectations, self.counts, self.match_rates
+        )
+
+
+def read_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Book:
+    """Read, type and validate the book, and write the data-quality page. Rows come sorted by date.
+
+    `previous` is the version of the last accepted book. Rows of `as_of` or later are returned and must meet their
+    table's contract, but the checks on months, columns and ids do not see them.
+    """
+    review = review_book(project, previous, as_of=as_of)
+    conclude(project, review)
+    return review.book
+
+
+def review_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Review:
+    review = Review(Stored.open(project, previous) if previous else None)
+    tables = project.settings.tables.given
+    # Payments take about as long as all the rest, so they start first.
+    names = sorted(tables, key=lambda name: name != "payments")
+    found = dict(zip(names, side_by_side(lambda name: _take_in(project, name, review), names), strict=True))
+    release()
+    review.deliveries = {name: review.deliveries[name] for name in tables if name in review.deliveries}
+    review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
+    if review.passed:
+        review.check_whole(project, as_of or date.today())
+    return review
+
+
+def conclude(project: Project, review: Review) -> None:
+    """Write the page, then stop on the faults or tell of the warnings."""
+    page = review.write_page(project)
+    stop_on(review.findings, f"Nothing was changed. All findings are in {page}")
+    for finding in review.findings[:5]:
+        say(f"Warning: {finding.headline}")
+    if len(review.findings) > 5:
+        say(f"... and {count(len(review.findings) - 5, 'more warning')} in {page}")
+
+
+def _take_in(project: Project, name: str, review: Review) -> list[Finding]:
+    try:
+        delivery, findings = read_table(project, name, review.previous)
+    except InputError as error:
+        return [Finding(name, "unreadable", str(error), "")]
+    delivery = prepare(delivery, findings)
+    with _EXPECTING:
+        ran, failed = check_contract(delivery)
+        review.expectations += ran
+    # A cell that could not be read is blank by now, and has been reported once.
+    unread = {finding.column for finding in findings if finding.settled(delivery.settings).stops}
+    findings += [finding for finding in failed if finding.column not in unread]
+    if name in OWN_CHECKS:
+        findings += OWN_CHECKS[name](delivery)
+    add_lag(delivery)
+    review.deliveries[name] = delivery
+    if not any(finding.settled(delivery.settings).stops for finding in findings):
+        delivery.sort()
+    return findings

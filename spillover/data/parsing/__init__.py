@@ -1,0 +1,1 @@
+"""From cells as people type them to numbers, dates and codes."""

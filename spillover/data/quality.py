@@ -1,0 +1,154 @@
+"""The data-quality page, and the offending rows as a file."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.errors import InputError
+from spillover.core.pages import render
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.core.spreadsheets import defused, write_csv
+from spillover.core.threads import side_by_side
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, spelled
+from spillover.data.tables import STATIC_DATE, RowCounts
+
+ROWS_SHOWN = 8
+ROWS_IN_PAGE = 1000
+MONTHS_SHOWN = 120
+# A longer column's median is that of evenly spaced rows.
+MEDIAN_ROWS = 100_000
+
+
+def page_path(project: Project) -> Path:
+    return project.reports / "data-quality.html"
+
+
+def write_page(
+    project: Project,
+    deliveries: dict[str, Delivery],
+    findings: Sequence[Finding],
+    expectations: int,
+    counts: dict[str, RowCounts],
+    match_rates: dict[str, dict[str, float]],
+) -> Path:
+    return render(
+        project,
+        "data/quality.html",
+        page_path(project),
+        findings=[_finding(finding) for finding in sorted(findings, key=lambda finding: not finding.stops)],
+        stops=sum(finding.stops for finding in findings),
+        tables=side_by_side(
+            lambda name: (
+                _table(deliveries[name]) | {"counts": counts[name], "matched": match_rates.get(name)}
+            ),
+            deliveries,
+        ),
+        has_aliases="aliases" in deliveries,
+        expectations=expectations,
+        rows_in_page=ROWS_IN_PAGE,
+    )
+
+
+def offending_rows(findings: Sequence[Finding], most: int | None = None) -> pd.DataFrame:
+    """One line for each row of each finding. Dates and numbers keep their type, so that minus signs stay."""
+    about = ["table", "rule", "stops", "column"]
+    found = [
+        finding.rows.iloc[:most]
+        .rename(columns={name: f"{name}_" for name in about})
+        .assign(table=finding.table, rule=finding.rule, stops=finding.stops, column=finding.column)
+        for finding in findings
+        if len(finding.rows)
+    ]
+    rows = pd.concat(
+        [pd.DataFrame(columns=[*about, "file", "row"]), *found][bool(found) :], ignore_index=True
+    )
+    return rows[[*about, *rows.columns.drop(about)]]
+
+
+def export_rows(project: Project, findings: Sequence[Finding], path: Path) -> None:
+    """Write every offending row, but never over anything other than an earlier export."""
+    if path.exists() and not (path.is_file() and _is_export(path)):
+        raise InputError(f"{path} exists and is not an earlier export. Choose another name for --export.")
+    if any(
+        path.resolve().match(str(project.root / table.path))
+        for table in project.settings.tables.given.values()
+    ):
+        raise InputError(f"{path} would be read as part of the book. Choose another name for --export.")
+    write_csv(offending_rows(findings), path)
+    say(f"Wrote the offending rows to {path}")
+
+
+def _is_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(24) == b"table,rule,stops,column,"
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    download = defused(offending_rows([finding], ROWS_IN_PAGE)).to_csv(index=False).encode("utf-8-sig")
+    return {
+        "about": finding,
+        "count": len(finding.rows),
+        "rows": spelled(finding.rows.head(ROWS_SHOWN)),
+        "download": base64.b64encode(download).decode(),
+    }
+
+
+def _table(delivery: Delivery) -> dict[str, Any]:
+    rows, columns = delivery.rows, delivery.columns
+    uses = (
+        {name: str(kind) for name, kind in delivery.contract.columns.items() if name in rows}
+        | columns.features
+        | dict.fromkeys(columns.yes_no, "yes or no")
+        | dict.fromkeys(columns.groups, "group")
+        | dict.fromkeys(columns.protected, "protected")
+    )
+    if delivery.numbered:
+        uses["application_id"] = "numbered here"
+    return {
+        "about": delivery,
+        "months": _months(rows),
+        "columns": [
+            {"name": name, "use": use, "blank": rows[name].isna().mean(), "values": _values(rows[name], use)}
+            for name, use in uses.items()
+        ],
+    }
+
+
+def _months(rows: pd.DataFrame) -> list[tuple[str, int]]:
+    """The rows in each of the latest months, empty ones included."""
+    if "date" not in rows or not len(daily := rows["date"].value_counts()):
+        return []
+    monthly = daily.drop(STATIC_DATE, errors="ignore").sort_index().resample("MS").sum().tail(MONTHS_SHOWN)
+    return [(f"{month:%Y-%m}", int(number)) for month, number in monthly.items()]
+
+
+def _values(cells: pd.Series, use: str) -> str:
+    if not (filled := cells.notna().to_numpy()).any():
+        return ""
+    if cells.dtype.kind == "M":
+        if cells.min() == STATIC_DATE:
+            return "taken to have always held"
+        return f"{cells.min():%Y-%m-%d} to {cells.max():%Y-%m-%d}"
+    if cells.dtype.kind == "f":
+        values = cells.to_numpy()[filled]
+        if use in ("yes or no", "outcome", "status"):
+            return f"{values.mean():.1%} are 1"
+        low, middle, high = (
+            f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+            for value in (values.min(), np.median(values[:: len(values) // MEDIAN_ROWS + 1]), values.max())
+        )
+        return f"{low} to {high}, median {'about ' * (len(values) >= MEDIAN_ROWS)}{middle}"
+    if use in ("id", "numbered here"):
+        return ""
+    counts = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return (
+        f"{len(counts):,} different: "
+        + ", ".join(value[:30] for value in counts.index[:3])
+        + (", ..." if len(counts) > 3 else "")
+    )

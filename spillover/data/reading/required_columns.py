@@ -1,0 +1,67 @@
+"""Whether a table's files have the columns that it needs, and what to set if they do not."""
+
+from collections.abc import Collection
+
+from spillover.core.contracts import CONTRACTS, column_name, nearest
+from spillover.core.errors import InputError
+from spillover.core.settings.tables import ExtractSettings, Tables, TableSettings
+from spillover.data.sources.base import Request
+
+
+def check_columns(request: Request, named: dict[str, int], headers: list[str]) -> None:
+    settings, contract = request.settings, CONTRACTS[request.table]
+    excused = {"default"} if any(c in settings.path for c in "*?[") else set()
+    # A period's end can stand in for the date, once `lag_days` says how much later it was learned.
+    if "date" not in settings.columns and (settings.is_static or "period_end" in named):
+        excused.add("date")
+    for column in (*contract.required, *settings.columns):
+        if column in named or column in excused:
+            continue
+        theirs = settings.columns.get(column, column)
+        spare = {
+            column_name(headers[i]): headers[i] for name, i in named.items() if name not in contract.columns
+        }
+        guess = spare.get(nearest(column_name(theirs), spare, 0.5) or "", "...")
+        cause = f"it has no column `{theirs}`. Its columns are: {', '.join(h[:40] for h in headers[:30])}."
+        if column == "booked":
+            raise request.refusal(f'{cause} Set `column = "{guess}"` in `booked` under [target].')
+        undated = column == "date" and isinstance(settings, ExtractSettings)
+        raise request.refusal(
+            cause,
+            f'`columns = {{ {column} = "{guess}" }}`'
+            + (" or, for an extract with no history, `static = true`," if undated else "")
+            + " or, if those are not the column names, `header_row`",
+        )
+
+
+def check_outcome(tables: Tables, settings: TableSettings, headers: Collection[str]) -> None:
+    under = "under [tables.applications]"
+    outcomes = [name for name in ("default_date", "default") if name in headers]
+    if tables.defaults:
+        if outcomes:
+            raise InputError(
+                f"{settings.path} has the outcome column `{outcomes[0]}`, and [tables.defaults] gives outcomes too. "
+                f'Keep one: remove that table, or set `ignore = ["{outcomes[0]}"]` {under} '
+                "and leave it out of `columns`."
+            )
+        if lacking := [name for name in ("firm_id", "date") if name not in headers]:
+            raise InputError(
+                f"{settings.path} has no `{lacking[0]}`, without which [tables.defaults] cannot label an application. "
+                f'Name it as in `columns = {{ {lacking[0]} = "..." }}` {under}.'
+            )
+    elif len(outcomes) == 2:
+        raise InputError(
+            f'{settings.path} has both `default` and `default_date`. Keep one: set `ignore = ["default"]` {under}, '
+            "and leave it out of `columns`."
+        )
+    elif not outcomes:
+        raise InputError(
+            f"{settings.path} has no outcome column, `default_date` or `default`. Its columns are: "
+            f"{', '.join(h[:40] for h in sorted(headers)[:30])}. "
+            f'Name it as in `columns = {{ default = "Status" }}` {under}, or add [tables.defaults].'
+        )
+    elif outcomes == ["default_date"] and "date" not in headers:
+        raise InputError(
+            f"{settings.path} has `default_date` but no `date` to count the horizon from. "
+            f'Name it as in `columns = {{ date = "Approved" }}` {under}.'
+        )

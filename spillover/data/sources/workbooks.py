@@ -1,0 +1,86 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spillover.data import limits
+from spillover.data.sources.base import TOP_ROWS, CellBatch, Request, Source, check_width, reading, tidy
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
+
+
+def open_workbook(request: Request) -> Source:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    settings = request.settings
+    with reading(request, (CalamineError, zipfile.BadZipFile, zlib.error, EOFError), "an Excel workbook"):
+        _check_size(request)
+        with CalamineWorkbook.from_path(request.path) as workbook:
+            if settings.sheet and settings.sheet not in workbook.sheet_names:
+                raise request.refusal(
+                    f"it has no sheet `{settings.sheet}`.", f"`sheet` to one of {workbook.sheet_names}"
+                )
+            names = [settings.sheet] if settings.sheet else workbook.sheet_names
+            sheets = {
+                name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
+            }
+    top = max(TOP_ROWS, settings.header_row or 0)
+    tops = {
+        name: [[_text(cell, ".") or "" for cell in row] for row in rows[:top]]
+        for name, rows in sheets.items()
+    }
+    tall = {name: rows for name, rows in tops.items() if len(rows) >= (settings.header_row or 1)} or tops
+    found = {name: request.header_among(rows) for name, rows in tall.items()}
+    # Sheets of notes are passed over, but two sheets of the table would lose rows.
+    marks = {name: (hits, width > 1) for name, ((hits, width), _) in found.items()}
+    likeliest = [name for name in marks if marks[name] == max(marks.values())]
+    if len(likeliest) > 1:
+        raise request.refusal("several sheets could be the table.", f"`sheet` to one of {likeliest}")
+    index = found[likeliest[0]][1]
+    headers, body = tops[likeliest[0]][index], sheets[likeliest[0]][index + 1 :]
+    check_width(request, len(headers))
+
+    def batches(keep: Sequence[int]) -> Iterator[CellBatch]:
+        if body:
+            cells = [_column(column, settings.decimal or ".") for column in zip(*body, strict=True)]
+            yield tidy(request, headers, cells, np.arange(len(body), dtype=np.int32) + index + 2, keep)
+
+    return Source(request.name, headers, batches)
+
+
+def _check_size(request: Request) -> None:
+    """The reader unpacks each sheet into one rectangle, which a far cell in a small file makes enormous."""
+    with zipfile.ZipFile(request.path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
+            raise request.refusal(
+                f"unpacked, it is over the limit of {limits.WORKBOOK_BYTES // 2**30} GiB. Save it as CSV."
+            )
+        for part in archive.namelist():
+            width = height = 0
+            for cell in _FILLED_CELL.finditer(archive.read(part)) if "worksheets/" in part else ():
+                column = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(cell[1])))
+                width, height = max(width, column), max(height, int(cell[2]))
+            check_width(request, width)
+            if width * height > limits.WORKBOOK_CELLS:
+                raise request.refusal(
+                    f"a sheet spans {height:,} rows and {width:,} columns, over the limit of "
+                    f"{limits.WORKBOOK_CELLS:,} cells. Clear stray cells, or save it as CSV."
+                )
+
+
+def _column(cells: Sequence[Any], decimal: str) -> pa.Array:
+    if all(cell == "" or type(cell) in (int, float) for cell in cells):
+        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+    return pa.array([_text(cell, decimal) for cell in cells], pa.large_string())
+
+
+def _text(cell: Any, decimal: str) -> str | None:
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 2**53 else repr(cell).replace(".", decimal)
+    return str(cell) or None

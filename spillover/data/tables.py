@@ -1,0 +1,121 @@
+"""The book in memory: typed tables, and what each of their columns means."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+import pandas as pd
+
+Kind = Literal["number", "category"]
+TEXT = "string[pyarrow]"
+STATIC_DATE = pd.Timestamp("1900-01-01")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The lender's own columns of one table, beyond those that its contract names."""
+
+    # In name order. Includes the groups; for `events`, these are the attributes.
+    features: dict[str, Kind] = field(default_factory=dict)
+    groups: list[str] = field(default_factory=list)
+    # Stored for fairness figures, and never features.
+    protected: dict[str, Kind] = field(default_factory=dict)
+    # In the files but not stored.
+    ignored: list[str] = field(default_factory=list)
+    # The numbers that are only ever 1 or 0, for which Yes and No are accepted too.
+    yes_no: list[str] = field(default_factory=list)
+    # An undated extract, whose rows all carry `STATIC_DATE`.
+    static: bool = False
+
+    @property
+    def numbers(self) -> list[str]:
+        return [name for name, kind in self.features.items() if kind == "number"]
+
+    @property
+    def categories(self) -> list[str]:
+        return [name for name, kind in self.features.items() if kind == "category"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    tables: dict[str, Columns]
+    # False when `applications` has no ids of its own, so that its rows were numbered.
+    has_application_ids: bool = True
+
+    def of(self, table: str) -> Columns:
+        return self.tables.get(table, Columns())
+
+    @property
+    def static(self) -> list[str]:
+        """The tables that are undated extracts."""
+        return sorted(name for name, columns in self.tables.items() if columns.static)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Schema":
+        """The inverse of `dataclasses.asdict`."""
+        return cls(**{**stored, "tables": {name: Columns(**kept) for name, kept in stored["tables"].items()}})
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """What became of the rows in one table's files."""
+
+    read: int
+    # By reason. Payments within one firm are here, though they stay in the table: who holds an account
+    # may be learned later, and earlier months must not change with it.
+    dropped: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def used(self) -> int:
+        return self.read - sum(self.dropped.values())
+
+
+@dataclass(frozen=True)
+class Book:
+    """The tables that the lender has, under the contract's column names, each with a fresh RangeIndex.
+
+    Ids, relations and categories are `TEXT`, dates are naive `datetime64[ns]` at midnight, and numbers
+    are float64, as is `default` (1, 0 or NaN). An optional column that the lender lacks is absent,
+    except `application_id` of `applications` and `date` of `defaults`. `booked` is 1 or 0. A `date` is
+    already moved by its table's `lag_days`, and ids are as the files have them, aliases unresolved.
+    """
+
+    tables: dict[str, pd.DataFrame]
+    schema: Schema
+    # For each table of which intake dropped any row.
+    counts: dict[str, RowCounts] = field(default_factory=dict)
+    # By table and month, the names that intake has already given the rows. A changed copy has none.
+    contents: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
+
+    @property
+    def applications(self) -> pd.DataFrame:
+        return self.tables["applications"]
+
+    @property
+    def dated(self) -> bool:
+        return "date" in self.applications
+
+    def before(self, as_of: date) -> "Book":
+        """The book without any row, default date, end date or cure date of `as_of` or later.
+
+        A `default` flag stays: `spillover.features.history.labels` says from when it is known.
+        """
+        limit = pd.Timestamp(as_of)
+        visible = {}
+        for name, table in self.tables.items():
+            # Without copying where it can: a large book would not fit in memory twice.
+            rows = table
+            if "date" in table and table["date"].is_monotonic_increasing:
+                rows = table.iloc[: table["date"].searchsorted(limit)]
+            elif "date" in table:
+                rows = table[table["date"] < limit].reset_index(drop=True)
+            later = {"applications": "default_date", "links": "end_date", "defaults": "cure_date"}.get(name)
+            if later and later in rows:
+                rows = with_column(rows, later, rows[later].where(rows[later] < limit))
+            visible[name] = rows
+        return Book(visible, self.schema)
+
+
+def with_column(table: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
+    """Like `assign`, but sharing the other columns."""
+    return pd.DataFrame(dict(table.items()) | {name: values}, copy=False)

@@ -1,0 +1,149 @@
+import os
+import socket
+import subprocess
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import date
+from itertools import cycle
+from pathlib import Path
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+
+from spillover.serving.decision_log.decisions import read_decisions
+from tests.serving.tools import Server, eventually, make_current, post, scored, served
+from tests.support import copy_project, spillover
+
+BIN = Path(sys.executable).parent
+TOKEN = "a secret for this test"
+SIGNED = {"headers": {"Authorization": f"Bearer {TOKEN}"}}
+
+
+@pytest.fixture(scope="module")
+def server(trained, tmp_path_factory):
+    project = copy_project(trained, tmp_path_factory.mktemp("server") / "project")
+    (project.root / "features").mkdir()
+    for mine in ("models.py", "service.py", "features/__init__.py"):
+        (project.root / mine).write_text("raise SystemExit('this is the user\\'s own code')")
+    with served(project, SPILLOVER_API_TOKEN=TOKEN) as server:
+        yield server
+
+
+def test_it_serves_from_a_folder_with_the_users_own_code(server, trained, new, tmp_path):
+    with server.client(**SIGNED) as client:
+        found = [post(client, [row])["scores"][0]["pd"] for row in new]
+    assert found == pytest.approx(list(scored(trained, pd.DataFrame(new), tmp_path)["pd"]), abs=1e-5)
+
+
+def test_it_is_one_process_with_one_port_on_loopback(server):
+    process = psutil.Process(server.process.pid)
+    listening = [one.laddr for one in process.net_connections("all") if one.status == psutil.CONN_LISTEN]
+    assert [f"http://{address.ip}:{address.port}" for address in listening] == [server.url]
+    assert server.url.startswith("http://127.0.0.1:") and not process.children()
+
+
+def test_only_the_probes_are_open_and_bentomls_pages_are_gone(server):
+    with server.client() as anyone, server.client(**SIGNED) as client:
+        assert [anyone.get(path).status_code for path in ("/readyz", "/livez")] == [200, 200]
+        assert anyone.get("/readyz", headers={"Host": "example.com"}).status_code == 403
+        for path in ("/", "/metrics", "/openapi.json", "/docs.json"):
+            assert anyone.get(path).status_code == 401
+            assert "html" not in client.get(path).raise_for_status().headers["content-type"]
+        for path in ("/schema.json", "/static_content/index.css", "/assets/", "/score/"):
+            assert client.get(path).status_code == 404
+
+
+def test_schemathesis_finds_no_server_error(server, tmp_path):
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [BIN / "schemathesis", "run", f"{server.url}/openapi.json", "--checks", checks, "--seed", "1"]
+    command += ["--header", f"Authorization: Bearer {TOKEN}", "--max-examples", "25", "--no-color"]
+    command += ["--suppress-health-check", "all", "--phases", "coverage,fuzzing"]
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd=tmp_path, env=os.environ | {"NO_PROXY": "*"}
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_start_that_cannot_work_says_why(server, trained):
+    taken = server.url.rpartition(":")[2]
+    assert "--port" in spillover("serve", "--port", taken, "--project", trained.root, status=2).stderr
+
+
+def test_load_through_a_promotion_a_rollback_and_a_kill_loses_no_decision(contested, new, tmp_path):
+    expected = {v: scored(contested, pd.DataFrame(new), tmp_path, version=v)["pd"] for v in ("1", "2")}
+    answers, killed = [], []
+
+    def call(first):
+        with server.client() as client:
+            for at, _ in zip(cycle(range(first, len(new) - 3, 4)), range(5000), strict=False):
+                try:
+                    answers.append((at, post(client, new[at : at + 3])))
+                except httpx.TransportError:
+                    assert killed
+                    return
+
+    def reaches(version):
+        eventually(lambda: [answer["model_version"] for _, answer in answers[-20:]] == [version] * 20)
+
+    with served(contested) as server, ThreadPoolExecutor(4) as callers:
+        calls = [callers.submit(call, first) for first in range(4)]
+        try:
+            reaches("1")
+            make_current(contested, champion="2", challenger=None)
+            reaches("2")
+            make_current(contested, champion="1", challenger="2")
+            reaches("1")
+        finally:
+            killed.append(True)
+            server.process.kill()
+        for finished in calls:
+            finished.result()
+
+    logged = read_decisions(contested, date(2020, 7, 1), date(2020, 8, 1)).set_index("decision_id")
+    for at, answer in answers:
+        version, pds = answer["model_version"], [score["pd"] for score in answer["scores"]]
+        assert pds == pytest.approx(list(expected[version][at : at + 3]), abs=1e-5)
+        kept = logged.loc[[score["decision_id"] for score in answer["scores"]]]
+        assert list(kept["pd"]) == pds and set(kept["model_version"]) == {version}
+    with pytest.raises(httpx.ConnectError), server.client() as client:
+        client.get("/readyz")
+
+
+def test_a_bento_holds_only_code_and_serves_a_project(project, new, tmp_path):
+    (project.root / ".env").write_text(f"SPILLOVER_API_TOKEN={TOKEN}")
+    out = tmp_path / "endpoint.bento"
+    tag = spillover("bento", "--out", out, "--json", cwd=project.root, env={"SPILLOVER_API_TOKEN": TOKEN})[
+        "tag"
+    ]
+    with tarfile.open(out) as offline:
+        held = {file.name: offline.extractfile(file).read() for file in offline if file.isfile()}
+    assert not [name for name in held if name.endswith((".csv", ".parquet", ".db", ".env", ".ubj"))]
+    for secret in (TOKEN, new[0]["firm_id"], str(project.root)):
+        assert not any(secret.encode() in content for content in held.values())
+
+    environment = os.environ | {
+        "BENTOML_HOME": str(tmp_path / "home"),
+        "SPILLOVER_PROJECT": str(project.root),
+    }
+    subprocess.run([BIN / "bentoml", "import", out], env=environment, check=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [BIN / "bentoml", "serve", tag, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, env=environment, cwd=tmp_path) as process:
+        try:
+            with Server(process, f"http://127.0.0.1:{port}").client() as client:
+
+                def ready():
+                    with suppress(httpx.TransportError):
+                        return client.get("/readyz").is_success
+
+                eventually(ready, 120)
+                found = [score["pd"] for score in post(client, new)["scores"]]
+                assert "googletagmanager" not in client.get("/").text
+        finally:
+            process.terminate()
+    assert found == pytest.approx(list(scored(project, pd.DataFrame(new), tmp_path)["pd"]), abs=1e-5)
