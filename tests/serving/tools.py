@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 
 from spillover.core.ledger import Entry, Ledger
 from spillover.serving.endpoint.access import Access
-from spillover.serving.endpoint.routes import Gate, routes
+from spillover.serving.endpoint.routes import AccessMiddleware, routes
 from spillover.serving.endpoint.runtime import Runtime
 from spillover.serving.files import score_file
 from tests.support import AS_OF, SPILLOVER
@@ -59,7 +59,7 @@ def eventually(check, seconds=60):
 
 def client_of(runtime, address="127.0.0.1"):
     """Calls the routes inside this process, as if they were reached at `address`."""
-    client = TestClient(Gate(routes, lambda: runtime), base_url=f"http://{address}")
+    client = TestClient(AccessMiddleware(routes, lambda: runtime), base_url=f"http://{address}")
     client.runtime = runtime
     return client
 
