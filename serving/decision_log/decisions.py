@@ -27,7 +27,7 @@ DECISIONS = Store(
         "requests": "number {serial} PRIMARY KEY, idempotency_key TEXT, body {bytes} NOT NULL, answer {bytes} NOT NULL",
         "decisions": """number {serial} PRIMARY KEY, request_number BIGINT NOT NULL REFERENCES requests,
             decision_id TEXT NOT NULL UNIQUE, logged_at TEXT NOT NULL, application_id TEXT, firm_id TEXT,
-            date TEXT NOT NULL, model_version TEXT NOT NULL, book TEXT NOT NULL, feature version TEXT NOT NULL,
+            date TEXT NOT NULL, model_version TEXT NOT NULL, book TEXT NOT NULL, generation TEXT NOT NULL,
             pd DOUBLE PRECISION NOT NULL, grade TEXT NOT NULL, challenger_version TEXT,
             request TEXT NOT NULL, reasons TEXT NOT NULL, warnings TEXT NOT NULL, features {bytes} NOT NULL""",
         "shadows": "number {serial} PRIMARY KEY REFERENCES decisions, pd DOUBLE PRECISION, problem TEXT",
