@@ -27,11 +27,11 @@ class Links:
         tables = scorer.project.settings.tables
         settings = tables.links or tables.applications
         seen = sorted({name.partition(":")[2] for name in scorer.bundle.spec.relations} - {""})
-        party, number = kind_of("id", settings), kind_of("number", settings)
+        number = kind_of("weight", "number", settings)
         self._kinds = {
-            "source_id": party,
-            "target_id": party,
-            "relation": kind_of("category", settings, seen),
+            "source_id": kind_of("source_id", "id", settings),
+            "target_id": kind_of("target_id", "id", settings),
+            "relation": kind_of("relation", "category", settings, seen),
             "weight": FieldType(partial(_weight, number), number.schema | {"minimum": 0}),
         }
         properties = {name: dict(kind.schema) for name, kind in self._kinds.items()}

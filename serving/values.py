@@ -63,25 +63,26 @@ def read_object(
     return fields, wrong
 
 
-def kind_of(kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> FieldType:
+def kind_of(name: str, kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> FieldType:
+    missing = settings.missing_in(name)
     if kind == "date":
         day = {
             "type": ["string", "null"],
             "pattern": ISO_DAY,
             "description": "YYYY-MM-DD. Defaults to today.",
         }
-        return FieldType(partial(_day, settings.model_copy(update={"date_format": None})), day)
-    number = partial(_number, placeholders(settings.missing, settings.decimal or "."))
+        return FieldType(partial(_day, settings.model_copy(update={"date_format": None}), missing), day)
+    number = partial(_number, placeholders(missing, settings.decimal or "."))
     if kind == "number":
         return FieldType(number, {"type": ["number", "null"], "minimum": -LARGEST, "maximum": LARGEST})
     if kind == "yes_no":
         schema = {"type": ["number", "boolean", "string", "null"], "description": "1, 0, yes or no."}
-        return FieldType(partial(_yes_no, settings.missing, number), schema)
+        return FieldType(partial(_yes_no, missing, number), schema)
     # Only where the book's own codes look like numbers can a number be meant as one.
     coded = kind == "id" or any(NUMERAL.fullmatch(value) for value in seen)
     numeric = ["integer" if kind == "id" else "number"] * coded
     text = {"type": ["string", *numeric, "null"], "maxLength": limits.TEXT_CHARACTERS}
-    return FieldType(partial(_text, settings.missing, numeric), text)
+    return FieldType(partial(_text, missing, numeric), text)
 
 
 def _number(blanks: list[float], value: Any) -> float | None:
@@ -113,10 +114,10 @@ def _text(missing: Collection[str], numeric: list[str], value: Any) -> str | Non
     return parse_text(value, missing)
 
 
-def _day(settings: TableSettings, value: Any) -> str:
+def _day(settings: TableSettings, missing: Collection[str], value: Any) -> str:
     day: date | None = None
     if _is_text(value) and re.match(ISO_DAY, value):
-        day = parse_date(value, settings=settings)
+        day = parse_date(value, settings=settings, missing=missing)
     if day is None or not FIRST_DAY <= np.datetime64(day) <= LAST_DAY:
         raise ValueError("a date from 1900 to 2199, as YYYY-MM-DD")
     return day.isoformat()

@@ -27,7 +27,7 @@ class RequestReader:
         self._links = Links(scorer)
         accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
         read = {
-            name: kind_of(kind, settings, scorer.bundle.seen.get(name, ()))
+            name: kind_of(name, kind, settings, scorer.bundle.seen.get(name, ()))
             for name, kind in scorer.types.items()
         }
         # A lender's own column of that name wins.

@@ -1,7 +1,8 @@
 """What is wrong with a delivery, or worth a look, and what to do about it."""
 
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -55,9 +56,16 @@ class Finding:
         return "\n".join([self.headline, *examples, f"  {self.remedy}"]).rstrip()
 
 
-def setting(key: str, values: Iterable[str], table: str) -> str:
+def setting(key: str, value: Iterable[str] | Mapping[str, Iterable[str]], table: str) -> str:
     """A line for `spillover.toml`, and where it goes."""
-    return f"`{key} = {json.dumps(list(values), ensure_ascii=False)}` under [tables.{table}]"
+    return f"`{key} = {_toml(value)}` under [tables.{table}]"
+
+
+def _toml(value: Iterable[str] | Mapping[str, Iterable[str]]) -> str:
+    if not isinstance(value, Mapping):
+        return json.dumps(value if isinstance(value, str) else list(value), ensure_ascii=False)
+    keys = {key: key if re.fullmatch(r"\w+", key, re.ASCII) else _toml(key) for key in value}
+    return "{ " + ", ".join(f"{keys[key]} = {_toml(entry)}" for key, entry in value.items()) + " }"
 
 
 def count(number: int, noun: str = "row") -> str:

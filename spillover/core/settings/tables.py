@@ -7,10 +7,13 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from spillover.core.contracts import CONTRACTS, nearest, squashed
+from spillover.core.contracts import CONTRACTS, column_name, nearest, squashed
 from spillover.core.settings.base import Section
 
 BOOKED_EXAMPLE = '`booked = { column = "status", values = ["drawn"] }` under [target]'
+
+# In `missing` by column, the key of the words that hold for the whole table.
+EVERY_COLUMN = "*"
 
 
 def _words(given: object) -> object:
@@ -42,8 +45,20 @@ class TableSettings(Section):
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
     timezone: str | None = None
-    # More words for "no value".
-    missing: Words = ()
+    # More words for "no value", for the whole table or by column. Read them with `missing_in`.
+    missing: Words | dict[str, Words] = ()
+
+    @property
+    def missing_by_column(self) -> dict[str, tuple[str, ...]]:
+        if isinstance(self.missing, dict):
+            return self.missing
+        return {EVERY_COLUMN: self.missing} if self.missing else {}
+
+    def missing_in(self, column: str) -> tuple[str, ...]:
+        """The words for "no value" in a column. The setting may call it by our name or by the lender's header."""
+        names = {EVERY_COLUMN, column, column_name(self.columns.get(column, column))}
+        listed = self.missing_by_column.items()
+        return tuple(word for key, words in listed if column_name(key) in names for word in words)
 
     @property
     def lag(self) -> int | None:

@@ -25,15 +25,15 @@ def look_of(name: str, pieces: Sequence[pa.Array], settings: TableSettings, firm
     """`firms` is how many firms the table covers. With `screen`, ids, names and dates are told apart too."""
     if screen and any(pa.types.is_temporal(piece.type) for piece in pieces):
         return "date"
-    values = np.concatenate([_numbers(piece, settings, yes_no=False) for piece in pieces])
+    values = np.concatenate([_numbers(name, piece, settings, yes_no=False) for piece in pieces])
     present, readable = int((~np.isnan(values)).sum()), values[np.isfinite(values)]
-    if is_yes_no(pieces, settings, values):
+    if is_yes_no(name, pieces, settings, values):
         return "yes_no"
     if 2 * len(readable) >= present:
         if screen and (look := _numbered(name, readable, firms)):
             return look
         return "category" if _zero_padded(pieces) and len(readable) == present else "number"
-    text = pa.concat_arrays([read_text(piece, settings.missing) for piece in pieces]).drop_null()
+    text = pa.concat_arrays([read_text(piece, settings.missing_in(name)) for piece in pieces]).drop_null()
     if screen and 2 * _dated(text, settings) > len(text):
         return "date"
     distinct = len(text.unique())
@@ -47,24 +47,26 @@ def holds_dates(name: str, cells: pa.Array, settings: TableSettings) -> bool:
     return look == "date" and not _PERIOD_HEADER.search(name)
 
 
-def is_yes_no(pieces: Sequence[pa.Array], settings: TableSettings, values: np.ndarray | None = None) -> bool:
+def is_yes_no(
+    name: str, pieces: Sequence[pa.Array], settings: TableSettings, values: np.ndarray | None = None
+) -> bool:
     """Whether the cells are 1, 0 or words for them, but for a stray one that deserves a report."""
-    first = _numbers(pieces[0][:100], settings, yes_no=True)
+    first = _numbers(name, pieces[0][:100], settings, yes_no=True)
     if np.isfinite(first[(first != 0) & (first != 1)]).any():
         return False
     if values is not None and np.isfinite(values[(values != 0) & (values != 1)]).sum() * 2 > len(values):
         return False
-    values = np.concatenate([_numbers(piece, settings, yes_no=True) for piece in pieces])
+    values = np.concatenate([_numbers(name, piece, settings, yes_no=True) for piece in pieces])
     answers, strays = int(np.isin(values, (0, 1)).sum()), int(np.isinf(values).sum())
     return answers == np.isfinite(values).sum() and answers > 2 * strays and strays <= max(1, answers // 1000)
 
 
-def _numbers(cells: pa.Array, settings: TableSettings, yes_no: bool) -> np.ndarray:
+def _numbers(name: str, cells: pa.Array, settings: TableSettings, yes_no: bool) -> np.ndarray:
     """The values under either decimal mark."""
     likely, other = (",", ".") if settings.decimal == "," else (".", ",")
-    values = read_numbers(cells, likely, settings.missing, yes_no)
+    values = read_numbers(cells, likely, settings.missing_in(name), yes_no)
     if is_text(cells) and (unread := np.isinf(values)).any():
-        values[unread] = read_numbers(cells.filter(unread), other, settings.missing)
+        values[unread] = read_numbers(cells.filter(unread), other, settings.missing_in(name))
     return values
 
 

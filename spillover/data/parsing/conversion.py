@@ -114,21 +114,19 @@ class Converter:
         return None
 
     def _read(self, part: Part, name: str, kind: Type) -> pa.Array | np.ndarray:
-        cells = part.column(name)
+        cells, missing = part.column(name), self.settings.missing_in(name)
         if kind == "date":
             return self._dates(part, name)
         if kind == "status":
             return self._booked(part)
         if kind in ("id", "category"):
-            text = read_text(cells, self.settings.missing)
+            text = read_text(cells, missing)
             self._fault(part, name, "rounded_id", matches_marks(text, r"^\d([.,]\d+)?[eE]\+\d+$"))
             return text
         if kind == "outcome":
             values = each_distinct(as_text(cells), self._outcome, pa.float64()).to_numpy(False, writable=True)
         else:
-            values = numbers.read_numbers(
-                cells, self._decimal(part, name), self.settings.missing, kind == "yes_no"
-            )
+            values = numbers.read_numbers(cells, self._decimal(part, name), missing, kind == "yes_no")
         self._fault(part, name, "unknown_outcome" if kind == "outcome" else "not_a_number", np.isinf(values))
         values[np.isinf(values)] = np.nan
         return values
@@ -155,12 +153,14 @@ class Converter:
 
     def _dates(self, part: Part, name: str) -> np.ndarray:
         cells, order = part.column(name), self._proved("date", part.file, name)
-        days = dates.read_dates(cells, order or dates.DAY_FIRST, self.settings)
+        missing = self.settings.missing_in(name)
+        days = dates.read_dates(cells, order or dates.DAY_FIRST, self.settings, missing)
         if dates.year_may_lead(cells, self.settings):
             self._fault(part, name, "ambiguous_date", ~np.isnat(days))
         elif order in (None, "conflict") and is_text(cells) and matches(cells, r"^\s*\d\d?[-/ ]+\d").any():
             days, other = (
-                dates.read_dates(cells, o, self.settings) for o in (dates.DAY_FIRST, dates.MONTH_FIRST)
+                dates.read_dates(cells, o, self.settings, missing)
+                for o in (dates.DAY_FIRST, dates.MONTH_FIRST)
             )
             self._fault(part, name, "ambiguous_date", (days != other) & ~np.isnat(days))
         if name in ("end_date", "cure_date"):
@@ -176,7 +176,7 @@ class Converter:
         for words, value in ((self.target.bad, 1.0), (self.target.good, 0.0)):
             if word in map(squashed, words):
                 return value
-        if is_missing(cell, self.settings.missing):
+        if is_missing(cell, self.settings.missing_in("default")):
             return np.nan
         value = numbers.parse_number(cell.replace(",", "."), yes_no=True)
         # Where the lender has named codes, 1 may well be the good one.
@@ -193,7 +193,8 @@ class Converter:
 
     def _finding(self, name: str, rule: str, rows: pd.DataFrame) -> Finding:
         words = sorted({cell.strip()[:40] for cell in rows["value"].unique()[:1000]})[:5]
-        blank = setting("missing", [*self.settings.missing, *words], self.table)
+        listed = self.settings.missing_by_column
+        blank = setting("missing", listed | {name: (*listed.get(name, ()), *words)}, self.table)
         under = f"under [tables.{self.table}]"
         problem, remedy = {
             "not_a_number": (

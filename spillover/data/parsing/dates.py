@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -30,9 +31,11 @@ _PARTS = re.compile(
 )
 
 
-def parse_date(cell: str, order: str = DAY_FIRST, settings: TableSettings | None = None) -> date | None:
+def parse_date(
+    cell: str, order: str = DAY_FIRST, settings: TableSettings | None = None, missing: Collection[str] = ()
+) -> date | None:
     """The day as it is written, or in the table's time zone: None if blank, `UNREADABLE` if it is no day."""
-    if is_missing(cell, settings.missing if settings else ()):
+    if is_missing(cell, missing):
         return None
     text = unicodedata.normalize("NFKC", cell).strip()
     layout, zone = (settings.date_format, settings.timezone) if settings else (None, None)
@@ -74,14 +77,16 @@ def _day(text: str, order: str) -> date:
     return date(century + int(year), _MONTH[month] if month.isalpha() else int(month), int(day))
 
 
-def read_dates(cells: pa.Array, order: str, settings: TableSettings) -> np.ndarray:
+def read_dates(
+    cells: pa.Array, order: str, settings: TableSettings, missing: Collection[str] = ()
+) -> np.ndarray:
     """`parse_date` for a column, as `datetime64[D]`."""
     if pa.types.is_timestamp(cells.type):
         if cells.type.tz and settings.timezone:
             cells = cells.cast(pa.timestamp(cells.type.unit, settings.timezone))
         cells = pc.local_timestamp(cells).cast(pa.date32(), safe=False)
     spelled = _spelled(cells, settings) if is_text(cells) else cells
-    days = each_distinct(spelled, lambda cell: parse_date(cell, order, settings), pa.date32())
+    days = each_distinct(spelled, lambda cell: parse_date(cell, order, settings, missing), pa.date32())
     return days.to_numpy(zero_copy_only=False, writable=True)
 
 

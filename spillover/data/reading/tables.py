@@ -9,7 +9,7 @@ import pyarrow as pa
 from spillover.core.contracts import CONTRACTS, Type, column_name, nearest
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.tables import EVERY_COLUMN, TableSettings
 from spillover.data import limits
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, setting
@@ -113,9 +113,12 @@ def _settings_faults(
     """A misspelt name would let in the very column that it was meant to keep out."""
     ours = set(CONTRACTS[name].columns) | names_of(settings.columns.values())
     dropped = set(previous.schema.of(name).ignored) if previous else set()
-    for key in ("ignore", "protected", "categorical", "numeric", "groups", "allow"):
-        for column in sorted(names_of(getattr(settings, key)) - headers - ours):
-            guess = nearest(column, headers - names_of(getattr(settings, key)), 0.75)
+    keys = ("ignore", "protected", "categorical", "numeric", "groups", "allow")
+    listed = {key: names_of(getattr(settings, key)) for key in keys}
+    listed["missing"] = names_of(settings.missing_by_column) - {EVERY_COLUMN}
+    for key, names in listed.items():
+        for column in sorted(names - headers - ours):
+            guess = nearest(column, headers - names, 0.75)
             yield Finding(
                 name,
                 "unknown_column",
@@ -149,7 +152,7 @@ def _own_types(
                 Finding(name, "not_a_feature", problem, "Rename it to use it.", column, stops=False)
             )
         elif column in earlier:
-            yes_no = earlier[column] == "number" and is_yes_no(pieces, settings)
+            yes_no = earlier[column] == "number" and is_yes_no(column, pieces, settings)
             types[column] = "yes_no" if yes_no else earlier[column]
         else:
             screen = column not in names_of((*settings.allow, *settings.protected))
