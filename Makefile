@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: setup demo test lint
+.PHONY: setup demo lint check test system
 
 setup: .venv/installed
 
@@ -17,8 +18,15 @@ demo: setup
 	$(BIN)/spillover demo
 	@echo "To have \`spillover\` in this shell: . $(BIN)/activate"
 
+# The tiers of tests are described in docs/architecture.md.
+check: lint
+	$(PYTEST) -m "not integration and not system"
+
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not system"
+
+system: setup
+	$(PYTEST) -m system
 
 lint: setup
 	$(BIN)/ruff check .

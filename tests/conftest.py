@@ -1,5 +1,4 @@
 import os
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -7,6 +6,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import spillover  # noqa: F401  (switches telemetry off before any library loads)
+from tests.support import tiers
 
 # Test workers share the cores, and spinning threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -18,8 +18,31 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks each test with the tier that its fixtures need, before `-m` selects."""
+    for item in items:
+        if (tier := tiers.tier_of(item)) != "unit":
+            item.add_marker(tier)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    tiers.current = tiers.tier_of(item)
+
+
 @pytest.fixture(scope="session")
-def real_books():
+def integration_tier():
+    """A fixture that trains asks for this one, which moves all its tests out of the unit tier."""
+
+
+@pytest.fixture(scope="session")
+def system_tier():
+    """A fixture that starts a server or another program asks for this one, which moves its tests too."""
+
+
+@pytest.fixture(scope="session")
+def real_books(integration_tier):
     """The folder of real books, which are not in the repository."""
     folder = Path(os.environ.get("SPILLOVER_BOOKS", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
@@ -27,35 +50,53 @@ def real_books():
     return folder
 
 
-def trained_once(tmp_path_factory, name, write, as_of, model):
-    """A project that is built once for all workers. Change only a copy."""
+@pytest.fixture(scope="session")
+def shared_project(tmp_path_factory, integration_tier):
+    """`shared_project(name, build)` calls `build(folder)` once for all workers. Change only a copy."""
     from spillover.core.project import Project
-    from spillover.flows import monthly
 
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base) / name
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            write(folder)
-            monthly.retrain(Project.open(folder), as_of, [model])
-    return Project.open(folder)
+    base = base.parent if os.environ.get("PYTEST_XDIST_WORKER") else base
+
+    def share(name, build):
+        folder, built = base / name, base / f"{name}.built"
+        with FileLock(base / f"{name}.lock"):
+            if not built.exists():
+                assert not folder.exists(), f"an earlier test failed to build the project `{name}`"
+                build(folder)
+                built.touch()
+        return Project.open(folder)
+
+    return share
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
+def trained(shared_project):
     """A small simulated project whose champion is a `blend`."""
+    from spillover.core.project import Project
+    from spillover.flows import monthly
     from spillover.simulation import write_project
     from tests.support import AS_OF, LENDER
 
-    return trained_once(tmp_path_factory, "trained", partial(write_project, LENDER), AS_OF, "blend")
+    def build(folder):
+        write_project(LENDER, folder)
+        monthly.retrain(Project.open(folder), AS_OF, ["blend"])
+
+    return shared_project("trained", build)
 
 
 @pytest.fixture(scope="session")
-def bank(tmp_path_factory):
-    """A simulated bank with the firms of `tests.bank.cases`, whose champion is an `xgboost-graph`."""
-    from tests.bank import cases
+def bank(shared_project):
+    """A simulated bank with the firms of `tests.support.bank`, whose champion is an `xgboost-graph`."""
+    from spillover.core.project import Project
+    from spillover.flows import monthly
+    from tests.support.bank import AS_OF, write_bank
 
-    return trained_once(tmp_path_factory, "bank", cases.write_bank, cases.AS_OF, "xgboost-graph")
+    def build(folder):
+        write_bank(folder)
+        monthly.retrain(Project.open(folder), AS_OF, ["xgboost-graph"])
+
+    return shared_project("bank", build)
 
 
 @pytest.fixture
@@ -64,3 +105,11 @@ def project(trained, tmp_path):
     from tests.support import copy_project
 
     return copy_project(trained, tmp_path / "project")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty project, into which a test writes a small lender's files."""
+    from tests.data.lender import Folder
+
+    return Folder(tmp_path)

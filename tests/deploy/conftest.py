@@ -4,7 +4,8 @@ import subprocess
 import pytest
 import yaml
 
-from tests.deploy.tools import ROOT, compose_config, program
+from tests.deploy.stack import ROOT, compose_config
+from tests.support.processes import program
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def deploy(tmp_path):
 
 
 @pytest.fixture
-def make_secrets(deploy):
+def make_secrets(deploy, system_tier):
     """Adds a user, and gives the last word printed, which is a new user's password."""
     program("openssl")
 

@@ -12,7 +12,8 @@ import yaml
 
 from spillover.cli.main import app
 from spillover.core.telemetry import SWITCHES
-from tests.deploy.tools import ROOT, compose_config, program
+from tests.deploy.stack import ROOT, compose_config
+from tests.support.processes import program
 
 DOCKERFILE = (ROOT / "deploy" / "Dockerfile").read_text()
 
@@ -41,6 +42,7 @@ def test_secrets_are_private_distinct_and_kept(deploy, make_secrets):
     assert len(set(values)) == len(values) == 6
 
 
+@pytest.mark.system
 def test_compose_has_no_default_password(deploy):
     done = compose_config(deploy)
     assert done.returncode and "run deploy/make-secrets" in done.stderr

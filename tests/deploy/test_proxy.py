@@ -3,10 +3,14 @@
 import re
 import sys
 
-from tests.deploy.tools import answers, free_ports, program, proxy, running, wait_for
+import pytest
+
+from tests.deploy.stack import proxy
 from tests.support import SPILLOVER
+from tests.support.processes import answers, free_ports, program, running, wait_for
 
 
+@pytest.mark.system
 def test_the_dashboards_need_a_password_and_cannot_be_changed(deploy, make_secrets, project):
     program("nginx")
     make_secrets("first")

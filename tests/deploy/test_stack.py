@@ -14,10 +14,10 @@ import pytest
 
 from spillover.core.project import Project
 from spillover.simulation import write_project
-from tests.deploy.tools import free_ports, on_loopback, proxy, running, wait_for
-from tests.services.servers import program
-from tests.serving.tools import applications, as_json
+from tests.deploy.stack import on_loopback, proxy
 from tests.support import AS_OF, LENDER
+from tests.support.processes import free_ports, program, running, wait_for
+from tests.support.scoring import applications, as_json
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("SPILLOVER_TEST_STACK"), reason="takes minutes: set SPILLOVER_TEST_STACK=1"
@@ -43,6 +43,7 @@ def start_postgres(stack, deploy, service, port):
     )
 
 
+@pytest.mark.system
 def test_the_stack_trains_on_schedule_scores_and_shows_it(deploy, services, make_secrets, monkeypatch):
     ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
     ports[8401] = ports[8400] + 1

@@ -19,8 +19,8 @@ from spillover.flows import monthly
 from spillover.flows.monitoring import monitor
 from spillover.monitoring import months
 from spillover.monitoring.drift import workspace
-from tests.browser import open_page
 from tests.support import AS_OF, LENDER, SPILLOVER, copy_project, spillover
+from tests.support.browser import open_page
 
 QUIET = LENDER.first_day(LENDER.months - 4).item()
 HOSTILE = "</script><img src=x onerror=alert(1)>![a](b)"
@@ -59,6 +59,7 @@ def test_repeating_a_month_duplicates_nothing(watched, trained):
     assert Ledger(project).entries() == Ledger(trained).entries()
 
 
+@pytest.mark.system
 def test_evidently_and_the_alerts_agree_on_every_column(watched):
     for result in watched[1][:2]:
         with open_page(result["evidently_report"]) as page:
@@ -71,6 +72,7 @@ def test_evidently_and_the_alerts_agree_on_every_column(watched):
         assert drifted == {column for kind, column in raised(result) if kind.endswith("_drift")}
 
 
+@pytest.mark.system
 def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
     """No refresh, no payments, two columns gone (the settings name one), and markup for a product."""
 
@@ -124,6 +126,7 @@ def test_files_that_lost_their_ids_or_dates_are_refused(project, column):
     assert months.stored(project) == []
 
 
+@pytest.mark.system
 def test_a_book_without_dates_has_a_clear_status(tmp_path):
     rows = pd.DataFrame({"x": range(400)})
     rows.assign(default=((rows["x"] > 250) ^ (rows["x"] % 5 == 0)).astype(int)).to_csv(
@@ -158,6 +161,7 @@ def test_real_books(real_books, tmp_path, name, trained_on, as_of, month, status
     assert Path(result["evidently_report"]).exists()
 
 
+@pytest.mark.system
 def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
     command = [SPILLOVER, "ui", "--project", watched[0].root, "--port", "0", "--json"]
     with (

@@ -10,8 +10,8 @@ from spillover.models.registry.tracking import Tracking
 from spillover.models.registry.versions import Registry
 from spillover.models.training import comparison
 from spillover.models.training.intervals import best_cutoff, interval, resampled
-from tests.browser import open_page
 from tests.support import AS_OF
+from tests.support.browser import open_page
 
 
 @pytest.fixture
@@ -47,6 +47,7 @@ def test_more_loans_of_the_same_firms_do_not_narrow_an_interval(scored):
     assert once[1] < once[0] < once[2]
 
 
+@pytest.mark.system
 def test_compare_resumes_registers_nothing_and_loses_its_lift_when_shuffled(project, monkeypatch):
     before, fitted, fit = Ledger(project).entries(), [], comparison.fit_bundle
 

@@ -8,8 +8,8 @@ from spillover.core.files import checksum
 from spillover.flows import monthly
 from spillover.monitoring.pages.stress import publish
 from spillover.monitoring.stress import run_stress
-from tests.browser import open_page
 from tests.support import AS_OF, spillover
+from tests.support.browser import open_page
 
 
 def table(project, name):
@@ -59,6 +59,7 @@ def test_exposure_is_the_share_of_a_firms_receipts(trained, customer):
     assert customer not in borrowers.index
 
 
+@pytest.mark.system
 def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
     def stored():
         return {

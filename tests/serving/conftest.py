@@ -1,8 +1,8 @@
 import pytest
 
 from spillover.flows import monthly
-from tests.serving.tools import ONLINE_DAY, applications, as_json, in_process
 from tests.support import AS_OF, copy_project
+from tests.support.scoring import ONLINE_DAY, applications, as_json, in_process
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,8 @@ import pytest
 from spillover.core.errors import InputError
 from spillover.serving import files
 from spillover.serving.files import score_file
-from tests.serving.tools import applications, scored
 from tests.support import spillover
+from tests.support.scoring import applications, scored
 
 COLUMNS = ["application_id", "pd", "grade", "model_version", "reason_1", "reason_2", "reason_3", "reason_4"]
 

@@ -13,8 +13,8 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows import monthly
 from spillover.models.registry.versions import Registry
 from spillover.serving.files import score_file
-from tests.serving.tools import ONLINE_DAY, applications, as_json, in_process, post, scored
 from tests.support import LENDER, copy_project
+from tests.support.scoring import ONLINE_DAY, applications, as_json, in_process, post, scored
 
 BEFORE_THE_BOOK, PAST_THE_BOOK = "2017-03-09", "2031-05-20"
 
@@ -31,7 +31,7 @@ def pds(answer):
 
 
 @pytest.fixture(scope="module", params=["trained", "bank"])
-def either(request, tmp_path_factory):
+def either(request, tmp_path_factory, integration_tier):
     """A copy of the tidy project or of the bank's, and a client of its endpoint."""
     project = copy_project(
         request.getfixturevalue(request.param), tmp_path_factory.mktemp("either") / "project"

@@ -20,8 +20,9 @@ from spillover.core.project import Project
 from spillover.features.store.feature_version import shared_folder
 from spillover.flows.runtime import failures
 from spillover.flows.steps import audit
-from tests.deploy.tools import answers, free_ports, running, wait_for, webhook
 from tests.support import AS_OF, SPILLOVER, copy_project, spillover
+from tests.support.processes import answers, free_ports, running, wait_for
+from tests.support.webhook import webhook
 
 LOGIN = "someone:only-for-this-test"
 QUICK = {"PREFECT_WORKER_QUERY_SECONDS": "1", "NO_PROXY": "127.0.0.1"}
@@ -76,7 +77,7 @@ class Server:
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(tmp_path_factory, system_tier):
     """A Prefect server, as a user would start their own."""
     home, (port,) = tmp_path_factory.mktemp("prefect"), free_ports(1)
     command = [Path(sys.executable).with_name("prefect"), "server", "start", "--no-ui"]
@@ -225,6 +226,7 @@ def test_any_process_worker_retries_a_fault_but_not_bad_input_and_reports_both(s
     assert [body["flow"] for body in hook.bodies] == ["retrain", "refresh"]
 
 
+@pytest.mark.system
 def test_it_runs_alone_beside_the_users_own_code_and_leaves_nothing_behind(project):
     project = configure(project, 'refresh = "* * * * *"\nmonitor = false\nretrain = false')
     (project.root / "features").mkdir()

@@ -21,9 +21,9 @@ from spillover.monitoring.pages.home import write_home_page
 from spillover.monitoring.reference import Reference
 from spillover.monitoring.validation.rows import stored_rows
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, read_decisions
-from tests.browser import open_page
-from tests.serving import tools
-from tests.support import AS_OF, copy_project, spillover
+from tests.support import AS_OF, copy_project, scoring, spillover
+from tests.support.browser import open_page
+from tests.support.processes import eventually
 
 
 def with_settings(project, text):
@@ -115,6 +115,7 @@ def test_rollbacks_walk_back_and_mlflow_follows(rivals):
     assert aliases(rivals) == {"champion": "1"}
 
 
+@pytest.mark.system
 def test_a_verdict_against_a_replaced_champion_is_reached_again(rivals):
     promoting.promote(rivals, "2", "Ben")
     assert [version["gate"]["stale"] for version in audit.status(rivals)["versions"]] == [True, False, True]
@@ -265,11 +266,11 @@ def test_status_loads_no_heavy_library(contested):
 
 def test_the_gate_shows_what_the_challenger_did_in_shadow(rivals):
     assert promoting.preview(rivals, "3")["shadow"] is None
-    rows = tools.applications(rivals).tail(30).drop(columns="default_date").assign(date=tools.ONLINE_DAY)
-    with tools.in_process(rivals) as client:
-        tools.post(client, tools.as_json(rows.head(5).assign(amount=1)))
-        pds = [score["pd"] for score in tools.post(client, tools.as_json(rows))["scores"]]
-        tools.eventually(lambda: read_decisions(rivals, AS_OF, date.max)["challenger_pd"].notna().all())
+    rows = scoring.applications(rivals).tail(30).drop(columns="default_date").assign(date=scoring.ONLINE_DAY)
+    with scoring.in_process(rivals) as client:
+        scoring.post(client, scoring.as_json(rows.head(5).assign(amount=1)))
+        pds = [score["pd"] for score in scoring.post(client, scoring.as_json(rows))["scores"]]
+        eventually(lambda: read_decisions(rivals, AS_OF, date.max)["challenger_pd"].notna().all())
     shadow = promoting.preview(rivals, "3")["shadow"]
     assert (shadow["scored"], shadow["unscored"], shadow["now_accepted"]) == (30, 0, 0)
     assert shadow["mean_pd"]["champion"] == pytest.approx(np.mean(pds))

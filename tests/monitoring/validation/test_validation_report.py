@@ -12,8 +12,8 @@ from spillover.flows import monthly
 from spillover.models.registry.versions import Registry
 from spillover.monitoring.validation import performance
 from spillover.monitoring.validation.rows import export
-from tests.browser import open_page
 from tests.support import AS_OF, copy_project, spillover
+from tests.support.browser import open_page
 
 # Pixels between the default margins.
 A4 = 718
@@ -34,7 +34,7 @@ def read(path):
 
 
 @pytest.fixture(scope="module")
-def reported(trained, tmp_path_factory):
+def reported(trained, tmp_path_factory, system_tier):
     project = copy_project(trained, tmp_path_factory.mktemp("reported") / "project")
     result = monthly.retrain(project, AS_OF, ["scorecard", "xgboost", "xgboost-graph"])
     files = spillover("export-rows", "2", "--json", "--project", project.root)
@@ -106,6 +106,7 @@ def test_overlap_is_measured_against_the_start_of_the_test_window():
     assert [found["share"] for found in performance.overlaps(rows, 6)] == [0, 0]
 
 
+@pytest.mark.system
 def test_a_book_with_no_dates_ids_or_network(tmp_path):
     rng = np.random.default_rng(0)
     group = rng.choice(["=1+1", "other"], 1600)

@@ -13,7 +13,7 @@ from spillover.serving.decision_log.decisions import read_decisions
 from spillover.serving.endpoint import answers
 from spillover.serving.endpoint.access import API_TOKEN, EXPLAIN_TOKEN, Access
 from spillover.serving.limits import Refusal
-from tests.serving.tools import client_of, in_process, post, scored
+from tests.support.scoring import client_of, in_process, post, scored
 
 
 def codes(score):

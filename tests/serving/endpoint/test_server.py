@@ -15,8 +15,9 @@ import psutil
 import pytest
 
 from spillover.serving.decision_log.decisions import read_decisions
-from tests.serving.tools import Server, eventually, make_current, post, scored, served
 from tests.support import copy_project, spillover
+from tests.support.processes import eventually
+from tests.support.scoring import Server, make_current, post, scored, served
 
 BIN = Path(sys.executable).parent
 TOKEN = "a secret for this test"
@@ -24,7 +25,7 @@ SIGNED = {"headers": {"Authorization": f"Bearer {TOKEN}"}}
 
 
 @pytest.fixture(scope="module")
-def server(trained, tmp_path_factory):
+def server(trained, tmp_path_factory, system_tier):
     project = copy_project(trained, tmp_path_factory.mktemp("server") / "project")
     (project.root / "features").mkdir()
     for mine in ("models.py", "service.py", "features/__init__.py"):
@@ -73,6 +74,7 @@ def test_a_start_that_cannot_work_says_why(server, trained):
     assert "--port" in spillover("serve", "--port", taken, "--project", trained.root, status=2).stderr
 
 
+@pytest.mark.system
 def test_load_through_a_promotion_a_rollback_and_a_kill_loses_no_decision(contested, new, tmp_path):
     expected = {v: scored(contested, pd.DataFrame(new), tmp_path, version=v)["pd"] for v in ("1", "2")}
     answers, killed = [], []

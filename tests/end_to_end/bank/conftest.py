@@ -1,9 +1,9 @@
 import pytest
 
 from spillover.flows import monthly
-from tests.bank.cases import AS_OF
-from tests.serving.tools import in_process
 from tests.support import copy_project
+from tests.support.bank import AS_OF
+from tests.support.scoring import in_process
 
 
 @pytest.fixture(scope="session")

@@ -17,9 +17,10 @@ from spillover.models.registry.versions import Registry
 from spillover.models.training.comparison import studies_folder
 from spillover.serving.decision_log.decisions import feature_versions_in_use, log_path, read_decisions
 from spillover.serving.decision_log.replay import replay
-from tests.late_payments import refresh_with_a_late_payment
-from tests.serving.tools import ONLINE_DAY, eventually, in_process, make_current, post, scored
 from tests.support import AS_OF, spillover
+from tests.support.late_payments import refresh_with_a_late_payment
+from tests.support.processes import eventually
+from tests.support.scoring import ONLINE_DAY, in_process, make_current, post, scored
 
 EVER = date(1900, 1, 1), date(2200, 1, 1)
 

@@ -16,13 +16,12 @@ from spillover.flows import monthly, studies
 from spillover.flows.runtime import cluster, cluster_jobs
 from spillover.models.registry.versions import Registry
 from spillover.models.training import candidates, comparison, tuning
-from tests.services import servers
-from tests.serving.tools import eventually
-from tests.support import AS_OF, copy_project, spillover
+from tests.support import AS_OF, copy_project, servers, spillover
+from tests.support.processes import eventually
 
 
 @pytest.fixture(scope="module")
-def ray_cluster():
+def ray_cluster(system_tier):
     with pytest.MonkeyPatch.context() as patch, servers.ray_cluster() as running:
         for name, value in servers.RAY_SWITCHES.items():
             patch.setenv(name, value)

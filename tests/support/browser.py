@@ -1,12 +1,11 @@
 """Opens pages in a real browser that can reach nothing beyond this machine."""
 
 import re
-import shutil
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pytest
+from tests.support.processes import program
 
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 # Whatever slips past the routes below, such as the browser's own traffic, finds no host.
@@ -19,12 +18,9 @@ def open_page(url_or_path, width=1200, height=900):
 
     Leaving the block fails on any outside request, console error, uncaught exception or dialog.
     """
+    chromium = program("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
 
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        pytest.skip("Chromium is not on PATH")
     url = str(url_or_path)
     if not re.match(r"\w+://", url):
         url = Path(url).resolve().as_uri()
@@ -47,7 +43,7 @@ def open_page(url_or_path, width=1200, height=900):
         dialog.dismiss()
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=[NO_DNS])
+        browser = playwright.chromium.launch(executable_path=chromium, args=[NO_DNS])
         try:
             context = browser.new_context(
                 viewport={"width": width, "height": height}, service_workers="block"

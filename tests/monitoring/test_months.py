@@ -26,14 +26,14 @@ from spillover.monitoring.pages.month import write_month_page
 from spillover.monitoring.reference import Reference
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, log_path
 from spillover.simulation import Scenario, write_project
-from tests.browser import open_page
+from tests.support.browser import open_page
 
 LENDER = Scenario(firms=3000, months=46, seed=3, downturn_month=None)
 TRAINED = 28
 
 
 @pytest.fixture(scope="module")
-def context_of(tmp_path_factory):
+def context_of(tmp_path_factory, integration_tier):
     """Gives the view as of a month's start, with some of the book's tables replaced."""
     folder = tmp_path_factory.mktemp("quiet")
     write_project(LENDER, folder, parquet=True)
@@ -151,6 +151,7 @@ def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(c
 
 
 @pytest.mark.parametrize("kept", [0, 20])
+@pytest.mark.system
 def test_a_thin_month_is_never_green(context_of, tmp_path, kept):
     rows = context_of().book.applications
     context = context_of(applications=rows.drop(context_of().rows[kept:]).reset_index(drop=True))
@@ -189,6 +190,7 @@ def test_later_rows_and_outcomes_change_no_earlier_month(context_of):
     assert months.measure(earlier) == months.measure(context_of(40, **earlier.book.tables))
 
 
+@pytest.mark.system
 def test_logged_requests_that_differ_from_the_book_are_caught(context_of):
     context = context_of()
     assert check_requests(context).status == "insufficient_data"

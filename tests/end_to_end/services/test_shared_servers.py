@@ -20,19 +20,11 @@ from spillover.models.registry.tracking import Tracking
 from spillover.models.registry.versions import Registry
 from spillover.serving.decision_log.decisions import DecisionLog, Exchange, read_decisions
 from spillover.serving.decision_log.replay import replay
-from tests.late_payments import refresh_with_a_late_payment
-from tests.services.servers import PASSWORD, free_port
-from tests.serving.tools import (
-    ONLINE_DAY,
-    applications,
-    as_json,
-    eventually,
-    in_process,
-    make_current,
-    post,
-    served,
-)
 from tests.support import AS_OF, SPILLOVER, copy_project, spillover
+from tests.support.late_payments import refresh_with_a_late_payment
+from tests.support.processes import eventually, free_port
+from tests.support.scoring import ONLINE_DAY, applications, as_json, in_process, make_current, post, served
+from tests.support.servers import PASSWORD
 
 EVER = date(1900, 1, 1), date(2200, 1, 1)
 

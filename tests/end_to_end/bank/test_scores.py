@@ -20,20 +20,20 @@ from spillover.monitoring.pages.stress import publish
 from spillover.monitoring.stress import run_stress
 from spillover.serving import files
 from spillover.serving.scorer import Scorer
-from tests.bank.cases import AS_OF, LENDER, asking, owner, read
-from tests.serving.tools import as_json, post, scored
 from tests.support import copy_project
+from tests.support.bank import AS_OF, LENDER, asking, owner, read
+from tests.support.scoring import as_json, post, scored
 
 STATIC = "may flatter the model"
 
 
 @pytest.fixture(scope="module")
 def used(bank):
-    return spillover.Scenario(bank.root).predictions().set_index("application_id")
+    return spillover.Lender(bank.root).predictions().set_index("application_id")
 
 
 def features(project, *rows):
-    return spillover.Scenario(project.root).features(pd.DataFrame(rows))
+    return spillover.Lender(project.root).features(pd.DataFrame(rows))
 
 
 def codes(score):
@@ -163,7 +163,7 @@ def test_an_undated_register_is_used_only_when_asked_for_and_every_report_says_s
     links.drop(columns="date").to_csv(project.root / "links.csv", index=False)
     latest = read(bank.root, "firms").drop_duplicates("firm_id", keep="last")
     latest.drop(columns="date").to_csv(project.root / "firms.csv", index=False)
-    path, lender = project.root / "spillover.toml", spillover.Scenario(project.root)
+    path, lender = project.root / "spillover.toml", spillover.Lender(project.root)
     with pytest.raises(InputError, match="static"):
         lender.retrain(AS_OF, ["logistic"])
 

@@ -2,23 +2,23 @@ import pytest
 
 from spillover.core.project import Project
 from spillover.core.settings.services import VARIABLES
-from tests.services import servers
+from tests.support import servers
 
 
 @pytest.fixture(scope="module")
-def postgres():
+def postgres(system_tier):
     with servers.postgres() as server:
         yield server
 
 
 @pytest.fixture(scope="module")
-def redis():
+def redis(system_tier):
     with servers.redis() as server:
         yield server
 
 
 @pytest.fixture(scope="module")
-def mlflow():
+def mlflow(system_tier):
     with servers.mlflow() as server:
         yield server
 

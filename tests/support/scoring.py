@@ -5,7 +5,6 @@ import os
 import subprocess
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from time import monotonic, sleep
 
 import httpx
 import pandas as pd
@@ -17,6 +16,7 @@ from spillover.serving.endpoint.routes import AccessMiddleware, routes
 from spillover.serving.endpoint.runtime import Runtime
 from spillover.serving.files import score_file
 from tests.support import AS_OF, SPILLOVER
+from tests.support.tiers import require_system_tier
 
 ONLINE_DAY = AS_OF.replace(day=14).isoformat()
 
@@ -49,14 +49,6 @@ def make_current(project, **changes):
     ledger.append(Entry("promote", "a test", replace(ledger.state(), **changes)))
 
 
-def eventually(check, seconds=60):
-    deadline = monotonic() + seconds
-    while not (found := check()):
-        assert monotonic() < deadline, "it never happened"
-        sleep(0.05)
-    return found
-
-
 def client_of(runtime, address="127.0.0.1"):
     """Calls the routes inside this process, as if they were reached at `address`."""
     client = TestClient(AccessMiddleware(routes, lambda: runtime), base_url=f"http://{address}")
@@ -82,6 +74,7 @@ class Server:
 @contextmanager
 def served(project, **environment):
     """The real command, run in the project's folder."""
+    require_system_tier("a server")
     command = [SPILLOVER, "serve", "--port", "0", "--json"]
     with subprocess.Popen(
         command, cwd=project.root, env=os.environ | environment, stdout=subprocess.PIPE

@@ -5,7 +5,7 @@ import pytest
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.monitoring import webhook
-from tests.deploy import tools
+from tests.support.webhook import webhook as mock_webhook
 
 ALERT = {"kind": "new_category", "column": "product", "value": 0.3, "message": "New: <!channel>"}
 MONTH = {"month": "2021-12", "status": "alert", "version": "1", "simulated": True, "warnings": []}
@@ -13,7 +13,7 @@ MONTH = {"month": "2021-12", "status": "alert", "version": "1", "simulated": Tru
 
 @pytest.fixture
 def receiver():
-    with tools.webhook() as server:
+    with mock_webhook() as server:
         yield server
 
 

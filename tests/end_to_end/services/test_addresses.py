@@ -10,8 +10,8 @@ from spillover.core.services import ServiceError
 from spillover.core.settings import Settings
 from spillover.flows import monthly
 from spillover.flows.runtime import cluster
-from tests.services.servers import free_port
 from tests.support import AS_OF
+from tests.support.processes import free_port
 
 
 def test_the_environment_overrides_the_file_and_no_dump_shows_a_password(project, use):

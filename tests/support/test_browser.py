@@ -1,8 +1,9 @@
 import pytest
 
-from tests.browser import open_page
+from tests.support.browser import open_page
 
 
+@pytest.mark.system
 def test_a_console_error_fails_the_page(tmp_path):
     path = tmp_path / "page.html"
     path.write_text("<h1>Hello</h1><script>console.error('broken')</script>")

@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,9 +12,8 @@ from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 import psutil
-import pytest
 
-from tests.serving.tools import eventually
+from tests.support.processes import eventually, free_port, program
 
 SECONDS = 300
 # Punctuation that Feast's own connection string for Redis could not hold.
@@ -29,19 +27,6 @@ RAY_SWITCHES = {
     # Other tests are using the machine's memory, and Ray would end its workers for it.
     "RAY_memory_monitor_refresh_ms": "0",
 }
-
-
-def program(name):
-    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
-    found = shutil.which(name) or (debian and str(debian[-1]))
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return found
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Server:

@@ -20,9 +20,9 @@ from spillover.models.training.dataset import LATER
 from spillover.monitoring import months
 from spillover.monitoring.stress import run_stress
 from spillover.monitoring.validation.rows import export
-from tests.bank.cases import AS_OF, asking, read
-from tests.serving.tools import in_process, post
 from tests.support import copy_project
+from tests.support.bank import AS_OF, asking, read
+from tests.support.scoring import in_process, post
 
 QUIET = date(2021, 5, 1)
 

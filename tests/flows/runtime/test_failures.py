@@ -10,8 +10,8 @@ from spillover.core.ledger import Entry, Ledger
 from spillover.core.project import Project
 from spillover.core.services import Tenancy
 from spillover.flows.runtime import failures
-from tests.deploy.tools import webhook
 from tests.support import AS_OF, spillover
+from tests.support.webhook import webhook
 
 
 def settle(folder, text):

@@ -13,9 +13,10 @@ from spillover.flows import monthly
 from spillover.serving import limits
 from spillover.serving.decision_log.decisions import read_decisions
 from spillover.serving.decision_log.replay import replay
-from tests.bank.cases import AS_OF, asking, owner
-from tests.serving.tools import eventually, in_process, post, scored
 from tests.support import copy_project
+from tests.support.bank import AS_OF, asking, owner
+from tests.support.processes import eventually
+from tests.support.scoring import in_process, post, scored
 
 GOOD = owner("MS-FAILED", "FRESH")
 
