@@ -84,7 +84,7 @@ def act_on_a_full_disk(folder, command, size):
 
 
 @pytest.fixture(scope="module")
-def child():
+def child(system_tier):
     """Runs a function of this file in a new process, forked from one that has done the slow imports."""
     context = multiprocessing.get_context("forkserver")
     heavy = [
@@ -235,7 +235,8 @@ def test_clean_frees_only_what_nothing_needs(project, child):
     deliver_a_month(project)
     for day in (10, 20):
         monthly.refresh(project, AS_OF.replace(day=day))
-    child(act_until, project.root, "retrain", "spillover.models.registry.tracking.Tracking.log_model")
+    stage = "spillover.models.registry.tracking.Tracking.log_model"
+    assert child(act_until, project.root, "retrain", stage) == -signal.SIGKILL
     monthly.refresh(project, NEXT_MONTH)
     before = visible(project)
 

@@ -36,6 +36,7 @@ def test_the_command_trains_every_default_model_from_a_folder_with_the_users_own
     assert (status["champion"], status["challenger"]) == ("1", "2")
 
 
+@pytest.mark.integration
 def test_a_faulty_book_exits_2_and_stores_nothing(tmp_path):
     write_project(LENDER, tmp_path / "lender")
     path = tmp_path / "lender" / "applications.csv"

@@ -12,6 +12,7 @@ from spillover.models.training import comparison
 from spillover.models.training.intervals import best_cutoff, interval, resampled
 from tests.support import AS_OF
 from tests.support.browser import open_page
+from tests.support.pages import page_text
 
 
 @pytest.fixture
@@ -47,7 +48,6 @@ def test_more_loans_of_the_same_firms_do_not_narrow_an_interval(scored):
     assert once[1] < once[0] < once[2]
 
 
-@pytest.mark.system
 def test_compare_resumes_registers_nothing_and_loses_its_lift_when_shuffled(project, monkeypatch):
     before, fitted, fit = Ledger(project).entries(), [], comparison.fit_bundle
 
@@ -67,7 +67,12 @@ def test_compare_resumes_registers_nothing_and_loses_its_lift_when_shuffled(proj
     assert table.loc["xgboost", "auc_difference_high"] == 0
     assert table.loc["xgboost-graph (shuffled)", "auc_difference_low"] < 0
     assert table.loc["xgboost-graph (shuffled)", "auc"] != table.loc["xgboost-graph", "auc"]
-    with open_page(result["report"]) as page:
+    assert "Attention by relation" in page_text(result["report"])
+
+
+@pytest.mark.system
+def test_the_comparison_page_works_in_a_browser(project):
+    with open_page(studies.compare(project, AS_OF, ["mixr"], ["graph"])["report"]) as page:
         assert "Attention by relation" in page.content()
 
 

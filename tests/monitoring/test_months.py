@@ -1,5 +1,6 @@
 """A lender with no downturn, trained once and then watched for a year and a half."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -150,21 +151,30 @@ def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(c
     assert raised(check_cohorts(context)) == {("calibration", None), ("auc_fall", None)}
 
 
-@pytest.mark.parametrize("kept", [0, 20])
-@pytest.mark.system
-def test_a_thin_month_is_never_green(context_of, tmp_path, kept):
+def thinned(context_of, kept):
+    """The last month, with only its first `kept` applications."""
     rows = context_of().book.applications
-    context = context_of(applications=rows.drop(context_of().rows[kept:]).reset_index(drop=True))
+    return context_of(applications=rows.drop(context_of().rows[kept:]).reset_index(drop=True))
+
+
+@pytest.mark.parametrize("kept", [0, 20])
+def test_a_thin_month_is_never_green(context_of, tmp_path, kept):
+    context = thinned(context_of, kept)
     month, evidently = months.measure(context), tmp_path / "drift.html"
     assert month["status"] != "ok"
     assert {month["checks"][name]["status"] for name in ("scores", "columns")} == {"insufficient_data"}
     workspace.publish(context.project, month, evidently)
     assert f"The month has {kept} applications" in write_month_page(context.project, month).read_text()
     assert evidently.exists() == bool(kept)
-    if kept:
-        with open_page(evidently) as page:
-            page.get_by_text("overdraft_use").first.wait_for()
-            assert "Dataset Drift" not in page.inner_text("body")
+
+
+@pytest.mark.system
+def test_evidently_shows_a_thin_months_columns_and_no_verdict(context_of, tmp_path):
+    context = thinned(context_of, 20)
+    workspace.publish(context.project, months.measure(context), tmp_path / "drift.html")
+    with open_page(tmp_path / "drift.html") as page:
+        page.get_by_text("overdraft_use").first.wait_for()
+        assert "Dataset Drift" not in page.inner_text("body")
 
 
 def test_a_full_disk_leaves_evidentlys_workspace_readable(context_of, tmp_path, monkeypatch):
@@ -190,10 +200,9 @@ def test_later_rows_and_outcomes_change_no_earlier_month(context_of):
     assert months.measure(earlier) == months.measure(context_of(40, **earlier.book.tables))
 
 
-@pytest.mark.system
-def test_logged_requests_that_differ_from_the_book_are_caught(context_of):
-    context = context_of()
-    assert check_requests(context).status == "insufficient_data"
+@contextmanager
+def differing_requests(context):
+    """Logs a request for each of the month's applications, every other one with 1,000 times its amount."""
     features = list(context.book.schema.of("applications").features)
     decisions = []
     for (at, row), score in zip(
@@ -208,12 +217,26 @@ def test_logged_requests_that_differ_from_the_book_are_caught(context_of):
     log = DecisionLog(context.project)
     try:
         log.append(Exchange(b"", b""), decisions)
-        check = check_requests(context)
-        with open_page(write_month_page(context.project, months.measure(context))) as page:
-            assert "Requests that differ from the book" in page.inner_text("body")
-            assert "Matrix weighted bandwidth" in page.inner_text("body")
+        yield
     finally:
         log.close()
         log_path(context.project).unlink()
+
+
+@pytest.mark.system
+def test_the_months_page_shows_differing_requests_and_migration(context_of):
+    context = context_of()
+    with differing_requests(context):
+        path = write_month_page(context.project, months.measure(context))
+    with open_page(path) as page:
+        assert "Requests that differ from the book" in page.inner_text("body")
+        assert "Matrix weighted bandwidth" in page.inner_text("body")
+
+
+def test_logged_requests_that_differ_from_the_book_are_caught(context_of):
+    context = context_of()
+    assert check_requests(context).status == "insufficient_data"
+    with differing_requests(context):
+        check = check_requests(context)
     assert raised(check) == {("request_mismatch", "amount")}
     assert check.alerts[0].value == pytest.approx(0.5, abs=0.01)

@@ -10,6 +10,7 @@ from spillover.monitoring.pages.stress import publish
 from spillover.monitoring.stress import run_stress
 from tests.support import AS_OF, spillover
 from tests.support.browser import open_page
+from tests.support.pages import page_text
 
 
 def table(project, name):
@@ -59,7 +60,6 @@ def test_exposure_is_the_share_of_a_firms_receipts(trained, customer):
     assert customer not in borrowers.index
 
 
-@pytest.mark.system
 def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
     def stored():
         return {
@@ -77,8 +77,13 @@ def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
         pd.read_csv(result["rows"]).query("neighbour")["change"].max()
     )
     assert (result["warning"] is None) == (result["neighbours"]["extra_defaults"] > 0)
+    assert "not a causal estimate" in page_text(result["report"])
+
+
+@pytest.mark.system
+def test_the_page_works_in_a_browser(project):
+    result = publish(project, run_stress(project, [], ["sector=retail"]), "retail")
     with open_page(result["report"]) as page:
-        assert "not a causal estimate" in page.inner_text("body")
         assert result["most_exposed"][0]["firm_id"] in page.inner_text("body")
         assert page.eval_on_selector("img", "picture => picture.naturalWidth") > 0
 

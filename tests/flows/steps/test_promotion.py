@@ -23,6 +23,7 @@ from spillover.monitoring.validation.rows import stored_rows
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, read_decisions
 from tests.support import AS_OF, copy_project, scoring, spillover
 from tests.support.browser import open_page
+from tests.support.pages import page_text
 from tests.support.processes import eventually
 
 
@@ -115,7 +116,6 @@ def test_rollbacks_walk_back_and_mlflow_follows(rivals):
     assert aliases(rivals) == {"champion": "1"}
 
 
-@pytest.mark.system
 def test_a_verdict_against_a_replaced_champion_is_reached_again(rivals):
     promoting.promote(rivals, "2", "Ben")
     assert [version["gate"]["stale"] for version in audit.status(rivals)["versions"]] == [True, False, True]
@@ -123,7 +123,13 @@ def test_a_verdict_against_a_replaced_champion_is_reached_again(rivals):
     assert (old["champion"], new["gate"]["champion"]) == ("1", "2")
     assert new["gate"]["rows"] == old["rows"]
     assert new["gate"]["auc"]["challenger"] == pytest.approx(old["auc"]["challenger"], abs=1e-6)
-    with open_page(new["report"]) as page:
+    assert "Against version 2" in page_text(new["report"])
+
+
+@pytest.mark.system
+def test_the_page_of_a_repeated_gate_works_in_a_browser(rivals):
+    promoting.promote(rivals, "2", "Ben")
+    with open_page(promoting.preview(rivals, "3")["report"]) as page:
         assert "Against version 2" in page.inner_text("body")
 
 

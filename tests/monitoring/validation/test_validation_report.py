@@ -14,6 +14,7 @@ from spillover.monitoring.validation import performance
 from spillover.monitoring.validation.rows import export
 from tests.support import AS_OF, copy_project, spillover
 from tests.support.browser import open_page
+from tests.support.pages import page_rows, page_text
 
 # Pixels between the default margins.
 A4 = 718
@@ -22,19 +23,19 @@ MARKUP = "<b>R&D</b>"
 
 def read(path):
     """The page's text, and the cells of its table rows by their first cell."""
+    return page_text(path), page_rows(path)
+
+
+def assert_it_draws_its_charts_and_prints_on_a4(path):
     with open_page(path) as page:
-        rows = page.eval_on_selector_all(
-            "tr", "rows => rows.map(r => [...r.cells].map(c => c.innerText.trim()))"
-        )
         assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 3
         page.emulate_media(media="print")
         page.set_viewport_size({"width": A4, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= A4
-        return page.inner_text("body"), {cells[0]: cells[1:] for cells in rows}
 
 
 @pytest.fixture(scope="module")
-def reported(trained, tmp_path_factory, system_tier):
+def reported(trained, tmp_path_factory):
     project = copy_project(trained, tmp_path_factory.mktemp("reported") / "project")
     result = monthly.retrain(project, AS_OF, ["scorecard", "xgboost", "xgboost-graph"])
     files = spillover("export-rows", "2", "--json", "--project", project.root)
@@ -98,6 +99,11 @@ def test_the_page_covers_segments_fairness_contagion_and_points(reported):
         assert words in text
 
 
+@pytest.mark.system
+def test_the_page_works_in_a_browser(reported):
+    assert_it_draws_its_charts_and_prints_on_a4(reported[1]["report"])
+
+
 def test_overlap_is_measured_against_the_start_of_the_test_window():
     dates = pd.to_datetime(["2019-01-01", "2019-04-01", "2019-07-01", "2020-01-02"])
     rows = pd.DataFrame({"date": dates, "split": ["train", "train", "validation", "test"]})
@@ -106,8 +112,8 @@ def test_overlap_is_measured_against_the_start_of_the_test_window():
     assert [found["share"] for found in performance.overlaps(rows, 6)] == [0, 0]
 
 
-@pytest.mark.system
-def test_a_book_with_no_dates_ids_or_network(tmp_path):
+def write_undated_book(folder):
+    """Writes 1,200 loans and their settings, and gives those loans with 400 more."""
     rng = np.random.default_rng(0)
     group = rng.choice(["=1+1", "other"], 1600)
     risk = rng.normal(size=1600) + 2 * (group == "=1+1")
@@ -115,10 +121,25 @@ def test_a_book_with_no_dates_ids_or_network(tmp_path):
         {"risk": risk.round(4), "sector": rng.choice([MARKUP, "retail"], 1600), "origin": group}
     )
     book["default"] = (risk + rng.logistic(size=1600) > 2.5).astype(int)
-    book[:1200].to_csv(tmp_path / "loans.csv", index=False)
+    book[:1200].to_csv(folder / "loans.csv", index=False)
     settings = (
         '[tables.applications]\npath = "loans.csv"\nprotected = ["origin"]\n[promotion]\ncutoff = 0.3\n'
     )
+    (folder / "spillover.toml").write_text(settings)
+    return book
+
+
+@pytest.mark.system
+def test_the_page_of_an_undated_book_works_in_a_browser(tmp_path):
+    write_undated_book(tmp_path)
+    result = monthly.retrain(Project.open(tmp_path), date(2024, 1, 1), ["logistic"])
+    assert_it_draws_its_charts_and_prints_on_a4(result["report"])
+
+
+@pytest.mark.integration
+def test_a_book_with_no_dates_ids_or_network(tmp_path):
+    book = write_undated_book(tmp_path)
+    settings = (tmp_path / "spillover.toml").read_text()
     (tmp_path / "spillover.toml").write_text(f'{settings}[segments]\nsector = "sectr"')
     with pytest.raises(InputError, match="Did you mean `sector`"):
         monthly.retrain(Project.open(tmp_path), date(2024, 1, 1), ["logistic"])
