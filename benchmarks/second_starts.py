@@ -27,7 +27,7 @@ def declaring_a_failed_owner(lender):
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         truth = write_project(Scenario(bank=True), Path(folder)).truth.set_index("application_id")["true_pd"]
-        lender = spillover.Scenario(folder)
+        lender = spillover.Lender(folder)
         lender.retrain(AS_OF, ["blend"])
         loans = declaring_a_failed_owner(lender).query("date >= @FROM")
         windows = lender.predictions().set_index("application_id")["split"].reindex(loans["application_id"])
