@@ -4,6 +4,8 @@ The three servers are called in turns of a few requests, so that whatever else t
 """
 
 import json
+import os
+import secrets
 import subprocess
 import sys
 import time
@@ -25,6 +27,7 @@ CALLS = {"empty": 25, "spillover": 25, "plain": 3}
 # With how many applications each is called.
 ROUTES = [("/score", 100), ("/score", 1000), ("/explain", 1), ("/explain", 20)]
 ROUTES += [(route, 0) for route in ("/openapi.json", "/metrics", "/readyz")]
+TOKENS = {name: secrets.token_hex(24) for name in ("SPILLOVER_API_TOKEN", "SPILLOVER_EXPLAIN_TOKEN")}
 HEADER = [
     "Simulated book",
     "Empty, p50 / p99 ms",
@@ -36,7 +39,7 @@ HEADER = [
 
 @contextmanager
 def started(*command: object) -> Iterator[HTTPConnection]:
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | TOKENS) as server:
         try:
             yield HTTPConnection(json.loads(server.stdout.readline())["url"].removeprefix("http://"))
         finally:
@@ -45,8 +48,10 @@ def started(*command: object) -> Iterator[HTTPConnection]:
 
 def call(server: HTTPConnection, rows: list[dict], route: str = "/score") -> tuple[float, bytes]:
     body = json.dumps({"applications": rows}).encode() if rows else None
+    token = TOKENS["SPILLOVER_EXPLAIN_TOKEN" if route == "/explain" else "SPILLOVER_API_TOKEN"]
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
     began = time.perf_counter()
-    server.request("POST" if rows else "GET", route, body, {"Content-Type": "application/json"})
+    server.request("POST" if rows else "GET", route, body, headers)
     answer = server.getresponse()
     content = answer.read()
     took = time.perf_counter() - began

@@ -168,13 +168,16 @@ services:
   dashboards:
     <<: *project
     command: [spillover, ui, --port, "8400"]
+    environment:
+      <<: *services
+      SPILLOVER_UI_TOKEN: ${SPILLOVER_UI_TOKEN:?run deploy/make-secrets}
     network_mode: service:proxy
     depends_on:
       <<: *stores
       proxy: {condition: service_started, restart: true}
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/api/version', trust_env=False).raise_for_status()"]
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/healthz', trust_env=False).raise_for_status()"]
 
 volumes:
   postgres:

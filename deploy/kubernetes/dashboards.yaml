@@ -23,9 +23,12 @@ spec:
         - name: main
           image: spillover:0.1.0
           args: [spillover, ui, --port, "8400"]
+          env:
+            - name: SPILLOVER_UI_TOKEN
+              valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_UI_TOKEN}}
           startupProbe:
             exec: &health
-              command: [python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/api/version', trust_env=False).raise_for_status()"]
+              command: [python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/healthz', trust_env=False).raise_for_status()"]
             timeoutSeconds: 10
             failureThreshold: 60
           readinessProbe: {exec: *health, periodSeconds: 30, timeoutSeconds: 10}

@@ -1,4 +1,4 @@
-"""`spillover ui`: the reports, Evidently and MLflow, read-only and on loopback.
+"""`spillover ui`: the reports, Evidently and MLflow, read-only, on loopback and behind a sign-in.
 
 All three are served by this one process, so nothing can outlive it. A remote MLflow is only linked to.
 """
@@ -24,7 +24,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.core.services import Tenancy
+from spillover.core.tokens import Token
 from spillover.flows.runtime.environment import prepare
+from spillover.flows.runtime.sign_in import SignIn
 from spillover.monitoring.pages.home import HOME, write_home_page
 
 HOST = "127.0.0.1"
@@ -37,7 +39,7 @@ UNUSED: dict[str, dict] = {
 }
 
 
-def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) -> None:
+def serve(project: Project, port: int, token: Token, ready: Callable[[dict[str, str]], None]) -> None:
     """Serve on `port` and the two after it, or on any free ones for port 0, until interrupted."""
     with ExitStack() as stack:
         services = project.settings.services
@@ -56,9 +58,12 @@ def serve(project: Project, port: int, ready: Callable[[dict[str, str]], None]) 
         # Evidently's web framework has just sent all logging to the terminal.
         prepare(project)
         apps += [] if services.mlflow else [_mlflow(project)]
+        sign_in = SignIn(token, listeners[0].getsockname()[1])
         servers = [
             uvicorn.Server(
-                uvicorn.Config(_guarded(app), log_config=None, access_log=False, timeout_graceful_shutdown=2)
+                uvicorn.Config(
+                    _guarded(app, sign_in), log_config=None, access_log=False, timeout_graceful_shutdown=2
+                )
             )
             for app in apps
         ]
@@ -117,8 +122,8 @@ def _mlflow(project: Project) -> ASGIApp:
     return without_extras
 
 
-def _guarded(app: ASGIApp) -> ASGIApp:
-    """Refuse changes, which would bypass the audit trail, and other sites' names for this address."""
+def _guarded(app: ASGIApp, sign_in: SignIn) -> ASGIApp:
+    """Refuse other sites' names for this address, strangers, and changes, which would bypass the audit trail."""
 
     async def read_only(scope: Scope, receive: Receive, send: Send) -> None:
         method = scope.get("method", "GET")
@@ -127,4 +132,4 @@ def _guarded(app: ASGIApp) -> ASGIApp:
             scope, receive, send
         )
 
-    return TrustedHostMiddleware(read_only, [HOST, "localhost"])
+    return TrustedHostMiddleware(sign_in.guard(read_only), [HOST, "localhost"])

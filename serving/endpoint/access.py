@@ -1,18 +1,17 @@
 """Who may call what."""
 
-import hmac
 import ipaddress
-import os
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 from starlette.datastructures import Headers
 
 from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.core.tokens import Token
 from spillover.serving.limits import Refusal
 
-API_TOKEN, EXPLAIN_TOKEN = "SPILLOVER_API_TOKEN", "SPILLOVER_EXPLAIN_TOKEN"
 PROBES = ("/readyz", "/livez", "/healthz")
 FORWARDED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
@@ -27,22 +26,22 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Access:
-    token: str = field(default="", repr=False)
-    explain_token: str = field(default="", repr=False)
+    token: Token
+    # `/explain` names other firms, so a loan system's token must not open it.
+    explain_token: Token
     # Whether the server is known to listen beyond loopback. Under `bentoml serve`, each connection tells.
     exposed: bool = False
     hosts: Collection[str] = ()
 
     @classmethod
-    def from_environment(cls, host: str, hosts: Collection[str] = ()) -> "Access":
-        token, explain_token = (os.environ.get(name, "").strip() for name in (API_TOKEN, EXPLAIN_TOKEN))
-        if not token and not is_loopback(host):
-            raise InputError(f"Other machines can reach {host}. Set {API_TOKEN}, or serve on 127.0.0.1.")
-        if not token and hosts:
-            raise InputError(f"Other machines can reach the proxy in [serving] `hosts`. Set {API_TOKEN}.")
-        if token and token == explain_token:
-            raise InputError(f"/explain names other firms, so {EXPLAIN_TOKEN} must differ from {API_TOKEN}.")
-        return cls(token, explain_token, not is_loopback(host), [name.lower() for name in hosts])
+    def of(cls, project: Project, host: str = "127.0.0.1") -> "Access":
+        token, explain_token = Token.of(project, "api"), Token.of(project, "explain")
+        if token.value == explain_token.value:
+            raise InputError(
+                f"/explain names other firms, so {explain_token.variable} must differ from {token.variable}."
+            )
+        hosts = [name.lower() for name in project.settings.serving.hosts]
+        return cls(token, explain_token, not is_loopback(host), hosts)
 
     def check(self, path: str, headers: Headers, address: str) -> None:
         """`address` is this machine's end of the connection."""
@@ -54,22 +53,16 @@ class Access:
             raise Refusal(403, "forbidden_host", message)
         if path in PROBES:
             return
+        tokens = [self.explain_token if path == "/explain" else self.token]
         local = on_loopback and is_loopback(name) and not any(header in headers for header in FORWARDED)
-        explaining = path == "/explain"
-        own_token = explaining and (self.explain_token or not local)
-        needed = self.explain_token if own_token else self.token
-        if needed:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            matches = hmac.compare_digest(given.strip().encode("latin-1"), os.fsencode(needed))
-            if not (matches and scheme.lower() == "bearer"):
-                raise Refusal(
-                    401, "unauthorised", "Send `Authorization: Bearer <token>` with this route's token."
-                )
-        elif not local:
-            variable = EXPLAIN_TOKEN if explaining else API_TOKEN
-            raise Refusal(403, "no_token_set", f"Off loopback, this route is closed until {variable} is set.")
-        elif "origin" in headers:
-            raise Refusal(403, "forbidden_origin", "Without a token, calls from web pages are refused.")
+        # Someone who sets only SPILLOVER_API_TOKEN has one token for every route, on this machine alone.
+        if local and not self.token.file and self.explain_token.file:
+            tokens.append(self.token)
+        if not any(token.authorises(headers.get("authorization", "")) for token in tokens):
+            source = f".spillover/{tokens[0].file.name}" if tokens[0].file else tokens[0].variable
+            raise Refusal(
+                401, "unauthorised", f"Send `Authorization: Bearer <token>` with the token in {source}."
+            )
 
 
 def _host_name(header: str) -> str:

@@ -14,7 +14,7 @@ MAYBE_TEXT = {"type": ["string", "null"]}
 REFUSALS = {
     "400": "The body is not JSON, or is nested too deeply.",
     "401": "The token is missing or wrong.",
-    "403": "The route is closed to this caller.",
+    "403": "The `Host` header is not one of this server's names.",
     "409": "The `Idempotency-Key` belongs to another request.",
     "413": "The body is too large, or has too many applications or links.",
     "415": "The content type is not JSON.",
@@ -74,7 +74,7 @@ def openapi(champion: Champion) -> Schema:
                 "get": {"security": [], "responses": {"200": {"description": "A champion is warm."}}}
             },
         },
-        "security": [{"token": []}, {}],
+        "security": [{"token": []}],
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "schemas": {

@@ -10,24 +10,31 @@ from typing import Any
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.serving.endpoint import example
 from spillover.serving.endpoint.access import Access
 
 
-def serve(project: Project, host: str, port: int, announce: Callable[[str, str], None]) -> None:
-    """Serve until stopped. `announce` is given the address and what is served, once the champion is warm."""
-    # Both refusals come before the libraries load.
-    Access.from_environment(host, project.settings.serving.hosts)
+def serve(project: Project, host: str, port: int, announce: Callable[[dict[str, Any]], None]) -> None:
+    """Serve until stopped. Once the champion is warm, `announce` is given what `serve --json` prints."""
+    # A faulty token or a taken port is refused before the libraries load.
+    access = Access.of(project, host)
     with bind(host, port) as listener:
         from spillover.serving.endpoint import service
 
         os.environ.update({service.PROJECT: str(project.root), service.HOST: host})
-        summary = service.runtime().live.summary()
+        live = service.runtime().live
         name = f"[{host}]" if ":" in host else host
-        run(
-            service.Spillover,
-            listener,
-            lambda: announce(f"http://{name}:{listener.getsockname()[1]}", summary),
-        )
+        url, scorer = f"http://{name}:{listener.getsockname()[1]}", live.champion.scorer
+        typical = {field: scorer.bundle.typical.get(field) for field in scorer.required}
+        request = example.write_request(project.state / "example-request.json", typical)
+        started = {
+            "url": url,
+            "serving": live.summary(),
+            "token": access.token.printable,
+            "explain_token": access.explain_token.printable,
+            "curl": example.curl(url, access.token, request),
+        }
+        run(service.Spillover, listener, lambda: announce(started))
 
 
 def bind(host: str, port: int) -> socket.socket:

@@ -21,8 +21,7 @@ def runtime() -> Runtime:
     if PROJECT not in os.environ:
         raise InputError(f"Set {PROJECT} to the folder that holds spillover.toml.")
     project = Project.open(os.environ[PROJECT])
-    access = Access.from_environment(os.environ.get(HOST, "127.0.0.1"), project.settings.serving.hosts)
-    opened = Runtime(project, access)
+    opened = Runtime(project, Access.of(project, os.environ.get(HOST, "127.0.0.1")))
     # A full collection would walk all of the libraries' objects, and hold a request up for a third of a second.
     gc.freeze()
     # A request gives the interpreter up at every array operation, and would wait 5 ms each time to get it back.

@@ -3,6 +3,7 @@
 import shlex
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 import typer
 
@@ -24,7 +25,12 @@ def demo(
     from spillover.flows import demo
 
     demo.prepare_folder(folder)
-    result = demo.play(open_project(folder, flows=True))
+    project = open_project(folder, flows=True)
+    from spillover.core.tokens import Token
+    from spillover.serving.endpoint.example import curl
+
+    result = demo.play(project)
+    result["curl"] = curl("http://127.0.0.1:3000", Token.of(project, "api"), project.root / "request.json")
     finish(result, as_json, *_describe_demo(result, folder))
 
 
@@ -52,17 +58,27 @@ def ui(
     ] = 8400,
     as_json: JsonOption = False,
 ) -> None:
-    """Serve the home page, Evidently and MLflow on this machine, until Ctrl-C."""
+    """Serve the home page, Evidently and MLflow on this machine, behind a sign-in, until Ctrl-C."""
     opened = open_project(project)
     from spillover.core.progress import say
+    from spillover.core.tokens import Token
     from spillover.flows.runtime import dashboards
 
+    token = Token.of(opened, "ui")
+
     def ready(addresses: dict[str, str]) -> None:
-        lines = [f"{name + ':':<11}{address}" for name, address in addresses.items()]
-        finish({name.lower(): at for name, at in addresses.items()}, as_json, *lines, "Stop with Ctrl-C.")
+        link = token.printable and f"{addresses['Home']}?{urlencode({'token': token.printable})}"
+        shown = {"Sign in": link or f"open the home page, and give it {token.variable}"} | addresses
+        finish(
+            {name.lower(): at for name, at in addresses.items()}
+            | {"sign_in": link, "token": token.printable},
+            as_json,
+            *(f"{name + ':':<11}{address}" for name, address in shown.items()),
+            "Stop with Ctrl-C.",
+        )
 
     say("Starting the dashboards ...")
-    dashboards.serve(opened, port, ready)
+    dashboards.serve(opened, port, token, ready)
 
 
 def _describe_month(result: dict[str, Any]) -> list[str]:
@@ -110,6 +126,5 @@ def _describe_demo(result: dict[str, Any], folder: Path) -> list[str]:
         f"       {last['evidently_report']}",
         f"Next:  spillover ui {here}",
         f"       spillover serve {here}",
-        "Then:  curl http://127.0.0.1:3000/score -H 'Content-Type: application/json' "
-        f"-d @{shlex.quote(str(folder / 'request.json'))}",
+        f"Then:  {result['curl']}",
     ]

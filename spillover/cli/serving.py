@@ -1,7 +1,7 @@
 """`score`, `serve`, `replay` and `bento`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,9 +35,7 @@ def score(
 @app.command()
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 3000,
-    host: Annotated[
-        str, typer.Option(help="Beyond loopback, SPILLOVER_API_TOKEN must be set.")
-    ] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -45,12 +43,14 @@ def serve(
     opened = open_project(project)
     from spillover.serving.endpoint import server
 
-    def announce(url: str, summary: str) -> None:
+    def announce(started: dict[str, Any]) -> None:
         finish(
-            {"url": url, "serving": summary},
+            started,
             as_json,
-            f"Serving {summary} at {url}",
-            f"POST applications to {url}/score; their fields are in {url}/openapi.json. Ctrl+C stops it.",
+            f"Serving {started['serving']} at {started['url']}",
+            "Every call needs a token. This one scores a typical application, and is logged as a decision:",
+            f"  {started['curl']}",
+            f"The fields are in {started['url']}/openapi.json. Ctrl+C stops the server.",
         )
 
     server.serve(opened, host, port, announce)
@@ -91,4 +91,5 @@ def bento(
         f"Built {tag} in {out}. To serve it:",
         f"  export BENTOML_DO_NOT_TRACK=true SPILLOVER_PROJECT=DIR; bentoml import {out}",
         f"  bentoml serve {tag} --host 127.0.0.1",
+        "Callers send the token in DIR/.spillover/api.token, or in SPILLOVER_API_TOKEN if you set that.",
     )

@@ -39,7 +39,7 @@ def test_secrets_are_private_distinct_and_kept(deploy, make_secrets):
     assert not any(path.stat().st_mode & 0o077 for path in files)
     assert password not in "".join(before)
     values = [line.partition("=")[2] for line in before[0].split()]
-    assert len(set(values)) == len(values) == 6
+    assert len(set(values)) == len(values) == 7
 
 
 @pytest.mark.system

@@ -19,6 +19,7 @@ def test_the_dashboards_need_a_password_and_cannot_be_changed(deploy, make_secre
     inside, out = f"http://127.0.0.1:{ports[5000]}", deploy / "ui.out"
     server = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", ports[5000], "-w", 1]
     env = {"SPILLOVER_MLFLOW_URL": inside, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    env["SPILLOVER_UI_TOKEN"] = token = re.findall("UI_TOKEN=(.*)", (deploy / ".env").read_text())[0]
     home, evidently, mlflow = (f"https://localhost:{ports[port]}" for port in (8443, 8444, 8445))
 
     with (
@@ -28,6 +29,8 @@ def test_the_dashboards_need_a_password_and_cannot_be_changed(deploy, make_secre
         wait_for(lambda: "Ctrl-C" in out.read_text(), ui)
         wait_for(lambda: answers(f"{inside}/health"), tracking)
         ports[8400], ports[8401], _ = re.findall(r"http://127.0.0.1:(\d+)/", out.read_text())
+        assert token not in out.read_text() and not answers(f"http://127.0.0.1:{ports[8400]}/")
+        assert answers(f"http://127.0.0.1:{ports[8401]}/healthz")
         with proxy(deploy, ports) as client:
             api = f"{mlflow}/ajax-api/2.0/mlflow/experiments"
             for address in (home, f"{evidently}/api/projects", mlflow, f"{api}/search?max_results=1"):

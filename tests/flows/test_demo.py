@@ -30,6 +30,8 @@ def test_the_demo_goes_on_in_its_own_folder_from_quiet_to_downturn(tmp_path, mon
     assert months[0] in (["quiet", "ok"], ["quiet", "warning"])
     assert months[1] == ["downturn", "alert"]
     assert "spillover ui --project demo" in done.stdout
+    token = folder / ".spillover" / "api.token"
+    assert f"Bearer $(cat {token})" in done.stdout and token.read_text() not in done.stdout
     assert json.loads((folder / "request.json").read_text())["applications"][0]["date"] == "2020-07-01"
     with closing(sqlite3.connect(folder / ".spillover" / "prefect" / "prefect.db")) as prefect:
         artifacts = dict(prefect.execute("SELECT key, data FROM artifact"))

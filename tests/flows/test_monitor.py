@@ -170,8 +170,13 @@ def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
     ):
         try:
             addresses = json.loads(ui.stdout.readline())
-            home, evidently, mlflow = (f"http://{urlsplit(at).netloc}" for at in addresses.values())
-            with open_page(home) as page:
+            home, evidently, mlflow = (f"http://{urlsplit(at).netloc}" for at in list(addresses.values())[:3])
+            private = (f"{home}/validation-1.html", f"{evidently}/api/projects", f"{mlflow}/version")
+            assert [web.get(address).status_code for address in private] == [401] * 3
+            assert web.get(addresses["sign_in"]).status_code == 200
+            assert [web.get(address).status_code for address in private] == [200] * 3
+            with open_page(addresses["sign_in"]) as page:
+                assert page.url == addresses["home"]
                 assert "Latest month: 2020-06" in page.inner_text("body")
                 for link in page.locator("a").all():
                     assert web.get(link.evaluate("link => link.href")).status_code == 200
@@ -188,6 +193,7 @@ def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
             assert subprocess.run(["pgrep", "-P", str(ui.pid)], capture_output=True).stdout == b""
             ui.send_signal(signal.SIGINT)
             assert ui.wait(20) == 0
+            assert addresses["token"] not in (watched[0].state / "spillover.log").read_text()
         finally:
             ui.kill()
 

@@ -49,8 +49,22 @@ def make_current(project, **changes):
     ledger.append(Entry("promote", "a test", replace(ledger.state(), **changes)))
 
 
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def signing(token, explain_token):
+    """An httpx `auth` that sends each route its token."""
+
+    def sign(request):
+        request.headers.update(bearer(explain_token if request.url.path == "/explain" else token))
+        return request
+
+    return sign
+
+
 def client_of(runtime, address="127.0.0.1"):
-    """Calls the routes inside this process, as if they were reached at `address`."""
+    """Calls the routes inside this process, as if they were reached at `address`. It sends no token."""
     client = TestClient(AccessMiddleware(routes, lambda: runtime), base_url=f"http://{address}")
     client.runtime = runtime
     return client
@@ -58,17 +72,26 @@ def client_of(runtime, address="127.0.0.1"):
 
 @contextmanager
 def in_process(project):
-    with closing(Runtime(project, Access())) as runtime, client_of(runtime) as client:
+    access = Access.of(project)
+    with closing(Runtime(project, access)) as runtime, client_of(runtime) as client:
+        client.auth = signing(access.token.value, access.explain_token.value)
         yield client
 
 
 @dataclass
 class Server:
     process: subprocess.Popen
-    url: str
+    # What `serve --json` printed.
+    started: dict
+
+    @property
+    def url(self):
+        return self.started["url"]
 
     def client(self, **options):
-        return httpx.Client(base_url=self.url, trust_env=False, timeout=60, **options)
+        """It sends the tokens that the server printed, unless `auth` is given."""
+        auth = signing(self.started.get("token"), self.started.get("explain_token"))
+        return httpx.Client(base_url=self.url, trust_env=False, timeout=60, **{"auth": auth} | options)
 
 
 @contextmanager
@@ -82,6 +105,6 @@ def served(project, **environment):
         try:
             started = json.loads(process.stdout.readline())
             assert "url" in started, started
-            yield Server(process, started["url"])
+            yield Server(process, started)
         finally:
             process.terminate()

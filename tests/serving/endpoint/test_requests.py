@@ -6,14 +6,12 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.serving import limits
 from spillover.serving.decision_log.decisions import read_decisions
 from spillover.serving.endpoint import answers
-from spillover.serving.endpoint.access import API_TOKEN, EXPLAIN_TOKEN, Access
 from spillover.serving.limits import Refusal
-from tests.support.scoring import client_of, in_process, post, scored
+from tests.support.scoring import in_process, post, scored
 
 
 def codes(score):
@@ -177,55 +175,3 @@ def test_the_schema_has_the_books_fields_and_the_metrics_count(client, new):
     metrics = client.get("/metrics").text
     assert f'spillover_decisions_total{{grade="{grade}",model_version="1"}}' in metrics
     assert "F0000001" not in metrics
-
-
-LOCAL, AWAY = "127.0.0.1", "192.0.2.1"
-
-
-@pytest.mark.parametrize(
-    ("access", "address", "path", "headers", "status"),
-    [
-        (Access(), LOCAL, "/score", {"Host": "localhost:3000"}, 200),
-        (Access(), LOCAL, "/score", {"Host": "[::1]:3000"}, 200),
-        (Access(), LOCAL, "/score", {"Host": "127.0.0.1.example.com"}, 403),
-        (Access(), LOCAL, "/score", {"Origin": "https://example.com"}, 403),
-        (Access(), LOCAL, "/score", {"Content-Type": "text/plain"}, 415),
-        (Access(), LOCAL, "/score", {"X-Forwarded-For": AWAY}, 403),
-        (Access(), AWAY, "/score", {"Host": "localhost"}, 403),
-        (Access("a"), LOCAL, "/score", {}, 401),
-        (Access("a"), LOCAL, "/score", {"Authorization": b"Bearer \xe9"}, 401),
-        (Access("a"), LOCAL, "/score", {"Authorization": "Basic a"}, 401),
-        (Access("a"), LOCAL, "/explain", {}, 401),
-        (Access("a"), LOCAL, "/explain", {"Authorization": "Bearer a"}, 200),
-        (Access("a"), AWAY, "/score", {"Authorization": "Bearer a"}, 200),
-        (Access("a"), AWAY, "/explain", {"Authorization": "Bearer a"}, 403),
-        (Access("a", exposed=True), LOCAL, "/explain", {"Authorization": "Bearer a"}, 403),
-        (Access("a", hosts=["risk"]), LOCAL, "/score", {"Authorization": "Bearer a", "Host": "risk"}, 200),
-        (Access("a", hosts=["risk"]), LOCAL, "/explain", {"Authorization": "Bearer a", "Host": "risk"}, 403),
-        (Access("a", "b"), AWAY, "/explain", {"Authorization": "Bearer a"}, 401),
-        (Access("a", "b"), AWAY, "/explain", {"Authorization": "Bearer b"}, 200),
-        (Access("a", "b"), AWAY, "/score", {"Authorization": "Bearer b"}, 401),
-    ],
-)
-def test_who_may_call(client, new, monkeypatch, access, address, path, headers, status):
-    monkeypatch.setattr(client.runtime, "access", access)
-    assert ("scores" in post(client_of(client.runtime, address), new[:1], path, status, headers=headers)) == (
-        status == 200
-    )
-
-
-@pytest.mark.parametrize(
-    ("host", "hosts", "token", "explain_token"),
-    [
-        ("0.0.0.0", (), "", ""),
-        ("::", (), " ", ""),
-        ("", (), "", "b"),
-        (LOCAL, ["risk"], "", ""),
-        (LOCAL, (), "a", "a"),
-    ],
-)
-def test_an_unsafe_start_is_refused(monkeypatch, host, hosts, token, explain_token):
-    monkeypatch.setenv(API_TOKEN, token)
-    monkeypatch.setenv(EXPLAIN_TOKEN, explain_token)
-    with pytest.raises(InputError, match=API_TOKEN):
-        Access.from_environment(host, hosts)

@@ -1,3 +1,4 @@
+import json
 import os
 import socket
 import subprocess
@@ -17,11 +18,11 @@ import pytest
 from spillover.serving.decision_log.decisions import read_decisions
 from tests.support import copy_project, spillover
 from tests.support.processes import eventually
-from tests.support.scoring import Server, make_current, post, scored, served
+from tests.support.scoring import Server, make_current, post, scored, served, signing
 
 BIN = Path(sys.executable).parent
 TOKEN = "a secret for this test"
-SIGNED = {"headers": {"Authorization": f"Bearer {TOKEN}"}}
+SIGNED = {"auth": signing(TOKEN, TOKEN)}
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_it_is_one_process_with_one_port_on_loopback(server):
 
 
 def test_only_the_probes_are_open_and_bentomls_pages_are_gone(server):
-    with server.client() as anyone, server.client(**SIGNED) as client:
+    with server.client(auth=None) as anyone, server.client(**SIGNED) as client:
         assert [anyone.get(path).status_code for path in ("/readyz", "/livez")] == [200, 200]
         assert anyone.get("/readyz", headers={"Host": "example.com"}).status_code == 403
         for path in ("/", "/metrics", "/openapi.json", "/docs.json"):
@@ -56,6 +57,25 @@ def test_only_the_probes_are_open_and_bentomls_pages_are_gone(server):
             assert "html" not in client.get(path).raise_for_status().headers["content-type"]
         for path in ("/schema.json", "/static_content/index.css", "/assets/", "/score/"):
             assert client.get(path).status_code == 404
+
+
+def test_a_token_from_the_environment_is_never_printed(server):
+    assert TOKEN not in str(server.started) and "$SPILLOVER_API_TOKEN" in server.started["curl"]
+
+
+@pytest.mark.system
+def test_the_printed_curl_works_and_nobody_else_gets_in(trained, new, tmp_path):
+    project = copy_project(trained, tmp_path / "the lender's $book")
+    with served(project) as server, server.client(auth=None) as anyone:
+        for path in ("/score", "/explain"):
+            post(anyone, new[:1], path, 401)
+        answer = subprocess.check_output(
+            server.started["curl"], shell=True, env=os.environ | {"NO_PROXY": "*"}
+        )
+    assert 0 < json.loads(answer)["scores"][0]["pd"] < 1
+    assert (
+        server.started["token"] not in server.started["curl"] + (project.state / "spillover.log").read_text()
+    )
 
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):
@@ -137,13 +157,15 @@ def test_a_bento_holds_only_code_and_serves_a_project(project, new, tmp_path):
     command = [BIN / "bentoml", "serve", tag, "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, env=environment, cwd=tmp_path) as process:
         try:
-            with Server(process, f"http://127.0.0.1:{port}").client() as client:
+            with Server(process, {"url": f"http://127.0.0.1:{port}"}).client(auth=None) as client:
 
                 def ready():
                     with suppress(httpx.TransportError):
                         return client.get("/readyz").is_success
 
                 eventually(ready, 120)
+                post(client, new, status=401)
+                client.auth = signing((project.state / "api.token").read_text(), None)
                 found = [score["pd"] for score in post(client, new)["scores"]]
                 assert "googletagmanager" not in client.get("/").text
         finally:
