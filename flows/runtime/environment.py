@@ -22,7 +22,7 @@ def prepare(project: Project) -> None:
         MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",
         # Idle OpenMP threads would otherwise spin, and starve whatever shares the machine.
         OMP_WAIT_POLICY="passive",
-        # Child processes must not import a `models.py` or `features/` from the user's folder.
+        # Child processes must not import a user's `random.py` or `xgboost.py` in place of the library.
         PYTHONSAFEPATH="1",
     )
     handler = RotatingFileHandler(log_file(project), maxBytes=20_000_000, backupCount=1, encoding="utf-8")
