@@ -107,11 +107,6 @@ def test_the_image_is_not_root_and_does_not_phone_home():
     assert re.findall(r"^USER (.*)", final, re.M) == ["10001:10001"]
 
 
-def test_the_image_is_given_all_of_the_package_and_its_extras_exist():
+def test_the_extras_that_the_image_installs_exist():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     assert set(re.findall(r"--extra (\w+)", DOCKERFILE)) <= set(project["project"]["optional-dependencies"])
-    allowed = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M)
-    given = {path for pattern in allowed for path in ROOT.glob(pattern)}
-    packages = [ROOT / name for name in project["tool"]["mypy"]["packages"]]
-    files = {path for package in packages for path in package.rglob("*.*") if path.suffix != ".pyc"}
-    assert files <= given

@@ -18,6 +18,7 @@ cli.main()
 """
 
 
+@pytest.mark.system
 def test_the_demo_goes_on_in_its_own_folder_from_quiet_to_downturn(tmp_path, monkeypatch):
     monkeypatch.setattr(demo, "SCENARIO", demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True))
     folder = tmp_path / "demo"

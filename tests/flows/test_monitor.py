@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 from evidently.ui.workspace import Workspace
 
@@ -72,8 +73,7 @@ def test_evidently_and_the_alerts_agree_on_every_column(watched):
         assert drifted == {column for kind, column in raised(result) if kind.endswith("_drift")}
 
 
-@pytest.mark.system
-def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
+def drop_in_a_faulty_month(project):
     """No refresh, no payments, two columns gone (the settings name one), and markup for a product."""
 
     def next_month(rows):
@@ -84,6 +84,10 @@ def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
 
     edit(project, "applications", next_month)
     edit(project, "firms", lambda rows: rows.drop(columns="region"))
+
+
+def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
+    drop_in_a_faulty_month(project)
     before = Ledger(project).entries()
     result = monitor(project)
     assert (result["month"], result["status"]) == ("2020-07", "alert")
@@ -97,6 +101,12 @@ def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
         ("new_category", "product"),
     }
     assert Ledger(project).entries() == before
+
+
+@pytest.mark.system
+def test_markup_in_a_months_files_stays_text_on_every_page(project):
+    drop_in_a_faulty_month(project)
+    result = monitor(project)
     for name in ("report", "home", "evidently_report"):
         with open_page(result[name]) as page:
             page.get_by_text("2020-07").first.wait_for()
@@ -126,20 +136,30 @@ def test_files_that_lost_their_ids_or_dates_are_refused(project, column):
     assert months.stored(project) == []
 
 
-@pytest.mark.system
-def test_a_book_without_dates_has_a_clear_status(tmp_path):
+def undated_project(tmp_path):
     rows = pd.DataFrame({"x": range(400)})
     rows.assign(default=((rows["x"] > 250) ^ (rows["x"] % 5 == 0)).astype(int)).to_csv(
         tmp_path / "a.csv", index=False
     )
     (tmp_path / "spillover.toml").write_text('[tables.applications]\npath = "a.csv"\nallow = ["x"]')
-    project = Project.open(tmp_path)
+    return Project.open(tmp_path)
+
+
+@pytest.mark.integration
+def test_a_book_without_dates_has_a_clear_status(tmp_path):
+    project = undated_project(tmp_path)
     with pytest.raises(InputError, match="retrain"):
         monitor(project)
     monthly.retrain(project, date.today(), ["logistic"])
     result = spillover("monitor", "--project", tmp_path, "--json")
     assert (result["month"], result["status"], result["alerts"]) == (None, "insufficient_data", [])
-    with open_page(result["report"]) as page:
+
+
+@pytest.mark.system
+def test_the_page_of_a_book_without_dates_says_so(tmp_path):
+    project = undated_project(tmp_path)
+    monthly.retrain(project, date.today(), ["logistic"])
+    with open_page(monitor(project)["report"]) as page:
         assert "no month to compare" in page.inner_text("body")
 
 
@@ -190,7 +210,7 @@ def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
                 assert web.get(address, headers={"Host": "example.test"}).status_code == 400
             assert web.delete(f"{evidently}/api/projects/{workspace.PROJECT_ID}").status_code == 403
             assert web.post(f"{mlflow}/api/2.0/mlflow/registered-models/alias").status_code == 403
-            assert subprocess.run(["pgrep", "-P", str(ui.pid)], capture_output=True).stdout == b""
+            assert not psutil.Process(ui.pid).children()
             ui.send_signal(signal.SIGINT)
             assert ui.wait(20) == 0
             assert addresses["token"] not in (watched[0].state / "spillover.log").read_text()

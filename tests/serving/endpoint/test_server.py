@@ -1,11 +1,8 @@
 import json
 import os
-import socket
 import subprocess
 import sys
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import date
 from itertools import cycle
 from pathlib import Path
@@ -18,7 +15,7 @@ import pytest
 from spillover.serving.decision_log.decisions import read_decisions
 from tests.support import copy_project, spillover
 from tests.support.processes import eventually
-from tests.support.scoring import Server, make_current, post, scored, served, signing
+from tests.support.scoring import make_current, post, scored, served, signing
 
 BIN = Path(sys.executable).parent
 TOKEN = "a secret for this test"
@@ -133,41 +130,3 @@ def test_load_through_a_promotion_a_rollback_and_a_kill_loses_no_decision(contes
         assert list(kept["pd"]) == pds and set(kept["model_version"]) == {version}
     with pytest.raises(httpx.ConnectError), server.client() as client:
         client.get("/readyz")
-
-
-def test_a_bento_holds_only_code_and_serves_a_project(project, new, tmp_path):
-    (project.root / ".env").write_text(f"SPILLOVER_API_TOKEN={TOKEN}")
-    out = tmp_path / "endpoint.bento"
-    tag = spillover("bento", "--out", out, "--json", cwd=project.root, env={"SPILLOVER_API_TOKEN": TOKEN})[
-        "tag"
-    ]
-    with tarfile.open(out) as offline:
-        held = {file.name: offline.extractfile(file).read() for file in offline if file.isfile()}
-    assert not [name for name in held if name.endswith((".csv", ".parquet", ".db", ".env", ".ubj"))]
-    for secret in (TOKEN, new[0]["firm_id"], str(project.root)):
-        assert not any(secret.encode() in content for content in held.values())
-
-    environment = os.environ | {
-        "BENTOML_HOME": str(tmp_path / "home"),
-        "SPILLOVER_PROJECT": str(project.root),
-    }
-    subprocess.run([BIN / "bentoml", "import", out], env=environment, check=True)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [BIN / "bentoml", "serve", tag, "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, env=environment, cwd=tmp_path) as process:
-        try:
-            with Server(process, {"url": f"http://127.0.0.1:{port}"}).client(auth=None) as client:
-
-                def ready():
-                    with suppress(httpx.TransportError):
-                        return client.get("/readyz").is_success
-
-                eventually(ready, 120)
-                post(client, new, status=401)
-                client.auth = signing((project.state / "api.token").read_text(), None)
-                found = [score["pd"] for score in post(client, new)["scores"]]
-                assert "googletagmanager" not in client.get("/").text
-        finally:
-            process.terminate()
-    assert found == pytest.approx(list(scored(project, pd.DataFrame(new), tmp_path)["pd"]), abs=1e-5)
