@@ -3,6 +3,7 @@
 One that never defaults marks declined applications, and one that always does was written after the default.
 """
 
+import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -14,8 +15,16 @@ from spillover.data.reading.headers import names_of
 
 # So many of the other outcome were to be expected. To see none of them by chance is as likely as e^-20.
 EXPECTED = 20
-BLANK = "a blank"
+BLANK, ZERO, NOT_ZERO = "a blank", "zero", "a value other than zero"
 MARKER_VALUES, MOST_VALUES, MOST_ROWS = 3, 12, 100_000
+# Sums of money are typically at least this large, and ratios smaller.
+TYPICAL_SUM = 100
+# Names, with their underscores, of a ratio, and of what is settled only when a loan is made.
+RATIO = re.compile("(^|_)(ratio|pct|percent(age)?|to|per)(_|$)|[/%]")
+LOAN_TERMS = re.compile(
+    "((loan|contract|offered|borrower|nominal)_?)?(int(erest)?_?)?(rate|apr|spread)(_?(pct|percent))?"
+    "|.*(approved|granted|booked|drawn|funded|disburs).*"
+)
 
 
 def one_sided(
@@ -38,7 +47,8 @@ def one_sided(
     rates = pd.Series(bad).groupby(months).transform("mean").to_numpy()
     for name in sorted(set(applications.columns.features) - names_of(settings.allow) - set(stopped)):
         ignore = setting("ignore", [*settings.ignore, name], "applications")
-        for value, has, is_marker in _values(rows[name].iloc[at]):
+        cells = rows[name].iloc[at]
+        for value, has, is_marker in _values(cells):
             if bad[has].all() and (expected := _by_firm(1 - rates, firms, has)) >= EXPECTED:
                 allow = setting("allow", [*settings.allow, name], "applications")
                 yield Finding(
@@ -55,6 +65,8 @@ def one_sided(
                 break
             # Were these the only good rows, they could not be the declined ones.
             could_be_declined = "booked" not in rows and (~bad[~has]).sum() > bad[~has].sum() / 10
+            if value in (ZERO, NOT_ZERO) and _is_ratio(name, cells):
+                continue
             if could_be_declined and (spared := _spared(has, firms, bad, rates)).any():
                 yield Finding(
                     "applications",
@@ -83,7 +95,20 @@ def _values(cells: pd.Series) -> Iterator[tuple[str, np.ndarray, bool]]:
         for code, word in enumerate(spelled(pd.DataFrame({"value": distinct}))["value"]):
             yield repr(word[:60]), codes == code, len(distinct) <= MARKER_VALUES
     elif cells.dtype.kind == "f" and (zero := cells.to_numpy() == 0).any():
-        yield from (("zero", zero, True), ("a value other than zero", ~zero & ~blank, True))
+        yield from ((ZERO, zero, True), (NOT_ZERO, ~zero & ~blank, True))
+
+
+def _is_ratio(name: str, cells: pd.Series) -> bool:
+    """Whether zero is a true figure of the firm, as for a firm with no debt, which may well never default.
+
+    Zero stands for "no loan" only in a loan's own terms: a sum of money, a count of months or a price.
+    """
+    values = cells[cells != 0].dropna().to_numpy(float)
+    if LOAN_TERMS.fullmatch(name) or not len(values):
+        return False
+    cents, whole = (np.allclose(values, values.round(places), rtol=1e-7, atol=0) for places in (2, 0))
+    could_be_terms = values.min() >= 1 and (whole or (cents and np.median(values) >= TYPICAL_SUM))
+    return bool(RATIO.search(name)) or not could_be_terms
 
 
 def _spared(has: np.ndarray, firms: np.ndarray, bad: np.ndarray, rates: np.ndarray) -> np.ndarray:

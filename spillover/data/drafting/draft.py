@@ -63,8 +63,11 @@ def write_draft(root: Path, encoding: str = "utf-8") -> SettingsDraft:
     )
     for name, export in exports.items():
         draft.guesses.append(f"{name}: {export.path} ({_described(name, export)})")
-    _guess_target(draft, exports["applications"])
-    _try_out(draft, root, exports)
+    if len(exports["applications"].outcomes) > 1:
+        _ask_for_outcome(draft, exports["applications"])
+    else:
+        _guess_target(draft, exports["applications"])
+        _try_out(draft, root, exports)
     for name, table in draft.tables.items():
         draft.guesses += [
             f"{name}, {key}: {', '.join(table[key])}"
@@ -132,6 +135,23 @@ def _guess(name: str, export: Export, encoding: str) -> dict[str, Any]:
         "groups": named(vocabulary.GROUPS) if name != "events" else [],
         "ignore": named("default") if "default_date" in found else [],
     }
+
+
+def _ask_for_outcome(draft: SettingsDraft, applications: Export) -> None:
+    """Name no outcome, so that `validate` stops until a person has."""
+    choices = []
+    for found in applications.outcomes:
+        values = ", ".join(word[:30] for word in found.words[:6]) + ", ..." * (len(found.words) > 6)
+        shown = values or f"a date in {found.bad.mean():.0%} of the rows"
+        choices.append(f"`{found.column} = {_toml(found.header)}` ({shown})")
+        # A column that has one of our own names would be read as the outcome with no setting.
+        if squashed(found.header) == squashed(found.column):
+            draft.tables["applications"]["ignore"].append(found.header)
+    draft.needs.append(
+        f"{applications.path}: more than one column could be the outcome. Put the one that says whether the loan "
+        f"itself defaulted in `columns` under [tables.applications]: {' or '.join(choices)}. "
+        "List in `ignore` only those of the others that were not known on the day of the application."
+    )
 
 
 def _guess_target(draft: SettingsDraft, applications: Export) -> None:

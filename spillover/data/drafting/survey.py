@@ -14,13 +14,13 @@ from spillover.core.contracts import CONTRACTS, Type, bare, column_name
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data.drafting import vocabulary
+from spillover.data.drafting.outcomes import Evidence, PossibleOutcome, contenders, possible_outcomes
 from spillover.data.parsing.column_kinds import holds_dates
 from spillover.data.parsing.text import read_text
 from spillover.data.sources.base import Request, shown
 from spillover.data.sources.formats import READERS, open_source
 
 DEPTH = 3
-OUTCOME_WORDS = 8
 MOST_FILES = 5_000
 # A list of defaults or of accounts has few columns.
 LIST_COLUMNS = 6
@@ -45,28 +45,37 @@ class Export:
             header for header, cells in self.sample.items() if holds_dates(column_name(header), cells, plain)
         ]
 
+    @cached_property
+    def outcomes(self) -> list[PossibleOutcome]:
+        """For applications: the outcome, or the several columns that could be it."""
+        if not self.has_outcomes:
+            return []
+        possible = possible_outcomes(self.sample, self.dates)
+        # A default's date is of no use without another date to count the horizon from.
+        if not set(self.dates) - {found.header for found in possible}:
+            possible = [found for found in possible if found.column == "default"] or possible
+        return contenders(possible)
+
     def columns_as(self, table: str) -> dict[str, str]:
         """The header that each of the table's contract columns seems to have."""
-        found: dict[str, str] = {}
+        outcomes = self.outcomes if table == "applications" else []
+        found = {outcome.column: outcome.header for outcome in outcomes if len(outcomes) == 1}
+        headers = [h for h in self.sample if h not in (outcome.header for outcome in outcomes)]
         for name, patterns in vocabulary.COLUMNS.items():
-            if (kind := CONTRACTS[table].columns.get(name)) is None:
-                continue
-            if kind == "outcome" and not self.has_outcomes:
+            kind = CONTRACTS[table].columns.get(name)
+            if kind is None or (table, name) == ("applications", "default_date"):
                 continue
             if (table, name) == ("links", "application_id"):
                 patterns = [vocabulary.DECLARED_BY]
             fitting = (
                 header
                 for pattern in [bare(name), *patterns]
-                for header in self.sample
+                for header in headers
                 if header not in found.values() and re.fullmatch(pattern, bare(header))
                 if bare(header) == bare(name) or self._could_be(kind, header)
             )
             if header := next(fitting, None):
                 found[name] = header
-        # A date says when the default became known, and a status may be from any later day.
-        if "default_date" in found and "date" in found:
-            found.pop("default", None)
         if table == "defaults" and "default_date" not in found and "date" in found and self._named(table):
             found["default_date"] = found.pop("date")
         return {name: found[name] for name in CONTRACTS[table].columns if name in found}
@@ -78,7 +87,7 @@ class Export:
         if table == "applications":
             ids = sum(name in found for name in ("application_id", "firm_id"))
             other = not named and (self._named("firms") or self.fit("payments") > 0)
-            return 2 + named + ids - other + 5 * bool({"default", "default_date"} & set(found))
+            return 2 + named + ids - other + 5 * bool(self.outcomes)
         if not set(contract.parties) <= set(found) or not (named or set(contract.required) <= set(found)):
             return 0
         if table in ("firms", "events") and "application_id" in map(column_name, self.sample):
@@ -97,8 +106,7 @@ class Export:
     def _could_be(self, kind: Type, header: str) -> bool:
         if (kind == "date") != (header in self.dates):
             return False
-        words = read_text(self.sample[header]).unique()
-        return len(words) <= OUTCOME_WORDS if kind == "outcome" else len(words) > words.null_count
+        return read_text(self.sample[header]).null_count < len(self.sample[header])
 
 
 def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
@@ -109,9 +117,11 @@ def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
     if exports:
         others = [export for export in exports if not export.fit("defaults")]
         loans = max(others or exports, key=lambda export: (export.fit("applications"), export.size))
-        found = loans.columns_as("applications")
-        # A bare status beside a list of defaults is more likely the decision than the outcome.
-        outcome = "default_date" in found or re.fullmatch(vocabulary.OUTCOME, bare(found.get("default", "")))
+        # Beside a list of defaults, a status is more likely the decision, and a `bankruptcy` flag a bureau's.
+        outcome = any(
+            found.evidence == Evidence.PLAIN and re.fullmatch(vocabulary.DEFAULT_NAME, bare(found.header))
+            for found in loans.outcomes
+        )
         if outcome or len(others) in (0, len(exports)):
             tables.remove("defaults")
         chosen["applications"] = replace(loans, has_outcomes="defaults" not in tables)

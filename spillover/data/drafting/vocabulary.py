@@ -10,10 +10,11 @@ _LOAN = (
     "|antrags?|vertrags?|kredit|aanvraag|dossier|demande|solicitud|prestamo|contrato|pratica|proposta)"
 )
 _ACCOUNT = "(account|acct|acc|iban|konto|rekening|compte|cuenta|conto|conta)"
-_BAD = (
-    "(default|dflt|chgoff|chargeoff|chargedoff|writeoff|writtenoff|bankrupt|insolven|npl"
+_DEFAULT = (
+    "(default|dflt|chgoff|chargeoff|chargedoff|writeoff|writtenoff|npl"
     "|ausfall|ausgefallen|defaut|impago|incumpl|sofferenz|inadimpl)"
 )
+_BAD = f"({_DEFAULT}|bankrupt|insolven)"
 
 
 def _id_of(thing: str) -> str:
@@ -49,12 +50,6 @@ COLUMNS = {
     "amount": ["amount", ".*(amount|amt|betrag|bedrag|montant|import[eo]).*", "value|sum|valor"],
     "relation": ["relation.*", ".*(role|type|kind)"],
     "weight": ["weight", ".*(share|stake|holding|percent|pct|anteil).*"],
-    "default": [
-        f"(is)?{_BAD}(ed|flag)?",
-        f".*{_BAD}.*",
-        "(is)?bad.*|target|label|outcome|class|y",
-        ".*status",
-    ],
 }
 FILES = {
     "applications": "appl|loan|credit|client|portfolio|originat|antrag|kredit|demande|solicitud|prestamo",
@@ -81,8 +76,17 @@ HEADERS = {
     "customerid",
 }
 
-OUTCOME = f".*{_BAD}.*"
-GOOD = f"(not|non|no){_BAD}.*|pif|good|(fully)?(re)?paid.*|performing|settled|ok"
+# Names that mean the loan's own outcome, names that may, and names of the borrower's record when it applied.
+OUTCOME_FLAG = (
+    f"(is|has)?{_LOAN}?({_DEFAULT}|bad|goodbad|target|label|outcome|class|y)"
+    r"(ed)?(loan)?((in|within)?\d+(m|months?|y|years?))?(flag|flg|ind|indicator|status)?"
+)
+OUTCOME_DATE = f"(date|dt|fecha|data)?(of|de|di)?{_LOAN}?{_DEFAULT}(ed)?(date|dt|datum|on|at)?"
+OUTCOME_HINT = f".*{_BAD}.*|(is)?bad.*|.*(bad|fail(ed|ure)?|paid|dlq.*)(flag|flg|ind)?"
+BEFORE_THE_LOAN = "^(prev|prior|earlier)|histor|bureau|pubrec|onfile|^(last|past)(?!due)"
+LOAN_STATUS = f"({_ACCOUNT}|mis|(re)?payment|current)status"
+DEFAULT_NAME = f".*{_BAD}.*"
+GOOD = f"(not|non|no){_BAD}.*|pif|good|(fully)?(re)?paid.*|performing|settled|completed|ok"
 BAD = f"{_BAD}.*|bad|loss|nonperforming|failed"
 # These three match names that keep their underscores.
 PROTECTED = (
