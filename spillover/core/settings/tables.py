@@ -42,9 +42,15 @@ class TableSettings(Section):
     sheet: str | None = None
     encoding: str = "utf-8"
     separator: str | None = None
+    # Whether `"` encloses cells. Unset, it does, and a quote that encloses whole rows stops the run.
+    quotes: bool | None = None
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    # Day 0, where dates are counts of days.
+    date_origin: date | None = None
+    # The zone in which a timestamp takes its day, and the one in which timestamps with no offset were written.
     timezone: str | None = None
+    source_timezone: str | None = None
     # More words for "no value", for the whole table or by column. Read them with `missing_in`.
     missing: Words | dict[str, Words] = ()
 
@@ -93,7 +99,7 @@ class TableSettings(Section):
             raise ValueError(f'`{form}` has no %Y or %y for the year. Write DD/MM/YYYY as "%d/%m/%Y".')
         return form
 
-    @field_validator("timezone")
+    @field_validator("timezone", "source_timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
         try:
@@ -101,6 +107,12 @@ class TableSettings(Section):
         except (KeyError, ValueError, OSError):
             raise ValueError(f'unknown time zone `{name}`. Use a name such as "Europe/Madrid".') from None
         return name
+
+    @model_validator(mode="after")
+    def _has_a_zone_to_convert_to(self) -> Self:
+        if self.source_timezone and not self.timezone:
+            raise ValueError("`source_timezone` needs `timezone`, the zone in which your days begin and end.")
+        return self
 
 
 class FeedSettings(TableSettings):
@@ -120,8 +132,8 @@ class ExtractSettings(FeedSettings):
 
 
 class PaymentSettings(FeedSettings):
-    # A minus sign may mean a refund or the other direction, and only the lender knows which.
-    negative_amounts: Literal["stop", "drop", "reverse"] = "stop"
+    # A minus sign may mean a refund, the other direction or just the payer's side, and only the lender knows which.
+    negative_amounts: Literal["stop", "drop", "reverse", "absolute"] = "stop"
 
 
 class Tables(Section):

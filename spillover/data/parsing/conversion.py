@@ -1,8 +1,9 @@
 """Turns a table's cells into typed columns, and reports each cell that does not fit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, time
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,19 @@ import pyarrow.compute as pc
 
 from spillover.core.contracts import Type, squashed
 from spillover.core.settings.tables import TableSettings, Target
-from spillover.data.findings import Finding, count, setting
-from spillover.data.parsing import dates, numbers
+from spillover.data.findings import Finding
+from spillover.data.parsing import cell_faults, dates, midnights, numbers
 from spillover.data.parsing.text import (
     as_text,
     each_distinct,
+    filled,
     is_missing,
     is_text,
     matches,
     matches_marks,
     parse_text,
     read_text,
+    spreadsheet_errors,
 )
 from spillover.data.sources.base import CellBatch, Source
 
@@ -65,12 +68,15 @@ class Converter:
             if "booked" in types and self.target.booked:
                 self._forget_declined(part)
             for name, kind in types.items():
+                self._blank_errors(part, name)
                 self._learn(part, name, kind)
         columns = {}
         for name, kind in types.items():
             pieces = [self._read(part, name, kind) for part in parts]
             if kind == "number":
                 self._one_currency(parts, name)
+            elif kind == "date":
+                self._right_zone(parts, name)
             for part in parts:
                 part.cells.pop(name, None)
             if sum(map(len, pieces)) > 1_000_000:
@@ -79,7 +85,10 @@ class Converter:
             columns[name] = (
                 pd.arrays.ArrowStringArray(pa.chunked_array(pieces)) if text else np.concatenate(pieces)
             )
-        findings = [self._finding(name, rule, pd.concat(rows)) for (name, rule), rows in self._faults.items()]
+        findings = [
+            cell_faults.describe(self.table, self.settings, name, rule, pd.concat(rows))
+            for (name, rule), rows in self._faults.items()
+        ]
         self._faults.clear()
         index = pd.RangeIndex(sum(len(part.rows) for part in parts))
         return pd.DataFrame(columns, index=index, copy=False), findings
@@ -89,6 +98,12 @@ class Converter:
         booked = pa.array(self._booked(part) == 1)
         for name in {"default", "default_date"} & set(part.cells):
             part.cells[name] = pc.if_else(booked, part.cells[name], pa.scalar(None, part.cells[name].type))
+
+    def _blank_errors(self, part: Part, name: str) -> None:
+        cells = part.column(name)
+        if (errors := spreadsheet_errors(cells, self.settings.missing_in(name))).any():
+            self._fault(part, name, "spreadsheet_error", errors)
+            part.cells[name] = pc.if_else(errors, pa.scalar(None, cells.type), cells)
 
     def _booked(self, part: Part) -> np.ndarray:
         listed = set(map(squashed, self.target.booked.values if self.target.booked else ()))
@@ -144,12 +159,28 @@ class Converter:
         return "."
 
     def _one_currency(self, parts: Sequence[Part], name: str) -> None:
-        named = [(part, signs) for part in parts if len(signs := numbers.currencies(part.column(name)))]
+        found = ((part, numbers.currencies(part.column(name))) for part in parts)
+        named = [(part, signs) for part, signs in found if signs.null_count < len(signs)]
         if named:
             usual = pd.concat([signs.to_pandas() for _, signs in named]).mode()[0]
             for part, signs in named:
                 others = pc.not_equal(signs, usual).fill_null(False)
                 self._fault(part, name, "mixed_currencies", others.to_numpy(zero_copy_only=False))
+
+    def _right_zone(self, parts: Sequence[Part], name: str) -> None:
+        """Judged across files, as each may hold a single day, but apart for each way of writing the time."""
+        alike: dict[tuple[bool, bool], list[tuple[Part, list[datetime]]]] = defaultdict(list)
+        for part in parts:
+            order = self._proved("date", part.file, name) or dates.DAY_FIRST
+            if moments := midnights.sampled_times(part.column(name), order, self.settings):
+                plain = all(moment.time() == time() for moment in moments)
+                alike[plain, moments[0].tzinfo is None].append((part, moments))
+        for group in alike.values():
+            if zone := midnights.midnight_zone(
+                [moment for _, some in group for moment in some], self.settings
+            ):
+                for part, _ in group:
+                    self._fault(part, name, "shifted_midnights", filled(part.column(name)), zone=zone)
 
     def _dates(self, part: Part, name: str) -> np.ndarray:
         cells, order = part.column(name), self._proved("date", part.file, name)
@@ -163,6 +194,7 @@ class Converter:
                 for o in (dates.DAY_FIRST, dates.MONTH_FIRST)
             )
             self._fault(part, name, "ambiguous_date", (days != other) & ~np.isnat(days))
+        self._fault(part, name, "ambiguous_day_count", dates.doubtful_counts(cells, days, self.settings))
         if name in ("end_date", "cure_date"):
             # Databases write 9999-12-31 for "still open".
             days[days > LAST_DAY] = np.datetime64("NaT")
@@ -184,54 +216,9 @@ class Converter:
         named = self.target.bad if value else self.target.good
         return value if value in (0, 1) and not (coded and named) else numbers.UNREADABLE
 
-    def _fault(self, part: Part, name: str, rule: str, faulty: np.ndarray) -> None:
+    def _fault(self, part: Part, name: str, rule: str, faulty: np.ndarray, **details: str) -> None:
         if faulty.any():
             cells = as_text(part.column(name).filter(faulty)).to_pandas()
             self._faults[name, rule].append(
-                pd.DataFrame({"file": part.file, "row": part.rows[faulty], "value": cells})
+                pd.DataFrame({"file": part.file, "row": part.rows[faulty], "value": cells, **details})
             )
-
-    def _finding(self, name: str, rule: str, rows: pd.DataFrame) -> Finding:
-        words = sorted({cell.strip()[:40] for cell in rows["value"].unique()[:1000]})[:5]
-        listed = self.settings.missing_by_column
-        blank = setting("missing", listed | {name: (*listed.get(name, ()), *words)}, self.table)
-        under = f"under [tables.{self.table}]"
-        problem, remedy = {
-            "not_a_number": (
-                "a value that is not a number",
-                f"Correct it. If it means no value, set {blank}; if the column holds codes, list it in `categorical`.",
-            ),
-            "ambiguous_number": (
-                "a number whose mark could be for decimals or for thousands",
-                f'Set `decimal = "."` (1,200 is twelve hundred) or `decimal = ","` (1.200 is) {under}.',
-            ),
-            "mixed_currencies": (
-                "an amount in another currency than the rest",
-                "Convert the column to one currency.",
-            ),
-            "not_a_date": (
-                "a value that is not a date from 1900 to 2199",
-                f'Correct it, or give its form as in `date_format = "%d/%m/%Y"`. If it means no date, set {blank}.',
-            ),
-            "ambiguous_date": (
-                "a date whose day, month and year could be in another order",
-                f'Set `date_format = "{dates.DAY_FIRST}"`, "{dates.MONTH_FIRST}" or another form {under}.',
-            ),
-            "rounded_id": (
-                "an id or a code that was rounded as if it were a number",
-                "Export the column as text, and do not open and save the file in a spreadsheet.",
-            ),
-            "unknown_outcome": (
-                f"an outcome that is not 1, 0 or a listed word ({_listed(words)})",
-                f"List each word in `bad` or `good` under [target] or, if the outcome is open, in `missing` {under}. "
-                "For applications that never became loans, set `booked` under [target].",
-            ),
-        }[rule]
-        key = f"{rule}:{name}" if rule == "mixed_currencies" else ""
-        return Finding(
-            self.table, rule, f"{problem}, in {count(len(rows))}.", remedy, name, rows=rows, key=key
-        )
-
-
-def _listed(words: Iterable[str]) -> str:
-    return ", ".join(map(repr, words))

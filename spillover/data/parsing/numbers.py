@@ -17,6 +17,7 @@ from spillover.data.parsing.text import (
     is_missing,
     is_text,
     matches,
+    raw_bytes,
     trimmed,
 )
 
@@ -93,15 +94,16 @@ def read_numbers(
 
 
 def currencies(cells: pa.Array) -> pa.Array:
-    """Each cell's currency, if it names one. A column is searched only if a spread of its cells shows any."""
+    """Each cell's currency, if it names one. Empty if the column is only digits and marks."""
 
     def currency(cell: str) -> str | None:
         return _SIGNS.get(found[0], found[0]) if (found := _CURRENCY.search(cell)) else None
 
-    some = cells.take(np.arange(0, len(cells), len(cells) // 200 + 1)).drop_null()
-    if not is_text(cells) or not any(map(currency, some.to_pylist())):
+    # Every currency is a `$`, or has a byte that sorts after the digits.
+    data = raw_bytes(cells) if is_text(cells) else np.zeros(0, np.uint8)
+    if data.max(initial=0) <= ord("9") and not (data == ord("$")).any():
         return pa.nulls(0, pa.string())
-    return each_distinct(pc.replace_substring_regex(cells, r"[\d.,]+", " "), currency, pa.string())
+    return each_distinct(pc.utf8_trim(cells, "0123456789.,-+() "), currency, pa.string())
 
 
 def placeholders(missing: Collection[str], decimal: str) -> list[float]:

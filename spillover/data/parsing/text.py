@@ -16,7 +16,11 @@ NO_TEXT = frozenset(
 # As a code, NA may be a region and None a kind of collateral. As a number or a date they are neither.
 NO_VALUE = NO_TEXT | {"na", "none", "nat", "."}
 YES_NO = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
+# What a workbook's formula with no stored value is read as.
+UNCALCULATED = "#UNCALCULATED!"
 
+# #REF!, #DIV/0! and the rest in any language, a column too narrow to show, and LibreOffice's codes.
+_SPREADSHEET_ERROR = r"^\s*(#[¡¿]?\p{Lu}[\p{Lu}/0_.]+[!?]|#{3,}|#GETTING_DATA|#NV|#N/[BD]|#Н/Д|Err:5\d\d)\s*$"
 _UNTIDY = r"^[-_ ]|[^-0-9A-Za-z_ ]|[-_ ]$"
 # How a spreadsheet is told to keep leading zeros, and a whole number that passed through a float.
 _WRAPPED = re.compile(r'=?"([^"]*)"|\'(\d+)|(-?\d+)\.0', re.ASCII)
@@ -80,6 +84,20 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
 def matches_marks(text: pa.Array, pattern: str) -> np.ndarray:
     """`matches`, for a pattern that needs more than letters and digits. It is quick where cells have no more."""
     return np.zeros(len(text), bool) if pc.all(pc.ascii_is_alnum(text)).as_py() else matches(text, pattern)
+
+
+def spreadsheet_errors(cells: pa.Array, missing: Collection[str] = ()) -> np.ndarray:
+    """Marks cells such as `#REF!`, but for those that `missing` lists."""
+    if not is_text(cells) or not any(re.search(mark, raw_bytes(cells).data) for mark in (b"#", b"Err:")):
+        return np.zeros(len(cells), bool)
+    errors = matches(cells, _SPREADSHEET_ERROR)
+    errors[errors] = filled(read_text(cells.filter(errors), missing))
+    return errors
+
+
+def raw_bytes(text: pa.Array) -> np.ndarray:
+    """The bytes of all cells, and of a slice's neighbours too. Searching them rules a character out quickly."""
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)
 
 
 def filled(cells: pa.Array) -> np.ndarray:

@@ -13,8 +13,10 @@ from pyarrow import csv as arrow_csv
 from spillover.data import limits
 from spillover.data.findings import count
 from spillover.data.sources.base import TOP_ROWS, CellBatch, Request, Source, check_width, reading, tidy
+from spillover.data.sources.quotes import joined_rows
 
 SEPARATORS = ",;\t|"
+_UNQUOTED = "If the file never encloses cells in quotes, set `quotes = false` under [tables.{}]."
 
 
 def open_delimited(request: Request) -> Source:
@@ -23,7 +25,10 @@ def open_delimited(request: Request) -> Source:
         with request.path.open(encoding=settings.encoding, newline="") as file:
             top = file.read(limits.ROW_BYTES // 4).removeprefix("\ufeff")
         lines = list(islice(io.StringIO(top, newline=""), max(TOP_ROWS, settings.header_row or 0) + 1))
-        layouts = {separator: _rows(lines, separator) for separator in settings.separator or SEPARATORS}
+        layouts = {
+            separator: _rows(lines, separator, settings.quotes is not False)
+            for separator in settings.separator or SEPARATORS
+        }
     found = {
         separator: request.header_among([row for row, _ in rows])
         for separator, rows in layouts.items()
@@ -46,9 +51,14 @@ def open_delimited(request: Request) -> Source:
     return Source(request.name, headers, batches, separator)
 
 
-def _rows(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
+def _rows(lines: list[str], separator: str, quotes: bool) -> list[tuple[list[str], int]]:
     """Each row, with the number of its last line."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+    )
     rows = []
     # The csv module stops at a very long cell. Only the header matters here, and Arrow reports the cell.
     with suppress(csv.Error):
@@ -72,6 +82,7 @@ def _batches(
 
     names = [str(i) for i in range(len(headers))]
     following, last = skip + 1, None
+    quotes, unquoted = request.settings.quotes, _UNQUOTED.format(request.table)
     try:
         for batch in arrow_csv.open_csv(
             request.path,
@@ -85,6 +96,7 @@ def _batches(
             ),
             arrow_csv.ParseOptions(
                 delimiter=separator,
+                quote_char=quotes is not False and '"',
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_uneven,
@@ -99,31 +111,39 @@ def _batches(
                 rows = np.arange(following, following + len(batch) + len(skipped), dtype=np.int32)
                 rows = rows[~np.isin(rows, skipped)][: len(batch)]
                 following, last = int(rows[-1]) + 1, batch.columns[-1][-1].as_py()
+                if quotes is None and (joined := joined_rows(batch.columns, separator)):
+                    raise request.refusal(
+                        f"row {rows[joined[0]]} opens a quote that is never closed in that row, which would hide the "
+                        f"next {count(joined[1])} in one cell. Remove the quote. {unquoted} "
+                        "If the cell truly spans these lines, set `quotes = true`."
+                    )
                 yield tidy(request, headers, batch.columns, rows, keep)
     except pa.ArrowInvalid as error:
         if uneven:
-            raise request.refusal(_uneven(uneven[0])) from None
+            raise request.refusal(_uneven(uneven[0], unquoted)) from None
         if "UTF8" in str(error):
             raise UnicodeError from None
         if "straddl" in str(error):
             raise request.refusal(
                 f"a row after row {following - 1} is over the limit of {limits.ROW_BYTES // 2**20} MiB. "
-                "Look there for a quote that is never closed."
+                f"Look there for a quote that is never closed. {unquoted}"
             ) from None
         raise
-    if last and _ends_inside_quotes(request, separator, last):
+    if last and quotes is not False and _ends_inside_quotes(request, separator, last):
         raise request.refusal(
             f"row {following - 1} opens a quote that is never closed, so the file may be cut short. "
-            "Close the quote, or export the file again."
+            f"Close the quote, or export the file again. {unquoted}"
         )
 
 
-def _uneven(row: arrow_csv.InvalidRow) -> str:
+def _uneven(row: arrow_csv.InvalidRow, unquoted: str) -> str:
     cause = (
         "The file may be cut short, or this may be a note or a total: export it again, or remove the row."
         if row.actual_columns < row.expected_columns
         else "Put quotes around cells that hold the separator, or set `separator` or `header_row`."
     )
+    if "\n" in row.text.strip() or row.text.count('"') % 2:
+        cause += f" Look also for a quote that is never closed. {unquoted}"
     widths = f"{count(row.actual_columns, 'cell')}, and the header has {row.expected_columns}"
     return f"row {row.number} has {widths}: {row.text[:80]!r}. {cause}"
 

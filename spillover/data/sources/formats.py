@@ -22,7 +22,8 @@ def open_parquet(request: Request) -> Source:
         done = 0
         with (
             reading(request, PARQUET_ERRORS, "Parquet"),
-            pq.ParquetFile(request.path, pre_buffer=False) as file,
+            # Spark's INT96 timestamps overflow nanoseconds after 2262, and 9999-12-31 would wrap to 1816.
+            pq.ParquetFile(request.path, pre_buffer=False, coerce_int96_timestamp_unit="us") as file,
         ):
             for batch in file.iter_batches(32_768, columns=[headers[i] for i in keep]):
                 cells = {i: _flat(request, headers[i], batch[headers[i]]) for i in keep}

@@ -5,12 +5,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
 
 from spillover.data import limits
 from spillover.data.sources.base import TOP_ROWS, CellBatch, Request, Source, check_width, reading, tidy
+from spillover.data.sources.sheet_errors import column_number, error_cells
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
@@ -45,6 +47,12 @@ def open_workbook(request: Request) -> Source:
     index = found[likeliest[0]][1]
     headers, body = tops[likeliest[0]][index], sheets[likeliest[0]][index + 1 :]
     check_width(request, len(headers))
+    with reading(request, (KeyError, ValueError, ParseError), "an Excel workbook"):
+        for row, column, error in error_cells(request.path, likeliest[0]):
+            if row > index and column < len(headers):
+                # Calamine leaves out last rows that hold only uncalculated formulas.
+                body += [[""] * len(headers) for _ in range(row - index - len(body))]
+                body[row - index - 1][column] = error
 
     def batches(keep: Sequence[int]) -> Iterator[CellBatch]:
         if body:
@@ -64,7 +72,7 @@ def _check_size(request: Request) -> None:
         for part in archive.namelist():
             width = height = 0
             for cell in _FILLED_CELL.finditer(archive.read(part)) if "worksheets/" in part else ():
-                column = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(cell[1])))
+                column = column_number(cell[1])
                 width, height = max(width, column), max(height, int(cell[2]))
             check_width(request, width)
             if width * height > limits.WORKBOOK_CELLS:

@@ -84,5 +84,5 @@ def test_a_missing_file_is_the_users_to_mend(trained, tmp_path):
 
 
 def test_scoring_does_not_load_great_expectations():
-    code = "import sys, book.reading; sys.exit('great_expectations' in sys.modules)"
+    code = "import sys, spillover.data.reading.applications; sys.exit('great_expectations' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

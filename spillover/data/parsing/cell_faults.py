@@ -1,0 +1,79 @@
+"""What to tell the lender about cells that do not fit their column."""
+
+import pandas as pd
+
+from spillover.core.settings.tables import TableSettings
+from spillover.data.findings import Finding, count, setting
+from spillover.data.parsing import dates
+from spillover.data.parsing.text import UNCALCULATED
+
+# The rules that `accept` can overrule.
+_DOUBTS = ("mixed_currencies", "shifted_midnights")
+
+
+def describe(table: str, settings: TableSettings, column: str, rule: str, rows: pd.DataFrame) -> Finding:
+    """`rows` has each faulty cell's `file`, `row` and `value`, and for `shifted_midnights` its `zone`."""
+    words = sorted({cell.strip()[:40] for cell in rows["value"].unique()[:1000]})[:5]
+    listed = settings.missing_by_column
+    blank = setting("missing", listed | {column: (*listed.get(column, ()), *words)}, table)
+    under = f"under [tables.{table}]"
+    match rule:
+        case "not_a_number":
+            problem = "a value that is not a number"
+            remedy = (
+                f"Correct it. If it means no value, set {blank}; "
+                "if the column holds codes, list it in `categorical`."
+            )
+        case "ambiguous_number":
+            problem = "a number whose mark could be for decimals or for thousands"
+            remedy = f'Set `decimal = "."` (1,200 is twelve hundred) or `decimal = ","` (1.200 is) {under}.'
+        case "mixed_currencies":
+            problem = "an amount in another currency than the rest"
+            remedy = "Convert the column to one currency."
+        case "spreadsheet_error" if words == [UNCALCULATED]:
+            problem = "a formula that was never calculated"
+            remedy = "Open the workbook in a spreadsheet program and save it, or export values in place of formulas."
+        case "spreadsheet_error":
+            problem = "a spreadsheet's error in place of a value"
+            remedy = "Mend the formula or the reference, and save the file again."
+            # A blank here would turn a bad loan into a good one, or a loan into a declined application.
+            if column not in ("default_date", "booked"):
+                remedy += f" If there truly is no value, set {blank}."
+        case "not_a_date":
+            problem = "a value that is not a date from 1900 to 2199"
+            remedy = f'Correct it, or give its form as in `date_format = "%d/%m/%Y"`. If it means no date, set {blank}.'
+        case "ambiguous_date":
+            problem = "a date whose day, month and year could be in another order"
+            remedy = (
+                f'Set `date_format = "{dates.DAY_FIRST}"`, "{dates.MONTH_FIRST}" or another form {under}.'
+            )
+        case "ambiguous_day_count":
+            problem = "a count of days whose origin is not known"
+            first = rows["value"].iloc[0].strip()[:5]
+            readings = [
+                f"`date_origin = {origin}` for {programs}, where {first} is {dates.counted_day(first, origin)}"
+                for programs, origin in dates.ORIGINS.items()
+            ]
+            remedy = (
+                f"Set one of these {under}: {'; '.join(readings)}. "
+                'For a year and a day of that year, set `date_format = "%y%j"`.'
+            )
+        case "shifted_midnights":
+            zone = rows.pop("zone").iloc[0]
+            problem = f"a timestamp that is midnight in {zone}, where it is another day than would be read"
+            source = ' and `source_timezone = "UTC"`' * (not dates.has_offset(rows["value"].iloc[0]))
+            remedy = (
+                f'Set `timezone = "{zone}"`{source} {under}, or your own zone if it has the same midnights. '
+                "Or export the column as plain dates."
+            )
+        case "rounded_id":
+            problem = "an id or a code that was rounded as if it were a number"
+            remedy = "Export the column as text, and do not open and save the file in a spreadsheet."
+        case _:
+            problem = f"an outcome that is not 1, 0 or a listed word ({', '.join(map(repr, words))})"
+            remedy = (
+                f"List each word in `bad` or `good` under [target] or, if the outcome is open, set {blank}. "
+                "For applications that never became loans, set `booked` under [target]."
+            )
+    key = f"{rule}:{column}" if rule in _DOUBTS else ""
+    return Finding(table, rule, f"{problem}, in {count(len(rows))}.", remedy, column, rows=rows, key=key)
