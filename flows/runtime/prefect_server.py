@@ -13,14 +13,15 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import zlib
 from contextlib import closing
 from functools import cache
+from importlib import metadata
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-from spillover.core.files import PARTIAL, atomic
+from spillover.core.databases.schema_change import changed_aside
 from spillover.core.project import Project
 from spillover.flows.runtime.environment import log_file
 
@@ -60,8 +61,7 @@ def _serve(descriptor: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     database = Path(os.environ["PREFECT_HOME"], "prefect.db")
     with FileLock(f"{database}.lock"):
-        if not database.exists():
-            _create(database)
+        _update_schema(database)
     import uvicorn
     from prefect.server.api.server import create_app
 
@@ -69,18 +69,22 @@ def _serve(descriptor: int) -> None:
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
 
 
-def _create(database: Path) -> None:
-    """Prefect cannot finish a schema whose creation was interrupted, so it is made aside."""
+def _update_schema(database: Path) -> None:
+    """Create or migrate the database on a copy, since Prefect cannot finish a change that was interrupted."""
+    # SQLite's `user_version` is a number. It records which release of Prefect last checked the schema.
+    release = zlib.crc32(metadata.version("prefect").encode()) >> 1
+    with closing(sqlite3.connect(database, timeout=30)) as connection:
+        if connection.execute("PRAGMA user_version").fetchone() == (release,):
+            return
     from prefect.server.database import provide_database_interface
     from prefect.server.database.configurations import AioSqliteConfiguration
     from prefect.server.database.dependencies import temporary_database_config
 
-    with TemporaryDirectory(prefix=PARTIAL, dir=database.parent) as scratch:
-        draft = Path(scratch, database.name)
+    with changed_aside(database) as draft:
         with temporary_database_config(AioSqliteConfiguration(f"sqlite+aiosqlite:///{draft}")):
             asyncio.run(provide_database_interface().create_db())
-        with atomic(database) as partial, closing(sqlite3.connect(draft)) as connection:
-            connection.execute("VACUUM INTO ?", [str(partial)])
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.execute(f"PRAGMA user_version = {release}")
 
 
 if __name__ == "__main__":

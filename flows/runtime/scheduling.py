@@ -16,6 +16,7 @@ from pydantic import ValidationError
 
 from spillover.core.errors import InputError
 from spillover.core.files import digest, write_text
+from spillover.core.migrations.format_2 import OUTDATED_SCHEDULES
 from spillover.core.project import Project
 from spillover.core.settings import describe
 from spillover.core.telemetry import SWITCHES
@@ -35,6 +36,7 @@ def deploy(project: Project) -> dict[str, Any]:
         name = _name(project)
         _create_pool(client, project, name)
         deployments = {job: _deploy(client, project, name, job, schedules[job]) for job in JOBS}
+    (project.state / OUTDATED_SCHEDULES).unlink(missing_ok=True)
     return {"work_pool": name, "timezone": project.settings.schedule.timezone, "deployments": deployments}
 
 

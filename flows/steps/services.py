@@ -22,14 +22,14 @@ BATCH = 1000
 
 
 def check(project: Project, *services: str) -> None:
-    """Fail now, and not after hours of training, if one of these is set and cannot be used."""
-    used = [name for name in services if getattr(project.settings.services, name)]
+    """Fail now, and not after hours of training, if one of these cannot be used."""
     Ledger(project).state()
-    if "redis" in used:
+    if "redis" in services and project.settings.services.redis:
         Tenancy.of(project)
         with locations.redis_reported(project), locations.redis_client(project) as client:
             client.ping()
-    if "mlflow" in used:
+    # The embedded MLflow too, whose database may need migrating.
+    if "mlflow" in services:
         from spillover.models.registry.tracking import Tracking
 
         Tracking(project)

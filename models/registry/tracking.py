@@ -24,6 +24,7 @@ from spillover.core.services import Tenancy
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.libraries import library_versions
 from spillover.models.registry import mlflow_server
+from spillover.models.registry.mlflow_database import database, sqlite_uri, tracking_uri, upgrade_schema
 from spillover.models.registry.paths import BUNDLE, artifacts_folder, run_folder
 
 MODEL_NAME = "spillover"
@@ -37,14 +38,6 @@ PATH_COLUMNS = {
     "runs": ["artifact_uri"],
     "model_versions": ["source", "storage_location"],
 }
-
-
-def database(project: Project) -> Path:
-    return project.state / "mlflow" / "mlflow.db"
-
-
-def tracking_uri(project: Project) -> str:
-    return _uri(database(project))
 
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -74,7 +67,10 @@ class Tracking:
         if not database(project).exists():
             # MLflow cannot finish a schema whose creation was interrupted.
             with atomic(database(project)) as draft:
-                mlflow.MlflowClient(_uri(draft)).create_experiment(RETRAINS, self.location, _tags(RETRAINS))
+                mlflow.MlflowClient(sqlite_uri(draft)).create_experiment(
+                    RETRAINS, self.location, _tags(RETRAINS)
+                )
+        upgrade_schema(project)
         self._follow_move()
         self.client = mlflow.MlflowClient(tracking_uri(project), tracking_uri(project))
 
@@ -111,7 +107,8 @@ class Tracking:
                 loader_module="spillover.pyfunc",
                 data_path=str(Path(scratch, "bundle")),
                 signature=signature(bundle),
-                pip_requirements=[f"spillover=={library_versions()['spillover']}"],
+                # Spillover is not on a package index, where its name could fetch a stranger's code.
+                pip_requirements=[],
             )
             self._log_part(run_id, Path(scratch, "model"), "model")
 
@@ -208,9 +205,3 @@ def all_pages(search: Callable[..., Any]) -> Iterator[Any]:
     while page.token:
         page = search(page_token=page.token)
         yield from page
-
-
-def _uri(path: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(path)).render_as_string()

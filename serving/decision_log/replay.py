@@ -1,5 +1,6 @@
 """Recomputes a logged decision from its own version and feature version."""
 
+import math
 from contextlib import closing
 from typing import Any
 
@@ -9,6 +10,13 @@ from spillover.serving.decision_log.decisions import DecisionLog, has_log
 from spillover.serving.endpoint.answers import pack_features, unpack_features
 from spillover.serving.endpoint.requests import as_applications
 from spillover.serving.model_cache import ModelCache
+
+# Another processor, or another release of a library, adds 32-bit numbers in another order. These allow for that.
+# In log-odds, so that no PD may move by more than 1e-5.
+PD_TOLERANCE = 4e-5
+# Impacts are logged rounded, and noise can tip the last digit.
+IMPACT_TOLERANCE = 1e-3
+FEATURE_TOLERANCE = 1e-5
 
 
 def replay(project: Project, decision_id: str) -> dict[str, Any]:
@@ -33,9 +41,13 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
         unpack_features(packed, scorer.bundle.spec)
         for packed in (logged.features, pack_features(scores.examples, at))
     )
-    differences = [name for name in ("pd", "grade") if then[name] != now[name]]
-    differences += ["reasons"] * (_substance(logged.reasons) != _substance(now["reasons"]))
-    differences += [f"feature {name}" for name in used if used[name] != found[name]]
+    pd = float(scores.pds[at])
+    agrees = {
+        "pd": abs(pd - logged.pd) <= PD_TOLERANCE * pd * (1 - pd),
+        "grade": logged.grade == now["grade"],
+        "reasons": _same_reasons(logged.reasons, now["reasons"]),
+    } | {f"feature {name}": _close(used[name], found[name], FEATURE_TOLERANCE) for name in used}
+    differences = [name for name, same in agrees.items() if not same]
     facts = (
         "decision_id",
         "logged_at",
@@ -54,6 +66,16 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
     }
 
 
-def _substance(reasons: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Without their words, which follow today's labels."""
-    return [reason | {"text": ""} for reason in reasons]
+def _same_reasons(logged: list[dict[str, Any]], found: list[dict[str, Any]]) -> bool:
+    """Apart from their words, which follow today's labels."""
+    return len(logged) == len(found) and all(
+        (then["feature"], then["direction"]) == (now["feature"], now["direction"])
+        and _close(then["impact"], now["impact"], IMPACT_TOLERANCE)
+        for then, now in zip(logged, found, strict=True)
+    )
+
+
+def _close(logged: object, found: object, tolerance: float) -> bool:
+    if isinstance(logged, float) and isinstance(found, float):
+        return math.isclose(logged, found, rel_tol=FEATURE_TOLERANCE, abs_tol=tolerance)
+    return logged == found

@@ -33,7 +33,7 @@ def schedule(
     if (queue or health_port) and not run:
         raise InputError("--queue and --health-port are for a worker. Add --run.")
     private = not os.environ.get("PREFECT_API_URL")
-    opened = open_project(project, flows=True)
+    opened = open_project(project, flows=True, deploying=True)
     if queue == "gpu" and not opened.settings.schedule.gpu:
         raise InputError("Nothing goes to the queue `gpu`. Set `gpu = true` under [schedule].")
     if health_port:

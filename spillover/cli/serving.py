@@ -71,7 +71,7 @@ def replay(decision_id: str, project: ProjectOption = HERE, as_json: JsonOption 
         as_json,
         f"Decided at {found['logged_at']} by version {found['model_version']}, as of {found['date']}.",
         table(["", "logged", "recomputed"], rows),
-        "They match exactly." if found["matches"] else f"They differ in: {', '.join(found['differences'])}.",
+        "They match." if found["matches"] else f"They differ in: {', '.join(found['differences'])}.",
     )
     raise typer.Exit(0 if found["matches"] else 1)
 

@@ -28,20 +28,27 @@ def day(as_of: datetime | None) -> date:
     return as_of.date() if as_of else date.today()
 
 
-def open_project(folder: Path, *, flows: bool = False) -> "Project":
+def open_project(folder: Path, *, flows: bool = False, deploying: bool = False) -> "Project":
     """Open the project, and send the libraries' logs and warnings to its log file.
 
     With `flows`, also start a Prefect server. Call it before importing any of the libraries.
+    With `deploying`, do not ask for the schedules to be deployed.
     """
+    from spillover.core.migrations.format_2 import OUTDATED_SCHEDULES
     from spillover.core.progress import say
     from spillover.core.project import Project
     from spillover.flows.runtime import failures
     from spillover.flows.runtime.environment import prepare
 
-    project = Project.open(folder)
+    project = Project.open(folder, urgent=EMERGENCY.get())
     prepare(project)
     for failure in failures.outstanding(project):
         say(f"Warning: {failure.headline} {failure.error}")
+    if not deploying and (project.state / OUTDATED_SCHEDULES).exists():
+        say(
+            "Warning: an older release deployed this project's schedules, and they cannot run with this one. "
+            "Run `spillover schedule`, with PREFECT_API_URL set if you have a Prefect server."
+        )
     if EMERGENCY.get() and (fault := project.salvage_settings()):
         say(f"Warning: {fault}\nThis command goes on, but others will not until that is corrected.")
     if flows:

@@ -1,20 +1,19 @@
 """A project folder: its settings, its state and its pages."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from spillover.core import migrations
 from spillover.core.errors import Busy, InputError
-from spillover.core.files import write_text
 from spillover.core.settings import SETTINGS_FILE, Settings, load_settings
 from spillover.core.settings.salvage import Salvaged
 
 STATE_FOLDER = ".spillover"
-STATE_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -22,19 +21,20 @@ class Project:
     root: Path
 
     @classmethod
-    def open(cls, folder: Path | str = ".") -> "Project":
+    def open(cls, folder: Path | str = ".", *, urgent: bool = False) -> "Project":
+        """Migrates state of an older format. With `urgent`, goes on if a deferrable migration cannot run now."""
         root = Path(folder).resolve()
         if not (root / SETTINGS_FILE).is_file():
             raise InputError(
                 f"{root} has no {SETTINGS_FILE}. Pass --project DIR, or draft one with `spillover init`."
             )
-        marker = root / STATE_FOLDER / "format"
-        if marker.exists() and (found := marker.read_text().strip()) != str(STATE_FORMAT):
-            raise InputError(
-                f"{marker.parent} has format {found}, and this release reads format {STATE_FORMAT}. "
-                "Upgrade Spillover."
-            )
-        return cls(root)
+        project = cls(root)
+        if due := migrations.pending(root / STATE_FOLDER):
+            optional = urgent and all(migration.deferrable for migration in due.values())
+            # A lock's timeout and a full disk are both an `OSError`.
+            with suppress(Busy, OSError) if optional else nullcontext():
+                migrations.migrate(project.state, project.lock, wait=not optional)
+        return project
 
     @cached_property
     def settings(self) -> Settings:
@@ -57,8 +57,8 @@ class Project:
         # A copy or a restore may have widened it.
         if folder.stat().st_mode & 0o077:
             folder.chmod(0o700)
-        if not (folder / "format").exists():
-            write_text(folder / "format", f"{STATE_FORMAT}\n")
+        if not (folder / migrations.FORMAT_FILE).exists():
+            migrations.record_format(folder)
         return folder
 
     @property

@@ -24,7 +24,7 @@ from spillover.models.registry.tracking import MODEL_NAME, Tracking
 from spillover.models.registry.versions import Registry
 from spillover.models.training import candidates
 from spillover.serving.files import score_file
-from tests.support import AS_OF, spillover
+from tests.support import AS_OF
 
 EARLIER = date(AS_OF.year, AS_OF.month - 1, 1)
 NEXT_MONTH = (AS_OF + timedelta(days=31)).replace(day=1)
@@ -222,11 +222,6 @@ def test_a_moved_and_restored_project_works_and_is_private_again(project, tmp_pa
     assert act(restored.root, "retrain")["version"] == "2"
     assert not project.root.exists()
     assert stat.S_IMODE(restored.state.stat().st_mode) == 0o700
-
-
-def test_state_of_a_newer_format_is_refused(project):
-    (project.state / "format").write_text("2\n")
-    assert "Upgrade Spillover" in spillover("status", "--project", project.root, status=2).stderr
 
 
 def test_clean_frees_only_what_nothing_needs(project, child):
