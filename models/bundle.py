@@ -13,6 +13,7 @@ from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import Model
 from spillover.models.calibration import Calibration
 from spillover.models.catalogue import make_model
+from spillover.models.unknown_values import Shares, averaged
 
 FORMAT = 1
 MANIFEST = "bundle.json"
@@ -32,28 +33,36 @@ class Bundle:
     seen: dict[str, list[str]]
     # The applications' columns that most training rows left blank.
     usually_blank: list[str] = field(default_factory=list)
+    # For each category in which an unknown value is scored as the average of the common ones, their shares.
+    shares: dict[str, Shares] = field(default_factory=dict)
+    # The lowest and the highest training value of each of the lender's numeric columns.
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @property
     def spec(self) -> FeatureSpec:
         return self.model.spec
 
+    def logits(self, examples: Examples) -> np.ndarray:
+        """Each row's log-odds of default, before calibration."""
+        return averaged(self.model.logits, examples, self.shares)
+
     def pds(self, examples: Examples) -> np.ndarray:
-        return self.pds_from(self.model.logits(examples), examples)
+        return self.pds_from(self.logits(examples), examples)
 
     def pds_from(self, logits: np.ndarray, examples: Examples) -> np.ndarray:
-        """For a caller that has the model's logits already."""
+        """For a caller that has the `logits` already."""
         return np.where(examples.in_default, 1.0, self.calibration.pds(logits))
 
     def attributions(self, examples: Examples) -> np.ndarray:
         """Rows x `spec.factors`, in log-odds of the calibrated PD."""
-        return self.calibration.slope * self.model.attributions(examples)
+        return self.calibration.slope * averaged(self.model.attributions, examples, self.shares)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         self.model.save(folder)
         plain = {
             name: getattr(self, name)
-            for name in ("name", "horizon_months", "typical", "seen", "usually_blank")
+            for name in ("name", "horizon_months", "typical", "seen", "usually_blank", "shares", "ranges")
         }
         parts = {
             "options": self.model.options,

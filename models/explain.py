@@ -81,8 +81,8 @@ def neighbour_effects(bundle: Bundle, examples: Examples) -> pd.DataFrame:
     edges, rows = examples.edges.cells, examples.edges.owners
     effect, attention = np.zeros(len(edges)), np.full(len(edges), np.nan)
     if len(edges):
-        ordinary = bundle.model.logits(_each_made_typical(bundle, examples))
-        effect = bundle.calibration.slope * (bundle.model.logits(examples)[rows] - ordinary)
+        ordinary = bundle.logits(_each_made_typical(bundle, examples))
+        effect = bundle.calibration.slope * (bundle.logits(examples)[rows] - ordinary)
         if (found := bundle.model.attention(examples)) is not None:
             attention = found
     columns = {

@@ -14,6 +14,7 @@ from spillover.features.history.labels import exclusions, firm_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
 from spillover.models.bundle import Bundle
+from spillover.models.predict import predict
 from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks
 from spillover.serving.reasons.wording import describe
 
@@ -75,10 +76,7 @@ class MonthContext:
     def pds(self, rows: np.ndarray) -> np.ndarray:
         """The champion's PD of each application as of its own day, computed once."""
         wanted = np.unique(rows[np.isnan(self._pds[rows])])
-        for month in np.unique(self.months[wanted]):
-            mine = wanted[self.months[wanted] == month]
-            for part in np.array_split(mine, len(mine) // MOST_ROWS + 1):
-                self._pds[part] = self.bundle.pds(self.examples(part))
+        self._pds[wanted] = predict(self.bundle, self.applications.take(wanted), self.offline)
         return self._pds[rows]
 
     def ranks(self, rows: np.ndarray) -> np.ndarray:

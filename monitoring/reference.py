@@ -18,6 +18,7 @@ from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
 from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.store.offline import OfflineStore
+from spillover.models import predict
 from spillover.models.bundle import Bundle
 from spillover.models.explain import importance, spread
 from spillover.models.metrics import auc, auc_error
@@ -65,9 +66,7 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     own = watched_values(_applicants(project, dataset, train, declined)[0], bundle)
     # The newest rows have the longest history behind them, so theirs is nearest to what later months will see.
     latest, loans = _applicants(project, dataset, held_out, declined)
-    scores = pds[loans]
-    if len(latest) > len(loans):
-        scores = np.append(scores, bundle.pds(latest.take(np.arange(len(loans), len(latest)))))
+    scores = np.append(pds[loans], predict.apply(bundle.pds, latest, np.arange(len(loans), len(latest))))
     values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.spec)}
     ranks = grade_ranks(bundle, pds)
     # Should the book gain dates later, any of its rows may be one that this version learned from.

@@ -20,8 +20,9 @@ from spillover.features.rows import RECORD_TABLES
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore, ScenarioStore
 from spillover.models.bundle import Bundle
+from spillover.models.predict import predict
 from spillover.models.registry.versions import Registry, Version
-from spillover.monitoring.promotion.holdout import missing_input, pds_of, resolved
+from spillover.monitoring.promotion.holdout import missing_input, resolved
 
 LISTED = 8
 SHARE = "share."
@@ -75,7 +76,7 @@ def run_stress(
             project, feature_version, history.with_defaults(chosen, first_day(month) - 1)
         )
         before, after = (
-            pds_of(bundle, applications, source)
+            predict(bundle, applications, source)
             for source in (OfflineStore(project, feature_version), supposed)
         )
         shares, ties = _exposure(supposed.network, month, chosen)

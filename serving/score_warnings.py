@@ -25,6 +25,7 @@ MESSAGES = {
     "stale_statement": "The firm's latest statement is over {days} days old.",
     "missing_value": "Scored without a value for: {fields}.",
     "unseen_category": "Training never saw this application's value of: {fields}.",
+    "out_of_range": "Far outside the values that training saw: {fields}. Check the value and its unit.",
     "unseen_relation": "Training never saw the `relation` of a declared link, so the score does not fully reflect it.",
 }
 # The other warnings are about what the model was given, and a PD of 1 does not come from the model.
@@ -71,6 +72,17 @@ class ScoreWarnings:
             c.name for c in (*self.spec.numbers, *self.spec.categories) if c.table == "applications"
         ]
         self.filled = [name for name in self.asked if name not in bundle.usually_blank]
+        self.numbers = [column.name for column in self.spec.numbers]
+        self.yes_no = np.array(
+            [c.column in bundle.schema.of(c.table).yes_no for c in self.spec.numbers], bool
+        )
+        low, high = (
+            np.array([bundle.ranges.get(name, (np.nan,) * 2) for name in self.numbers]).reshape(-1, 2).T
+        )
+        # A value is far outside when it is beyond the training range by the range's own width, or is the first
+        # negative one.
+        self.lowest = np.maximum(2 * low - high, np.where(low < 0, -np.inf, 0))
+        self.highest = 2 * high - low
 
     def __call__(self, applications: Applications, examples: Examples, declared: Ragged) -> RaisedWarnings:
         spec, count = self.spec, len(examples)
@@ -94,11 +106,16 @@ class ScoreWarnings:
         ]
         for code, columns in (("missing_value", blank), ("unseen_category", unseen)):
             marks[code] = np.array(columns, bool).reshape(len(columns), count).T
+        numbers = examples.table[:, : len(self.numbers)]
+        neither = (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)
+        marks["out_of_range"] = np.where(
+            self.yes_no, neither, (numbers < self.lowest) | (numbers > self.highest)
+        )
         unread = declared.where(spec.finders["relations"](declared.cells["relation"]) < 0)
         marks["unseen_relation"] = (unread.lengths > 0)[:, None]
         modelled = ~marks["in_default"]
         return RaisedWarnings(
             {code: found if code in DESPITE_DEFAULT else found & modelled for code, found in marks.items()},
-            {"missing_value": self.filled, "unseen_category": list(self.seen)},
+            {"missing_value": self.filled, "unseen_category": list(self.seen), "out_of_range": self.numbers},
             {"month": month_name(self.feature_version.month), "days": self.statement_days},
         )

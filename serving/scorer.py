@@ -9,13 +9,13 @@ import numpy as np
 from spillover.core.contracts import Type
 from spillover.core.project import Project
 from spillover.data.reading.applications import scoring_types
-from spillover.features.dataset.assemble import Applications, assemble, days_of, declared_by, snapshot_months
+from spillover.features.dataset.assemble import Applications, days_of, declared_by, snapshot_months
 from spillover.features.dataset.examples import Examples
 from spillover.features.ragged import Ragged
-from spillover.features.rows import FeatureSource
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.leases import lease
 from spillover.models.bundle import Bundle
+from spillover.models.predict import Store, chunks, examples_of
 from spillover.serving.reasons.ranking import Reason, Reasons
 from spillover.serving.score_warnings import RaisedWarnings, ScoreWarnings
 
@@ -39,7 +39,7 @@ class Scorer:
     version: str
     bundle: Bundle
     feature_version: FeatureVersion
-    source: FeatureSource
+    source: Store
     # Until this is called or the scorer is dropped, no clean-up removes its features.
     let_go: Callable[[], object] = field(init=False)
 
@@ -81,24 +81,16 @@ class Scorer:
         return snapshot_months(self.feature_version, applications.days)
 
     def examples(self, applications: Applications) -> Examples:
-        """A month at a time, so that each snapshot is read once and only earlier months leave the online store."""
-        months = self.months(applications)
-        if (months == months[0]).all():
-            return assemble(applications, self.source, self.feature_version, self.bundle.spec)
-        order = np.argsort(months, kind="stable")
-        parts = np.split(order, np.flatnonzero(np.diff(months[order])) + 1)
-        return Examples.concat([self.examples(applications.take(rows)) for rows in parts]).take(
-            np.argsort(order)
-        )
+        return examples_of(applications, self.source, self.bundle.spec)
 
     def score(self, applications: Applications, *, reasons: bool = True, each: Callable = map) -> Scores:
         """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""
         examples, declared, size = self.examples(applications), self._declared(applications), BATCH[reasons]
-        judge: Callable = self.reasons if reasons else lambda some, _: (self.bundle.model.logits(some), [])
+        judge: Callable = self.reasons if reasons else lambda some, _: (self.bundle.logits(some), [])
         if len(examples) <= size:
             parts = [judge(examples, declared)]
         else:
-            batches = np.split(np.arange(len(examples)), range(size, len(examples), size))
+            batches = chunks(np.arange(len(examples)), size)
             parts = list(each(lambda rows: judge(examples.take(rows), declared.take(rows)), batches))
         pds = self.bundle.pds_from(np.concatenate([logits for logits, _ in parts]), examples)
         found = [of_row for _, more in parts for of_row in more]

@@ -47,7 +47,7 @@ def recalibrate(
             )
         with step(f"Scoring the rows of version {parent.version}"):
             dataset = _dataset(project, parent, bundle)
-            logits = dataset.apply(bundle.model.logits)
+            logits = dataset.apply(bundle.logits)
         if default_rate is not None:
             calibration = calibration.at_level(logits[dataset.rows_of("validation")], default_rate)
         rows, origin = stored_rows(project, parent), {"version": parent.version, "default_rate": default_rate}

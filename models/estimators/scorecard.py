@@ -16,8 +16,12 @@ from spillover.models.base import Labelled, Model, option
 
 # A score of 600 at odds of 50 good loans to one default, and 20 points to double the odds.
 BASE_SCORE, BASE_ODDS, FACTOR = 600, 50, 20 / math.log(2)
+# The places of the last two bins.
+BLANK, UNSEEN = -2, -1
 # Keeps the weight of evidence finite in a bin with one class.
 PRIOR = 0.5
+# A blank earns points above the average only where training has this many defaults to measure its risk by.
+FEWEST_BLANK_DEFAULTS = 10
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,10 @@ class Characteristic:
 
     def bins(self, values: np.ndarray) -> np.ndarray:
         if isinstance(self.splits, dict):
-            return np.array([-2 if value is None else self.splits.get(value, -1) for value in values], int)
-        return np.where(np.isnan(values), -2, np.searchsorted(self.splits, values, side="right"))
+            return np.array(
+                [BLANK if value is None else self.splits.get(value, UNSEEN) for value in values], int
+            )
+        return np.where(np.isnan(values), BLANK, np.searchsorted(self.splits, values, side="right"))
 
     def labels(self) -> list[str]:
         if isinstance(self.splits, dict):
@@ -66,13 +72,16 @@ class Scorecard(Model):
             for name in self.spec.columns_in("own")
         )
         least = self.options.least_information_value
-        self.characteristics = [found for found in binned if found.information_value >= least]
+        informative = [found for found in binned if found.information_value >= least]
         self.intercept = math.log(train.defaults.mean() / (1 - train.defaults.mean()))
-        while self.characteristics:
+        self.characteristics = []
+        while informative:
+            self.characteristics = _with_blanks_counted_once(informative, train.examples)
             fit = LogisticRegression(max_iter=500).fit(self._woe(train.examples), train.defaults)
             # A positive coefficient would award points for being in a riskier bin.
             if fit.coef_.max() > 0:
-                del self.characteristics[fit.coef_.argmax()]
+                del informative[fit.coef_.argmax()]
+                self.characteristics = []
                 continue
             self.intercept = float(fit.intercept_[0])
             self.characteristics = [
@@ -140,7 +149,25 @@ class Scorecard(Model):
         # Missing values get their own empirical weight; optbinning would score them as neutral.
         odds = goods.sum() / bads.sum()
         woe = np.log((goods + PRIOR * odds) / (bads + PRIOR) / odds)
+        if bads[BLANK] < FEWEST_BLANK_DEFAULTS:
+            woe[BLANK] = min(woe[BLANK], 0)
         return Characteristic(name, splits, goods.tolist(), bads.tolist(), woe.tolist())
+
+
+def _with_blanks_counted_once(
+    characteristics: list[Characteristic], examples: Examples
+) -> list[Characteristic]:
+    """Share a blank's weight of evidence among the columns that are blank together.
+
+    A firm with no statement lacks every figure for one reason, and each column would award the same points again.
+    """
+    blanks = np.array([pd.isna(_values(examples, found.name)) for found in characteristics])
+    together, shared = blanks.sum(axis=0), []
+    for found, blank in zip(characteristics, blanks, strict=True):
+        woe = list(found.woe)
+        woe[BLANK] /= float(together[blank].mean()) if blank.any() else 1
+        shared.append(replace(found, woe=woe))
+    return shared
 
 
 def _values(examples: Examples, name: str) -> np.ndarray:

@@ -16,6 +16,7 @@ from spillover.models.calibration import Calibration
 from spillover.models.catalogue import make_model, parse_options
 from spillover.models.libraries import library_versions
 from spillover.models.training.dataset import Dataset
+from spillover.models.unknown_values import averaged
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,19 @@ def fit_bundle(project: Project, dataset: Dataset, name: str, model: Model, seed
     model.fit(*dataset.for_fitting(), seed)
     rating, feature_version = project.settings.rating, dataset.feature_version
     logits, marks = (
-        dataset.apply(model.logits, "validation"),
+        dataset.apply(lambda rows: averaged(model.logits, rows, dataset.description["shares"]), "validation"),
         dataset.sample.marks.iloc[dataset.rows_of("validation")],
     )
     calibration = Calibration.fit(
         logits, marks["outcome"].to_numpy(), rating.pd_floor, rating.grades, marks["purged"].to_numpy()
     )
     return Bundle(
-        name, model, calibration, feature_version.schema, feature_version.horizon_months, *dataset.description
+        name,
+        model,
+        calibration,
+        feature_version.schema,
+        feature_version.horizon_months,
+        **dataset.description,
     )
 
 

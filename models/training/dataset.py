@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,15 +29,16 @@ from spillover.features.history.labels import (
 )
 from spillover.features.keys import NO_KEY, row_keys
 from spillover.features.store.feature_version import FeatureVersion
+from spillover.models import predict
 from spillover.models.base import Labelled
 from spillover.models.training.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
+from spillover.models.unknown_values import common_shares
 
 # Why an application that could have an outcome is in no window.
 LATER = "dated on or after the as-of date"
 IMMATURE = "outcome unknown or not mature"
 IN_GAP = "in a gap between windows"
 CHUNK = 40_000
-SCORING_CHUNK = 10_000
 MOST_DESCRIBED = 50_000
 MOST_FITTED = 120_000
 GOOD_LOANS_PER_DEFAULT = 3
@@ -140,22 +142,27 @@ class Dataset:
     def apply(self, score: Callable[[Examples], np.ndarray], window: str | None = None) -> np.ndarray:
         """`score` of every row, or of a window's, a chunk at a time."""
         rows = self.rows_of(window) if window else np.arange(len(self.outcomes))
-        parts = np.array_split(rows, len(rows) // SCORING_CHUNK + 1)
-        return np.concatenate([score(self.examples.take(part)) for part in parts])
+        return predict.apply(score, self.examples, rows)
 
     @cached_property
-    def description(self) -> tuple[dict[str, float | str | None], dict[str, list[str]], list[str]]:
-        """A bundle's `typical`, `seen` and `usually_blank`, from the training rows."""
-        rows, typical, seen = self.rows_of("train"), dict[str, float | str | None](), {}
+    def description(self) -> dict[str, Any]:
+        """What a `Bundle` keeps about the training rows, by the names of its fields."""
+        rows, spec = self.rows_of("train"), self.spec
+        typical, seen, shares, ranges = dict[str, float | str | None](), {}, {}, {}
         table = self.examples.table[rows[:: len(rows) // MOST_DESCRIBED + 1]]
-        for name, values in zip(self.spec.columns, table.T, strict=True):
+        for name, values in zip(spec.columns, table.T, strict=True):
             typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
-        for column, values in zip(self.spec.categories, self.examples.categories[rows].T, strict=True):
+        for column in spec.numbers:
+            if not np.isnan(values := self.examples.column(column.name)[rows]).all():
+                ranges[column.name] = float(np.nanmin(values)), float(np.nanmax(values))
+        for column, values in zip(spec.categories, self.examples.categories[rows].T, strict=True):
             known = pd.Series(values).dropna()
             typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
+            if common := common_shares(values):
+                shares[column.name] = common
         own = self.feature_version.schema.of("applications").features
         blank = [name for name in own if self.sample.rows[name].iloc[rows].isna().mean() > 0.5]
-        return typical, seen, blank
+        return {"typical": typical, "seen": seen, "usually_blank": blank, "shares": shares, "ranges": ranges}
 
     @cached_property
     def key(self) -> str:

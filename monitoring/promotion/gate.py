@@ -18,6 +18,7 @@ from spillover.features.store.offline import SequentialStore
 from spillover.models.bundle import Bundle
 from spillover.models.calibration import Calibration
 from spillover.models.metrics import auc, beats_chance
+from spillover.models.predict import predict
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import segments, statistics
 from spillover.monitoring.promotion import holdout
@@ -51,7 +52,7 @@ def meet(
         fair = holdout.unseen(holdout.used_rows(project, champion), applications, feature_version.schema)
     except InputError as error:
         return head | _verdict("not_comparable", f"Cannot be compared with the champion. {error}"), pds
-    pds[fair] = holdout.pds_of(
+    pds[fair] = predict(
         bundle, Applications.of(applications[fair]), SequentialStore(project, feature_version)
     )
     verdict = compare(

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.errors import InputError
-from spillover.core.progress import each
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.lookup import Finder
@@ -19,8 +18,6 @@ from spillover.features.store.offline import OfflineStore
 from spillover.models.bundle import Bundle
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
-
-CHUNK = 10_000
 
 
 def used_rows(project: Project, version: Version) -> Book:
@@ -113,13 +110,3 @@ def examples_for(
     return assemble(
         Applications.of(rows), OfflineStore(project, feature_version), feature_version, bundle.spec
     )
-
-
-def pds_of(bundle: Bundle, applications: Applications, source: OfflineStore) -> np.ndarray:
-    """A chunk at a time, since a large book's examples take gigabytes."""
-    chunks = [np.arange(at, min(at + CHUNK, len(applications))) for at in range(0, len(applications), CHUNK)]
-    parts = (
-        bundle.pds(assemble(applications.take(rows), source, source.feature_version, bundle.spec))
-        for rows in each(chunks, "Scoring")
-    )
-    return np.concatenate([np.empty(0), *parts])

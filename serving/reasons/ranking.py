@@ -84,7 +84,7 @@ class Reasons:
         leads = np.where(within & raising[rows], moves[rows], 0).argmax(axis=1)
 
         undone = np.concatenate([np.zeros_like(missing), within])
-        logits = self.bundle.model.logits(self.undo(examples.take(np.append(np.arange(count), rows)), undone))
+        logits = self.bundle.logits(self.undo(examples.take(np.append(np.arange(count), rows)), undone))
         real = logits[rows] - logits[count:] >= LEAST_FALL
         found: list[list[Reason]] = [[] for _ in range(count)]
         for row, topic, lead in np.stack([rows, tried, leads], axis=1)[real].tolist():
