@@ -6,6 +6,7 @@ import pandas as pd
 from spillover.core.errors import InputError
 from spillover.core.settings.modelling import Split
 from spillover.features.days import month_name, month_of, to_day
+from spillover.features.keys import NO_KEY
 
 WINDOWS = ("train", "validation", "test")
 UNUSED = ""
@@ -36,9 +37,17 @@ def split_by_time(days: np.ndarray, outcomes: np.ndarray, settings: Split) -> np
     return windows
 
 
-def split_by_content(keys: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    """A stratified split in order of each row's hash. Equal rows stay together."""
-    share = pd.Series(keys).groupby(outcomes).rank(method="min", pct=True).to_numpy()
+def split_by_content(keys: np.ndarray, outcomes: np.ndarray, firms: np.ndarray | None = None) -> np.ndarray:
+    """A stratified split in order of each row's hash. Equal rows stay together, and so do a firm's rows.
+
+    A firm with several outcomes goes by its own hash, and among the defaults if any of them is one.
+    """
+    strata = outcomes
+    if firms is not None:
+        by_firm = pd.Series(outcomes).groupby(firms)
+        repeated = (firms != NO_KEY) & ~np.isnan(outcomes) & (by_firm.transform("count") > 1).to_numpy()
+        keys, strata = np.where(repeated, firms, keys), np.where(repeated, by_firm.transform("max"), outcomes)
+    share = pd.Series(keys).groupby(strata).rank(method="min", pct=True).to_numpy()
     rules = [np.isnan(outcomes), share <= HELD_OUT_SHARE, share <= 2 * HELD_OUT_SHARE]
     return np.select(rules, [UNUSED, "test", "validation"], "train").astype(object)
 

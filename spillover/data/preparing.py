@@ -8,13 +8,17 @@ import pandas as pd
 from spillover.core.settings.tables import PaymentSettings
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.reading.outcomes import date_bad_loans
+from spillover.data.reading.transfers import apply_signs
 from spillover.data.tables import STATIC_DATE
 
 
 def prepare(delivery: Delivery, findings: list[Finding]) -> Delivery:
     """Ready for the contract's checks: every row has a `date`, as yet without its lag."""
     if isinstance(delivery.settings, PaymentSettings):
-        return _positive(delivery, delivery.settings, findings)
+        return _without_zeros(apply_signs(delivery, delivery.settings, findings), findings)
+    if delivery.name == "applications" and {"default", "default_date"} <= set(delivery.rows):
+        return date_bad_loans(delivery, findings)
     if delivery.settings.is_static:
         return _always_held(delivery, findings)
     if delivery.name == "firms" and "date" not in delivery.rows:
@@ -67,16 +71,7 @@ def _learned_by(defaults: Delivery, findings: list[Finding]) -> Delivery:
     return _dated(defaults, learned.where(learned > happened, happened))
 
 
-def _positive(payments: Delivery, settings: PaymentSettings, findings: list[Finding]) -> Delivery:
-    """Leave out payments of nothing, and treat negative ones as the settings say."""
-    rows = payments.rows
-    negative = (rows["amount"] < 0).to_numpy()
-    if settings.negative_amounts == "reverse" and negative.any():
-        payers, payees = rows["payer_id"], rows["payee_id"]
-        rows["payer_id"], rows["payee_id"] = payers.mask(negative, payees), payees.mask(negative, payers)
-        rows["amount"] = np.abs(rows["amount"])
-    elif settings.negative_amounts == "drop":
-        payments = payments.without(negative, "negative amount")
+def _without_zeros(payments: Delivery, findings: list[Finding]) -> Delivery:
     zero = (payments.rows["amount"] == 0).to_numpy()
     if zero.any():
         problem = f"an amount of zero, in {count(zero.sum())}."

@@ -122,7 +122,7 @@ def _rules(delivery: Delivery) -> Iterator[Rule]:
             np.sign(rows["amount"]),
             "a negative amount",
             'Under [tables.payments], set `negative_amounts = "reverse"` if the money went from payee to payer, '
-            'or "drop" to leave these rows out.',
+            '"absolute" if it went from payer to payee all the same, or "drop" to leave these rows out.',
         )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.checks.columns import periods
+from spillover.data.checks.owners import clashing_numbers
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
 from spillover.data.parties import Parties
@@ -23,6 +24,8 @@ def check_ids(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Fin
         yield Finding("applications", "no_lookup", problem, remedy, stops=False)
     if "firm_id" not in applications.rows:
         return
+    if "links" in deliveries:
+        yield from clashing_numbers(deliveries["links"], parties)
     respelt = list(_respelt(deliveries, parties))
     yield from respelt
     for name, delivery in deliveries.items():

@@ -1,13 +1,16 @@
 """Finds a column that tells booked loans from declined applications, which must never count as good loans."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
+from difflib import SequenceMatcher
 
 import pandas as pd
 import pyarrow.compute as pc
 
 from spillover.core.contracts import bare, nearest, squashed
 from spillover.core.settings.tables import Booked, Target
+from spillover.data import limits
 from spillover.data.findings import Finding
 from spillover.data.parsing.conversion import Part
 from spillover.data.parsing.text import YES_NO, as_text, parse_text, read_text
@@ -70,19 +73,53 @@ def is_unbooked(word: str) -> bool:
 
 def misnamed_values(parts: Sequence[Part], booked: Booked) -> Iterator[Finding]:
     """A misspelt value would quietly take the outcomes from loans that have them."""
-    rows = _one_of_each(parts, "booked")
+    rows = _one_of_each(parts, "booked", limits.CATEGORIES)
     found, listed = set(map(squashed, rows["value"])), set(map(squashed, booked.values))
+    variants = [
+        word
+        for word in rows["value"]
+        if squashed(word) not in listed and any(_is_variant(word, value) for value in booked.values)
+    ]
+    for word in variants:
+        yield Finding(
+            "applications",
+            "unknown_status",
+            f"{word!r} looks like a value of `booked` but is none, so these applications would not count as loans.",
+            f"If they are loans, set `values = {json.dumps([*booked.values, *variants], ensure_ascii=False)}` "
+            "in `booked` under [target].",
+            booked.column,
+            rows=rows[rows["value"] == word],
+            key=f"unknown_status:{word}",
+        )
     for word in booked.values if found else ():
         like = nearest(squashed(word), found - listed, 0.75)
         if squashed(word) not in found and (like or not found & listed):
             yield Finding(
                 "applications",
                 "unknown_status",
-                f"`booked` lists {word!r}, and the column has only {', '.join(map(repr, rows['value']))}.",
+                f"`booked` lists {word!r}, and the column has only {', '.join(map(repr, rows['value'][:MOST_WORDS]))}.",
                 "Correct `values` under [target].",
                 booked.column,
                 key=f"unknown_status:{word}" if found & listed else "",
             )
+
+
+def _is_variant(word: str, value: str) -> bool:
+    """Whether a status is `value` with other punctuation, a slip of the keys, or a remark after it."""
+    ours, theirs = bare(value), bare(word)
+    if ours.isdigit():
+        return word.rstrip(".,;").lstrip("0") == value.lstrip("0")
+    if ours == theirs:
+        return True
+    own, given = ([bare(token) for token in re.findall(r"[^\W_]+", text)] for text in (value, word))
+    if any(is_unbooked(token) or statuses.NEGATION.fullmatch(token) for token in {theirs, *given} - set(own)):
+        return False
+    if len(ours) > 3 and given[: len(own)] == own:
+        return True
+    # "Stage 2" is not "stage 1" mistyped, and a prefix makes another word, as in "unfunded".
+    marks = [re.findall(r"\d+|\b\w\b", text.casefold().replace("_", " ")) for text in (value, word)]
+    another = marks[0] != marks[1] or theirs[2:].endswith(ours)
+    return len(ours) > 3 and not another and SequenceMatcher(None, ours, theirs).ratio() >= 0.8
 
 
 def _decides(name: str, words: set[str]) -> bool:
@@ -138,16 +175,16 @@ def _are_answers(words: Collection[str]) -> bool:
     return all(_answer(word) is not None for word in words)
 
 
-def _one_of_each(parts: Sequence[Part], column: str) -> pd.DataFrame:
-    """A row for each word of a column, or none if it has too many to be a status."""
+def _one_of_each(parts: Sequence[Part], column: str, most: int = MOST_WORDS) -> pd.DataFrame:
+    """A row for each word of a column, or none if it has more than `most`."""
     found: dict[str, tuple[str, int]] = {}
     for part in parts:
         cells = as_text(part.column(column))
-        if len(distinct := cells.unique().drop_null()) > 10 * MOST_WORDS:
+        if len(distinct := cells.unique().drop_null()) > 10 * most:
             found = {}
             break
         for cell, at in zip(distinct.to_pylist(), pc.index_in(distinct, cells).to_pylist(), strict=True):
             if word := parse_text(cell):
                 found.setdefault(word, (part.file, int(part.rows[at])))
-    rows = [(*found[word], word) for word in sorted(found) if len(found) <= MOST_WORDS]
+    rows = [(*found[word], word) for word in sorted(found) if len(found) <= most]
     return pd.DataFrame(rows, columns=["file", "row", "value"])

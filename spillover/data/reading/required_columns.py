@@ -49,18 +49,13 @@ def check_outcome(tables: Tables, settings: TableSettings, headers: Collection[s
                 f"{settings.path} has no `{lacking[0]}`, without which [tables.defaults] cannot label an application. "
                 f'Name it as in `columns = {{ {lacking[0]} = "..." }}` {under}.'
             )
-    elif len(outcomes) == 2:
-        raise InputError(
-            f'{settings.path} has both `default` and `default_date`. Keep one: set `ignore = ["default"]` {under}, '
-            "and leave it out of `columns`."
-        )
     elif not outcomes:
         raise InputError(
             f"{settings.path} has no outcome column, `default_date` or `default`. Its columns are: "
             f"{', '.join(h[:40] for h in sorted(headers)[:30])}. "
             f'Name it as in `columns = {{ default = "Status" }}` {under}, or add [tables.defaults].'
         )
-    elif outcomes == ["default_date"] and "date" not in headers:
+    elif "default_date" in outcomes and "date" not in headers:
         raise InputError(
             f"{settings.path} has `default_date` but no `date` to count the horizon from. "
             f'Name it as in `columns = {{ date = "Approved" }}` {under}.'

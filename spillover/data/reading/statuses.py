@@ -29,6 +29,7 @@ NO = re.compile(
     "|abgelehnt|afgewezen|refusee?|rechazad[oa]|denegad[oa]|rifiutat[oa]|recusad[oa])(flag|flg|ind)?"
 )
 ANOTHER = re.compile("prev|prior|last|past|earlier|histor|other")
+CLOSING = re.compile("clos|end|settle|matur|status|terminat|resol|exit|final|schluss|clotur|cierre|chius")
 
 # Words in them.
 DECLINED = re.compile(
@@ -48,6 +49,10 @@ APPROVED = re.compile(
     "approved?|accept(ed|ee?)?|granted"
     "|genehmigt|bewilligt|goedgekeurd|accordee?|apro[bv]ad[oa]|concedid[oa]|approvat[oa]"
 )
+REPAID = re.compile(
+    "(fully)?(p?re)?paid(off|infull|early)?|pif|matured|redeemed|getilgt|afgelost|rembourse|pagad[oa]|estint[oa]"
+)
+NEGATION = re.compile("not?|non|never|nicht|niet|pas|nao")
 LATER = re.compile(
     "active|live|open|current|closed|(non)?performing|settled|(fully)?(re)?paid.*|pif"
     "|default(ed)?|charged?off|chgoff|writtenoff|(in)?arrears|delinquent|pastdue|overdue|late.*"

@@ -19,6 +19,8 @@ from spillover.data.parsing.text import read_text
 from spillover.data.reading.applications import numbered
 from spillover.data.reading.booking import could_be_status, misnamed_values, unasked_decisions
 from spillover.data.reading.headers import expected_headers, name_columns, names_of
+from spillover.data.reading.layouts import erased_columns
+from spillover.data.reading.outcomes import closing_dates, repaid_loans
 from spillover.data.reading.required_columns import check_columns, check_outcome
 from spillover.data.sources.base import Request, find_files, shown
 from spillover.data.sources.formats import open_source
@@ -45,6 +47,10 @@ def read_table(project: Project, name: str, previous: Stored | None) -> tuple[De
     elif name == "applications":
         wordy = {c for c in present if could_be_status(c) or own.get(c) == "category" or c == "default"}
         findings += unasked_decisions(parts, wordy, target)
+    # Conversion empties the parts, so what the later checks need of them is taken first.
+    layouts, repaid = {part.file: set(part.cells) for part in parts}, {}
+    if name == "applications" and "default_date" in types and "default" not in types:
+        repaid = repaid_loans(parts, {c for c in present if could_be_status(c) or c == "booked"}, target)
     rows, faults = Converter(name, settings, target).convert(parts, types | own)
     if unnumbered := name == "applications" and "application_id" not in rows:
         rows.insert(0, "application_id", numbered(0, len(rows)))
@@ -69,6 +75,7 @@ def read_table(project: Project, name: str, previous: Stored | None) -> tuple[De
         [np.column_stack([np.full_like(part.rows, i), part.rows]) for i, part in enumerate(parts)]
     )
     delivery = Delivery(name, settings, rows, columns, [part.file for part in parts], origins, unnumbered)
+    findings += erased_columns(delivery, layouts) if name == "firms" else closing_dates(delivery, repaid)
     return delivery, [*findings, *left_out, *faults, *_too_many_categories(name, rows, kinds)]
 
 

@@ -82,7 +82,7 @@ def test_a_check_with_no_verdict_is_a_failure(folder, monkeypatch):
     [
         ("size\n1\n", "", "no outcome column"),
         ("size,default_date\n1,\n", "", "no `date`"),
-        ("date,default,default_date\n2020-01-01,1,\n", "", r'ignore = \["default"\]'),
+        ("date,default,default_date\n2020-01-01,1,\n", "", r'ignore = \["default_date"\]'),
         ("Size,size ,default\n1,2,1\n", "", "both named `size`"),
         ("Approved,default\n2020-01-01,1\n", 'columns = { date = "Aproved" }', 'date = "Approved"'),
         ("size,default\n1,1\n", 'columns = { dat = "x" }', "Did you mean `date`"),

@@ -76,3 +76,19 @@ def test_an_undated_split_is_stratified_and_ignores_row_order():
         "test": 30,
     }
     assert (split_by_content(keys[order], outcomes[order]) == windows[order]).all()
+
+
+def test_an_undated_panel_keeps_each_firm_in_one_window():
+    rng = np.random.default_rng(0)
+    firms = rng.integers(1, 2**62, size=600).repeat(rng.integers(1, 8, 600))
+    keys, outcomes = rng.integers(2**62, size=len(firms)), (rng.random(len(firms)) < 0.1) * 1.0
+    windows = pd.Series(split_by_content(keys, outcomes, firms))
+    assert windows.groupby(firms).nunique().max() == 1
+    assert (windows == "test").mean() == pytest.approx(0.15, abs=0.01)
+    assert (windows[outcomes == 1] == "test").mean() == pytest.approx(0.15, abs=0.03)
+
+
+@pytest.mark.parametrize("firms", [np.arange(1, 1001), np.zeros(1000, int)], ids=["one row each", "no ids"])
+def test_firms_that_do_not_repeat_leave_the_undated_split_alone(firms):
+    keys, outcomes = np.random.default_rng(0).integers(2**62, size=1000), (np.arange(1000) < 200) * 1.0
+    assert (split_by_content(keys, outcomes, firms) == split_by_content(keys, outcomes)).all()

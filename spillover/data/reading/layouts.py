@@ -1,0 +1,48 @@
+"""Finds files under one `firms` glob that hold different feeds, such as statements and bureau scores."""
+
+from collections.abc import Iterator, Mapping, Set
+
+import numpy as np
+import pandas as pd
+
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, count
+
+# A few late rows in an older layout are normal after a column was added.
+FEWEST_ERASED_SHARE = 0.1
+
+
+def erased_columns(firms: Delivery, layouts: Mapping[str, Set[str]]) -> Iterator[Finding]:
+    """An application sees only its firm's latest row, so a row from a file that lacks a column erases it.
+
+    `layouts` has each file's columns. A column that was added or dropped from some month on is no fault.
+    """
+    own = [frozenset(layouts[file] & firms.columns.features.keys()) for file in firms.files]
+    if len(set(own)) < 2:
+        return
+    rows, files = firms.rows, firms.origins[:, 0]
+    when = rows.get("date", rows.get("period_end", pd.Series(0, rows.index)))
+    # Columns that are in the same files are judged as one.
+    together: dict[tuple[bool, ...], list[str]] = {}
+    for column in firms.columns.features:
+        together.setdefault(tuple(column in layout for layout in own), []).append(column)
+    for in_file, columns in together.items():
+        has = np.array(in_file)[files]
+        if has.all() or not has.any():
+            continue
+        theirs = own[in_file.index(True)]
+        unrelated = np.array([not layout & theirs for layout in own])[files]
+        first = when.where(has).groupby(rows["firm_id"], dropna=False).transform("min")
+        erasing = ~has & (when >= first).to_numpy() & (unrelated | (when <= when[has].max()).to_numpy())
+        erased = rows["firm_id"][erasing].nunique()
+        if erased and erased >= FEWEST_ERASED_SHARE * rows["firm_id"][has].nunique():
+            yield Finding(
+                firms.name,
+                "columns_erased",
+                f"it lacks {', '.join(f'`{name}`' for name in columns[:5])} of {firms.files[in_file.index(True)]}. "
+                f"Only a firm's latest row is read, so its rows would erase those values for {count(erased, 'firm')}.",
+                "Join the files into one table, in which each row has the firm's latest value of every column, "
+                "or narrow `path` to one kind of file.",
+                rows=firms.cite(erasing),
+                key=f"columns_erased:{columns[0]}",
+            )

@@ -1,0 +1,80 @@
+"""What a minus sign on a payment means, and transfers that are listed once for each side."""
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.settings.tables import PaymentSettings
+from spillover.data.delivery import Delivery
+from spillover.data.findings import Finding, count
+
+SECOND_LEG = "second leg of a transfer"
+# The two sides of a transfer may be booked a long weekend apart.
+MOST_DAYS_APART = 4
+# Refunds on the day of the payment are never this common.
+FEWEST_CANCELLED, CANCELLED_SHARE = 10, 0.2
+
+
+def apply_signs(payments: Delivery, settings: PaymentSettings, findings: list[Finding]) -> Delivery:
+    """Treat negative amounts as `negative_amounts` says, and keep one row of each transfer."""
+    rows = payments.rows
+    negative = (rows["amount"] < 0).to_numpy()
+    if settings.negative_amounts == "stop" or not negative.any():
+        return payments
+    if settings.negative_amounts == "drop":
+        return payments.without(negative, "negative amount")
+    rows["amount"] = np.abs(rows["amount"])
+    if settings.negative_amounts == "reverse":
+        findings += _cancelled(payments, negative)
+        payers, payees = rows["payer_id"], rows["payee_id"]
+        rows["payer_id"], rows["payee_id"] = payers.mask(negative, payees), payees.mask(negative, payers)
+    return payments.without(_second_legs(rows, negative), SECOND_LEG)
+
+
+def _cancelled(payments: Delivery, negative: np.ndarray) -> list[Finding]:
+    """Both legs may name the same payer and payee. Reversing one would then invent a payment back."""
+    twins = _second_legs(payments.rows, negative)
+    if twins.sum() < max(FEWEST_CANCELLED, CANCELLED_SHARE * (~negative).sum()):
+        return []
+    return [
+        Finding(
+            "payments",
+            "both_legs",
+            f"{count(twins.sum(), 'payment')} are listed once with each sign, between the same payer and payee, "
+            "and each would count as two payments.",
+            'If the sign only tells the debit from the credit, set `negative_amounts = "absolute"` '
+            "under [tables.payments].",
+            "amount",
+            rows=payments.cite(twins),
+            key="both_legs",
+        )
+    ]
+
+
+def _second_legs(rows: pd.DataFrame, negative: np.ndarray) -> np.ndarray:
+    """Marks the later row of each pair that has one payer, payee and amount, and had opposite signs.
+
+    Rows pair one to one, the nearest in time first. Of two on one day, the one that was negative is marked.
+    """
+    amounts, second = rows["amount"], np.zeros(len(rows), bool)
+    at = np.flatnonzero(amounts.isin(amounts[negative]) & amounts.isin(amounts[~negative]))
+    some = rows.iloc[at]
+    legs = pd.DataFrame(
+        {
+            "transfer": some.groupby(["payer_id", "payee_id", "amount"], sort=False).ngroup().to_numpy(),
+            "date": some["date"].to_numpy(),
+            "negative": negative[at],
+            # Ids break ties, so that the order of the file does not decide which row stays.
+            "id": some["payment_id"].array if "payment_id" in some else 0,
+            "at": at,
+        }
+    ).dropna(subset=["transfer", "date"])
+    legs = legs.sort_values("id").drop(columns="id")
+    for days in sorted(range(-MOST_DAYS_APART, MOST_DAYS_APART + 1), key=abs):
+        legs = legs[legs.groupby("transfer")["negative"].transform("nunique") == 2]
+        legs = legs.assign(copy=legs.groupby(["transfer", "date", "negative"]).cumcount())
+        plus, minus = legs[~legs["negative"]], legs[legs["negative"]]
+        moved = plus.assign(date=plus["date"] + pd.Timedelta(days=days))
+        pairs = moved.merge(minus, on=["transfer", "date", "copy"], suffixes=("_plus", "_minus"))
+        second[pairs["at_minus" if days >= 0 else "at_plus"]] = True
+        legs = legs[~legs["at"].isin(pairs[["at_plus", "at_minus"]].to_numpy().ravel())]
+    return second
