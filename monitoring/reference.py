@@ -17,13 +17,14 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
 from spillover.features.history.default_episodes import DefaultEpisodes
+from spillover.features.keys import NO_KEY
 from spillover.features.store.offline import OfflineStore
 from spillover.models import predict
 from spillover.models.bundle import Bundle
 from spillover.models.explain import importance, spread
-from spillover.models.metrics import auc, auc_error
 from spillover.models.training.dataset import Dataset
 from spillover.monitoring.drift.bins import Bins
+from spillover.monitoring.promotion.comparison import auc_of, firm_codes
 
 REFERENCE = "reference.json"
 MOST_ROWS = 50_000
@@ -39,9 +40,10 @@ class Reference:
     grades: list[int]
     # Applicants with no neighbour, and with some.
     unlinked: list[int]
-    # Of the test rows, on grades as the ECB asks.
+    # Of the test rows, on grades as the ECB asks. The error takes a firm's loans for one cluster.
     auc: float
     auc_error: float
+    # The firms that defaulted in the validation window. One default labels all of a firm's open loans.
     calibration_defaults: int
     # The last day of the rows that were fitted, tuned or calibrated on, and of the test rows.
     fitted_through: int
@@ -54,8 +56,8 @@ class Reference:
         if not (folder / REFERENCE).exists():
             raise InputError(f"{folder / REFERENCE} is missing. Restore it from a backup, or retrain.")
         stored = read_json(folder / REFERENCE)
-        columns = {name: Bins(**bins) for name, bins in stored["columns"].items()}
-        return cls(**stored | {"columns": columns, "scores": Bins(**stored["scores"])})
+        columns = {name: Bins.from_json(bins) for name, bins in stored["columns"].items()}
+        return cls(**stored | {"columns": columns, "scores": Bins.from_json(stored["scores"])})
 
 
 def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, folder: Path) -> None:
@@ -71,16 +73,19 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     ranks = grade_ranks(bundle, pds)
     # Should the book gain dates later, any of its rows may be one that this version learned from.
     days = dataset.applications.days if dataset.feature_version.dated else np.full(len(pds), NEVER)
+    firms = pd.Series(dataset.firms, dtype=object).where(dataset.firms != NO_KEY)
+    graded = pd.DataFrame({"default": dataset.outcomes, "pd": ranks, "firm_id": firms})
+    ranking, failed = auc_of(graded.iloc[test]), graded.iloc[validation].query("default == 1")
     reference = Reference(
         columns={name: Bins.fit(column) for name, column in values.items()},
         importance=importance(bundle, spread(latest, IMPORTANCE_ROWS)).astype(float).to_dict(),
         scores=Bins.fit(scores),
         grades=np.bincount(grade_ranks(bundle, scores), minlength=len(bundle.calibration.grades)).tolist(),
         unlinked=unlinked_counts(latest).tolist(),
-        auc=auc(dataset.outcomes[test], ranks[test]),
+        auc=ranking.value,
         # With a single default there is no estimate, and no AUC varies by more than a half.
-        auc_error=float(np.nan_to_num(auc_error(dataset.outcomes[test], ranks[test]), nan=0.5)),
-        calibration_defaults=int(dataset.outcomes[validation].sum()),
+        auc_error=float(np.nan_to_num(ranking.error, nan=0.5)),
+        calibration_defaults=len(np.unique(firm_codes(failed))),
         fitted_through=int(days[np.concatenate([train, validation])].max()),
         tested_through=int(days.max()),
         default_curve=_default_curve(dataset, project.settings.target.horizon_months),

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-DECILES = np.arange(1, 10) / 10
+DECILES, QUINTILES = np.arange(1, 10) / 10, np.arange(1, 5) / 5
+# A number is crowded if this share of the rows have it, as zero often is.
+CROWDED = 0.15
 MOST_CATEGORIES = 20
 RAREST_CATEGORY = 0.01
 # Both kinds of bins end with missing values. Categories have the unseen ones just before.
@@ -21,10 +24,35 @@ class Bins:
     # For categories: those with a bin of their own, and the rarer ones, which share one.
     common: list[str] = field(default_factory=list)
     rare: list[str] = field(default_factory=list)
+    # Where most rows have a crowded number, the other numbers fall into a decile or two. So they are binned again.
+    crowded: list[float] = field(default_factory=list)
+    uncrowded: "Bins | None" = None
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Bins":
-        return cls._of_categories(values) if values.dtype == object else cls._of_numbers(values)
+        if values.dtype == object:
+            return cls._of_categories(values)
+        known = values[~np.isnan(values)].astype(float)
+        bins, crowded = cls._of_numbers(values, DECILES), _crowded(known)
+        others = known[~np.isin(known, crowded)]
+        if 2 * len(others) >= len(known):
+            return bins
+        return replace(bins, crowded=crowded, uncrowded=cls._of_numbers(others, QUINTILES))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Bins":
+        """The inverse of `dataclasses.asdict`."""
+        inner = stored.get("uncrowded")
+        return cls(**stored | {"uncrowded": inner and cls.from_json(inner)})
+
+    def without_crowded(self, values: np.ndarray) -> np.ndarray:
+        """The values that `uncrowded` counts."""
+        known = values[~pd.isna(values)].astype(float)
+        return known[~np.isin(known, self.crowded)]
+
+    @property
+    def uncrowded_label(self) -> str:
+        return f"values other than {' and '.join(map(_short, self.crowded))}"
 
     def count(self, values: np.ndarray) -> np.ndarray:
         if self.edges is not None:
@@ -61,12 +89,12 @@ class Bins:
         return [*labels, f"over {_short(self.edges[-1])}" if self.edges else "any value", "(missing)"]
 
     @classmethod
-    def _of_numbers(cls, values: np.ndarray) -> "Bins":
+    def _of_numbers(cls, values: np.ndarray, levels: np.ndarray) -> "Bins":
         known = values[~np.isnan(values)].astype(float)
-        deciles = np.unique(np.quantile(known, DECILES, method="inverted_cdf")) if len(known) else known
-        # A very common value, such as zero, gets its own bin, so that a move to either side of it shows.
-        crowded = [edge for edge in deciles if (known == edge).mean() >= 0.15]
-        bins = cls(edges=sorted(map(float, [*deciles, *map(_just_below, crowded)])))
+        edges = np.quantile(known, levels, method="inverted_cdf").tolist() if len(known) else []
+        # A crowded number gets its own bin, so that a move to either side of it shows.
+        crowded = _crowded(known)
+        bins = cls(edges=sorted({*edges, *crowded, *map(_just_below, crowded)}))
         return replace(bins, counts=bins.count(values).tolist())
 
     @classmethod
@@ -88,6 +116,11 @@ def _tally(values: np.ndarray) -> pd.Series:
         .sort_index()
         .sort_values(ascending=False, kind="stable")
     )
+
+
+def _crowded(known: np.ndarray) -> list[float]:
+    numbers, counts = np.unique(known, return_counts=True)
+    return numbers[counts >= CROWDED * len(known)].tolist()
 
 
 def _just_below(value: float) -> float:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spillover.core.settings.monitoring import Monitoring
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert
@@ -14,13 +16,15 @@ TRAINING = "training"
 MOST_NAMED = 5
 SEVERITY = [OK, WARNING, ALERT]
 SPARSE, FEWEST_FILLED = 0.8, 30
+# Of a column that is mostly one number: how few others a month may have, and the rise in their share that alerts.
+FEWEST_UNCROWDED, SURGE, SMALLEST_SURGE = 10, 5, 0.01
 
 
 @dataclass(frozen=True)
 class ColumnDrift:
     column: str
     status: str
-    # `shift`, `filled_shift`, `missing_values` or `new_category`: the plainest account of an alert.
+    # `shift`, `filled_shift`, `surge`, `missing_values` or `new_category`: the plainest account of an alert.
     cause: str
     psi: float
     # The PSI at which it is an alert, given the sizes of both samples and the number of columns.
@@ -30,6 +34,8 @@ class ColumnDrift:
     expected: list[int]
     actual: list[int]
     new_values: dict[str, int]
+    # The values that a shift was found among, if not all.
+    among: str = ""
 
     def shares(self, place: int) -> tuple[float, float]:
         """Of one bin, in the baseline and now."""
@@ -39,8 +45,8 @@ class ColumnDrift:
         """`kind` is that of a shift, and `words` name the column."""
         if self.status not in (ALERT, WARNING):
             return None
-        if self.cause in ("shift", "filled_shift"):
-            among = " among filled values" * (self.cause == "filled_shift")
+        if self.cause in ("shift", "filled_shift", "surge"):
+            among = f" among {self.among}" * bool(self.among)
             message = (
                 f"Drift in {words}: PSI {self.psi:.2f}{among} against {self.baseline}. {self._largest_move()}"
             )
@@ -82,20 +88,21 @@ def judge(
     chance = policy.significance / columns / 2
 
     def against(baseline: str, expected: np.ndarray) -> ColumnDrift:
-        found = _compare(
-            expected,
-            actual,
-            policy,
-            chance,
-            design_effect,
-            has_new=bool(new_values),
-            derived=others is not None,
-        )
         return ColumnDrift(
-            column, *found, baseline, bins.labels, expected.tolist(), actual.tolist(), new_values
+            column=column,
+            cause="shift",
+            baseline=baseline,
+            bins=bins.labels,
+            expected=expected.tolist(),
+            actual=actual.tolist(),
+            new_values=new_values,
+            **_shift(expected, actual, policy, chance, design_effect),
         )
 
     frozen = against(TRAINING, np.array(bins.counts))
+    # The finer tests take rows as independent, and one shared neighbour can move a derived feature of many.
+    if others is None:
+        frozen = _looked_into(frozen, bins, values, policy, chance)
     moved = frozen.status != OK
     if len(values) < policy.fewest_applications or (moved and others is not None and not others):
         return replace(frozen, status=INSUFFICIENT)
@@ -105,37 +112,41 @@ def judge(
     return min(verdicts, key=lambda found: (SEVERITY.index(found.status), found.psi))
 
 
-def _compare(
-    expected: np.ndarray,
-    actual: np.ndarray,
-    policy: Monitoring,
-    chance: float,
-    design_effect: float,
-    *,
-    has_new: bool,
-    derived: bool,
-) -> tuple[str, str, float, float]:
-    """The status, cause, PSI and threshold."""
+def _shift(
+    expected: ArrayLike, actual: ArrayLike, policy: Monitoring, chance: float, design_effect: float = 1
+) -> dict[str, Any]:
+    """The `status`, `psi` and `threshold` of two sets of counts."""
+    index, noise = psi(expected, actual), design_effect * noise_threshold(expected, actual, chance)
+    passed = sum(index >= max(floor, noise) for floor in (policy.psi_warning, policy.psi_alert))
+    return {"status": SEVERITY[passed], "psi": index, "threshold": max(policy.psi_alert, noise)}
 
-    def shift(cause: str, before: np.ndarray, now: np.ndarray) -> tuple[str, str, float, float]:
-        index, noise = psi(before, now), design_effect * noise_threshold(before, now, chance)
-        passed = sum(index >= max(floor, noise) for floor in (policy.psi_warning, policy.psi_alert))
-        return SEVERITY[passed], cause, index, max(policy.psi_alert, noise)
 
-    found, filled = shift("shift", expected, actual), 1 - expected[MISSING] / expected.sum()
-    if derived:
-        # The finer tests below take rows as independent, and one shared neighbour can fill or blank many at once.
-        return found
+def _looked_into(
+    whole: ColumnDrift, bins: Bins, values: np.ndarray, policy: Monitoring, chance: float
+) -> ColumnDrift:
+    """The worst of the verdict on the whole column and those on its parts, which a large bin would dilute."""
+    expected, actual, filled = whole.expected, whole.actual, 1 - whole.shares(MISSING)[0]
     if share_rose(expected, actual, MISSING, min(policy.share_rise, filled / 4), chance):
-        return ALERT, "missing_values", *found[2:]
-    if has_new and share_rose(expected, actual, NEW, policy.share_rise, chance):
-        return ALERT, "new_category", *found[2:]
-    # A large bin of missing values would dilute any move among the rest.
-    enough = min(expected[:MISSING].sum(), actual[:MISSING].sum()) >= FEWEST_FILLED
-    if filled < SPARSE and enough:
-        among_filled = shift("filled_shift", expected[:MISSING], actual[:MISSING])
-        return max(found, among_filled, key=lambda verdict: SEVERITY.index(verdict[0]))
-    return found
+        return replace(whole, status=ALERT, cause="missing_values")
+    if whole.new_values and share_rose(expected, actual, NEW, policy.share_rise, chance):
+        return replace(whole, status=ALERT, cause="new_category")
+    verdicts, before, now = [whole], expected[:MISSING], actual[:MISSING]
+    if filled < SPARSE and min(sum(before), sum(now)) >= FEWEST_FILLED:
+        verdicts.append(
+            replace(whole, cause="filled_shift", among="filled values", **_shift(before, now, policy, chance))
+        )
+    if (inner := bins.uncrowded) and sum(now):
+        counts = inner.count(bins.without_crowded(values)).tolist()
+        were, are = sum(inner.counts), sum(counts)
+        rise = max((SURGE - 1) * were / sum(before), SMALLEST_SURGE)
+        if share_rose([were, sum(before) - were], [are, sum(now) - are], 0, rise, chance):
+            verdicts.append(replace(whole, status=ALERT, cause="surge"))
+        if were >= FEWEST_FILLED and are >= FEWEST_UNCROWDED:
+            part = replace(
+                whole, among=bins.uncrowded_label, bins=inner.labels, expected=inner.counts, actual=counts
+            )
+            verdicts.append(replace(part, **_shift(inner.counts, counts, policy, chance)))
+    return max(verdicts, key=lambda found: SEVERITY.index(found.status))
 
 
 def has_fallen(bins: Bins, values: np.ndarray) -> bool:

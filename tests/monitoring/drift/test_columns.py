@@ -89,6 +89,44 @@ def test_a_shift_shows_in_a_column_that_is_mostly_missing(rng):
     assert verdict(sparse(0), sparse(1)).status == "alert"
 
 
+def mostly(rng, rows, share=0.08, times=1, usual=(0,)):
+    others = (times * rng.lognormal(6, 0.5, rows)).round()
+    return np.where(rng.random(rows) < share, others, rng.choice(usual, rows))
+
+
+@pytest.mark.parametrize("usual", [(0,), (0, 9999)])
+@pytest.mark.parametrize(("rows", "times"), [(300, 20), (2000, 20), (2000, 1 / 20), (2000, 2)])
+def test_a_shift_shows_in_a_column_that_is_mostly_zero(rng, usual, rows, times):
+    frozen = json.loads(json.dumps(asdict(Bins.fit(mostly(rng, 1500, usual=usual)))))
+    found = judge("x", Bins.from_json(frozen), mostly(rng, rows, times=times, usual=usual), POLICY, 100)
+    assert found.status == "alert"
+    if usual == (0,):
+        assert "among values other than 0 against training" in found.alert("feature_drift", "x").message
+
+
+def test_a_rare_value_that_becomes_twenty_times_as_common_is_an_alert(rng):
+    before = mostly(rng, 5000, share=0.002)
+    assert verdict(before, mostly(rng, 2000, share=0.04)).status == "alert"
+    assert verdict(before, mostly(rng, 2000, share=0.004)).status == "ok"
+
+
+@pytest.mark.parametrize("rows", [150, 2000])
+def test_mostly_zero_columns_raise_nothing_without_drift(rng, rows):
+    shares = np.geomspace(0.002, 0.45, 20)
+    columns = {share: Bins.fit(mostly(rng, 1500, share)) for share in shares}
+    months = [
+        {judge("x", bins, mostly(rng, rows, share), POLICY, 20).status for share, bins in columns.items()}
+        for _ in range(40)
+    ]
+    assert sum(month != {"ok"} for month in months) <= 1
+
+
+def test_bins_frozen_before_crowded_numbers_were_set_apart_still_judge(rng):
+    bins = Bins.from_json({"counts": [0, 920, 80, 0], "edges": [-5e-324, 0.0], "common": [], "rare": []})
+    found = [judge("x", bins, mostly(rng, 2000, share), POLICY, 100).status for share in (0.08, 0.5)]
+    assert found == ["ok", "alert"]
+
+
 def test_too_few_rows_are_never_green_or_red(rng):
     before = rng.normal(size=5000)
     assert {verdict(before, rng.normal(mean, size=20)).status for mean in (0, 5)} == {"insufficient_data"}
