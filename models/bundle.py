@@ -7,6 +7,7 @@ import numpy as np
 
 from spillover.core.errors import InputError
 from spillover.core.files import checksum, digest, read_json, write_json
+from spillover.data.input_schema import InputSchema
 from spillover.data.tables import Schema
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
@@ -27,6 +28,7 @@ class Bundle:
     # Of the book that it was trained on.
     schema: Schema
     horizon_months: int
+    inputs: InputSchema
     # The training rows' median of each numeric column (None when always missing) and mode of each category.
     typical: dict[str, float | str | None]
     # The values of each category that training saw.
@@ -69,6 +71,7 @@ class Bundle:
             "layout": self.spec,
             "calibration": self.calibration,
             "schema": self.schema,
+            "inputs": self.inputs,
         }
         write_json(
             folder / MANIFEST, {"format": FORMAT, **plain, **{n: asdict(part) for n, part in parts.items()}}
@@ -83,9 +86,12 @@ class Bundle:
             )
         model = make_model(stored["name"], FeatureSpec.from_json(stored.pop("layout")), stored.pop("options"))
         model.load(folder)
+        schema = Schema.from_json(stored["schema"])
         parts = {
             "calibration": Calibration(**stored["calibration"]),
-            "schema": Schema.from_json(stored["schema"]),
+            "schema": schema,
+            # A bundle of release 0.1.0 has only its columns' types.
+            "inputs": InputSchema(**stored["inputs"]) if "inputs" in stored else InputSchema.of(schema),
         }
         return cls(model=model, **stored | parts)
 

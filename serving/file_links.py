@@ -6,7 +6,6 @@ from dataclasses import replace
 import pandas as pd
 
 from spillover.core.errors import InputError
-from spillover.data.tables import Schema
 from spillover.features.dataset.assemble import Applications
 from spillover.serving.links import LINKS, Links, as_declared, strays
 from spillover.serving.scorer import Scorer
@@ -20,12 +19,6 @@ def reads_links(scorer: Scorer) -> bool:
     tables = map(scorer.bundle.schema.of, ("applications", "firms"))
     taken = any(LINKS in (*of.features, *of.protected, *of.ignored) for of in tables)
     return bool(scorer.bundle.spec.relations) and not taken
-
-
-def with_links_column(schema: Schema) -> Schema:
-    own = schema.of("applications")
-    wider = replace(own, features=own.features | {LINKS: "category"})
-    return replace(schema, tables=schema.tables | {"applications": wider})
 
 
 def with_links(scorer: Scorer, applications: Applications, cells: pd.Series, ids: pd.Series) -> Applications:

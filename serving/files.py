@@ -21,8 +21,10 @@ from spillover.data.reading.applications import numbered, read_applications
 from spillover.features.dataset.assemble import Applications
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
+from spillover.models.bundle import Bundle
 from spillover.models.registry.versions import Registry
-from spillover.serving.file_links import reads_links, with_links, with_links_column
+from spillover.serving.file_links import reads_links, with_links
+from spillover.serving.ids import with_book_ids
 from spillover.serving.links import LINKS
 from spillover.serving.reasons.ranking import MOST_REASONS
 from spillover.serving.score_warnings import reads_firms
@@ -36,10 +38,13 @@ MOST_THREADS = 4
 def file_scorer(project: Project, version: str | None = None) -> Scorer:
     registry = Registry(project)
     found = registry.get(version)
+    return current_scorer(project, found.version, registry.load(found))
+
+
+def current_scorer(project: Project, version: str, bundle: Bundle) -> Scorer:
+    """On the features that are in service, read from their files."""
     feature_version = FeatureVersion.open(project, str(Ledger(project).state().generation))
-    return Scorer(
-        project, found.version, registry.load(found), feature_version, OfflineStore(project, feature_version)
-    )
+    return Scorer(project, version, bundle, feature_version, OfflineStore(project, feature_version))
 
 
 def score_file(
@@ -74,16 +79,16 @@ def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pa.Table]:
 def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:
     """The file's ids and applications, a stretch at a time."""
     done, linked = 0, reads_links(scorer)
-    schema = with_links_column(scorer.bundle.schema) if linked else scorer.bundle.schema
+    inputs = scorer.bundle.inputs.with_column(LINKS, "category") if linked else scorer.bundle.inputs
     # A row's number is no id: it must not fetch the links that the book holds under that id.
-    for rows in read_applications(scorer.project, path, schema, CHUNK, numbering=False):
+    for rows in read_applications(scorer.project, path, inputs, CHUNK, numbering=False):
         _check_columns(scorer, path, rows)
         ids = rows["application_id"] if "application_id" in rows else numbered(done, len(rows))
         done += len(rows)
         applications = Applications.of(rows[[name for name in scorer.types if name in rows]])
         if linked and LINKS in rows:
             applications = with_links(scorer, applications, rows[LINKS], ids)
-        yield ids, applications
+        yield ids, with_book_ids(scorer.feature_version, applications, ids.array)
 
 
 def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:

@@ -8,14 +8,14 @@ import numpy as np
 
 from spillover.core.contracts import Type
 from spillover.core.project import Project
-from spillover.data.reading.applications import scoring_types
+from spillover.core.settings.tables import TableSettings
 from spillover.features.dataset.assemble import Applications, days_of, declared_by, snapshot_months
 from spillover.features.dataset.examples import Examples
 from spillover.features.ragged import Ragged
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.leases import lease
 from spillover.models.bundle import Bundle
-from spillover.models.predict import Store, chunks, examples_of
+from spillover.models.predict import Store, chunks, examples_of, predict
 from spillover.serving.reasons.ranking import Reason, Reasons
 from spillover.serving.score_warnings import RaisedWarnings, ScoreWarnings
 
@@ -58,9 +58,14 @@ class Scorer:
         }
         return {
             name: kind
-            for name, kind in scoring_types(schema).items()
+            for name, kind in self.bundle.inputs.types.items()
             if name in read or kind in ("id", "date")
         }
+
+    @cached_property
+    def input_settings(self) -> TableSettings:
+        """The settings by which this version reads an application's values."""
+        return self.bundle.inputs.settings(self.project.settings.tables)
 
     @property
     def required(self) -> list[str]:
@@ -82,6 +87,10 @@ class Scorer:
 
     def examples(self, applications: Applications) -> Examples:
         return examples_of(applications, self.source, self.bundle.spec)
+
+    def pds(self, applications: Applications) -> np.ndarray:
+        """`score` without reasons or warnings."""
+        return predict(self.bundle, applications, self.source)
 
     def score(self, applications: Applications, *, reasons: bool = True, each: Callable = map) -> Scores:
         """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""

@@ -14,10 +14,10 @@ from spillover.core.spreadsheets import restored
 from spillover.data import versions
 from spillover.flows import monitoring, monthly, studies
 from spillover.flows.steps import audit, promoting, validating
-from spillover.frames import Rows, as_file, joined
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry
 from spillover.serving import files
+from spillover.serving.frames import Rows, as_file, joined
 
 Day = date | str | None
 Names = Sequence[str] | str

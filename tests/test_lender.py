@@ -9,7 +9,7 @@ import spillover
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.data import versions
 from spillover.data.intake import read_book
-from spillover.frames import as_file
+from spillover.serving.frames import as_file
 from tests.data.lender import Folder, tables
 from tests.support import AS_OF
 

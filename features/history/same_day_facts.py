@@ -13,6 +13,7 @@ from spillover.features.days import NEVER, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.declared_links import DECLARED, declared_links
 from spillover.features.history.default_episodes import DefaultEpisodes
+from spillover.features.history.padded_ids import APPLICATION, PADDED, PaddedIds
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.ragged import Ragged
 
@@ -29,14 +30,14 @@ class SameDayFacts:
     links: np.ndarray
     applications: np.ndarray
     relations: list[str]
+    padded_ids: PaddedIds
 
     @classmethod
     def of(cls, book: Book) -> "SameDayFacts":
-        aliases, table = Aliases.of(book), book.tables.get("links")
+        aliases, table, padded_ids = Aliases.of(book), book.tables.get("links"), PaddedIds.of(book)
+        episodes = DefaultEpisodes.of(book, aliases)
         if table is None or "application_id" not in table:
-            return cls(
-                aliases, DefaultEpisodes.of(book, aliases), np.empty(0, DECLARED), np.empty(0, np.int64), []
-            )
+            return cls(aliases, episodes, np.empty(0, DECLARED), np.empty(0, np.int64), [], padded_ids)
         table = table[table["application_id"].notna()]
         weights = table.get("weight", np.full(len(table), np.nan))
         links = declared_links(table["source_id"], table["target_id"], table["relation"], weights)
@@ -44,26 +45,27 @@ class SameDayFacts:
         links["end"] = to_days(table["end_date"]) if "end_date" in table else NEVER
         return cls(
             aliases,
-            DefaultEpisodes.of(book, aliases),
+            episodes,
             links,
             text_keys(table["application_id"]),
             sorted(table["relation"].unique()),
+            padded_ids,
         )
 
     def declared_by(self, application_ids: np.ndarray) -> Ragged:
         find, by_application = self._declared
-        return by_application.take(find(text_keys(application_ids)))
+        return by_application.take(find(self.padded_ids.restore(APPLICATION, text_keys(application_ids))))
 
     def fingerprint(self) -> list[int]:
         links = pd.DataFrame(self.links).assign(application=self.applications)
-        return [
-            int(row_keys(pd.DataFrame(part)).sum()) for part in (self.aliases.rows, self.episodes.rows, links)
-        ]
+        parts = (self.aliases.rows, self.episodes.rows, links, self.padded_ids.rows)
+        return [int(row_keys(pd.DataFrame(part)).sum()) for part in parts]
 
     def save(self, folder: Path) -> None:
         parts = {
             "aliases": self.aliases.rows,
             "spells": self.episodes.rows,
+            "padded_ids": self.padded_ids.rows,
             "relations": np.array(self.relations, str),
         }
         np.savez(folder / FILE, allow_pickle=False, links=self.links, applications=self.applications, **parts)
@@ -77,6 +79,8 @@ class SameDayFacts:
                 stored["links"],
                 stored["applications"],
                 stored["relations"].tolist(),
+                # Release 0.1.0 stored none.
+                PaddedIds(stored.get("padded_ids", np.empty(0, PADDED))),
             )
 
     @cached_property

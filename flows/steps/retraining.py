@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 from typing import Any
 
@@ -11,6 +11,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.memory import release
 from spillover.core.progress import say, step
 from spillover.core.project import Project
+from spillover.data.input_schema import InputSchema
 from spillover.flows.steps import registering
 from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.catalogue import DEFAULT_CANDIDATES, check_name, parse_options
@@ -71,8 +72,10 @@ def register(
     validation = dataset.rows_of("validation")
     chosen = max(candidates.values(), key=lambda of: auc(dataset.outcomes[validation], of.pds[validation]))
     models = {name: found.bundle.model for name, found in candidates.items()}
+    # Not part of a fit, which may have been kept from a run on differently written files.
+    inputs = InputSchema.of(chosen.bundle.schema, project.settings.tables, dataset.sample.decimals)
     pending = registering.PendingVersion(
-        chosen.bundle,
+        replace(chosen.bundle, inputs=inputs),
         dataset,
         as_of,
         key,

@@ -55,7 +55,7 @@ class Characteristic:
     @property
     def information_value(self) -> float:
         goods, bads = np.array(self.goods), np.array(self.bads)
-        return float((goods / goods.sum() - bads / bads.sum()) @ self.woe)
+        return float((goods / goods.sum() - bads / bads.sum()) @ _weights_of_evidence(goods, bads))
 
 
 class Scorecard(Model):
@@ -65,30 +65,24 @@ class Scorecard(Model):
         least_information_value: float = option(0.02, ge=0)
 
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
-        from sklearn.linear_model import LogisticRegression
-
         binned = (
             self._bin(name, _values(train.examples, name), train.defaults)
             for name in self.spec.columns_in("own")
         )
         least = self.options.least_information_value
         informative = [found for found in binned if found.information_value >= least]
-        self.intercept = math.log(train.defaults.mean() / (1 - train.defaults.mean()))
-        self.characteristics = []
+        self.intercept, self.characteristics = (
+            math.log(train.defaults.mean() / (1 - train.defaults.mean())),
+            [],
+        )
         while informative:
-            self.characteristics = _with_blanks_counted_once(informative, train.examples)
-            fit = LogisticRegression(max_iter=500).fit(self._woe(train.examples), train.defaults)
+            intercept, weighed = _weigh(informative, train)
+            worst = max(range(len(weighed)), key=lambda at: weighed[at].coefficient)
             # A positive coefficient would award points for being in a riskier bin.
-            if fit.coef_.max() > 0:
-                del informative[fit.coef_.argmax()]
-                self.characteristics = []
-                continue
-            self.intercept = float(fit.intercept_[0])
-            self.characteristics = [
-                replace(found, coefficient=float(coefficient))
-                for found, coefficient in zip(self.characteristics, fit.coef_[0], strict=True)
-            ]
-            break
+            if weighed[worst].coefficient < 0:
+                self.intercept, self.characteristics = intercept, weighed
+                break
+            del informative[worst]
 
     def logits(self, examples: Examples) -> np.ndarray:
         return self.attributions(examples).sum(axis=1) + self.intercept
@@ -146,28 +140,39 @@ class Scorecard(Model):
         count = (max(splits.values(), default=0) if isinstance(splits, dict) else len(splits)) + 3
         bins = Characteristic(name, splits, [], [], []).bins(values) % count
         goods, bads = (np.bincount(bins[defaults == outcome], minlength=count) for outcome in (0, 1))
-        # Missing values get their own empirical weight; optbinning would score them as neutral.
-        odds = goods.sum() / bads.sum()
-        woe = np.log((goods + PRIOR * odds) / (bads + PRIOR) / odds)
-        if bads[BLANK] < FEWEST_BLANK_DEFAULTS:
-            woe[BLANK] = min(woe[BLANK], 0)
+        woe = _weights_of_evidence(goods, bads)
         return Characteristic(name, splits, goods.tolist(), bads.tolist(), woe.tolist())
 
 
-def _with_blanks_counted_once(
-    characteristics: list[Characteristic], examples: Examples
-) -> list[Characteristic]:
-    """Share a blank's weight of evidence among the columns that are blank together.
+def _weights_of_evidence(goods: np.ndarray, bads: np.ndarray) -> np.ndarray:
+    """One for each bin, blanks included: optbinning would score those as neutral."""
+    odds = goods.sum() / bads.sum()
+    return np.log((goods + PRIOR * odds) / (bads + PRIOR) / odds)
 
-    A firm with no statement lacks every figure for one reason, and each column would award the same points again.
+
+def _weigh(characteristics: list[Characteristic], train: Labelled) -> tuple[float, list[Characteristic]]:
+    """The intercept, and the characteristics with their coefficients and their blanks' weights.
+
+    Columns that are blank together get one term between them. A firm with no statement lacks every figure
+    for one reason, and each column's own weight of evidence would award the same points again.
     """
-    blanks = np.array([pd.isna(_values(examples, found.name)) for found in characteristics])
-    together, shared = blanks.sum(axis=0), []
-    for found, blank in zip(characteristics, blanks, strict=True):
-        woe = list(found.woe)
-        woe[BLANK] /= float(together[blank].mean()) if blank.any() else 1
-        shared.append(replace(found, woe=woe))
-    return shared
+    from sklearn.linear_model import LogisticRegression
+
+    bins = np.array([found.bins(_values(train.examples, found.name)) for found in characteristics])
+    woe = np.array([np.array(found.woe)[at] for found, at in zip(characteristics, bins, strict=True)])
+    blank = bins == BLANK
+    patterns, pattern, sharing = np.unique(blank, axis=0, return_inverse=True, return_counts=True)
+    inputs = np.vstack([np.where(blank, 0, woe), patterns]).T
+    fit = LogisticRegression(max_iter=500).fit(inputs, train.defaults)
+    coefficients, blanks = np.split(fit.coef_[0], [len(characteristics)])
+    weighed = []
+    for found, coefficient, at in zip(characteristics, coefficients.tolist(), pattern, strict=True):
+        shift = float(blanks[at] / sharing[at])
+        if found.bads[BLANK] < FEWEST_BLANK_DEFAULTS:
+            shift = max(shift, 0)
+        weights = [*found.woe[:BLANK], shift / coefficient if coefficient else 0.0, found.woe[UNSEEN]]
+        weighed.append(replace(found, woe=weights, coefficient=coefficient))
+    return float(fit.intercept_[0]), weighed
 
 
 def _values(examples: Examples, name: str) -> np.ndarray:

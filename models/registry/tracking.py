@@ -183,14 +183,13 @@ def metrics_of(results: dict[str, Any]) -> dict[str, float]:
 
 def signature(bundle: Bundle) -> ModelSignature:
     """Declared, not inferred: text for categories, and doubles for numbers so that a count may be null."""
-    kinds = {"number": "double", "category": "string"}
-    features = bundle.schema.of("applications").features
-    # MLflow drops any column that is not named here: the id that finds declared links, or a firm's newer figure.
-    optional = dict.fromkeys(("application_id", "firm_id", "date"), "string")
-    for kind, columns in (("number", bundle.spec.numbers), ("category", bundle.spec.categories)):
-        optional |= {column.name: kinds[kind] for column in columns if column.table == "firms"}
-    inputs = [ColSpec(kind, name, required=False) for name, kind in optional.items()]
-    inputs += [ColSpec(kinds[kind], name) for name, kind in features.items()]
+    required, types = bundle.schema.of("applications").features, bundle.inputs.types
+    # MLflow drops any column that is not named here, such as the declared links or a firm's newer figure.
+    links = {"links": "category"} if bundle.spec.relations else {}
+    inputs = [
+        ColSpec("double" if kind in ("number", "yes_no") else "string", name, required=name in required)
+        for name, kind in (links | types).items()
+    ]
     return ModelSignature(Schema(inputs), Schema([ColSpec("double", "pd")]))
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from functools import cached_property, partial
 from typing import Any
@@ -15,6 +15,7 @@ from spillover.core.files import digest
 from spillover.core.memory import release
 from spillover.core.progress import each
 from spillover.core.project import Project
+from spillover.data.input_schema import InputSchema
 from spillover.data.tables import Book
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.examples import Examples
@@ -54,6 +55,8 @@ class Sample:
     marks: pd.DataFrame
     # Every application of the book, counted once under its window or the reason that it was left out.
     reconciliation: dict[str, int]
+    # As `Book.decimals`.
+    decimals: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
@@ -162,7 +165,15 @@ class Dataset:
                 shares[column.name] = common
         own = self.feature_version.schema.of("applications").features
         blank = [name for name in own if self.sample.rows[name].iloc[rows].isna().mean() > 0.5]
-        return {"typical": typical, "seen": seen, "usually_blank": blank, "shares": shares, "ranges": ranges}
+        inputs = InputSchema.of(self.feature_version.schema)
+        return {
+            "inputs": inputs,
+            "typical": typical,
+            "seen": seen,
+            "usually_blank": blank,
+            "shares": shares,
+            "ranges": ranges,
+        }
 
     @cached_property
     def key(self) -> str:

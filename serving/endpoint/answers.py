@@ -18,6 +18,7 @@ from spillover.serving import limits
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.endpoint.requests import as_applications
+from spillover.serving.ids import AmbiguousId
 from spillover.serving.limits import Refusal
 from spillover.serving.reasons.wording import describe
 from spillover.serving.scorer import Scorer, Scores
@@ -38,7 +39,11 @@ class Question:
         scorer, today = champion.scorer, date.today().isoformat()
         rows = champion.form.read(body, most, today)
         days = [row.get("date") or today for row in rows]
-        applications = as_applications(scorer, rows, days)
+        try:
+            applications = as_applications(scorer, rows, days)
+        except AmbiguousId as error:
+            fault = {"row": error.row, "application_id": error.application_id, "field": error.field}
+            raise Refusal(422, "invalid_field", str(error), [fault | {"message": error.WHY}]) from None
         months = scorer.months(applications).tolist()
         if (
             sum(not scorer.feature_version.snapshot_path(month) for month in set(months))

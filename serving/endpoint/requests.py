@@ -12,6 +12,7 @@ from spillover.features.dataset.assemble import Applications
 from spillover.features.days import to_days
 from spillover.features.keys import text_keys
 from spillover.serving import limits
+from spillover.serving.ids import with_book_ids
 from spillover.serving.limits import Refusal
 from spillover.serving.links import LINKS, Links, as_declared, links_of, strays
 from spillover.serving.scorer import Scorer
@@ -22,7 +23,7 @@ class RequestReader:
     """`unused` names the columns that are accepted although this version does not read them."""
 
     def __init__(self, scorer: Scorer, unused: Collection[str] = ()) -> None:
-        settings = scorer.project.settings.tables.applications
+        settings = scorer.input_settings
         self.required, self._feature_version = scorer.required, scorer.feature_version
         self._links = Links(scorer)
         accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
@@ -81,7 +82,9 @@ def as_applications(scorer: Scorer, rows: Sequence[Fields], days: Sequence[str])
         if name not in ("firm_id", "date") and any(name in row for row in rows)
     }
     firms = text_keys([row.get("firm_id") for row in rows])
-    return Applications(firms, to_days(days), values, as_declared(rows))
+    applications = Applications(firms, to_days(days), values, as_declared(rows))
+    ids = [row.get("application_id") or str(at + 1) for at, row in enumerate(rows)]
+    return with_book_ids(scorer.feature_version, applications, ids)
 
 
 def _faults(row: int, fields: Fields, wrong: Wrong) -> list[dict]:

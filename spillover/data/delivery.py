@@ -28,6 +28,8 @@ class Delivery:
     numbered: bool = False
     # The rows that are not in the book, by reason.
     excluded: dict[str, int] = field(default_factory=dict)
+    # By column, the decimal mark that its files have, where they show one.
+    decimals: dict[str, str] = field(default_factory=dict)
 
     @property
     def contract(self) -> Contract:

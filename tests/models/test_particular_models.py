@@ -90,6 +90,18 @@ def test_a_scorecard_gives_missing_values_their_own_evidence_and_its_points_add_
     np.testing.assert_allclose(points[["missing", "A"]], BASE_SCORE - FACTOR * (logits + np.log(BASE_ODDS)))
 
 
+@pytest.mark.parametrize(
+    ("unknown", "failed", "lowest", "highest"), [(100, 0, 0.05, 0.2), (1000, 40, 0.035, 0.045)]
+)
+def test_a_scorecard_counts_a_missing_statement_once_and_only_on_evidence(unknown, failed, lowest, highest):
+    rng = np.random.default_rng(1)
+    figures = rng.normal(size=(3000, 6))
+    defaults = rng.random(3000) < expit(0.5 * figures.sum(axis=1) - 2.3)
+    figures[:unknown], defaults[:unknown] = np.nan, np.arange(unknown) < failed
+    rows = Labelled(tabular(pd.DataFrame(figures, columns=list("abcdef"))), defaults * 1.0)
+    assert lowest < expit(fit("scorecard", rows).logits(rows.examples)[0]) < highest
+
+
 def test_similarity_is_cosine_plus_jaccard():
     rng = np.random.default_rng(0)
     numbers, sets = rng.normal(size=(40, 3)), rng.integers(2, size=(40, 5))

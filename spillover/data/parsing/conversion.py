@@ -29,6 +29,8 @@ from spillover.data.parsing.text import (
 from spillover.data.sources.base import CellBatch, Source
 
 FIRST_DAY, LAST_DAY = np.datetime64("1900-01-02"), np.datetime64("2199-12-31")
+# The separators that go with each decimal mark. A file with another one was saved somewhere else.
+SEPARATORS_OF = {".": (",", "\t", "|"), ",": (";", "\t", "|")}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Converter:
     table: str
     settings: TableSettings
     target: Target
+    # For a file to be scored: by column, the decimal mark that training's files had.
+    trained_decimals: dict[str, str] = field(default_factory=dict)
+    # By column, the decimal mark that the settings or the cells have settled.
+    decimals: dict[str, str] = field(default_factory=dict, init=False)
     # Decimal marks and day orders that cells have proved, by ("number" or "date", file, column).
     proofs: dict[tuple[str, str, str], str] = field(default_factory=dict)
     _faults: dict[tuple[str, str], list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
@@ -149,11 +155,15 @@ class Converter:
     def _decimal(self, part: Part, name: str) -> str:
         mark = self.settings.decimal or self._proved("number", part.file, name)
         if mark in (".", ","):
+            self.decimals[name] = mark
             return mark
+        trained = self.trained_decimals.get(name)
+        if not mark and trained and part.separator in SEPARATORS_OF[trained]:
+            return trained
         if is_text(cells := part.column(name)):
             doubtful = matches(cells, numbers.TWO_WAYS)
-            # 1.200 is what it seems, unless the file looks as if it came from where commas are decimal.
-            if not mark and part.separator != ";":
+            # 1.200 is what it seems, unless the file or training came from where commas are decimal.
+            if not mark and part.separator != ";" and trained != ",":
                 doubtful &= matches(cells, ",")
             self._fault(part, name, "ambiguous_number", doubtful)
         return "."

@@ -6,36 +6,31 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spillover.core.contracts import Type
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data.findings import Finding, count, stop_on
+from spillover.data.input_schema import InputSchema
 from spillover.data.parsing.conversion import Converter, Part
 from spillover.data.reading.headers import expected_headers, name_columns
 from spillover.data.sources.base import CellBatch, Request, Source
 from spillover.data.sources.formats import open_source
-from spillover.data.tables import TEXT, Schema
-
-
-def scoring_types(schema: Schema) -> dict[str, Type]:
-    """Every column that an application may bring. Where a name is in both tables, it is the application's."""
-    types: dict[str, Type] = {"application_id": "id", "firm_id": "id", "date": "date"}
-    for columns in (schema.of("applications"), schema.of("firms")):
-        for name, kind in columns.features.items():
-            types.setdefault(name, "yes_no" if name in columns.yes_no else kind)
-    return types
+from spillover.data.tables import TEXT
 
 
 def read_applications(
-    project: Project, path: Path | str, schema: Schema, chunk_rows: int = 50_000, *, numbering: bool = True
+    project: Project,
+    path: Path | str,
+    inputs: InputSchema,
+    chunk_rows: int = 50_000,
+    *,
+    numbering: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """Yield the file's rows in order, at most `chunk_rows` at a time, each chunk with a fresh RangeIndex.
 
     A chunk has those of the ids, `date` and the features that the file has and, with `numbering`, always ids.
     Only `firm_id` and features may be blank.
     """
-    settings = project.settings.tables.applications
-    types = scoring_types(schema)
+    settings, types = inputs.settings(project.settings.tables), inputs.types
     expected = expected_headers("applications", settings, types)
     source = open_source(Request(Path(path), str(path), "applications", settings, expected))
     named = name_columns("applications", settings, source.headers, source.name)
@@ -45,7 +40,7 @@ def read_applications(
             f"{path} has none of the columns of an application, such as {', '.join(list(types)[:6])}. "
             "Give it the header of the applications table."
         )
-    converter = Converter("applications", settings, project.settings.target)
+    converter = Converter("applications", settings, project.settings.target, inputs.decimals)
     done = 0
     for part in _parts(source, positions, max(chunk_rows, 20_000)):
         table, findings = converter.convert([part], {name: types[name] for name in positions})

@@ -51,7 +51,8 @@ def read_table(project: Project, name: str, previous: Stored | None) -> tuple[De
     layouts, repaid = {part.file: set(part.cells) for part in parts}, {}
     if name == "applications" and "default_date" in types and "default" not in types:
         repaid = repaid_loans(parts, {c for c in present if could_be_status(c) or c == "booked"}, target)
-    rows, faults = Converter(name, settings, target).convert(parts, types | own)
+    converter = Converter(name, settings, target)
+    rows, faults = converter.convert(parts, types | own)
     if unnumbered := name == "applications" and "application_id" not in rows:
         rows.insert(0, "application_id", numbered(0, len(rows)))
 
@@ -74,7 +75,16 @@ def read_table(project: Project, name: str, previous: Stored | None) -> tuple[De
     origins = np.concatenate(
         [np.column_stack([np.full_like(part.rows, i), part.rows]) for i, part in enumerate(parts)]
     )
-    delivery = Delivery(name, settings, rows, columns, [part.file for part in parts], origins, unnumbered)
+    delivery = Delivery(
+        name,
+        settings,
+        rows,
+        columns,
+        [part.file for part in parts],
+        origins,
+        unnumbered,
+        decimals=converter.decimals,
+    )
     findings += erased_columns(delivery, layouts) if name == "firms" else closing_dates(delivery, repaid)
     return delivery, [*findings, *left_out, *faults, *_too_many_categories(name, rows, kinds)]
 

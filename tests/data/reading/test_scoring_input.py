@@ -6,6 +6,7 @@ import pytest
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.data.input_schema import InputSchema
 from spillover.data.reading import read_applications
 from tests.data.lender import Folder
 
@@ -32,7 +33,9 @@ def trained(tmp_path_factory):
 def score(trained, tmp_path):
     def read(text, **options):
         (tmp_path / "new.csv").write_text(text)
-        return list(read_applications(trained[0], tmp_path / "new.csv", trained[1].schema, **options))
+        return list(
+            read_applications(trained[0], tmp_path / "new.csv", InputSchema.of(trained[1].schema), **options)
+        )
 
     return read
 
@@ -58,7 +61,7 @@ def test_types_come_from_training_and_either_name_will_do(score):
 def test_a_long_file_is_streamed_in_order_and_numbered(trained, tmp_path, ending):
     rows, path = pd.DataFrame({"gross_amount": range(70_000), "note": "x" * 100}), tmp_path / f"new.{ending}"
     getattr(rows, f"to_{ending}")(path, index=False)
-    chunks = list(read_applications(trained[0], path, trained[1].schema, chunk_rows=9_000))
+    chunks = list(read_applications(trained[0], path, InputSchema.of(trained[1].schema), chunk_rows=9_000))
     assert max(map(len, chunks)) == 9_000
     assert pd.concat(chunks).values.tolist() == [[str(number + 1), number] for number in range(70_000)]
 
@@ -80,7 +83,7 @@ def test_a_bad_file_names_its_fault(score, text, message):
 def test_a_missing_file_is_the_users_to_mend(trained, tmp_path):
     for name in ("gone.csv", "gone.parquet", "gone.xlsx"):
         with pytest.raises(InputError, match="cannot be opened"):
-            next(read_applications(trained[0], tmp_path / name, trained[1].schema))
+            next(read_applications(trained[0], tmp_path / name, InputSchema.of(trained[1].schema)))
 
 
 def test_scoring_does_not_load_great_expectations():

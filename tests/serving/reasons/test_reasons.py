@@ -17,7 +17,7 @@ from spillover.serving.reasons.wording import describe
 @pytest.fixture(scope="module", params=["champion", "challenger"])
 def scoring(rivals, request):
     scorer = file_scorer(rivals, request.param)
-    rows = next(read_applications(rivals, rivals.root / "applications.csv", scorer.bundle.schema)).tail(400)
+    rows = next(read_applications(rivals, rivals.root / "applications.csv", scorer.bundle.inputs)).tail(400)
     applications = Applications.of(rows)
     return scorer, applications, scorer.score(applications)
 
@@ -92,7 +92,7 @@ def test_the_lenders_labels_are_used(scoring):
 
 def test_no_reason_discloses_another_customer(trained):
     scorer = file_scorer(trained)
-    rows = next(read_applications(trained, trained.root / "applications.csv", scorer.bundle.schema)).tail(
+    rows = next(read_applications(trained, trained.root / "applications.csv", scorer.bundle.inputs)).tail(
         1500
     )
     scores = scorer.score(Applications.of(rows))
@@ -120,7 +120,7 @@ def test_no_reason_discloses_another_customer(trained):
 
 def test_an_unknown_firm_is_not_told_four_times_that_its_figures_are_missing(trained):
     scorer = file_scorer(trained)
-    rows = next(read_applications(trained, trained.root / "applications.csv", scorer.bundle.schema)).tail(50)
+    rows = next(read_applications(trained, trained.root / "applications.csv", scorer.bundle.inputs)).tail(50)
     stated = {
         c.name for c in (*scorer.bundle.spec.numbers, *scorer.bundle.spec.categories) if c.table == "firms"
     }
