@@ -70,6 +70,7 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     content = [c for c in ("firm_id", "date", *book.schema.of("applications").features) if c in rows]
     keys = row_keys(rows[content or ["application_id"]])
     days = Applications.of(rows[["date"] if book.dated else []]).days
+    firms = firm_keys(visible)
     if book.dated:
         windows = split_by_time(days, outcomes, settings.split)
     elif settings.split.test_from:
@@ -77,7 +78,7 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
             "[split] has dates, but the applications have no `date` column. Map it, or remove [split]."
         )
     else:
-        windows = split_by_content(keys, outcomes)
+        windows = split_by_content(keys, outcomes, firms)
     check_windows(windows, outcomes, days if book.dated else None)
     excluded = exclusions(visible)
     reconciliation = {window: int((windows == window).sum()) for window in WINDOWS} | {
@@ -88,7 +89,7 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     }
     order = np.lexsort((outcomes, keys, days))
     order = order[windows[order] != UNUSED]
-    firms, train = firm_keys(visible), windows == "train"
+    train = windows == "train"
     seen = train | ((firms != NO_KEY) & np.isin(firms, firms[train]))
     shared = partial(shares_a_default, visible, settings.target.horizon_months, outcomes)
     purged = shared(train) | shared(train | (windows == "validation"))

@@ -39,10 +39,12 @@ def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
         seen |= rows["application_id"].isin(learned["application_id"]).to_numpy(bool)
     if "date" in rows and "date" in learned:
         return ~seen & (rows["date"] > learned["date"].max()).to_numpy()
+    # With no dates, a firm's other rows may be from any time, and give this one's outcome away.
+    if "firm_id" in rows and "firm_id" in learned:
+        return ~seen & ~rows["firm_id"].isin(learned["firm_id"]).to_numpy(bool)
     # Numbered rows shift when one is added, and ids can be reissued, so content counts too.
     then, now = (of.of("applications").features for of in (used.schema, schema))
     shared = [name for name, kind in now.items() if then.get(name) == kind]
-    shared += ["firm_id"] * ("firm_id" in rows and "firm_id" in learned)
     if not shared:
         return np.zeros(len(rows), bool)
     return ~seen & ~np.isin(row_keys(rows[shared]), row_keys(learned[shared]))

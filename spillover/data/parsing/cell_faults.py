@@ -7,9 +7,6 @@ from spillover.data.findings import Finding, count, setting
 from spillover.data.parsing import dates
 from spillover.data.parsing.text import UNCALCULATED
 
-# The rules that `accept` can overrule.
-_DOUBTS = ("mixed_currencies", "shifted_midnights")
-
 
 def describe(table: str, settings: TableSettings, column: str, rule: str, rows: pd.DataFrame) -> Finding:
     """`rows` has each faulty cell's `file`, `row` and `value`, and for `shifted_midnights` its `zone`."""
@@ -17,6 +14,7 @@ def describe(table: str, settings: TableSettings, column: str, rule: str, rows: 
     listed = settings.missing_by_column
     blank = setting("missing", listed | {column: (*listed.get(column, ()), *words)}, table)
     under = f"under [tables.{table}]"
+    acceptable = rule == "mixed_currencies"
     match rule:
         case "not_a_number":
             problem = "a value that is not a number"
@@ -61,11 +59,18 @@ def describe(table: str, settings: TableSettings, column: str, rule: str, rows: 
         case "shifted_midnights":
             zone = rows.pop("zone").iloc[0]
             problem = f"a timestamp that is midnight in {zone}, where it is another day than would be read"
-            source = ' and `source_timezone = "UTC"`' * (not dates.has_offset(rows["value"].iloc[0]))
+            has_offset = dates.has_offset(rows["value"].iloc[0])
+            source = "" if has_offset else ' and `source_timezone = "UTC"`'
             remedy = (
                 f'Set `timezone = "{zone}"`{source} {under}, or your own zone if it has the same midnights. '
-                "Or export the column as plain dates."
             )
+            # Until the zones are named, naming them settles it either way.
+            if acceptable := bool(settings.timezone and (has_offset or settings.source_timezone)):
+                remedy += "If other columns need the present zone, export this one as plain dates."
+            else:
+                remedy += (
+                    f"If these are true times of day, name your own zone{'' if has_offset else ' in both'}."
+                )
         case "rounded_id":
             problem = "an id or a code that was rounded as if it were a number"
             remedy = "Export the column as text, and do not open and save the file in a spreadsheet."
@@ -75,5 +80,5 @@ def describe(table: str, settings: TableSettings, column: str, rule: str, rows: 
                 f"List each word in `bad` or `good` under [target] or, if the outcome is open, set {blank}. "
                 "For applications that never became loans, set `booked` under [target]."
             )
-    key = f"{rule}:{column}" if rule in _DOUBTS else ""
+    key = f"{rule}:{column}" if acceptable else ""
     return Finding(table, rule, f"{problem}, in {count(len(rows))}.", remedy, column, rows=rows, key=key)
