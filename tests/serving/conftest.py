@@ -6,11 +6,11 @@ from tests.support.scoring import ONLINE_DAY, applications, as_json, in_process
 
 
 @pytest.fixture(scope="session")
-def rivals(trained, tmp_path_factory):
+def rivals(trained, shared_project):
     """Version 1, a `blend`, is champion, and version 2, a `logistic`, challenger. Change only a copy."""
-    project = copy_project(trained, tmp_path_factory.mktemp("rivals") / "project")
-    monthly.retrain(project, AS_OF, ["logistic"])
-    return project
+    return shared_project(
+        "rivals", lambda folder: monthly.retrain(copy_project(trained, folder), AS_OF, ["logistic"])
+    )
 
 
 @pytest.fixture
