@@ -69,13 +69,13 @@ class Stock(torch.nn.Module):
             mine = egos.slot // self.centres == snapshot
             about, strengths = egos.about[mine].tensor_split([-STRENGTHS], dim=1)
             # A neighbour's record is one node, however many applicants it is linked to.
-            spokes, source = torch.cat([records, about], dim=1).unique(dim=0, return_inverse=True)
+            messages, source = torch.cat([records, about], dim=1).unique(dim=0, return_inverse=True)
             # A node's copies in the layers lie side by side, which suits the cache.
             in_layer, strengths = egos.slot[mine] // len(batch) % egos.layers, strengths.contiguous()
             target = egos.slot[mine] % len(batch) * egos.layers + in_layer
             if not pruned:
-                spokes, source = spokes.repeat_interleave(egos.layers, 0), source * egos.layers + in_layer
-            nodes = torch.block_diag(egos.own.repeat_interleave(egos.layers, 0), spokes)
+                messages, source = messages.repeat_interleave(egos.layers, 0), source * egos.layers + in_layer
+            nodes = torch.block_diag(egos.own.repeat_interleave(egos.layers, 0), messages)
             edges = torch.stack([self.centres + source, target])
             if not pruned:
                 edges, strengths = torch.cat([edges, edges.flip(0)], dim=1), strengths.repeat(2, 1)

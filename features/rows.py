@@ -67,7 +67,7 @@ class Records:
 
 
 class FeatureSource(Protocol):
-    """Training, files and the endpoint differ only in which of these their rows come from."""
+    """Where stored features come from. Training, files and the endpoint differ only in which source they use."""
 
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
         """Each firm's latest row dated on or before its day."""

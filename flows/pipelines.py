@@ -16,7 +16,7 @@ from spillover.flows.runtime import failures
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    # Arguments and results go round Prefect, which would hash whole tables and hold them until the flow ends.
+    # Arguments and results bypass Prefect, which would hash whole tables and hold them until the flow ends.
     # Steps do their own caching, by content.
     calls, results = [partial(function, *arguments)], []
     task(lambda: results.append(calls.pop()()), name=name, cache_policy=NO_CACHE, persist_result=False)()

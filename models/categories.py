@@ -17,7 +17,7 @@ MISSING = "N/A"
 
 @dataclass(frozen=True)
 class Encoding:
-    """A value that training never saw sets no dummy and gets the book's default rate."""
+    """A value without a dummy sets none and gets the book's default rate. See also `unknown_values`."""
 
     # What a missing value counts as.
     fill: str

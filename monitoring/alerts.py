@@ -22,7 +22,7 @@ class Check:
 
     figures: dict[str, Any] = field(default_factory=dict)
     alerts: list[Alert] = field(default_factory=list)
-    # Why there is too little to judge, if so.
+    # Why there is too little data for a verdict. Empty when there is enough.
     lacking: str = ""
 
     @property

@@ -1,4 +1,4 @@
-"""The champion and one month of the book, as the checks see them."""
+"""What every monitoring check reads: the champion, its reference and one month of the book."""
 
 from datetime import date
 from functools import cached_property

@@ -16,7 +16,7 @@ from spillover.serving.reasons.wording import label
 PREFIX = "segment."
 MISSING = "(missing)"
 MOST_VALUES = 10
-# In order of preference.
+# Words in the name of a column that measures size, the likeliest first.
 SIZE_WORDS = ("revenue", "turnover", "sales", "assets", "employees", "emp", "capital", "amount")
 SECTOR_WORDS = ("sector", "industry", "naics", "nace", "sic", "cnae")
 

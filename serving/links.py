@@ -21,7 +21,7 @@ FIELDS = (*REQUIRED, "weight")
 
 
 class Links:
-    """Reads them as the rows of the `links` table are read."""
+    """Reads a request's links as the rows of the `links` table are read."""
 
     def __init__(self, scorer: Scorer) -> None:
         tables = scorer.project.settings.tables

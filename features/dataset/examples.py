@@ -65,13 +65,13 @@ class Examples:
     @classmethod
     def concat(cls, parts: Iterable["Examples"]) -> "Examples":
         """Each part is let go once it is copied, so that a large book's examples are never held twice."""
-        piles: dict[str, _Pile] = defaultdict(_Pile)
+        arrays: dict[str, _GrowingArray] = defaultdict(_GrowingArray)
         for part in parts:
             spec = part.spec
-            for name, values in part._arrays(len(piles["profiles"]), len(piles["records"])):
-                piles[name].add(values)
+            for name, values in part._arrays(len(arrays["profiles"]), len(arrays["records"])):
+                arrays[name].add(values)
             del part
-        whole = {name: pile.rows for name, pile in piles.items()}
+        whole = {name: array.rows for name, array in arrays.items()}
         whole["edges"] = Ragged.of_lengths(whole.pop("degrees"), whole["edges"])
         whole["recent"] = Ragged.of_lengths(whole.pop("counts"), whole["recent"])
         return cls(
@@ -92,7 +92,7 @@ class Examples:
         yield "records", around.records[records]
 
 
-class _Pile:
+class _GrowingArray:
     """An array that grows in place."""
 
     def __init__(self) -> None:

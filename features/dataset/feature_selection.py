@@ -1,4 +1,4 @@
-"""Chooses a layout from the training rows and their months, and from nothing later."""
+"""Chooses a feature spec from the training rows and their months, and from nothing later."""
 
 from collections import Counter
 

@@ -101,7 +101,7 @@ class FeatureSpec:
 
     @cached_property
     def finders(self) -> dict[str, Finder]:
-        """Where each stored figure or relation goes."""
+        """For each part of `Examples`, finds the column of a stored figure or relation by its key."""
         lists = {
             "applicant": self.history + self.network,
             "periods": [

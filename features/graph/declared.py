@@ -24,7 +24,7 @@ def seen_by_applicant(declared: Ragged, firms: np.ndarray, days: np.ndarray, ali
         neighbour=np.where(inward, source, target),
         relation=np.where(inward, links["inward"], links["outward"]),
         weight=links["weight"],
-        # Borrowed until `with_declared` has the shares.
+        # `share` holds the direction (1 for inward) until `with_declared` has computed the real shares.
         share=inward,
     )
     held = (inward != (source == firm)) & (links["day"] <= day) & (links["end"] >= day)
@@ -52,17 +52,17 @@ def with_declared(
         return applicants
     row, links = declared.owners, declared.cells
     others = source.nodes(links["neighbour"], months[row])
-    growing = _Growing(applicants)
-    growing.figure(names.DEGREE, growing.before(names.DEGREE) + growing.total(row, 1))
+    rows_so_far = _ApplicantRows(applicants)
+    rows_so_far.figure(names.DEGREE, rows_so_far.before(names.DEGREE) + rows_so_far.total(row, 1))
     for relation in relations:
         mine = np.flatnonzero(links["relation"] == name_key(relation))
         if len(mine):
-            _add_links(growing, relation, row[mine], links[mine], others.take(mine))
-    _add_co_owned(growing, row, links, others, firms, relations)
-    return growing.nodes()
+            _add_links(rows_so_far, relation, row[mine], links[mine], others.take(mine))
+    _add_co_owned(rows_so_far, row, links, others, firms, relations)
+    return rows_so_far.nodes()
 
 
-class _Growing:
+class _ApplicantRows:
     """Applicants' rows while figures and edges are added to them."""
 
     def __init__(self, applicants: Nodes) -> None:
@@ -77,7 +77,7 @@ class _Growing:
         return np.bincount(row, np.broadcast_to(values, len(row)), self.count)
 
     def figure(self, name: str, values: np.ndarray) -> None:
-        """Of two values under one name, the later counts."""
+        """Set a figure for every applicant. It is appended, since a reader takes the last value under a name."""
         rows = np.flatnonzero(values != self.before(name))
         self.figures.append((rows, cells(FIGURE, value=values[rows], name=name_key(name))))
 
@@ -104,13 +104,15 @@ class _Growing:
         return Nodes(self.applicants.ids, *parts, self.applicants.pointers)
 
 
-def _add_links(growing: _Growing, relation: str, row: np.ndarray, links: np.ndarray, others: Nodes) -> None:
+def _add_links(
+    rows_so_far: _ApplicantRows, relation: str, row: np.ndarray, links: np.ndarray, others: Nodes
+) -> None:
     def before(measure: str) -> np.ndarray:
-        return growing.before(names.network(measure, relation))
+        return rows_so_far.before(names.network(measure, relation))
 
     degree, volume = (
-        before("degree") + growing.total(row, 1),
-        before("volume") + growing.total(row, links["weight"]),
+        before("degree") + rows_so_far.total(row, 1),
+        before("volume") + rows_so_far.total(row, links["weight"]),
     )
     # Where every weight is zero, the neighbours share alike.
     whole = np.where(volume > 0, volume, degree.clip(1))
@@ -119,29 +121,32 @@ def _add_links(growing: _Growing, relation: str, row: np.ndarray, links: np.ndar
     figures = {
         "degree": degree,
         "volume": volume,
-        "concentration": before("concentration") * shrink**2 + growing.total(row, share**2),
-        "defaults": before("defaults") + growing.total(row, _figure(others, names.DEFAULTED)),
+        "concentration": before("concentration") * shrink**2 + rows_so_far.total(row, share**2),
+        "defaults": before("defaults") + rows_so_far.total(row, _figure(others, names.DEFAULTED)),
     } | {
         f"{measure}_share": before(f"{measure}_share") * shrink
-        + growing.total(row, share * _figure(others, name))
+        + rows_so_far.total(row, share * _figure(others, name))
         for measure, name in MEASURES.items()
     }
     for measure, values in figures.items():
-        growing.figure(names.network(measure, relation), values)
-    growing.extend(
+        rows_so_far.figure(names.network(measure, relation), values)
+    rows_so_far.extend(
         relation, shrink, row, neighbour=links["neighbour"], weight=np.log1p(links["weight"]), share=share
     )
 
 
 def _add_co_owned(
-    growing: _Growing,
+    rows_so_far: _ApplicantRows,
     row: np.ndarray,
     links: np.ndarray,
     hubs: Nodes,
     firms: np.ndarray,
     relations: list[str],
 ) -> None:
-    """The applicant joins each declared source, and each declared target that is not a firm."""
+    """Make the applicant co-owned with the other firms of each owner that it declares.
+
+    An owner, or hub, is a link's source, or a link's target that is not a firm.
+    """
     outside = _figure(hubs, names.IS_FIRM) == 0
     keys = {
         family: [name_key(r) for r in relations if names.family_of(r) == family] for family in names.FAMILIES
@@ -159,23 +164,23 @@ def _add_co_owned(
     row, size, hubs, members = row[at], size[at], hubs.take(at), members.take(at)
 
     def before(measure: str) -> np.ndarray:
-        return growing.before(names.network(measure, names.CO_OWNED))
+        return rows_so_far.before(names.network(measure, names.CO_OWNED))
 
-    joined = (growing.before(names.hub("joined")) + growing.total(row, 1)).clip(1)
-    shrink = growing.before(names.hub("joined")) / joined
+    joined = (rows_so_far.before(names.hub("joined")) + rows_so_far.total(row, 1)).clip(1)
+    shrink = rows_so_far.before(names.hub("joined")) / joined
     figures = {
-        "degree": before("degree") + growing.total(row, size),
-        "defaults": before("defaults") + growing.total(row, _figure(hubs, names.hub("defaulted"))),
+        "degree": before("degree") + rows_so_far.total(row, size),
+        "defaults": before("defaults") + rows_so_far.total(row, _figure(hubs, names.hub("defaulted"))),
     } | {
         f"{measure}_share": before(f"{measure}_share") * shrink
-        + growing.total(row, _figure(hubs, names.hub(measure)) / size) / joined
+        + rows_so_far.total(row, _figure(hubs, names.hub(measure)) / size) / joined
         for measure in MEASURES
     }
     for measure, values in figures.items():
-        growing.figure(names.network(measure, names.CO_OWNED), values)
+        rows_so_far.figure(names.network(measure, names.CO_OWNED), values)
     once = np.unique(_tags(members.owners, members.cells["neighbour"], 0), return_index=True)[1]
     hub, neighbour = members.owners[once], members.cells["neighbour"][once]
-    growing.extend(
+    rows_so_far.extend(
         names.CO_OWNED,
         shrink,
         row[hub],

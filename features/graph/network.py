@@ -29,9 +29,9 @@ class Relation:
     weight: np.ndarray
     # The neighbour's part of the party's total in this relation.
     share: np.ndarray
-    # By measure, one value for each party.
+    # Figures such as the degree, by name, each with one value for each party.
     figures: dict[str, np.ndarray]
-    # Likewise, what a link declared later needs to know of the party at its other end.
+    # Totals over each owner's firms, by name and party. A link declared on a form adds them to the applicant.
     hubs: dict[str, np.ndarray] = field(default_factory=dict)
 
 

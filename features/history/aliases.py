@@ -16,6 +16,7 @@ ALIAS = np.dtype([("alias", "<i8"), ("firm", "<i8"), ("day", "<i8")])
 
 @dataclass(frozen=True)
 class Aliases:
+    # Of `ALIAS`: each alias's key, its firm's key and the day from which the lender knew, sorted.
     rows: np.ndarray
 
     @classmethod

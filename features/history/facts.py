@@ -55,7 +55,7 @@ class Facts:
 
 
 def own(column: str) -> str:
-    """Where `Facts` holds one of the lender's columns, whose name could be anything."""
+    """The name of one of the lender's columns in `Facts`. The prefix keeps it from clashing with ours."""
     return f"own {column}"
 
 

@@ -22,7 +22,7 @@ FILE = "register.npz"
 
 @dataclass(frozen=True)
 class SameDayFacts:
-    """Small enough to hold in memory, so every source shares it."""
+    """Facts that count from their own day. They are small, so every feature source holds them in memory."""
 
     aliases: Aliases
     episodes: DefaultEpisodes

@@ -25,15 +25,15 @@ from spillover.models.training.grid import Variant
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Enough for a worker to make the same dataset from the project's folder."""
+class DatasetId:
+    """The ids with which a worker makes the same dataset from the project's folder."""
 
     feature_version: str
     as_of: date
     key: str
 
     @classmethod
-    def of(cls, dataset: Dataset, as_of: date) -> "Rows":
+    def of(cls, dataset: Dataset, as_of: date) -> "DatasetId":
         return cls(dataset.feature_version.id, as_of, dataset.key)
 
 
@@ -47,7 +47,7 @@ def snapshots(project: Project, book: str, as_of: date, months: list[int]) -> No
 
 
 def candidates(project: Project, dataset: Dataset, as_of: date, names: Sequence[str], seed: int) -> None:
-    rows = Rows.of(dataset, as_of)
+    rows = DatasetId.of(dataset, as_of)
     with step(f"Training {', '.join(names)} on the cluster"):
         cluster.spread(project, [Job(name, _fit, (rows, name, seed), is_neural(name)) for name in names])
 
@@ -55,7 +55,7 @@ def candidates(project: Project, dataset: Dataset, as_of: date, names: Sequence[
 def trials(
     project: Project, dataset: Dataset, as_of: date, chosen: Sequence[Variant], seeds: Sequence[int]
 ) -> None:
-    rows = Rows.of(dataset, as_of)
+    rows = DatasetId.of(dataset, as_of)
     jobs = [Job(v.label, _try, (rows, v, seed), is_neural(v.model)) for v in chosen for seed in seeds]
     with step(f"Running {len(jobs)} trials on the cluster"):
         cluster.spread(project, jobs)
@@ -65,7 +65,7 @@ def attempts(
     project: Project, dataset: Dataset, as_of: date, name: str, seed: int
 ) -> Callable[[list[dict[str, Any]]], list[float]] | None:
     """What gives the validation AUCs of a round of `tune`, when there is a cluster."""
-    rows = Rows.of(dataset, as_of)
+    rows = DatasetId.of(dataset, as_of)
 
     def spread(options: list[dict[str, Any]]) -> list[float]:
         jobs = [Job(f"tune {name}", _attempt, (rows, name, one, seed), is_neural(name)) for one in options]
@@ -79,7 +79,7 @@ def is_neural(name: str) -> bool:
 
 
 @lru_cache(1)
-def _dataset(project: Project, rows: Rows) -> Dataset:
+def _dataset(project: Project, rows: DatasetId) -> Dataset:
     feature_version = FeatureVersion.open(project, rows.feature_version)
     sample = draw_sample(project, versions.load(project, feature_version.book, OUTCOME_TABLES), rows.as_of)
     dataset = Dataset(project, feature_version, sample)
@@ -90,15 +90,15 @@ def _dataset(project: Project, rows: Rows) -> Dataset:
     return dataset
 
 
-def _fit(project: Project, rows: Rows, name: str, seed: int) -> None:
+def _fit(project: Project, rows: DatasetId, name: str, seed: int) -> None:
     fit_candidate(project, _dataset(project, rows), name, seed)
 
 
-def _try(project: Project, rows: Rows, variant: Variant, seed: int) -> None:
+def _try(project: Project, rows: DatasetId, variant: Variant, seed: int) -> None:
     run_trial(project, _dataset(project, rows), variant, seed)
 
 
-def _attempt(project: Project, rows: Rows, name: str, options: dict[str, Any], seed: int) -> float:
+def _attempt(project: Project, rows: DatasetId, name: str, options: dict[str, Any], seed: int) -> float:
     from spillover.models.training.tuning import validation_auc
 
     return validation_auc(name, options, *_dataset(project, rows).for_fitting(), seed)

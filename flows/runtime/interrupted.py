@@ -29,7 +29,10 @@ def due_day(due: datetime, timezone: str) -> date:
 
 @contextmanager
 def announced(project: Project, run_id: object) -> Iterator[None]:
-    """Leave a mark, and share its lock. The worker and the run both do, since either may outlive the other."""
+    """Mark a run as in progress with a file and a shared lock, which the system frees if the process dies.
+
+    The worker and the run both hold it, since either may outlive the other.
+    """
     mark = _folder(project) / f"{run_id}.run"
     with mark.with_suffix(".lock").open("a+b") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)

@@ -17,7 +17,7 @@ CLIP = 4.0
 
 @dataclass(frozen=True)
 class Batch:
-    """A star around each applicant. Every float is centred: zero is the typical value, or a missing one."""
+    """Applicants with their direct neighbours. Every float is centred: zero is the typical or a missing value."""
 
     own: Tensor
     periods: Tensor
@@ -33,7 +33,7 @@ class Batch:
     record_edge: Tensor
     month_sizes: Tensor
     records: Tensor
-    # Integers that a model looks up for each applicant beforehand.
+    # Applicants x integers from `NeuralModel.look_up`, such as the places of similar borrowers.
     extra: Tensor
 
     def __len__(self) -> int:
@@ -53,7 +53,7 @@ class Batch:
 
 
 class Scales(nn.Module):
-    """Standardises what lies around an applicant, by the training rows' statistics."""
+    """Standardises neighbours' profiles and edges' weights, by the training rows' statistics."""
 
     profile: Tensor
     weight: Tensor
@@ -72,7 +72,7 @@ class Scales(nn.Module):
             self.weight[:, relation] = _moments(edges["weight"][edges["relation"] == relation, None])[:, 0]
 
     def standard(self, values: Tensor) -> Tensor:
-        """For profiles, and for anything with their first columns."""
+        """Standardise profiles, or records and group means, whose columns are a profile's first ones."""
         mean, deviation = self.profile[:, : values.shape[-1]]
         return ((values - mean) / deviation).nan_to_num_().clamp_(-CLIP, CLIP)
 
@@ -106,7 +106,7 @@ class Tensors:
         self.profiles = scales.standard(put(neighbours.profiles[used]))
         self.with_records = with_records
         if with_records:
-            # Put in order of month, then applicant, once, so that a batch reads only runs.
+            # Records are sorted by month and applicant once, so that each batch reads contiguous stretches.
             recent = neighbours.recent.take(edges["node"])
             order = np.argsort(recent.cells["months"], kind="stable")
             edge, months = recent.owners[order], recent.cells["months"][order].astype(np.int64)

@@ -17,7 +17,7 @@ class Dropout(nn.Dropout):
 
 
 class Columnwise(nn.Linear):
-    """For values whose rows are features and whose columns are applicants."""
+    """A linear layer for values whose rows are features and whose columns are applicants."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.dim() == 2:
@@ -43,7 +43,7 @@ def add_up(values: Tensor, slot: Tensor, slots: int) -> Tensor:
 
 
 def weighted_mean(values: Tensor, weight: Tensor, slot: Tensor, slots: int) -> Tensor:
-    """Zero for an empty slot."""
+    """The weighted mean of the values in each slot, or zero for a slot that has none."""
     return (
         add_up(values * weight[:, None], slot, slots) / add_up(weight, slot, slots).clamp(min=1e-9)[:, None]
     )

@@ -35,7 +35,7 @@ class Architecture(nn.Module):
 
 
 class GatedNetwork(nn.Module):
-    """All that is fitted, in one state.
+    """An architecture with its input gates, scales and offset: everything that is saved as one state dict.
 
     The offset starts the logits at the book's default rate. Each input passes through a gate, which training
     pushes towards zero: a book has few defaults and many columns, and most columns say nothing.
@@ -96,14 +96,14 @@ class NeuralModel(Model):
         self.preprocessor = Preprocessor.fit(train, self.columns(), self.recipe)
         self.prepare(train)
         with repeatable(seed):
-            self.whole = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
-            self.whole.scales.fit(train.examples)
-            self.whole.offset[:] = torch.tensor(train.defaults.mean()).logit()
-            self.whole.to(device())
+            self.gated_network = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
+            self.gated_network.scales.fit(train.examples)
+            self.gated_network.offset[:] = torch.tensor(train.defaults.mean()).logit()
+            self.gated_network.to(device())
             rows = self.tensors(train.examples, train.defaults)
             defaults = torch.tensor(train.defaults, dtype=torch.float32, device=device())
             optimise(
-                self.whole,
+                self.gated_network,
                 rows,
                 defaults,
                 self.tensors(validation.examples),
@@ -111,16 +111,20 @@ class NeuralModel(Model):
                 self.options,
             )
         # Scoring is always on a CPU, so that a PD is the same in training and in service.
-        self.whole.cpu().requires_grad_(False)
+        self.gated_network.cpu().requires_grad_(False)
 
     def tensors(self, examples: Examples, defaults: np.ndarray | None = None) -> Tensors:
         own = self.preprocessor.centred(examples, defaults)
         return Tensors(
-            examples, own, self.whole.scales, self.look_up(examples, defaults), "records" in self.reads
+            examples,
+            own,
+            self.gated_network.scales,
+            self.look_up(examples, defaults),
+            "records" in self.reads,
         )
 
     def logits(self, examples: Examples) -> np.ndarray:
-        return predict(self.whole, self.tensors(examples))
+        return predict(self.gated_network, self.tensors(examples))
 
     def attributions(self, examples: Examples) -> np.ndarray:
         """Integrated gradients (Aumann-Shapley values), with the applicant's links held as they are."""
@@ -133,7 +137,7 @@ class NeuralModel(Model):
     def attention(self, examples: Examples) -> np.ndarray | None:
         rows = self.tensors(examples)
         parts = [
-            self.whole.network.attention(self.whole.gated(rows.batch(part)))
+            self.gated_network.network.attention(self.gated_network.gated(rows.batch(part)))
             for part in torch.arange(len(rows)).split(1024)
         ]
         return None if parts[0] is None else np.concatenate(parts)  # type: ignore[arg-type]
@@ -141,16 +145,16 @@ class NeuralModel(Model):
     def save(self, folder: Path) -> None:
         self.preprocessor.save(folder)
         save_file(
-            {name: value.contiguous() for name, value in self.whole.state_dict().items()},
+            {name: value.contiguous() for name, value in self.gated_network.state_dict().items()},
             folder / "network.safetensors",
         )
 
     def load(self, folder: Path) -> None:
         self.preprocessor = Preprocessor.load(folder)
         self.restore(folder)
-        self.whole = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
-        self.whole.load_state_dict(load_file(folder / "network.safetensors"))
-        self.whole.eval().requires_grad_(False)
+        self.gated_network = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
+        self.gated_network.load_state_dict(load_file(folder / "network.safetensors"))
+        self.gated_network.eval().requires_grad_(False)
 
     @property
     def inputs(self) -> set[str]:
@@ -171,7 +175,7 @@ class NeuralModel(Model):
         path = batch.scaled(POINTS.repeat_interleave(count))
         parts = ("own", *self.reads)
         inputs = [getattr(path, part).requires_grad_() for part in parts]
-        total = self.whole(path).mean(dim=1) @ POINT_WEIGHTS.repeat_interleave(count)
+        total = self.gated_network(path).mean(dim=1) @ POINT_WEIGHTS.repeat_interleave(count)
         slopes = torch.autograd.grad(total, inputs, allow_unused=True, materialize_grads=True)
         moves = {
             part: (slope * getattr(batch, part)).numpy() for part, slope in zip(parts, slopes, strict=True)

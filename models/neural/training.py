@@ -27,9 +27,9 @@ class TrainingOptions:
     learning_rate: float = option(0.01, gt=0, le=1)
     weight_decay: float = option(0.1, ge=0)
     dropout: float = option(0.2, ge=0, lt=1)
-    # The price of an open input gate, before it is divided by the root of the number of rows.
+    # The L1 penalty on the input gates. It is divided by the square root of the number of training rows.
     sparsity: float = option(0.15, ge=0)
-    # Without a number: 20, falling to 6 on a large book, where each is many more steps.
+    # By default 20 epochs, falling to 6 on a large book, where each epoch has many more steps.
     epochs: int | None = option(None, ge=1)
     patience: int = option(5, ge=1)
 

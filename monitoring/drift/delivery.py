@@ -14,13 +14,13 @@ from spillover.data.tables import TEXT, Book, Schema
 from spillover.features.rows import RECORD_TABLES
 from spillover.monitoring.alerts import Alert, Check
 
-# These leave the rows readable.
+# Findings that would stop a retrain but leave the rows readable, so the monitor only reports them.
 REPORTED = {
     *("stale_feed", "month_missing", "month_repeated", "past_rows_changed"),
     *("column_gone", "column_empty", "units_changed", "ids_respelt", "ids_unmatched", "gives_outcome_away"),
     "decision_status",
 }
-# Without one of these, the rows would be judged as another kind of book.
+# If one of these columns is lost, the rows would be judged as another kind of book.
 KEYS = ("application_id", "firm_id", "date")
 KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
 

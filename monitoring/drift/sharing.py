@@ -19,7 +19,7 @@ def design_effects(examples: Examples) -> dict[str, float]:
         mine = spec.relation_families[cells["relation"]] == place
         ends = owners[mine], cells["node"][mine]
         shares = sparse.csr_array((cells["share"][mine].astype(float), ends), (len(examples), len(known)))
-        # A neighbour's part in a row's mean is its share over that of all the row's neighbours with a value.
+        # A neighbour's weight in a row's mean is its share, divided by the shares of those that have a value.
         totals = shares @ known
         scale = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
         together = (known * (shares.T @ scale) ** 2).sum(axis=0)

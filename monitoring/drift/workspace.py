@@ -32,7 +32,7 @@ from spillover.monitoring.drift.inputs import SCORE
 from spillover.monitoring.months import TRENDS, Month, figures_of
 
 PROJECT_ID = uuid.UUID("5b111073-0000-4000-8000-000000000001")
-# Besides the scores and every column with an alert.
+# How many columns the report shows, besides the scores and every column with an alert.
 MOST_IMPORTANT = 12
 ROWS = 1000
 TEST = "frozen_psi"

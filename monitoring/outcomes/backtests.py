@@ -90,7 +90,7 @@ def _calibration(
 def _ranking(
     context: MonthContext, rows: np.ndarray, defaults: np.ndarray, ranks: np.ndarray
 ) -> dict[str, Any]:
-    """Only on loans after the test window, which gave the initial AUC."""
+    """Test the AUC, using only loans after the test window, which gave the initial AUC."""
     reference, policy = context.reference, context.policy
     later = context.applications.days[rows] > reference.tested_through
     bad = int(defaults[later].sum())

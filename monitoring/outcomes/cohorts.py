@@ -47,7 +47,7 @@ def excess_status(context: MonthContext, loans: int, defaults: int, expected: fl
 
 
 def caveat(context: MonthContext, status: str) -> str:
-    """Ends the message of an `excess_status`."""
+    """The last sentence of an `excess_status` message, on how far its verdict can be trusted."""
     count = context.reference.calibration_defaults
     if status == ALERT:
         return ""

@@ -19,7 +19,7 @@ CAVEAT = (
     "These changes are the model's association between neighbours' defaults and risk, not a causal estimate."
 )
 MOST_LISTED, MOST_DRAWN, MOST_NAMED = 25, 12, 12
-# A smaller change is rounding.
+# A PD that changes by less has only been rounded differently.
 MOVED = 1e-6
 
 
@@ -29,7 +29,7 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
     near = borrowers[borrowers["neighbour"]]
     touched = borrowers[borrowers["neighbour"] | (borrowers["change"].abs() > MOVED)]
     shares = [column for column in borrowers if column.startswith(SHARE)]
-    # Where the model does not react, exposure still ranks them.
+    # Borrowers whose PD does not move are ranked by their exposure to the defaulted firms.
     listed = touched.assign(most=touched[shares].max(axis=1)).sort_values(
         ["neighbour", "change", "most"], ascending=False
     )

@@ -54,7 +54,7 @@ def modalities(bundle: Bundle, moves: pd.DataFrame) -> pd.Series:
 
 
 def attention(bundle: Bundle, examples: Examples, settings: Settings) -> Figures:
-    """What only some architectures can tell."""
+    """Attention by relation and the network's contribution, for the architectures that have them."""
     sample = explain.spread(examples)
     by_norms = bundle.model.network_contribution(sample)
     shares = explain.attention_by_relation(bundle, sample)

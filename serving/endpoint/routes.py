@@ -1,4 +1,4 @@
-"""The HTTP routes, and the gate in front of them and of BentoML's own."""
+"""The HTTP routes, and the access check in front of them and of BentoML's own."""
 
 import json
 import time

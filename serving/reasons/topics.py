@@ -23,7 +23,7 @@ class Topic(IntEnum):
     SUPPLIERS = 1
     RELATED = 2
     LINKED = 3
-    # The same, where they are too few to be named as a kind.
+    # Any of the four above, where the parties are too few to be named without pointing at one.
     NETWORK = 4
     # The firm's own place in the network.
     SALES = 5
@@ -37,7 +37,7 @@ class Topic(IntEnum):
     BORROWING = 13
     # Related and linked parties, where the applicant itself named every link.
     DECLARED = 14
-    # The same, where the book has none of them.
+    # Declared parties of which the book knows none.
     STRANGERS = 15
 
 

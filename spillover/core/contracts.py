@@ -16,12 +16,12 @@ class Contract:
     columns: dict[str, Type]
     required: tuple[str, ...] = ()
     may_be_blank: tuple[str, ...] = ()
-    # Unique together, where the table has them.
+    # The columns that identify a row. Those that the table has must be unique together.
     key: tuple[str, ...] = ()
     # The columns that name a firm or an outside party.
     parties: tuple[str, ...] = ("firm_id",)
     has_features: bool = True
-    # Blank at first and filled in by a later delivery.
+    # The columns that may be blank at first and be filled in by a later delivery.
     filled_later: tuple[str, ...] = ()
 
     def key_in(self, columns: Container[str]) -> list[str]:

@@ -22,7 +22,7 @@ class ServiceError(Exception):
 
 
 def failure(project: Project, service: str, cause: object) -> ServiceError:
-    """Raise it `from None`, since a client's own error may quote the password."""
+    """The error for an unusable server. Raise it `from None`, since a client's own error may quote the password."""
     services = project.settings.services
     address = urlsplit(services.address(service))
     reason = " ".join(str(cause).split("\n")[0].split()).rstrip(".")
@@ -48,7 +48,7 @@ class Tenancy:
 
     # Sets its schema, keys, experiments and model apart from every other project's.
     name: str
-    # A copy of the folder differs in both. A move keeps the inode, and a restore keeps the path.
+    # The state folder's identity. A move keeps the inode, a restore keeps the path, and a copy neither.
     path: str
     inode: int
     # Whether the ledger and the decision log are in PostgreSQL.
@@ -86,7 +86,7 @@ class Tenancy:
 
 
 def enrolling(project: Project) -> FileLock:
-    """Replicas that start together must agree on one name and one schema."""
+    """A lock, so that replicas that start together agree on one name and one schema."""
     return FileLock(project.state / "services.lock")
 
 

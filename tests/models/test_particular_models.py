@@ -138,9 +138,11 @@ def test_only_the_papers_filter_lets_a_row_see_its_own_label(edge_filter, leaks)
 
     def first_logit(defaults):
         model.prepare(Labelled(rows.examples, defaults))
-        model.whole.network.edges[:] = model.whole.network.edges.new_tensor(model.stored["edges"])
-        return model.whole(
-            model.tensors(rows.examples, defaults).batch(model.whole.network.edges.new_zeros(1))
+        model.gated_network.network.edges[:] = model.gated_network.network.edges.new_tensor(
+            model.stored["edges"]
+        )
+        return model.gated_network(
+            model.tensors(rows.examples, defaults).batch(model.gated_network.network.edges.new_zeros(1))
         ).item()
 
     flipped = np.append(1 - rows.defaults[0], rows.defaults[1:])

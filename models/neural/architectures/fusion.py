@@ -15,14 +15,14 @@ from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.rows import WINDOW_MONTHS
 from spillover.models.base import option
 from spillover.models.neural.batches import Batch
-from spillover.models.neural.ego_layers import EgoGraphs, StarGat, StarGin
+from spillover.models.neural.ego_layers import EgoGat, EgoGin, EgoGraphs
 from spillover.models.neural.layers import Columnwise, Dropout, Linears, add_up, dense
 from spillover.models.neural.model import Architecture, NeuralModel
 from spillover.models.neural.training import TrainingOptions
 
 # Snapshot 0 holds each neighbour's latest records of any age, since statements are often annual.
 SNAPSHOTS = WINDOW_MONTHS + 1
-# With a single key, attention's softmax would be constant.
+# Each modality is split into this many tokens. With a single key, attention's softmax would be constant.
 TOKENS = 4
 TOKEN_WIDTH = 16
 TRADE = (names.PAYER, names.PAYEE)
@@ -30,7 +30,7 @@ TRADE = (names.PAYER, names.PAYEE)
 
 @dataclass(frozen=True)
 class FusionOptions(TrainingOptions):
-    # It has a set of weights for each snapshot, and so needs holding back more.
+    # Fusion has a set of weights for each snapshot, so it needs stronger regularisation than the others.
     weight_decay: float = option(0.3, ge=0)
     sparsity: float = option(0.3, ge=0)
     gnn: Literal["gat", "gin"] = "gat"
@@ -54,7 +54,7 @@ class FusionNetwork(Architecture):
         super().__init__()
         self.options, self.layers = options, 2 if options.layers == "both" else 1
         trade = [names.family_of(relation) in TRADE for relation in spec.relations]
-        # By whether a relation is trade: its layer, or -1 to leave it out.
+        # The layers of (ownership, payment) relations. -1 leaves those relations out.
         layer = {"both": (1, 0), "payments": (-1, 0), "ownership": (0, -1)}[options.layers]
         kinds = [
             r if options.directed else "trade" if r in TRADE else r.split(":", 1)[-1] for r in spec.relations
@@ -70,10 +70,10 @@ class FusionNetwork(Architecture):
 
         sizes = SNAPSHOTS, len(tabular), len(spec.profile) + self.kinds
         width, dropout = options.heads * options.width, options.dropout
-        self.gnn: StarGat | StarGin = (
-            StarGat(*sizes, options.heads, options.width)
+        self.gnn: EgoGat | EgoGin = (
+            EgoGat(*sizes, options.heads, options.width)
             if options.gnn == "gat"
-            else StarGin(*sizes, width, options.epsilon)
+            else EgoGin(*sizes, width, options.epsilon)
         )
         self.dropout = Dropout(dropout)
         fused, columns = SNAPSHOTS * self.layers * width, partial(dense, dropout=dropout, linear=Columnwise)
@@ -103,9 +103,9 @@ class FusionNetwork(Architecture):
         return self.head(torch.cat([network, table]).flatten(0, 1)).T
 
     def embed(self, batch: Batch) -> Tensor:
-        """Width x snapshots x layers x applicants."""
+        """The GNN's embedding of each applicant, as width x snapshots x layers x applicants."""
         egos, edge = self.egos(batch)
-        if isinstance(self.gnn, StarGat):
+        if isinstance(self.gnn, EgoGat):
             embeddings = self.gnn(egos)
         else:
             share = batch.share[edge]
@@ -113,7 +113,7 @@ class FusionNetwork(Architecture):
         return elu(embeddings)
 
     def egos(self, batch: Batch) -> tuple[EgoGraphs, Tensor]:
-        """A spoke for each edge's latest profile and for each of its recent records, and each spoke's edge."""
+        """A message for each edge's latest profile and for each of its recent records, and each message's edge."""
         latest, rest = batch.profiles.tensor_split([batch.records.shape[1]], dim=1)
         records = [latest, *batch.records.split(batch.month_sizes.tolist())]
         edge = torch.cat([torch.arange(len(latest), device=latest.device), batch.record_edge])
@@ -143,14 +143,14 @@ class FusionNetwork(Architecture):
         return network, self.network_b((batch.own * self.tabular_inputs).T).unflatten(0, (TOKENS, -1))
 
     def attention(self, batch: Batch) -> Tensor | None:
-        if not isinstance(self.gnn, StarGat):
+        if not isinstance(self.gnn, EgoGat):
             return None
         egos, edge = self.egos(batch)
-        by_spoke = self.gnn.attention(egos).mean(dim=0) / (SNAPSHOTS * self.layers)
-        return add_up(by_spoke, edge, len(batch.applicant))
+        by_message = self.gnn.attention(egos).mean(dim=0) / (SNAPSHOTS * self.layers)
+        return add_up(by_message, edge, len(batch.applicant))
 
     def network_contribution(self, batch: Batch) -> Tensor:
-        """The paper's C_N. C_T is the rest."""
+        """The network's share of each applicant's cross-attention output: the paper's C_N."""
         network, table = self.tokens(batch, self.embed(batch))
         r_n, r_t = (
             r.flatten(0, 1).norm(dim=0)
@@ -184,7 +184,7 @@ class Fusion(NeuralModel):
         return FusionNetwork(self.spec, tabular or [True], self.options)
 
     def columns(self) -> list[str]:
-        """Softmax hides the degree, so the applicant's node carries its network figures: those of its layers."""
+        """The applicant's inputs include the network figures of its layers, since softmax hides the degree."""
         options = self.options
 
         def allowed(name: str) -> bool:
@@ -202,12 +202,12 @@ class Fusion(NeuralModel):
 
     @torch.no_grad()
     def network_contribution(self, examples: Examples) -> np.ndarray | None:
-        network, rows = self.whole.network, self.tensors(examples)
+        network, rows = self.gated_network.network, self.tensors(examples)
         if not isinstance(network, FusionNetwork) or not self.options.strategy.endswith("attention"):
             return None
         return np.concatenate(
             [
-                network.network_contribution(self.whole.gated(rows.batch(part)))
+                network.network_contribution(self.gated_network.gated(rows.batch(part)))
                 for part in torch.arange(len(rows)).split(1024)
             ]
         )

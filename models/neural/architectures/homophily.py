@@ -137,7 +137,7 @@ class HomophilyGat(NeuralModel):
     def similar_borrowers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         batch = self.tensors(examples).batch(torch.arange(len(examples)))
         near = batch.extra[:, 1:].numpy()
-        attention = self.whole.network.propagate(self.whole.gated(batch))[1]  # type: ignore[operator]
+        attention = self.gated_network.network.propagate(self.gated_network.gated(batch))[1]  # type: ignore[operator]
         return (
             np.where(near < 0, -1, self.stored["rows"][near]),
             self.stored["outcomes"][near],

@@ -102,7 +102,7 @@ class MixrNetwork(Architecture):
         return self.dropout(self.intra(torch.cat(parts, dim=1)))
 
     def conduct(self, own: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        # Centred, a firm's flag is positive and a person's negative.
+        # Profiles are centred, so the `is_firm` figure is positive for a firm and negative for a person.
         is_firm = (
             batch.relation * 0 if self.is_firm is None else (batch.profiles[:, self.is_firm] >= 0).long()
         )

@@ -14,8 +14,8 @@ from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.core.services import failure
 
-# Without these, a server that vanishes would hold a request for many minutes. The address may override them.
-PATIENCE = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+# Without these timeouts, a server that vanishes would hold a request for many minutes. The address may override them.
+TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 # A replica that freezes while it is writing must not stop the others.
 SESSION = "SET search_path = {}; SET lock_timeout = '20s'; SET idle_in_transaction_session_timeout = '15s'"
 APPEND_ONLY = """
@@ -31,7 +31,7 @@ def connect(project: Project, schema: str, autocommit: bool = True) -> psycopg.C
             "PostgreSQL's address has an unknown option or a bare `%`. Percent-encode a password's punctuation."
         ) from None
     with reported(project):
-        options: dict[str, Any] = PATIENCE | given
+        options: dict[str, Any] = TIMEOUTS | given
         connection = psycopg.connect(autocommit=True, **options)
         connection.execute(SQL(SESSION).format(Identifier(schema)))
         connection.autocommit = autocommit

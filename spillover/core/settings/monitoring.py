@@ -13,11 +13,11 @@ class Monitoring(Section):
     significance: float = Field(0.005, gt=0, le=0.2)
     psi_warning: float = Field(0.10, gt=0)
     psi_alert: float = Field(0.25, gt=0)
-    # In the share of missing values, new categories, unlinked applicants or altered requests.
+    # The rise that matters in the share of missing values, new categories, unlinked applicants or altered requests.
     share_rise: float = Field(0.05, gt=0, lt=1)
-    # In a feed's rows, the payments' value or the churn of edges, beyond the range of the past year.
+    # The change that matters in a feed's rows, the payments' value or edge churn, beyond the past year's range.
     volume_change: float = Field(0.2, gt=0, lt=1)
-    # In defaults over those that the PDs expect.
+    # The share by which defaults may exceed those that the PDs expect.
     excess_defaults: float = Field(0.2, gt=0)
     auc_fall: float = Field(0.05, gt=0, lt=0.5)
 

@@ -50,7 +50,7 @@ class Services(Section):
         return given
 
     def address(self, key: str) -> str:
-        """With its password, so for a client library's eyes only."""
+        """The address with its password. Give it only to a client library, and never print it."""
         return getattr(self, key).get_secret_value()
 
     def shown(self, key: str) -> str:

@@ -15,7 +15,7 @@ from spillover.data.versions import Stored
 PERIOD_ROWS = 30
 # Cents, thousands and percentages are 100 or 1,000 times out. No economy moves a whole column this far.
 UNIT_FACTOR = 40
-# Enough to place quartiles far more closely than that.
+# A sample of this size places a column's quartiles far more closely than `UNIT_FACTOR` needs.
 SIZE_ROWS = 2000
 
 
@@ -30,7 +30,7 @@ def periods(rows: pd.DataFrame) -> list[tuple[str, slice]]:
 
 
 def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
-    """Here and in `emptied`, `earlier` is the last period of the accepted book."""
+    """Columns whose values jumped by `UNIT_FACTOR`. `earlier` is the last period of the accepted book."""
     spans = periods(delivery.rows)
     ours = [name for name in ("amount",) if name in delivery.contract.columns]
     for name in [*ours, *delivery.columns.numbers]:

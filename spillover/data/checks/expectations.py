@@ -21,7 +21,7 @@ EARLIEST = pd.Timestamp("1950-01-01")
 class Rule:
     name: str
     columns: tuple[str, ...]
-    # The expectation judges these, one for each row.
+    # The values that the expectation judges, one for each row.
     values: pd.Series
     expectation: str
     problem: str
@@ -134,7 +134,7 @@ def _at_least(
 
 
 def _days(spans: pd.Series) -> pd.Series:
-    """Ranges are checked quickly only on 64-bit numbers."""
+    """Time spans as numbers of days, since Great Expectations is quick only on 64-bit numbers."""
     return spans / pd.Timedelta(days=1)
 
 

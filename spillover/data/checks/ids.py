@@ -46,7 +46,7 @@ def _respelt(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Find
     ids, used = table["id"], table["rows"] > 0
     plain = ids.str.lower().str.lstrip("0")
     rarer = np.zeros(len(counts), bool)
-    # A stranger may be a respelt alias. A firm that looks like one is only its namesake.
+    # An unknown id that resembles an alias counts as respelt. A known firm's id that does is left alone.
     rarer[ids.index[plain.duplicated() & used]] = True
     rarer &= ~parties.known_to("aliases")
     rarer[ids.index[used][plain[used].duplicated()]] = True

@@ -60,7 +60,7 @@ FILES = {
     "defaults": _BAD,
     "aliases": "alias|account|iban|mapping|konten|comptes|cuentas",
 }
-# A link's bare `id` is its own.
+# The application that declared a link. A bare `id` is the link's own, so it does not match.
 DECLARED_BY = f"(application|appl?|loan){_ID}?"
 # Enough to tell a header from the rows above it.
 HEADERS = {

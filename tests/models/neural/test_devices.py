@@ -29,25 +29,28 @@ def model(request, dataset, windows):
 def test_a_step_makes_its_tensors_where_the_data_is(model, some, monkeypatch):
     # PyG decides this with a small tensor of its own, which is meant to stay on the CPU.
     monkeypatch.setattr("torch_geometric.backend.use_segment_matmul", False)
-    whole, rows = copy.deepcopy(model.whole).train().requires_grad_(), model.tensors(some)
+    whole, rows = copy.deepcopy(model.gated_network).train().requires_grad_(), model.tensors(some)
     chosen = torch.arange(len(some))
     # A tensor made without naming a device now lands apart from the data, as it would beside a GPU.
     with torch.device("meta"):
         logits = whole(rows.batch(chosen))
         logits.sum().backward()
-        scored = predict(model.whole, rows)
+        scored = predict(model.gated_network, rows)
     assert logits.isfinite().all()
     np.testing.assert_allclose(scored, model.logits(some), atol=1e-6)
 
 
 def test_every_tensor_moves_with_its_network(model):
     assert not [
-        name for part in model.whole.modules() for name, kept in vars(part).items() if torch.is_tensor(kept)
+        name
+        for part in model.gated_network.modules()
+        for name, kept in vars(part).items()
+        if torch.is_tensor(kept)
     ]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_network_trained_on_a_gpu_scores_alike_on_a_cpu(model, some):
     there = copy.copy(model)
-    there.whole = copy.deepcopy(model.whole).cuda()
+    there.gated_network = copy.deepcopy(model.gated_network).cuda()
     np.testing.assert_allclose(model.logits(some), there.logits(some), atol=1e-4)

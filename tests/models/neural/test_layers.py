@@ -13,7 +13,7 @@ from spillover.models.neural.architectures.hg_dra import DragLayer, DynamicAtten
 from spillover.models.neural.architectures.homophily import HEAD_WIDTH, HEADS, WIDTH, TableGat
 from spillover.models.neural.architectures.mixr import EventEncoder, HierarchicalAttention
 from spillover.models.neural.batches import Scales, Tensors
-from spillover.models.neural.ego_layers import EgoGraphs, StarGat, StarGin
+from spillover.models.neural.ego_layers import EgoGat, EgoGin, EgoGraphs
 from spillover.models.neural.hypergraph import Hyperedges
 
 APPLICANTS, OWN, NEIGHBOUR, LAYERS, SIZES = 6, 3, 4, 2, [9, 0, 14]
@@ -39,11 +39,11 @@ def egos():
 
 
 def supra_graph(egos, snapshot):
-    """One copy of each applicant for each layer, then the snapshot's spokes."""
+    """One copy of each applicant for each layer, then the snapshot's messages."""
     centres = APPLICANTS * LAYERS
     mine = egos.slot // centres == snapshot
-    spokes = torch.cat([egos.records[snapshot], egos.about[mine, :-2]], dim=1)
-    nodes = torch.block_diag(egos.own.repeat(LAYERS, 1), spokes)
+    messages = torch.cat([egos.records[snapshot], egos.about[mine, :-2]], dim=1)
+    nodes = torch.block_diag(egos.own.repeat(LAYERS, 1), messages)
     return (
         nodes,
         torch.stack([centres + torch.arange(mine.sum()), egos.slot[mine] % centres]),
@@ -58,7 +58,7 @@ def weight_of(projection, snapshot):
 @pytest.mark.parametrize("snapshot", range(len(SIZES)))
 def test_star_gat_equals_gatconv(egos, snapshot):
     ours, stock = (
-        StarGat(len(SIZES), OWN, NEIGHBOUR, 2, 5),
+        EgoGat(len(SIZES), OWN, NEIGHBOUR, 2, 5),
         GATConv(OWN + NEIGHBOUR, 5, 2, edge_dim=2, fill_value=0.0),
     )
     ours.bias.normal_()
@@ -70,7 +70,7 @@ def test_star_gat_equals_gatconv(egos, snapshot):
 
 @pytest.mark.parametrize("snapshot", range(len(SIZES)))
 def test_star_gin_equals_ginconv(egos, snapshot):
-    ours = StarGin(len(SIZES), OWN, NEIGHBOUR, 5, 0.2)
+    ours = EgoGin(len(SIZES), OWN, NEIGHBOUR, 5, 0.2)
     first, second = torch.nn.Linear(OWN + NEIGHBOUR, 5), torch.nn.Linear(5, 5)
     stock = GINConv(torch.nn.Sequential(first, torch.nn.ReLU(), second), eps=0.2)
     first.weight[:], ours.bias[:, snapshot, 0, 0] = weight_of(ours, snapshot), first.bias
