@@ -37,7 +37,11 @@ def date_bad_loans(loans: Delivery, findings: list[Finding]) -> Delivery:
             "Fill in the date. If the status says what happened within the horizon, "
             f"you may instead {without('default_date')}.",
         ),
-        "status_unknown": (np.isnan(status) & dated, "a date beside a blank status", "Fill in the status."),
+        "status_unknown": (
+            np.isnan(status) & dated,
+            "a date beside a blank status",
+            f"Fill in the status. If every date is a default, you may instead {without('default')}.",
+        ),
         "default_disputed": (
             closed & (not is_closing_date),
             "a default date on a loan whose status is good, and which would count as good",
