@@ -143,7 +143,8 @@ def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
     for path in _data_files(root):
         name = shown(path, root)
         try:
-            settings = TableSettings(path=name, encoding=encoding)
+            # A stray quote is reported when the draft is tried out, by when the file's table is known.
+            settings = TableSettings(path=name, encoding=encoding, quotes=True)
             source = open_source(Request(path, name, "applications", settings, vocabulary.HEADERS))
             layout = (frozenset(map(column_name, source.headers)), path.suffix, name.count(os.sep))
             if layout not in samples:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from spillover.core.errors import InputError
+from spillover.data.drafting.draft import write_draft
 from spillover.data.intake import read_book
 from tests.data.lender import tables
 
@@ -67,6 +68,12 @@ def test_a_stray_quote_hides_no_rows(folder, separator, position, closed):
     ):
         folder.read(book)
     assert len(folder.read(book, payments="quotes = false").tables["payments"]) == 2400
+
+
+def test_init_drafts_a_table_with_a_stray_quote_and_says_what_it_needs(folder):
+    tables()["applications"].to_csv(folder.root / "loans.csv", index=False)
+    (folder.root / "payments.tsv").write_text(payments("\t", 4, {100: '"Harbour Holdi', 200: 'pipe 3"'}))
+    assert "`quotes = false` under [tables.payments]" in write_draft(folder.root).needs[0]
 
 
 def test_a_note_may_span_lines(folder):
