@@ -145,7 +145,8 @@ def _looked_into(
             part = replace(
                 whole, among=bins.uncrowded_label, bins=inner.labels, expected=inner.counts, actual=counts
             )
-            verdicts.append(replace(part, **_shift(inner.counts, counts, policy, chance)))
+            # Each bin may hold only a few rows, and PSI's tail is then much heavier than chi-square's.
+            verdicts.append(replace(part, **_shift(inner.counts, counts, policy, chance / 20)))
     return max(verdicts, key=lambda found: SEVERITY.index(found.status))
 
 
