@@ -10,6 +10,9 @@ import numpy as np
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 
+# A model that keeps training rows saves them under this name, and the file never leaves the project.
+TRAINING_ROWS = "borrowers.safetensors"
+
 
 @dataclass(frozen=True)
 class Labelled:

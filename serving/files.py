@@ -13,7 +13,6 @@ from pyarrow import csv
 
 from spillover.core.errors import InputError
 from spillover.core.files import atomic
-from spillover.core.ledger import Ledger
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.spreadsheets import defused_cells
@@ -21,7 +20,6 @@ from spillover.data.reading.applications import numbered, read_applications
 from spillover.features.dataset.assemble import Applications
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
-from spillover.models.bundle import Bundle
 from spillover.models.registry.versions import Registry
 from spillover.serving.file_links import reads_links, with_links
 from spillover.serving.ids import with_book_ids
@@ -36,15 +34,14 @@ MOST_THREADS = 4
 
 
 def file_scorer(project: Project, version: str | None = None) -> Scorer:
+    """On the features that are in service, read from their files."""
     registry = Registry(project)
     found = registry.get(version)
-    return current_scorer(project, found.version, registry.load(found))
-
-
-def current_scorer(project: Project, version: str, bundle: Bundle) -> Scorer:
-    """On the features that are in service, read from their files."""
-    feature_version = FeatureVersion.open(project, str(Ledger(project).state().generation))
-    return Scorer(project, version, bundle, feature_version, OfflineStore(project, feature_version))
+    bundle, feature_version = (
+        registry.load(found),
+        FeatureVersion.open(project, str(registry.ledger.state().generation)),
+    )
+    return Scorer(project, found.version, bundle, feature_version, OfflineStore(project, feature_version))
 
 
 def score_file(

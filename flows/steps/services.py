@@ -46,9 +46,13 @@ def join(project: Project) -> None:
 
 def leave(project: Project) -> None:
     """Bring everything back into the folder, and free Redis and PostgreSQL of it."""
+    from spillover.models.registry.tracking import Tracking
+
     with project.lock():
         tenancy = Tenancy.of(project)
         _fetch_models(project)
+        # This is the last time that the project talks to its MLflow server.
+        Tracking(project).update_uploads()
         locations.free(project, ())
         if postgres_schema(project):
             with _from_postgres(project, tenancy) as server:

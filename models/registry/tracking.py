@@ -1,10 +1,8 @@
 """MLflow's experiments, runs and artifacts."""
 
 import shutil
-import sqlite3
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial, wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,7 +21,8 @@ from spillover.core.project import Project
 from spillover.core.services import Tenancy
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.libraries import library_versions
-from spillover.models.registry import mlflow_server
+from spillover.models.registry import mlflow_server, uploads
+from spillover.models.registry.location import follow_move, record_origin
 from spillover.models.registry.mlflow_database import database, sqlite_uri, tracking_uri, upgrade_schema
 from spillover.models.registry.paths import BUNDLE, artifacts_folder, run_folder
 
@@ -33,12 +32,6 @@ RETRAINS = "retrain"
 ORIGINAL = "spillover.original_run"
 # On an experiment: the name that it was given, since people can rename it.
 FIRST_NAME = "spillover.experiment"
-PATH_COLUMNS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "model_versions": ["source", "storage_location"],
-}
-
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -71,7 +64,7 @@ class Tracking:
                     RETRAINS, self.location, _tags(RETRAINS)
                 )
         upgrade_schema(project)
-        self._follow_move()
+        follow_move(project)
         self.client = mlflow.MlflowClient(tracking_uri(project), tracking_uri(project))
 
     @_reported
@@ -84,7 +77,7 @@ class Tracking:
         tags: dict[str, str] | None = None,
     ) -> str:
         tags = tags or {f"library.{library}": version for library, version in library_versions().items()}
-        tags = tags | {MLFLOW_SOURCE_NAME: MODEL_NAME}
+        tags = tags | {MLFLOW_SOURCE_NAME: MODEL_NAME} | uploads.upload_tag(self.project)
         run = self.client.create_run(self._experiment(experiment), tags=tags, run_name=name).info
         run_id, now = run.run_id, run.start_time
         self.client.log_batch(
@@ -110,11 +103,22 @@ class Tracking:
                 # Spillover is not on a package index, where its name could fetch a stranger's code.
                 pip_requirements=[],
             )
-            self._log_part(run_id, Path(scratch, "model"), "model")
+            record_origin(self.project, Path(scratch, "model"), run_id)
+            self._store(run_id, Path(scratch, "model"), "model")
+        if self.remote:
+            uploads.upload_model(self.project, self.client, run_id, run_id)
+
+    def log_evidence(self, run_id: str, evidence: Path) -> None:
+        """It has borrowers' rows, so a remote MLflow never gets it."""
+        self._store(run_id, evidence, "evidence")
 
     @_reported
-    def log_evidence(self, run_id: str, evidence: Path) -> None:
-        self._log_part(run_id, evidence, "evidence")
+    def update_uploads(self) -> None:
+        """On a remote MLflow, mend the models and take back the borrowers' rows that an older release uploaded."""
+        if self.remote:
+            runs = self.retrains().items()
+            ours = [(key, run) for key, run in runs if run.data.tags.get(MLFLOW_SOURCE_NAME) == MODEL_NAME]
+            uploads.update_uploads(self.project, self.client, ours)
 
     @_reported
     def fetch(self, run_id: str, part: str, checksum: str, version: str) -> None:
@@ -126,7 +130,9 @@ class Tracking:
             if not run or not self.client.list_artifacts(run.info.run_id, part):
                 return
             with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch:
-                fetched = Path(self.client.download_artifacts(run.info.run_id, part, scratch))
+                fetched = uploads.download(
+                    self.project, self.client, run.info.run_id, run_id, part, Path(scratch)
+                )
                 if part == "model" and folder_checksum(fetched / BUNDLE) != checksum:
                     raise InputError(
                         f"MLflow's files of version {version} do not match their checksum. "
@@ -152,23 +158,10 @@ class Tracking:
         search = partial(self.client.search_runs, [self._experiment(RETRAINS)], run_view_type=ViewType.ALL)
         return {run.data.tags.get(ORIGINAL, run.info.run_id): run for run in all_pages(search)}
 
-    def _log_part(self, run_id: str, folder: Path, part: str) -> None:
-        self.client.log_artifacts(run_id, str(folder), part)
-        if self.remote:
-            with atomic(run_folder(self.project, run_id) / part) as draft:
-                shutil.copytree(folder, draft)
-
-    def _follow_move(self) -> None:
-        """MLflow records absolute paths and has no call to change them. A copy would use the original's."""
-        with closing(sqlite3.connect(database(self.project), timeout=30)) as connection, connection:
-            # Experiment 0 is MLflow's own, and 1 was made with the database.
-            query = "SELECT artifact_location FROM experiments WHERE experiment_id = 1"
-            (old,) = connection.execute(query).fetchone() or [self.location]
-            for table, columns in PATH_COLUMNS.items() if old != self.location else ():
-                for column in columns:
-                    connection.execute(
-                        f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, self.location]
-                    )
+    def _store(self, run_id: str, folder: Path, part: str) -> None:
+        """In the project's folder, which is also where the embedded MLflow looks for the run's artifacts."""
+        with atomic(run_folder(self.project, run_id) / part) as draft:
+            shutil.copytree(folder, draft)
 
 
 def metrics_of(results: dict[str, Any]) -> dict[str, float]:

@@ -39,9 +39,11 @@ def open_project(folder: Path, *, flows: bool = False, deploying: bool = False) 
     from spillover.core.project import Project
     from spillover.flows.runtime import failures
     from spillover.flows.runtime.environment import prepare
+    from spillover.models.registry.location import try_to_follow_move
 
     project = Project.open(folder, urgent=EMERGENCY.get())
     prepare(project)
+    try_to_follow_move(project)
     for failure in failures.outstanding(project):
         say(f"Warning: {failure.headline} {failure.error}")
     if not deploying and (project.state / OUTDATED_SCHEDULES).exists():

@@ -82,11 +82,11 @@ def test_the_endpoint_repeats_old_answers_and_gives_the_same_pds_anew(released):
 
 def test_mlflow_loads_every_version(released):
     client = Tracking(Project.open(released)).client
-    rows = pd.read_csv(released / "to-score.csv").query("links.isna()").drop(columns="links")
+    rows = pd.read_csv(released / "to-score.csv")
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("number"), float))
     for version, scores in expected(released)["scores"].items():
         model = mlflow.pyfunc.load_model(client.get_model_version(MODEL_NAME, version).source)
-        then = pd.DataFrame(scores)["pd"][rows.index]
+        then = pd.DataFrame(scores)["pd"]
         np.testing.assert_allclose(model.predict(rows)["pd"], then, **ROUNDING)
 
 

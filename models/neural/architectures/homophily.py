@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import elu, leaky_relu
 
 from spillover.features.dataset.examples import Examples
-from spillover.models.base import Labelled, option
+from spillover.models.base import TRAINING_ROWS, Labelled, option
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import Dropout, dense, uniform
 from spillover.models.neural.model import Architecture, NeuralModel
@@ -22,7 +22,6 @@ HEADS, HEAD_WIDTH = 8, 16
 WIDTH = HEADS * HEAD_WIDTH
 # Keeps a search linear in the size of the book.
 MOST_BORROWERS = 20_000
-FILE = "borrowers.safetensors"
 
 
 @dataclass(frozen=True)
@@ -146,10 +145,13 @@ class HomophilyGat(NeuralModel):
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        save_file({name: np.ascontiguousarray(values) for name, values in self.stored.items()}, folder / FILE)
+        save_file(
+            {name: np.ascontiguousarray(values) for name, values in self.stored.items()},
+            folder / TRAINING_ROWS,
+        )
 
     def restore(self, folder: Path) -> None:
-        self.stored = load_file(folder / FILE)
+        self.stored = load_file(folder / TRAINING_ROWS)
         self._index()
 
     def _index(self) -> None:
