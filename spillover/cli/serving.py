@@ -1,5 +1,6 @@
 """`score`, `serve`, `replay` and `bento`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -84,12 +85,14 @@ def bento(
     """Build a Bento of the endpoint. It holds code only: no book, model or secret."""
     from spillover.serving.endpoint.bento import build
 
+    # `bentoml import` looks for a relative path under /.
+    out = out.absolute()
     tag = build(out)
     finish(
         {"tag": tag, "out": str(out)},
         as_json,
         f"Built {tag} in {out}. To serve it:",
-        f"  export BENTOML_DO_NOT_TRACK=true SPILLOVER_PROJECT=DIR; bentoml import {out}",
+        f"  export BENTOML_DO_NOT_TRACK=true SPILLOVER_PROJECT=DIR; bentoml import {shlex.quote(str(out))}",
         f"  bentoml serve {tag} --host 127.0.0.1",
         "Callers send the token in DIR/.spillover/api.token, or in SPILLOVER_API_TOKEN if you set that.",
     )

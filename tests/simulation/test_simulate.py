@@ -25,7 +25,7 @@ def outcomes(simulated):
     """The loans whose year ends before the downturn."""
     loans = simulated.book.applications.assign(true_pd=simulated.truth["true_pd"])
     end = loans["date"] + pd.DateOffset(months=12)
-    calm = end < simulated.lender.first_day(simulated.lender.months - 3)
+    calm = end < simulated.scenario.first_day(simulated.scenario.months - 3)
     return loans.assign(bad=loans["default_date"] <= end)[calm]
 
 
@@ -63,7 +63,7 @@ def test_the_true_pd_is_calibrated(large):
 
 def lift_of_indebted(simulated, side, own):
     """How much more firms default in the next year when their biggest counterparty is indebted."""
-    tables, day = simulated.book.tables, pd.Timestamp(simulated.lender.first_day(12))
+    tables, day = simulated.book.tables, pd.Timestamp(simulated.scenario.first_day(12))
     leverage = tables["firms"][tables["firms"]["date"] < day].groupby("firm_id")["leverage"].last()
     recent = tables["payments"][tables["payments"]["date"].between(day - pd.Timedelta(days=90), day)]
     biggest = recent.sort_values("amount").groupby(own)[side].last().map(leverage).dropna()
@@ -74,7 +74,7 @@ def lift_of_indebted(simulated, side, own):
 def test_contagion_is_stronger_from_payers_and_can_be_switched_off(large):
     assert lift_of_indebted(large, "payer_id", "payee_id") > lift_of_indebted(large, "payee_id", "payer_id")
     assert lift_of_indebted(large, "payer_id", "payee_id") > 0.57
-    useless = simulate(replace(large.lender, contagion=0, months=24, downturn_month=None))
+    useless = simulate(replace(large.scenario, contagion=0, months=24, downturn_month=None))
     assert lift_of_indebted(useless, "payer_id", "payee_id") == pytest.approx(0.5, abs=0.04)
 
 

@@ -11,6 +11,8 @@ from spillover.data.intake import review_book
 from spillover.data.tables import Book
 from spillover.simulation import Scenario, simulate, write_project
 
+pytestmark = pytest.mark.integration
+
 BANK = Scenario(firms=12_000, months=36, seed=3, bank=True, downturn_month=None)
 
 

@@ -84,6 +84,7 @@ def swelling(path):
         (swelling, "a.xlsx", "1 GiB"),
     ],
 )
+@pytest.mark.integration
 def test_input_past_a_limit_is_refused(folder, write, name, limit):
     write(folder.root / name)
     folder.settle({"applications": name})

@@ -89,6 +89,7 @@ def naive_features(book, application):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.integration
 def test_feast_join_equals_the_naive_join(prepared, seed):
     book = random_book(seed)
     offline, spec = prepared(book)

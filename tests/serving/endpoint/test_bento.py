@@ -13,16 +13,16 @@ from tests.support.scoring import post, scored, signing
 TOKEN = "a secret for this test"
 
 
-def build(project, out):
-    """Builds a Bento in a folder that holds a book and a secret, and gives its tag."""
+def build(project):
+    """Builds a Bento in a folder that holds a book and a secret, and gives its tag and its file."""
     (project.root / ".env").write_text(f"SPILLOVER_API_TOKEN={TOKEN}")
-    built = spillover("bento", "--out", out, "--json", cwd=project.root, env={"SPILLOVER_API_TOKEN": TOKEN})
-    return built["tag"]
+    built = spillover("bento", "--json", cwd=project.root, env={"SPILLOVER_API_TOKEN": TOKEN})
+    return built["tag"], built["out"]
 
 
-def test_a_bento_holds_only_code(project, new, tmp_path):
-    build(project, tmp_path / "endpoint.bento")
-    with tarfile.open(tmp_path / "endpoint.bento") as archive:
+def test_a_bento_holds_only_code(project, new):
+    _, out = build(project)
+    with tarfile.open(out) as archive:
         assert not [file.name for file in archive if file.issym()]
         held = {file.name: archive.extractfile(file).read() for file in archive if file.isfile()}
     assert not [name for name in held if name.endswith((".csv", ".parquet", ".db", ".env", ".ubj"))]
@@ -32,12 +32,12 @@ def test_a_bento_holds_only_code(project, new, tmp_path):
 
 @pytest.mark.system
 def test_a_bento_serves_a_project_where_spillover_is_not_installed(project, new, tmp_path):
-    tag = build(project, tmp_path / "endpoint.bento")
+    tag, out = build(project)
     python, port = environment_without_spillover(tmp_path / "environment"), free_port()
     given = {"BENTOML_HOME": str(tmp_path / "home"), "SPILLOVER_PROJECT": str(project.root), "PYTHONPATH": ""}
     there = {"env": plain_variables() | given, "cwd": tmp_path, "capture_output": True}
     assert b"No module named" in subprocess.run([python, "-c", "import spillover"], **there).stderr
-    subprocess.run([python, "-m", "bentoml", "import", "endpoint.bento"], check=True, **there)
+    subprocess.run([python, "-m", "bentoml", "import", out], check=True, **there)
 
     command = [python, "-m", "bentoml", "serve", tag, "--host", "127.0.0.1", "--port", port]
     url = f"http://127.0.0.1:{port}"
