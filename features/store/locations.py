@@ -27,7 +27,9 @@ CONFIG: dict[str, Any] = {
     "entity_key_serialization_version": 3,
 }
 RECEIPT = "servers.json"
-KEYS = ".npy"
+# For each view, the sorted keys that were loaded, and the CRC-32 of each one's row.
+KEYS, ROW_CHECKSUMS = "{}.npy", "{}.checksums.npy"
+RELOAD = "Run `spillover refresh` to load the online store again."
 SCAN = 10_000
 
 
@@ -69,9 +71,10 @@ class OnlineLocation:
             store.provider.online_store._client = client
         return store
 
-    def loaded_keys(self) -> dict[str, np.ndarray]:
-        """By view, the sorted keys that were written to Redis."""
-        return {path.stem: np.load(path) for path in self.folder.glob(f"*{KEYS}")}
+    def loaded(self, what: str = KEYS) -> dict[str, np.ndarray]:
+        """By view, the `KEYS` or the `ROW_CHECKSUMS`. Release 0.1.0 kept only the keys, and only for Redis."""
+        paths = {kind: self.folder / what.format(kind) for kind in ("snapshots", "firms")}
+        return {kind: np.load(path) for kind, path in paths.items() if path.exists()}
 
     def count_in_redis(self) -> int:
         with self.reported(), redis_client(self.project) as client:

@@ -1,10 +1,13 @@
 """Feast's online store, which the endpoint reads."""
 
+import sqlite3
 import threading
 import time
+import zlib
 
 import msgpack
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from spillover.core.progress import say
 from spillover.core.project import Project
@@ -13,7 +16,7 @@ from spillover.features.ragged import Ragged
 from spillover.features.rows import PARTS, RECORD_TABLES, Nodes, Records, Statements
 from spillover.features.store import parquet
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.locations import OnlineLocation
+from spillover.features.store.locations import RELOAD, ROW_CHECKSUMS, OnlineLocation
 from spillover.features.store.offline import OfflineStore
 from spillover.features.store.views import JOIN_KEYS, entity
 
@@ -23,9 +26,9 @@ RETRY_SECONDS = 5
 
 
 class OnlineStore:
-    """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the archive.
+    """The endpoint's source. It holds only the latest rows, so a question about earlier ones goes to the files.
 
-    So does one that Redis cannot answer. The archive has the same rows, and takes longer and more memory.
+    So does one that it cannot answer, or answers wrongly. The files have the same rows, but take more time and memory.
     """
 
     def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
@@ -33,7 +36,7 @@ class OnlineStore:
         self.offline = OfflineStore(project, feature_version)
         self.location = OnlineLocation(project, feature_version)
         self.store = self.location.open(feature_version.online_folder, READ_SECONDS)
-        self._loaded = self.location.loaded_keys()
+        self._keys, self._checksums = self.location.loaded(), self.location.loaded(ROW_CHECKSUMS)
         self._retry_at, self._trouble = 0.0, ""
         self.views = {kind: self.store.get_feature_view(f"{kind}_online") for kind in JOIN_KEYS}
         self.width = sum(len(feature_version.schema.of(table).numbers) for table in RECORD_TABLES)
@@ -85,14 +88,25 @@ class OnlineStore:
         except ServiceError as error:
             self._distrust(str(error))
             return None
-        packed = [values["row"].bytes_val if values else b"" for _, values in found]
-        # Redis gives the same answer for a stranger as for a firm that was flushed or evicted.
-        if len(loaded := self._loaded.get(kind, ())) and not all(packed):
-            absent = keys[[not row for row in packed]]
-            if (np.take(loaded, np.searchsorted(loaded, absent), mode="clip") == absent).any():
-                self._distrust("Redis has lost rows. `spillover refresh` loads them again.")
-                return None
+        except (sqlite3.Error, DecodeError):
+            found = None
+        packed = [values["row"].bytes_val if values else b"" for _, values in found or ()]
+        if found is None or not self._are_as_loaded(kind, keys, packed):
+            place = "Redis" if self.location.in_redis else self.location.folder / "online.db"
+            self._distrust(f"{place} has lost or damaged rows. {RELOAD}")
+            return None
         return [msgpack.unpackb(row) if row else None for row in packed]
+
+    def _are_as_loaded(self, kind: str, keys: np.ndarray, packed: list[bytes]) -> bool:
+        """A store gives the same answer for a stranger as for a firm whose row it has lost."""
+        if not len(loaded := self._keys.get(kind, np.empty(0))):
+            return True
+        at = np.searchsorted(loaded, keys).clip(max=len(loaded) - 1)
+        known = loaded[at] == keys
+        if kind not in self._checksums:
+            return [bool(row) for row in packed] == known.tolist()
+        # The CRC-32 of no bytes is 0.
+        return [zlib.crc32(row) for row in packed] == (self._checksums[kind][at] * known).tolist()
 
     def _distrust(self, trouble: str) -> None:
         if trouble != self._trouble:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spillover.core.files import atomic
+from spillover.core.checksums import sealed, verified
 from spillover.data.tables import Columns
 from spillover.features.days import first_day
 from spillover.features.graph.snapshot import Snapshot
@@ -19,6 +19,11 @@ from spillover.features.rows import PARTS, Nodes, Statements
 
 FLOAT = np.dtype("<f4")
 SECONDS_IN_DAY = 86_400
+# The remedy for any damaged file of a feature version.
+REBUILD = (
+    "Run `spillover repair` to rebuild it from the stored book. "
+    "`spillover refresh` also rebuilds the current features."
+)
 
 
 def timestamps(days: np.ndarray) -> pa.Array:
@@ -26,7 +31,7 @@ def timestamps(days: np.ndarray) -> pa.Array:
 
 
 def write(table: pa.Table, path: Path) -> None:
-    with atomic(path) as partial:
+    with sealed(path) as partial:
         pq.write_table(
             table,
             partial,
@@ -35,6 +40,11 @@ def write(table: pa.Table, path: Path) -> None:
             use_dictionary=["categories"],
             write_statistics=["known"],
         )
+
+
+def read(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(verified(path, REBUILD)) as file:
+        return file.read(columns)
 
 
 def snapshot_table(snapshot: Snapshot, month: int) -> pa.Table:
@@ -47,7 +57,7 @@ def snapshot_table(snapshot: Snapshot, month: int) -> pa.Table:
 
 
 def figure_counts(path: Path) -> dict[str, int]:
-    return json.loads(pq.read_schema(path).metadata[b"counts"])
+    return json.loads(pq.read_schema(verified(path, REBUILD)).metadata[b"counts"])
 
 
 def read_nodes(table: pa.Table) -> Nodes:

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from feast import FeatureStore, RepoConfig
 
+from spillover.core.checksums import verified
 from spillover.features.days import first_day, month_name, month_of
 from spillover.features.keys import NO_KEY
 from spillover.features.rows import Nodes, Statements
@@ -61,7 +62,7 @@ class PointInTime(SequentialStore):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for path in [p for p in paths if earliest <= p.stem <= month_name(month_of(days.max()))] or paths[:1]:
-            (folder / path.name).symlink_to(path)
+            (folder / path.name).symlink_to(verified(path, parquet.REBUILD))
         with _own_duckdb(folder.parent):
             joined = store.get_historical_features(asked, fields).to_arrow()
         if len(joined) != len(asked):

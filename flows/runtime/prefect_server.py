@@ -22,6 +22,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from spillover.core.databases.schema_change import changed_aside
+from spillover.core.databases.sqlite import require_sound
 from spillover.core.project import Project
 from spillover.flows.runtime.environment import log_file
 
@@ -31,6 +32,12 @@ def start(project: Project) -> None:
     """Call before importing Prefect. A server named in PREFECT_API_URL is used instead."""
     if os.environ.get("PREFECT_API_URL"):
         return
+    home = project.state / "prefect"
+    require_sound(
+        home / "prefect.db",
+        f"Delete {home}, which holds only past runs and the schedules, "
+        "and run `spillover schedule` if you use them.",
+    )
     secret = f"spillover:{secrets.token_hex(16)}"
     # Calls wait in this socket's queue until the server is ready.
     with socket.create_server(("127.0.0.1", 0)) as listener, log_file(project).open("a") as log:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from spillover.core.checksums import checksum_file
+from spillover.core.errors import Damaged
 from spillover.core.files import PARTIAL, remove
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
@@ -12,7 +14,7 @@ from spillover.data import versions
 from spillover.features.store import locations
 from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
 from spillover.features.store.leases import leased
-from spillover.models.registry.paths import artifacts_folder
+from spillover.models.registry.paths import UNREGISTERED, artifacts_folder
 from spillover.models.registry.versions import Registry
 from spillover.models.training.candidates import work_folder
 from spillover.models.training.comparison import studies_folder
@@ -29,7 +31,11 @@ def clean(project: Project) -> dict[str, Any]:
     with project.lock():
         before, runs = _size(project.state), {version.run_id for version in Registry(project).versions()}
         _free_books_and_features(project)
-        _remove([*_others(artifacts_folder(project), runs), work_folder(project), studies_folder(project)])
+        # People keep runs and models of their own in MLflow's folder too.
+        begun = (mark.parent for mark in artifacts_folder(project).glob(f"*/{UNREGISTERED}"))
+        _remove(
+            [*(run for run in begun if run.name not in runs), work_folder(project), studies_folder(project)]
+        )
         _remove([*project.state.rglob(f"{PARTIAL}*"), *project.reports.rglob(f"{PARTIAL}*")])
         after = _size(project.state)
     return {"freed_bytes": max(before - after, 0), "kept_bytes": after}
@@ -37,12 +43,19 @@ def clean(project: Project) -> dict[str, Any]:
 
 def _free_books_and_features(project: Project) -> None:
     feature_versions, registered = feature_versions_folder(project), Registry(project).versions()
-    line = list(dict.fromkeys(entry.state.generation for entry in reversed(Ledger(project).entries())))
-    # The one before too, since a server may have read the ledger and not yet taken hold of it.
+    states = [entry.state for entry in Ledger(project).entries()]
+    line = list(dict.fromkeys(state.generation for state in reversed(states)))
+    # The one before too, since a server may have read the ledger and not yet taken its lease.
     live = {name for name in line[:2] if name} | leased(feature_versions)
-    # The log is read after the holds: a server logs its last decision before it lets go.
+    # The log is read after the leases: a server logs its last decision before it ends its lease.
     needed = live | {version.generation for version in registered} | feature_versions_in_use(project)
-    kept = [FeatureVersion.open(project, name) for name in needed]
+    kept = []
+    for name in needed:
+        with suppress(Damaged):
+            kept.append(FeatureVersion.open(project, name))
+    # `repair` rebuilds a damaged feature version from its book, so that book stays too.
+    books = {found.book for found in kept} | {version.book for version in registered}
+    books |= {str(state.book) for state in states if state.generation in needed}
     files = {
         file
         for feature_version in kept
@@ -56,11 +69,12 @@ def _free_books_and_features(project: Project) -> None:
     _remove(feature_version.online_folder for feature_version in kept if feature_version.id not in live)
     _remove(feature_versions.glob(f"*/{PARTIAL}*"))
     _remove(_others(shared_folder(project), files))
-    versions.collect(project, {feature_version.book for feature_version in kept})
+    versions.collect(project, books)
 
 
 def _others(folder: Path, names: set[str]) -> Iterator[Path]:
-    return (path for path in folder.glob("*") if path.name not in names)
+    kept = {path for name in names for path in (folder / name, checksum_file(folder / name))}
+    return (path for path in folder.glob("*") if path not in kept)
 
 
 def _remove(paths: Iterable[Path]) -> None:

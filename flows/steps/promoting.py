@@ -1,5 +1,6 @@
 """Changing the champion: approving a version, and going back."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spillover.core import migrations
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, State
 from spillover.core.progress import step
@@ -32,9 +34,9 @@ def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str
     """Make a version the champion, or approve the one that became champion by itself."""
     registry, by, reason = Registry(project), signed(by), reason.strip()
     with project.lock():
-        version, state = registry.get(which), registry.ledger.state()
-        number, entries = version.version, _waiting_features(project, version, state)
-        state = entries[-1].state if entries else state
+        before, version = registry.ledger.state(), registry.get(which)
+        number, entries = version.version, _waiting_features(project, version, before)
+        state = entries[-1].state if entries else before
         bundle = _verified(project, version, state)
         details: dict[str, Any] = {
             "version": number,
@@ -54,29 +56,37 @@ def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str
             after = replace(
                 state, champion=number, challenger=None if state.challenger == number else state.challenger
             )
-            registry.ledger.append(*entries, Entry(PROMOTE, by, after, details))
+            registry.ledger.append(*entries, Entry(PROMOTE, by, after, details), after=before)
         mend(project)
     return {"champion": number, "by": by, "changed": changed, "override": False, "gate": None} | details
 
 
 def rollback(project: Project, by: str, reason: str = "") -> dict[str, Any]:
-    """Return to the champion before this one. Each rollback goes one further back."""
+    """Return to the champion before this one. Each rollback goes one further back. It waits for no run."""
     registry, by = Registry(project), signed(by)
-    with project.lock():
-        sitting, line, state = registry.get(), registry.champions(), registry.ledger.state()
-        if len(line) < 2:
-            mend(project)
-            raise InputError(
-                f"No champion came before version {sitting.version}. To choose another, use `spillover promote`."
-            )
-        _verified(project, registry.get(line[-2]), state)
-        details = {"version": line[-2], "previous": sitting.version, "reason": reason.strip() or None}
-        after = replace(
-            state, champion=line[-2], challenger=None if state.challenger == line[-2] else state.challenger
+    sitting, line = registry.get().version, registry.champions()
+    if len(line) < 2:
+        mend(project, locked=False)
+        raise InputError(
+            f"No champion came before version {sitting}. To choose another, use `spillover promote`."
         )
-        registry.ledger.append(Entry(ROLLBACK, by, after, details))
-        mend(project)
-    return {"champion": line[-2], "by": by} | details
+    earlier = line[-2]
+    details = {"version": earlier, "previous": sitting, "reason": reason.strip() or None}
+
+    def plan(state: State) -> list[Entry]:
+        if state.champion != sitting or registry.champions() != line:
+            raise InputError(
+                f"The champion changed meanwhile, and is now version {state.champion}. Nothing was rolled back."
+            )
+        _verified(project, registry.get(earlier), state)
+        challenger = None if state.challenger == earlier else state.challenger
+        return [Entry(ROLLBACK, by, replace(state, champion=earlier, challenger=challenger), details)]
+
+    # State of an older format may belong to an older release's run, whose commit would undo the rollback.
+    with project.lock() if migrations.pending(project.state) else nullcontext():
+        registry.ledger.commit(plan)
+    mend(project, locked=False)
+    return {"champion": earlier, "by": by} | details
 
 
 def preview(project: Project, which: str) -> dict[str, Any]:

@@ -5,14 +5,17 @@ import logging
 import shutil
 from dataclasses import asdict, dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 
-from spillover.core.files import PARTIAL, atomic, flush_tree, write_json
+from spillover.core.checksums import seal
+from spillover.core.files import PARTIAL, atomic, flush_tree, write_json, write_text
 from spillover.core.ledger import Entry, State
 from spillover.core.memory import release
 from spillover.core.progress import say, step
@@ -21,7 +24,7 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import SYSTEM, breaks_champion, refresh_entries
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.metrics import auc
-from spillover.models.registry.paths import PAGE, PREDICTIONS
+from spillover.models.registry.paths import PAGE, PREDICTIONS, unregistered_mark
 from spillover.models.registry.versions import PROMOTE, REGISTER, Registry, Version
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
@@ -72,30 +75,18 @@ def register(
 
     With `refresh`, the features that it was trained on become current in the same commit.
     """
-    registry, feature_version = Registry(project), pending.dataset.feature_version
-    state = registry.ledger.state()
-    champion = registry.get() if state.champion else None
+    registry = Registry(project)
+    champion = registry.get() if registry.ledger.state().champion else None
     with step("Running the gate"):
         rows, results = _judge(project, pending, champion)
-    entries = refresh_entries(project, state, feature_version, pending.as_of) if refresh else []
-    current = entries[-1].state if entries else state
-    promoted = _takes_over(project, pending, results["gate"], champion, current)
-    if entries and not promoted and breaks_champion(project, feature_version):
-        # The champion keeps the features that it can read, and `promote` switches both together.
-        entries, current, results = [], state, results | {"features_wait_on": state.generation}
-    version = _store(project, pending, rows, results)
-    entries.append(Entry(REGISTER, actor, replace(current, challenger=version.version), asdict(version)))
-    if promoted:
-        details = {"version": version.version, "previous": state.champion, "approved": False}
-        after = replace(current, champion=version.version, challenger=None)
-        entries.append(Entry(PROMOTE, SYSTEM, after, details | {"gate": results["gate"]}))
-    registry.ledger.append(*entries)
+    stored = _store(project, pending, rows, results)
+    entries = registry.ledger.commit(partial(_entries, project, pending, stored, champion, actor, refresh))
     mend(project)
-    return version, promoted
+    return registry.get(stored.version), entries[-1].action == PROMOTE
 
 
-def mend(project: Project) -> None:
-    """Bring the pages and MLflow up to the ledger.
+def mend(project: Project, *, locked: bool = True) -> None:
+    """Bring the pages and MLflow up to the ledger. `locked` says whether the caller holds the project's lock.
 
     The change has been made by now. Failing here would say otherwise, and a retried rollback would go too far.
     """
@@ -103,11 +94,15 @@ def mend(project: Project) -> None:
     from spillover.models.registry.tracking import Tracking
 
     try:
-        _copy_pages(project)
-        if (project.reports / HOME).exists():
-            # It names the champion.
-            write_home_page(project)
-        mirror(Tracking(project))
+        # A rollback and a run may get here together. Each reads the ledger in its turn, so the last is right.
+        with FileLock(project.state / "mend.lock"):
+            for version in Registry(project).versions():
+                unregistered_mark(project, version.run_id).unlink(missing_ok=True)
+            _copy_pages(project)
+            if (project.reports / HOME).exists():
+                # It names the champion.
+                write_home_page(project)
+            mirror(Tracking(project), drop_abandoned=locked)
     except Exception as error:
         logging.getLogger("spillover").exception("the pages or MLflow could not be updated")
         say(
@@ -125,8 +120,8 @@ def _copy_pages(project: Project) -> None:
     for version in registry.versions():
         original, page = registry.evidence(version) / PAGE, registry.page(version)
         if original.exists() and not (page.exists() and filecmp.cmp(original, page, shallow=False)):
-            with atomic(page) as partial:
-                shutil.copyfile(original, partial)
+            with atomic(page) as draft:
+                shutil.copyfile(original, draft)
 
 
 def _judge(
@@ -162,6 +157,36 @@ def _judge(
     }
 
 
+def _entries(
+    project: Project,
+    pending: PendingVersion,
+    version: Version,
+    rival: Version | None,
+    actor: str,
+    refresh: bool,
+    state: State,
+) -> list[Entry]:
+    """What registers `version` on top of `state`. The gate has compared it with `rival`."""
+    feature_version, verdict = pending.dataset.feature_version, version.results["gate"]
+    entries = refresh_entries(project, state, feature_version, pending.as_of) if refresh else []
+    current = entries[-1].state if entries else state
+    if rolled_back := state.champion != (rival and rival.version):
+        say(
+            f"A rollback made version {state.champion} the champion during this run, so only a person can replace it."
+        )
+    promoted = not rolled_back and _takes_over(project, pending, verdict, rival, current)
+    if entries and not promoted and breaks_champion(project, feature_version):
+        # The champion keeps the features that it can read, and `promote` switches both together.
+        entries, current = [], state
+        version = replace(version, results=version.results | {"features_wait_on": state.generation})
+    entries.append(Entry(REGISTER, actor, replace(current, challenger=version.version), asdict(version)))
+    if promoted:
+        details = {"version": version.version, "previous": state.champion, "approved": False}
+        after = replace(current, champion=version.version, challenger=None)
+        entries.append(Entry(PROMOTE, SYSTEM, after, details | {"gate": verdict}))
+    return entries
+
+
 def _takes_over(
     project: Project, pending: PendingVersion, verdict: gate.Verdict, champion: Version | None, current: State
 ) -> bool:
@@ -185,6 +210,7 @@ def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, result
         parameters |= {"book": feature_version.book, "features": feature_version.id, **pending.parameters}
         parameters |= {f"rows.{window}": count for window, count in results["rows"].items()}
         run_id = tracking.log_run(RETRAINS, f"version {number}", parameters, metrics_of(results))
+        write_text(unregistered_mark(project, run_id), "")
         tracking.log_model(run_id, bundle)
     version = Version(
         number,
@@ -210,7 +236,9 @@ def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, result
         write_json(evidence / SETTINGS, project.settings.model_dump(mode="json", include=KEPT_SETTINGS))
         reference.freeze(project, dataset, bundle, pending.pds[bundle.name], evidence)
         write_report(project, dataset, bundle, version, rows, evidence)
+        seal(evidence)
         tracking.log_evidence(run_id, evidence)
+    seal(registry.bundle_folder(version))
     flush_tree(registry.folder(version))
     return version
 

@@ -12,22 +12,26 @@ from spillover.models.registry.tracking import MODEL_NAME, ORIGINAL, RETRAINS, T
 from spillover.models.registry.versions import Registry, Version
 
 
-def mirror(tracking: Tracking) -> None:
+def mirror(tracking: Tracking, *, drop_abandoned: bool = True) -> None:
     """Bring MLflow's registry up to the ledger.
 
     Safe to repeat, so it also mends an interrupted run, and fills an MLflow that the project has just moved to.
+    `drop_abandoned` deletes the runs that never became a version. It needs the project's lock, or one may be under way.
     """
     with mlflow_server.reported(tracking.project):
-        _Mirror(tracking).update()
+        _Mirror(tracking).update(drop_abandoned)
 
 
 class _Mirror:
     def __init__(self, tracking: Tracking) -> None:
         self.tracking, self.client, self.registry = tracking, tracking.client, Registry(tracking.project)
 
-    def update(self) -> None:
+    def update(self, drop_abandoned: bool) -> None:
         versions, state = self.registry.versions(), self.registry.ledger.state()
-        name, numbers = self.tracking.model_name, self._register(versions, self._tidy_runs(versions))
+        name, numbers = (
+            self.tracking.model_name,
+            self._register(versions, self._tidy_runs(versions, drop_abandoned)),
+        )
         aliases = self.client.get_registered_model(name).aliases
         for alias, version in {"champion": state.champion, "challenger": state.challenger}.items():
             if version:
@@ -35,8 +39,8 @@ class _Mirror:
             elif alias in aliases:
                 self.client.delete_registered_model_alias(name, alias)
 
-    def _tidy_runs(self, versions: list[Version]) -> dict[str, str]:
-        """Delete the runs that never became a version. Gives this MLflow's id for the others, by version."""
+    def _tidy_runs(self, versions: list[Version], drop_abandoned: bool) -> dict[str, str]:
+        """Gives this MLflow's id for each version's run."""
         wanted, kept = {version.run_id: version.version for version in versions}, {}
         for original, run in self.tracking.retrains().items():
             deleted = run.info.lifecycle_stage == LifecycleStage.DELETED
@@ -45,7 +49,7 @@ class _Mirror:
                 if deleted:
                     # `mlflow gc` would remove the model's files with it.
                     self.client.restore_run(run.info.run_id)
-            elif not deleted and run.data.tags.get(MLFLOW_SOURCE_NAME) == MODEL_NAME:
+            elif drop_abandoned and not deleted and run.data.tags.get(MLFLOW_SOURCE_NAME) == MODEL_NAME:
                 self.client.delete_run(run.info.run_id)
         return kept
 

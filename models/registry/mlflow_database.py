@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from spillover.core.databases.schema_change import changed_aside
+from spillover.core.databases.sqlite import require_sound
 from spillover.core.errors import InputError
 from spillover.core.progress import step
 from spillover.core.project import Project
@@ -34,6 +35,10 @@ def upgrade_schema(project: Project) -> None:
     """Migrate a database that an older MLflow wrote. MLflow's own migrations cannot resume after a kill."""
     path = database(project)
     with FileLock(f"{path}.lock"):
+        require_sound(
+            path,
+            "Restore it from a backup, or move it away, and the next retrain fills a new one.",
+        )
         with closing(sqlite3.connect(path, timeout=30)) as connection:
             (revision,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
         if revision not in _revisions():

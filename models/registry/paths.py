@@ -9,6 +9,8 @@ PREDICTIONS = "predictions.parquet"
 PAGE = "validation.html"
 # In its model folder.
 BUNDLE = "data/bundle"
+# Marks the folder of a run that Spillover began and the ledger does not name yet. `clean` removes no other.
+UNREGISTERED = ".unregistered"
 
 
 def artifacts_folder(project: Project) -> Path:
@@ -18,3 +20,7 @@ def artifacts_folder(project: Project) -> Path:
 def run_folder(project: Project, run_id: str) -> Path:
     """Holds the run's `model` and `evidence` folders."""
     return artifacts_folder(project) / run_id / "artifacts"
+
+
+def unregistered_mark(project: Project, run_id: str) -> Path:
+    return artifacts_folder(project) / run_id / UNREGISTERED

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from spillover.core.checksums import verified
 from spillover.core.errors import InputError
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 REGISTER = "register"
 PROMOTE = "promote"
 ROLLBACK = "rollback"
+RESTORE_VERSION = "Restore it from a backup, or use another version."
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,10 @@ class Registry:
         """The folder of its predictions and reports."""
         return self._part(version, "evidence")
 
+    def evidence_file(self, version: Version, name: str) -> Path:
+        """One file of its evidence, checked against its checksum."""
+        return verified(self.evidence(version) / name, RESTORE_VERSION)
+
     def bundle_folder(self, version: Version) -> Path:
         return self._part(version, "model") / BUNDLE
 
@@ -90,6 +96,9 @@ class Registry:
 
         folder = self.bundle_folder(version)
         if folder_checksum(folder) != version.checksum:
+            if folder.exists():
+                # The files' own checksums can tell which one it is.
+                verified(folder, RESTORE_VERSION)
             raise InputError(
                 f"The files of version {version.version} in {folder} do not match their checksum. "
                 "Restore them from a backup, or use another version."

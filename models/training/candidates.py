@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from spillover.core.files import atomic, digest, read_json, write_json
+from spillover.core.checksums import is_intact, sealed
+from spillover.core.files import digest, read_json, remove, write_json
 from spillover.core.project import Project
 from spillover.models.base import Model
 from spillover.models.bundle import Bundle
@@ -67,12 +68,13 @@ def fit_candidate(
     """`earlier` were fitted on the same rows with the same seed."""
     options = project.settings.models.get(name, {})
     folder = work_folder(project) / fit_key(project, dataset, name, options, seed)
-    if not folder.exists():
+    if not is_intact(folder):
+        remove(folder)
         model = make_model(name, dataset.spec, options)
         borrowed = sum(found.fit_seconds for found in earlier if model.adopt(found.bundle.model))
         started = time.perf_counter() - borrowed
         bundle = fit_bundle(project, dataset, name, model, seed)
-        with atomic(folder) as partial:
+        with sealed(folder) as partial:
             bundle.save(partial / "bundle")
             write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))
             # From the saved files, so that these PDs are the ones that it will give in service.

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spillover.core.files import atomic, digest, read_json, write_json
+from spillover.core.checksums import is_intact, sealed
+from spillover.core.files import digest, read_json, remove, write_json
 from spillover.core.project import Project
 from spillover.features.days import month_of
 from spillover.features.keys import NO_KEY
@@ -41,7 +42,8 @@ def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -
     folder = studies_folder(project) / digest(
         [fit_key(project, dataset, variant.model, options, seed), variant.shuffled]
     )
-    if not folder.exists():
+    if not is_intact(folder):
+        remove(folder)
         rows = _shuffled(dataset, seed) if variant.shuffled else dataset
         model = make_model(variant.model, dataset.spec, options)
         started = time.perf_counter()
@@ -51,7 +53,7 @@ def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -
             sample = explain.spread(rows.window("test").examples, 300)
             notes["network_contribution"] = float(explain.network_contribution(bundle, sample)[0].mean())
             notes["attention"] = explain.attention_by_relation(bundle, sample).to_dict()
-        with atomic(folder) as partial:
+        with sealed(folder) as partial:
             write_json(partial / "notes.json", notes)
             np.savez(
                 partial / "pds.npz",

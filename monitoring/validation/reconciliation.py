@@ -60,7 +60,7 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
 def excluded_applications(project: Project, version: Version, used: pd.Series) -> pd.DataFrame:
     """The book's applications whose id is not among the `used`, each with its reason and any default."""
     book, as_of = versions.load(project, version.book, OUTCOME_TABLES), date.fromisoformat(version.as_of)
-    target = Target(**read_json(Registry(project).evidence(version) / SETTINGS)["target"])
+    target = Target(**read_json(Registry(project).evidence_file(version, SETTINGS))["target"])
     rows, visible = book.applications, book.before(as_of)
     reasons, why = np.full(len(rows), LATER, object), exclusions(visible)
     unfinished = np.isnan(mature_outcomes(visible, target, as_of))

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.data import versions
@@ -75,10 +74,7 @@ def reads_network(bundle: Bundle) -> bool:
 
 
 def stored_rows(project: Project, version: Version, name: str = ROWS) -> pd.DataFrame:
-    path = Registry(project).evidence(version) / name
-    if not path.exists():
-        raise InputError(f"{path} is missing. Restore it from a backup.")
-    return pd.read_parquet(path)
+    return pd.read_parquet(Registry(project).evidence_file(version, name))
 
 
 def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:

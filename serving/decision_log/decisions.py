@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spillover.core.databases.base import Store
 from spillover.core.databases.database import Database
 from spillover.core.errors import InputError
+from spillover.core.files import write_text
 from spillover.core.project import Project
 from spillover.core.services import ServiceError
 from spillover.serving.limits import Refusal
@@ -38,8 +40,11 @@ DECISIONS = Store(
         "CREATE INDEX IF NOT EXISTS by_request ON decisions (request_number)",
     ],
     busy=True,
+    remedy="Restore it from a backup. To start a new log instead, move it away with its `-wal` and `-shm` files.",
 )
 AS_JSON = ("request", "reasons", "warnings")
+# Holds an empty file for each feature version that a decision was made on.
+PINS = "replayable"
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,8 @@ class DecisionLog:
     """Safe to share between threads and processes, and in PostgreSQL between machines."""
 
     def __init__(self, project: Project) -> None:
-        self._database = Database(project, DECISIONS)
+        self._project, self._database = project, Database(project, DECISIONS)
+        self._pinned: set[str] = set()
         self._database.open()
 
     def close(self) -> None:
@@ -100,6 +106,10 @@ class DecisionLog:
             [json.dumps(getattr(made, name)) if name in AS_JSON else getattr(made, name) for name in FIELDS]
             for made in decisions
         ]
+        if unpinned := {made.generation for made in decisions} - self._pinned:
+            with _or_refuse():
+                _pin(self._project, unpinned)
+            self._pinned |= unpinned
         with _or_refuse(), self._database.writing() as database:
             added = database.run(
                 "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
@@ -151,20 +161,21 @@ class DecisionLog:
             f"SELECT number, {', '.join(FIELDS)} FROM decisions WHERE {where}", *values
         ):
             stored = dict(zip(FIELDS, row, strict=True))
-            found[number] = Decision(**stored | {name: json.loads(stored[name]) for name in AS_JSON})
+            found[number] = Decision(
+                **stored | {name: _parsed(self._project, stored[name]) for name in AS_JSON}
+            )
         return found
 
 
 @contextmanager
 def _or_refuse() -> Iterator[None]:
-    """The log's disk is full or its server down, or the log has been moved since this replica started."""
+    """The log's disk is full or its server down, or the log has been moved or replaced since this replica started."""
     try:
         yield
-    except (sqlite3.Error, ServiceError, InputError) as error:
+    except (sqlite3.Error, OSError, ServiceError, InputError) as error:
         logging.getLogger("spillover").error("a decision could not be logged: %s", error)
-        raise Refusal(
-            503, "not_logged", "The decision could not be logged, so none was made. Try again."
-        ) from None
+        message = "The decision could not be logged, so none was made. Try again; the server's log says why."
+        raise Refusal(503, "not_logged", message) from None
 
 
 def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":
@@ -187,13 +198,26 @@ def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":
     return table.assign(
         logged_at=pd.to_datetime(table["logged_at"], utc=True, format="ISO8601"),
         date=pd.to_datetime(table["date"]),
-        request=table["request"].map(json.loads),
+        request=table["request"].map(partial(_parsed, project)),
     )
 
 
 def feature_versions_in_use(project: Project) -> set[str]:
-    """The feature versions that `replay` needs, each with its version of the book."""
-    return {name for (name,) in _query(project, "SELECT DISTINCT generation FROM decisions")}
+    """The feature versions that `replay` needs. The pins name them even while the log is away or is an old backup."""
+    logged = {name for (name,) in _query(project, "SELECT DISTINCT generation FROM decisions")}
+    return logged | {pin.stem for pin in (project.state / PINS).glob("[!.]*.pin")}
+
+
+def _pin(project: Project, feature_versions: set[str]) -> None:
+    for name in feature_versions:
+        write_text(project.state / PINS / f"{name}.pin", "")
+
+
+def _parsed(project: Project, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise Database(project, DECISIONS).damage("is damaged: a decision in it is not JSON") from None
 
 
 def _query(project: Project, query: str, *values: object) -> list[Any]:

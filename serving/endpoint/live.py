@@ -4,6 +4,7 @@ import logging
 import time
 from dataclasses import dataclass
 
+from spillover.core.errors import Damaged
 from spillover.core.ledger import State
 from spillover.core.progress import say
 from spillover.features.days import day_name, first_day, month_name
@@ -12,6 +13,8 @@ from spillover.serving.model_cache import ModelCache
 from spillover.serving.scorer import Scorer
 
 RETRY_SECONDS = 5
+# Stands for the state of a ledger that is missing or damaged.
+UNREADABLE = State()
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,13 @@ class LiveChampion:
 
     def follow(self) -> None:
         """Catch up with the ledger, or else keep serving what works."""
-        state = self.ledger.state()
+        try:
+            state = self.ledger.state()
+        except Damaged as damage:
+            if self.refused != UNREADABLE:
+                say(f"Still serving {self.summary()}. {damage}")
+            self.refused = UNREADABLE
+            return
         if state == self.champion.state:
             self.refused = None
         elif state != self.refused or time.monotonic() >= self._retry_at:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from spillover.core.errors import Damaged
+
 PARTIAL = ".partial-"
 
 
@@ -47,7 +49,10 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise Damaged(path, "is damaged: it is not JSON", "Restore it from a backup.") from None
 
 
 def digest(content: Any) -> str:

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,15 +14,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from spillover.core.checksums import checksum_file, sealed, verified
 from spillover.core.contracts import CONTRACTS
-from spillover.core.errors import InputError
-from spillover.core.files import atomic, digest, read_json, write_json
+from spillover.core.errors import Damaged
+from spillover.core.files import digest, read_json, write_json
+from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.threads import side_by_side
 from spillover.data.ordering import month_slices, row_order, take
 from spillover.data.tables import Book, RowCounts, Schema
 
 _STORED = {"f": pa.float64(), "M": pa.timestamp("ns")}
+REMEDY = (
+    "Run `spillover refresh`, which stores it again if your files still hold the same rows. "
+    "Otherwise restore it from a backup."
+)
 
 
 @dataclass(frozen=True)
@@ -41,8 +47,7 @@ class StoredTable:
         """Those of the columns and months that it has, in order of date."""
         wanted = None if columns is None else [name for name in self.layout if name in columns]
         parts = [part for month, part in sorted(self.months.items()) if months is None or month in months]
-        with _intact(self.project, self.version):
-            found = [_read(_month_path(self.project, part), wanted) for part in parts]
+        found = [_read(_month_path(self.project, part), wanted) for part in parts]
         return _frame(pa.concat_tables(found)) if found else self.layout[list(wanted or self.layout)]
 
     @cached_property
@@ -61,8 +66,8 @@ class StoredTable:
 
     @cached_property
     def _footers(self) -> list[pq.FileMetaData]:
-        with _intact(self.project, self.version):
-            return [pq.read_metadata(_month_path(self.project, part)) for part in self.months.values()]
+        paths = (_month_path(self.project, part) for part in self.months.values())
+        return [pq.read_metadata(verified(path, REMEDY)) for path in paths]
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,7 @@ class Stored:
 
     @classmethod
     def open(cls, project: Project, version: str) -> "Stored":
-        with _intact(project, version):
-            manifest = _manifest(project, version)
+        manifest = _manifest(project, version)
         return cls(
             Schema.from_json(manifest["schema"]),
             {
@@ -123,9 +127,12 @@ def collect(project: Project, keep: set[str]) -> int:
     """Remove every other version and whatever only they used, and return the bytes freed. Hold the project's lock."""
     versions = _folder(project) / "versions"
     needed = {versions / f"{version}.json" for version in keep}
-    for path in [path for path in needed if path.exists()]:
-        for months in read_json(path)["months"].values():
-            needed |= {_month_path(project, part) for part in months.values()}
+    try:
+        months = {month for version in keep for month in _month_paths(project, version)}
+    except Damaged as damage:
+        say(f"Warning: {damage} Until then, every month of every stored book is kept.")
+        months = set((_folder(project) / "months").glob("[!.]*"))
+    needed |= months | {checksum_file(month) for month in months}
     freed = 0
     # Versions go first, so that none is left without its months.
     for path in [*versions.glob("*"), *(_folder(project) / "months").glob("*")]:
@@ -135,14 +142,10 @@ def collect(project: Project, keep: set[str]) -> int:
     return freed
 
 
-@contextmanager
-def _intact(project: Project, version: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException, json.JSONDecodeError) as error:
-        raise InputError(
-            f"Version {version} of the book is missing or damaged ({error}). Restore {_folder(project)} from a backup."
-        ) from None
+def verify(project: Project, version: str) -> None:
+    """Raise `Damaged` unless all of the version's files are as they were written."""
+    for path in _month_paths(project, version):
+        verified(path, REMEDY)
 
 
 def _folder(project: Project) -> Path:
@@ -153,11 +156,18 @@ def _month_path(project: Project, part: str) -> Path:
     return _folder(project) / "months" / f"{part}.parquet"
 
 
+def _month_paths(project: Project, version: str) -> list[Path]:
+    tables = _manifest(project, version)["months"].values()
+    return [_month_path(project, part) for months in tables for part in months.values()]
+
+
 def _manifest(project: Project, version: str) -> dict:
-    manifest = read_json(_folder(project) / "versions" / f"{version}.json")
-    if digest(manifest) != version:
-        raise OSError("its list of months was changed")
-    return manifest
+    """A version is named after its manifest's content, so the name serves as the checksum."""
+    path = verified(_folder(project) / "versions" / f"{version}.json", REMEDY)
+    with suppress(Damaged):
+        if digest(manifest := read_json(path)) == version:
+            return manifest
+    raise Damaged(path, "is damaged: it does not match its name", REMEDY)
 
 
 def _columns(name: str, table: pd.DataFrame) -> list[str]:
@@ -191,12 +201,12 @@ def _arrow(table: str, rows: pd.DataFrame) -> pa.Table:
 def _store_month(path: Path, rows: pa.Table) -> None:
     try:
         intact = _read(path).equals(rows)
-    except (OSError, pa.ArrowException):
+    except Damaged:
         intact = False
     if not intact:
         # Looking for repeats among figures takes longer than compressing them.
         coded = [field.name for field in rows.schema if field.type != pa.float64()]
-        with atomic(path) as partial:
+        with sealed(path) as partial:
             pq.write_table(rows, partial, compression="zstd", use_dictionary=coded, write_page_checksum=True)
 
 
@@ -220,8 +230,12 @@ def _content(rows: pa.Table) -> str:
 
 
 def _read(path: Path, columns: list[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(path, page_checksum_verification=True) as file:
-        return file.read(columns)
+    try:
+        # Parquet's own checksums cover its pages, and show damage from before a file was given ours.
+        with pq.ParquetFile(verified(path, REMEDY), page_checksum_verification=True) as file:
+            return file.read(columns)
+    except (OSError, pa.ArrowException) as error:
+        raise Damaged(path, f"is damaged ({error})", REMEDY) from None
 
 
 def _frame(rows: pa.Table) -> pd.DataFrame:

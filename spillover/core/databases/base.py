@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from spillover.core.checksums import RESTORE
 from spillover.core.project import Project
 
 
@@ -19,6 +20,8 @@ class Store:
     indexes: Sequence[str] = ()
     # Written on every request, so its file stays open and has a write-ahead log.
     busy: bool = False
+    # What to do when its file is damaged.
+    remedy: str = RESTORE
 
     def definitions(self, **types: str) -> list[str]:
         tables = [f"CREATE TABLE IF NOT EXISTS {name} ({of})" for name, of in self.tables.items()]

@@ -1,14 +1,16 @@
 """Opens a store where the project keeps it. Queries are written once, with `?` for each value."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from spillover.core.checksums import RESTORE
 from spillover.core.databases.base import Connection, Store
-from spillover.core.databases.sqlite import Sqlite
-from spillover.core.errors import InputError
+from spillover.core.databases.sqlite import Sqlite, is_damage
+from spillover.core.errors import Damaged, InputError
 from spillover.core.project import Project
 from spillover.core.services import ServiceError, Tenancy, enrolling, require_extra
 
@@ -38,9 +40,11 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """All of the block's statements, or none."""
-        with self._using("begin") as (connection, _):
-            yield connection
-            connection.run("COMMIT")
+        with self._turn:
+            with self._using("begin") as (connection, _):
+                yield connection
+                connection.run("COMMIT")
+            self._require_same_file()
 
     def close(self) -> None:
         with self._turn:
@@ -48,9 +52,32 @@ class Database:
                 self._connection.close()
             self._connection = None
 
+    def damage(self, problem: str) -> Damaged:
+        schema = postgres_schema(self.project)
+        place = f"PostgreSQL's schema {schema}" if schema else self.store.path(self.project)
+        return Damaged(place, problem, self.store.remedy)
+
+    def set_aside(self) -> None:
+        """Rename a damaged file, so that the next use starts an empty one."""
+        if schema := postgres_schema(self.project):
+            raise Damaged(f"PostgreSQL's schema {schema}", f"has altered rows in {self.store.title}", RESTORE)
+        self.close()
+        for path in list(self.project.state.glob(f"{self.store.file}*")):
+            path.replace(path.with_name(f"damaged-{path.name}"))
+
+    def _require_same_file(self) -> None:
+        if isinstance(self._connection, Sqlite) and self.store.busy and self._connection.was_replaced():
+            raise Damaged(
+                self.store.path(self.project),
+                "was removed or replaced while it was in use",
+                "Put it back, or restart the server to use the file that is there now.",
+            )
+
     @contextmanager
     def _using(self, first: str, *given: Any) -> Iterator[tuple[Connection, Any]]:
         with self._turn:
+            # Before the `try`, since a new connection would start a new file beside the old one's write-ahead log.
+            self._require_same_file()
             kept = self._connection
             try:
                 try:
@@ -64,9 +91,11 @@ class Database:
                     connection = self._connect()
                     result = getattr(connection, first)(*given)
                 yield connection, result
-            except BaseException:
+            except BaseException as error:
                 # Closing rolls back.
                 self.close()
+                if isinstance(error, sqlite3.Error | UnicodeDecodeError) and is_damage(error):
+                    raise self.damage(f"is damaged ({str(error).splitlines()[0][:80]})") from None
                 raise
             if isinstance(connection, Sqlite) and not self.store.busy:
                 self.close()

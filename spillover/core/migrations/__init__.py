@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from spillover.core.errors import InputError
 from spillover.core.files import write_text
-from spillover.core.migrations import format_2
+from spillover.core.migrations import format_2, format_3
 from spillover.core.progress import say
 
 
@@ -26,7 +26,10 @@ class Migration:
 
 
 # By the format that each one gives, in order.
-MIGRATIONS = {2: Migration(format_2.migrate, deferrable=True)}
+MIGRATIONS = {
+    2: Migration(format_2.migrate, deferrable=True),
+    3: Migration(format_3.migrate, deferrable=True),
+}
 FORMAT = max(MIGRATIONS)
 FORMAT_FILE = "format"
 

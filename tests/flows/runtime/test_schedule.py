@@ -217,12 +217,13 @@ def test_any_process_worker_retries_a_fault_but_not_bad_input_and_reports_both(s
     ):
         refused = server.backfill(deployed, "retrain", datetime.now(UTC))
         assert "loans.csv" in server.outcome(refused)["message"]
-        (project.state / "ledger.db").write_text("not a database, as on a failing disk")
+        # SQLite cannot open a folder, as it cannot open a file on a disk that has gone away.
+        (project.state / "ledger.db").mkdir()
         broken = server.backfill(deployed, "refresh", datetime.now(UTC))
         assert server.outcome(broken)["type"] == "FAILED"
 
     assert (len(server.attempts(refused)), len(server.attempts(broken))) == (1, 2)
-    assert "DatabaseError" in (project.state / "spillover.log").read_text()
+    assert "OperationalError" in (project.state / "spillover.log").read_text()
     assert [body["flow"] for body in hook.bodies] == ["retrain", "refresh"]
 
 
