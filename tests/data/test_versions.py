@@ -21,7 +21,7 @@ def project(folder, book):
 
 
 def months(project):
-    return set((project.state / "book/months").iterdir())
+    return set((project.state / "book/months").glob("*.parquet"))
 
 
 def test_a_version_loads_as_it_was_read_even_in_a_moved_folder(project, book, tmp_path_factory):
@@ -55,7 +55,7 @@ def test_unchanged_months_are_stored_once_and_collected_only_when_unused(folder)
     assert versions.collect(project, {old, new}) == 0
     assert versions.collect(project, {new}) > 0
     assert_same(versions.load(project, new), book)
-    with pytest.raises(InputError, match="missing or damaged"):
+    with pytest.raises(InputError, match=f"{old}.json is missing"):
         versions.load(project, old)
     versions.collect(project, set())
     assert not months(project)
