@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spillover.core.errors import InputError
+from spillover.core.checksums import verified
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.data import versions
@@ -53,9 +53,7 @@ class Reference:
 
     @classmethod
     def load(cls, folder: Path) -> "Reference":
-        if not (folder / REFERENCE).exists():
-            raise InputError(f"{folder / REFERENCE} is missing. Restore it from a backup, or retrain.")
-        stored = read_json(folder / REFERENCE)
+        stored = read_json(verified(folder / REFERENCE, "Restore it from a backup, or retrain."))
         columns = {name: Bins.from_json(bins) for name, bins in stored["columns"].items()}
         return cls(**stored | {"columns": columns, "scores": Bins.from_json(stored["scores"])})
 

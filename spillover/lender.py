@@ -77,7 +77,7 @@ class Lender:
     def predictions(self, version: str | int = "champion") -> pd.DataFrame:
         """Each row that a version was trained, validated or tested on, with every candidate's PD."""
         registry = Registry(self._project)
-        return pd.read_parquet(registry.evidence(registry.get(str(version))) / PREDICTIONS)
+        return pd.read_parquet(registry.evidence_file(registry.get(str(version)), PREDICTIONS))
 
     def score(
         self, applications: Rows, version: str | int = "champion", reasons: bool = True

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.lookup import Finder
@@ -23,9 +22,7 @@ from spillover.models.registry.versions import Registry, Version
 def used_rows(project: Project, version: Version) -> Book:
     """The applications of the version's three windows, in the order of its predictions, indexed by window."""
     book = versions.load(project, version.book, ["applications"])
-    path = Registry(project).evidence(version) / PREDICTIONS
-    if not path.exists():
-        raise InputError(f"{path} is missing. Restore it from a backup.")
+    path = Registry(project).evidence_file(version, PREDICTIONS)
     used = pd.read_parquet(path, columns=["application_id", "split"])
     at = pd.Index(book.applications["application_id"]).get_indexer(used["application_id"])
     return Book({"applications": book.applications.iloc[at].set_axis(used["split"].to_numpy())}, book.schema)

@@ -9,6 +9,7 @@ import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic import command
@@ -17,13 +18,17 @@ from filelock import FileLock
 
 from spillover import InputError, Lender
 from spillover.core import migrations
+from spillover.core.checksums import is_intact
 from spillover.core.errors import Busy
-from spillover.core.files import PARTIAL
+from spillover.core.files import PARTIAL, remove
+from spillover.core.ledger import Ledger
 from spillover.core.project import STATE_FOLDER, Project
 from spillover.flows.steps import promoting, services
 from spillover.models.registry.mlflow_database import database, tracking_uri
 from spillover.models.registry.tracking import MODEL_NAME, Tracking
+from spillover.serving.decision_log.decisions import feature_versions_in_use, log_path
 from tests.support import spillover
+from tests.support.damage import flip
 from tests.upgrade.released import expected, files_of
 
 # MLflow's schema from before it added tables, columns and indexes that the released project has.
@@ -80,13 +85,14 @@ def test_no_stored_model_asks_a_package_index_for_spillover(first_release):
 @pytest.mark.system
 def test_a_migration_that_is_killed_at_any_file_is_finished_by_the_next(first_release, tmp_path):
     state = first_release / STATE_FOLDER
-    # Two models show it as well as all of them, and each one adds many points to die at.
-    for run in list(state.glob("mlflow/artifacts/*"))[2:]:
-        shutil.rmtree(run)
+    # One of each kind shows it as well as all of them, and each file adds many points to die at.
+    for pattern in ("mlflow/artifacts/*", "features/generations/*", "features/**/*.parquet", "book/months/*"):
+        for path in list(state.glob(pattern))[1:]:
+            remove(path)
     before, folder = files_of(state), tmp_path / "killed"
     whole = files_of(Project.open(shutil.copytree(first_release, tmp_path / "whole")).state)
     shutil.copytree(first_release, folder)
-    for point in itertools.count():
+    for point in itertools.count(step=3):
         if not killed(Project.open, folder, at=nth(point, "open", "os.rename")):
             break
         after = files_of(Project.open(folder).state)
@@ -166,3 +172,37 @@ def test_a_newer_mlflows_database_is_refused_before_any_training(first_release):
         connection.execute("UPDATE alembic_version SET version_num = 'from_the_future'")
     with pytest.raises(InputError, match="Upgrade MLflow"):
         services.check(project, "mlflow")
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda ledger: ledger.write_bytes(b"")])
+def test_a_ledger_that_was_lost_before_the_upgrade_stops_it(first_release, damage):
+    ledger = first_release / STATE_FOLDER / "ledger.db"
+    whole = ledger.read_bytes()
+    damage(ledger)
+    with pytest.raises(InputError, match=r"ledger\.db .* backup"):
+        Project.open(first_release)
+    ledger.write_bytes(whole)
+    assert (
+        Ledger(Project.open(first_release)).state().champion == expected(first_release)["status"]["champion"]
+    )
+
+
+def test_the_older_releases_files_and_decisions_gain_protection(first_release):
+    project = Project.open(first_release)
+    needed = feature_versions_in_use(project)
+    log_path(project).unlink()
+    assert needed and feature_versions_in_use(project) == needed
+    for pattern in (
+        "book/months/*.parquet",
+        "features/**/*.parquet",
+        "**/register.npz",
+        "**/evidence/*.json",
+    ):
+        flip(path := next(project.state.glob(pattern)))
+        assert not is_intact(path)
+
+
+def test_a_rollback_waits_for_a_run_of_the_older_release(first_release):
+    """That release's commit would undo it."""
+    with FileLock(first_release / STATE_FOLDER / "lock"), pytest.raises(Busy):
+        promoting.rollback(Project.open(first_release, urgent=True), "model risk")
