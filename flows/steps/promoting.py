@@ -15,12 +15,12 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.tables import Book
-from spillover.features.history.labels import OUTCOME_TABLES, mature_outcomes
+from spillover.features.history.labels import OUTCOME_TABLES, mature_outcomes, shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
 from spillover.flows.steps.registering import mend
 from spillover.models.bundle import Bundle
-from spillover.models.registry.versions import PROMOTE, ROLLBACK, Registry, Version
+from spillover.models.registry.versions import PROMOTE, ROLLBACK, Registry, Version, explained
 from spillover.monitoring import segments
 from spillover.monitoring.promotion import gate, holdout
 from spillover.monitoring.promotion.shadow_scores import shadow_figures
@@ -48,7 +48,7 @@ def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str
             verdict, page = _verdict(project, version, bundle, state)
             if not verdict["passed"] and not reason:
                 raise InputError(
-                    f"Version {number} did not pass the gate. {verdict['summary']}\nSee {page}. "
+                    f"Version {number} did not pass the gate. {explained(verdict)}\nSee {page}. "
                     'To promote it all the same, add --reason "..."; the audit trail keeps the reason.'
                 )
             details |= {"gate": verdict, "override": not verdict["passed"]}
@@ -151,9 +151,11 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
         book = _book(project, feature_version).before(as_of)
         target = project.settings.target.model_copy(update={"horizon_months": bundle.horizon_months})
         outcomes, used = mature_outcomes(book, target, as_of), holdout.used_rows(project, version)
-        fair = ~np.isnan(outcomes) & holdout.unseen(used, book.applications, book.schema)
+        unseen = holdout.unseen(used, book.applications, book.schema)
+        fair = ~np.isnan(outcomes) & unseen
         applications = book.applications[fair].reset_index(drop=True)
         rows = basic_rows(project, feature_version, applications, outcomes[fair])
+        rows["purged"] = shares_a_default(book, bundle.horizon_months, outcomes, ~unseen)[fair]
         if len(rows):
             examples = holdout.examples_for(project, bundle, applications, feature_version)
             new_firm = holdout.new_firms(project, feature_version, used, applications)
@@ -161,6 +163,7 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
                 pd=bundle.pds(examples), **segments.segments(project.settings, examples, new_firm)
             )
         verdict, pds = gate.meet(project, registry.get(), bundle, applications, rows, feature_version)
+        verdict = gate.with_leaks(verdict, version.results.get("leaks", []))
         return verdict, write_gate_page(project, version, verdict, rows.assign(**{gate.CHAMPION_PD: pds}))
 
 

@@ -31,6 +31,7 @@ from spillover.models.training.split import WINDOWS
 from spillover.monitoring import reference
 from spillover.monitoring.pages.home import HOME, write_home_page
 from spillover.monitoring.promotion import gate, holdout
+from spillover.monitoring.promotion.leaks import find_leaks
 from spillover.monitoring.validation.performance import windows
 from spillover.monitoring.validation.reconciliation import SETTINGS, reconcile
 from spillover.monitoring.validation.report import POINTS, write_report
@@ -138,6 +139,7 @@ def _judge(
         rows.iloc[test],
         dataset.feature_version,
     )
+    leaks = find_leaks(project, dataset, pending.bundle, rows)
     if champion:
         rows[gate.CHAMPION_PD] = pd.Series(champion_pds, test)
     return rows, pending.results | {
@@ -153,7 +155,8 @@ def _judge(
             name: _aucs(dataset, pds) | {"fit_seconds": pending.fit_seconds[name]}
             for name, pds in pending.pds.items()
         },
-        "gate": verdict,
+        "leaks": leaks,
+        "gate": gate.with_leaks(verdict, leaks),
     }
 
 

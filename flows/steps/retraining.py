@@ -35,10 +35,12 @@ def candidate_names(project: Project, asked: Sequence[str]) -> list[str]:
 
 
 def run_key(project: Project, dataset: Dataset, names: Sequence[str], seed: int, as_of: date) -> str:
-    options = project.settings.models
-    return digest(
-        [as_of, sorted(fit_key(project, dataset, name, options.get(name, {}), seed) for name in names)]
-    )
+    settings = project.settings
+    fits = sorted(fit_key(project, dataset, name, settings.models.get(name, {}), seed) for name in names)
+    # The same model may get another verdict once these have changed.
+    policy = settings.promotion.model_dump(exclude_defaults=True, exclude={"automatic", "cutoff"})
+    policy |= {name: table.allow for name, table in settings.tables.given.items() if table.allow}
+    return digest([as_of, fits, policy] if policy else [as_of, fits])
 
 
 def repeated(project: Project, dataset: Dataset, as_of: date, key: str) -> Version | None:

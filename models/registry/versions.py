@@ -38,6 +38,11 @@ class Version:
     results: dict[str, Any]
 
 
+def explained(verdict: dict[str, Any]) -> str:
+    """A verdict of the gate in words, with the way on if it names one."""
+    return f"{verdict['summary']} {verdict.get('remedy', '')}".strip()
+
+
 class Registry:
     def __init__(self, project: Project) -> None:
         self.project, self.ledger = project, Ledger(project)
@@ -54,6 +59,12 @@ class Registry:
             return versions[number]
         if not versions:
             raise InputError("There is no model yet. Run `spillover retrain` first.")
+        if wanted == "champion":
+            latest = list(versions.values())[-1]
+            raise InputError(
+                f"There is no champion, since version {latest.version} did not pass the gate. "
+                f"{explained(latest.results['gate'])}\nSee `spillover status`."
+            )
         missing = f"There is no {wanted}" if number is None else f"There is no version {wanted}"
         raise InputError(f"{missing}. The versions are {', '.join(versions)}; see `spillover status`.")
 

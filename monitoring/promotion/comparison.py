@@ -64,5 +64,12 @@ def calibration_loss(rows: pd.DataFrame, column: str = "pd", minus: str | None =
     return Estimate(float(terms.sum()), _by_firm(rows, terms - terms.mean()))
 
 
+def level_gap(rows: pd.DataFrame) -> Estimate:
+    """The log-odds of the default rate, less those of the mean PD."""
+    defaults, rate = rows["default"].to_numpy(), rows["default"].mean()
+    error = _by_firm(rows, defaults - rate) / (len(rows) * rate * (1 - rate))
+    return Estimate(float(special.logit(rate) - special.logit(rows["pd"].mean())), float(error))
+
+
 def _by_firm(rows: pd.DataFrame, terms: np.ndarray) -> float:
     return float(np.linalg.norm(np.bincount(firm_codes(rows), terms)))

@@ -1,6 +1,7 @@
 """The promotion gate. A verdict is plain JSON, since the ledger records it.
 
 Its rows have `default`, the challenger's `pd`, `champion_pd`, the segments and perhaps `firm_id`.
+Any `purged` marks the loans whose default the challenger learned from another loan of the same firm.
 """
 
 from typing import Any
@@ -22,13 +23,16 @@ from spillover.models.predict import predict
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import segments, statistics
 from spillover.monitoring.promotion import holdout
-from spillover.monitoring.promotion.comparison import auc_of, calibration_loss
+from spillover.monitoring.promotion.comparison import auc_of, calibration_loss, level_gap
 
 Verdict = dict[str, Any]
 
 CHAMPION_PD = "champion_pd"
 FEWEST_SEGMENT_DEFAULTS = 10
 DECLINED_SHARE = 0.1
+# A first champion has no rival that met the same economy, so its PDs may miss by as much as the cycle can explain.
+# At Basel's asset correlation of 0.12, the worst year in a hundred has about four times the usual odds of default.
+CYCLE_ODDS = 4
 
 
 def meet(
@@ -45,7 +49,7 @@ def meet(
     """
     pds = np.full(len(rows), np.nan)
     if champion is None:
-        return against_chance(rows), pds
+        return {"champion": None} | first_champion(rows, project.settings.promotion), pds
     head = {"champion": champion.version}
     try:
         bundle = _comparable(project, champion, challenger, feature_version)
@@ -58,29 +62,49 @@ def meet(
     verdict = compare(
         rows.assign(**{CHAMPION_PD: pds})[fair], challenger.calibration, project.settings.promotion
     )
-    return head | verdict | {"left_out": int((~fair).sum())}, pds
+    pds[_purged(rows)] = np.nan
+    return head | verdict | {"left_out": len(rows) - verdict["rows"]}, pds
 
 
-def against_chance(rows: pd.DataFrame) -> Verdict:
-    """The rule while there is no champion."""
-    defaults, pds = rows["default"].to_numpy(), rows["pd"].to_numpy()
-    passed = beats_chance(defaults, pds)
+def first_champion(rows: pd.DataFrame, policy: Promotion) -> Verdict:
+    """The rule while there is no champion: enough defaults, a ranking above chance and a credible level."""
+    if lacking := _insufficient(rows, policy, "of the test window"):
+        return lacking
+    kept, gap, limit = rows[~_purged(rows)], level_gap(rows), np.log(CYCLE_ODDS)
+    defaults, pds = kept["default"].to_numpy(), kept["pd"].to_numpy()
+    ranks = beats_chance(defaults, pds)
+    fits = bool(gap.lower(policy.confidence) < limit and gap.upper(policy.confidence) > -limit)
+    level = {"mean_pd": float(rows["pd"].mean()), "default_rate": float(rows["default"].mean())}
     summary = (
-        f"There is no champion to compare with, and the test AUC of {auc(defaults, pds):.3f} "
-        f"is {'' if passed else 'not '}significantly above 0.5."
+        f"There is no champion to compare with. The {'purged ' * (len(kept) < len(rows))}test AUC of "
+        f"{auc(defaults, pds):.3f} is {'' if ranks else 'not '}significantly above 0.5. "
+        f"The mean PD is {level['mean_pd']:.1%} against a default rate of {level['default_rate']:.1%}, "
+        f"so calibration {'is within' if fits else 'misses by more than'} what the credit cycle can explain."
     )
-    return {"champion": None} | _verdict("passed" if passed else "failed", summary) | _size(rows)
+    remedies = [
+        "Add history, or columns and tables that tell more about the borrower, and retrain." * (not ranks),
+        "Check that defaults are complete and defined alike in the validation and test windows. If the level has "
+        "truly moved, set it with `spillover recalibrate challenger --default-rate RATE --by NAME`."
+        * (not fits),
+    ]
+    verdict = _verdict("passed" if ranks and fits else "failed", summary, " ".join(filter(None, remedies)))
+    return verdict | _judged(rows) | {"level": level | {"passed": fits}}
+
+
+def with_leaks(verdict: Verdict, leaks: list[dict[str, Any]]) -> Verdict:
+    """A suspected leak fails the gate, since it flatters every figure that the gate reads."""
+    if not leaks:
+        return verdict
+    summary = " ".join(["Suspected leak.", *(leak["message"] for leak in leaks)])
+    remedy = leaks[0]["remedy"]
+    return verdict | _verdict("suspected_leak", summary, remedy) | {"but_for_leak": verdict["summary"]}
 
 
 def compare(rows: pd.DataFrame, scale: Calibration, policy: Promotion) -> Verdict:
-    size = _size(rows)
-    if min(size["defaults"], len(rows) - size["defaults"]) < policy.fewest_defaults:
-        summary = (
-            f"Insufficient data: the {len(rows):,} mature outcomes that neither model learned from hold "
-            f"{size['defaults']:,} defaults. The gate needs {policy.fewest_defaults}, and as many good loans."
-        )
-        return _verdict("insufficient_data", summary) | size
-    ranking, calibration = _ranking(rows, policy), _calibration(rows, policy)
+    if lacking := _insufficient(rows, policy, "that neither model learned from"):
+        return lacking
+    size, calibration, rows = _judged(rows), _calibration(rows, policy), rows[~_purged(rows)]
+    ranking = _ranking(rows, policy)
     summary = (
         f"AUC {ranking['challenger']:.3f} against the champion's {ranking['champion']:.3f}; "
         f"the difference's lower bound, {ranking['lower_bound']:+.3f}, "
@@ -120,8 +144,35 @@ def _comparable(
     return bundle
 
 
-def _verdict(status: str, summary: str) -> Verdict:
-    return {"passed": status == "passed", "status": status, "summary": summary}
+def _verdict(status: str, summary: str, remedy: str = "") -> Verdict:
+    return {"passed": status == "passed", "status": status, "summary": summary, "remedy": remedy}
+
+
+def _purged(rows: pd.DataFrame) -> np.ndarray:
+    return rows["purged"].to_numpy(bool) if "purged" in rows else np.zeros(len(rows), bool)
+
+
+def _judged(rows: pd.DataFrame) -> Verdict:
+    return _size(rows[~_purged(rows)]) | {"purged": int(_purged(rows).sum())}
+
+
+def _insufficient(rows: pd.DataFrame, policy: Promotion, which: str) -> Verdict | None:
+    """Defaults are counted before the purge, as the split counts them. The tests allow for the fewer that remain."""
+    size, defaults, fewest = _judged(rows), int(rows["default"].sum()), policy.fewest_defaults
+    fewest_kept = min(fewest, FEWEST_SEGMENT_DEFAULTS)
+    found = f"Insufficient data: the {len(rows):,} mature outcomes {which} hold {defaults:,} defaults"
+    if min(defaults, len(rows) - defaults) < fewest:
+        summary = f"{found}. The gate needs {fewest}, and as many good loans."
+        remedy = "Retrain on more mature loans, or lower `fewest_defaults` under [promotion] and retrain."
+    elif size["defaults"] < fewest_kept:
+        summary = (
+            f"{found}, but the model learned {size['purged']:,} of them from other loans of the same firms. "
+            f"The gate needs {fewest_kept} that it did not."
+        )
+        remedy = "Set `gap_months` under [split], which keeps the windows' horizons apart, and retrain."
+    else:
+        return None
+    return _verdict("insufficient_data", summary, remedy) | size
 
 
 def _size(rows: pd.DataFrame) -> Verdict:
@@ -147,7 +198,13 @@ def _ranking(rows: pd.DataFrame, policy: Promotion) -> Verdict:
 
 
 def _calibration(rows: pd.DataFrame, policy: Promotion) -> Verdict:
-    extra = calibration_loss(rows, minus=CHAMPION_PD)
+    # The purge takes out only defaults. Both models' odds fall in step, or the one with lower PDs would gain.
+    kept = rows[~_purged(rows)]
+    fall = np.log(kept["default"].sum() / rows["default"].sum())
+    kept = kept.assign(
+        **{name: special.expit(special.logit(kept[name]) + fall) for name in ("pd", CHAMPION_PD)}
+    )
+    extra = calibration_loss(kept, minus=CHAMPION_PD)
     # Two near-twins differ consistently, so a paired test alone would flag a gap too small to see.
     # The gap must also exceed the loss that chance gives to PDs that are exactly right.
     noise = float(special.chdtri(2, 1 - policy.confidence))
@@ -155,7 +212,7 @@ def _calibration(rows: pd.DataFrame, policy: Promotion) -> Verdict:
     return {
         "default_rate": float(rows["default"].mean()),
         **{
-            name: {"mean_pd": float(rows[column].mean()), "loss": calibration_loss(rows, column).value}
+            name: {"mean_pd": float(rows[column].mean()), "loss": calibration_loss(kept, column).value}
             for name, column in (("challenger", "pd"), ("champion", CHAMPION_PD))
         },
         "difference": extra.value,

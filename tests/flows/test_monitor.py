@@ -137,7 +137,7 @@ def test_files_that_lost_their_ids_or_dates_are_refused(project, column):
 
 
 def undated_project(tmp_path):
-    rows = pd.DataFrame({"x": range(400)})
+    rows = pd.DataFrame({"x": range(600)})
     rows.assign(default=((rows["x"] > 250) ^ (rows["x"] % 5 == 0)).astype(int)).to_csv(
         tmp_path / "a.csv", index=False
     )

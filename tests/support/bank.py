@@ -12,6 +12,8 @@ LENDER = Scenario(firms=1500, months=42, seed=7, downturn_month=-2, bank=True)
 # Six months before the book's end.
 AS_OF = date(2021, 1, 1)
 SPLIT = "\n[split]\nvalidation_from = 2019-05-01\ntest_from = 2019-09-01\n"
+# That split leaves the test window nine defaults, four of them purged.
+POLICY = "\n[promotion]\nfewest_defaults = 5\n"
 FORM = {
     "amount": 20000,
     "term_months": 36,
@@ -91,7 +93,7 @@ def write_bank(folder):
         added = added.assign(**FORM) if table == "applications" else added
         pd.concat([read(folder, table), added.astype(object)]).to_csv(folder / f"{table}.csv", index=False)
     with (folder / "spillover.toml").open("a") as settings:
-        settings.write(SPLIT)
+        settings.write(SPLIT + POLICY)
 
 
 def read(folder, table):

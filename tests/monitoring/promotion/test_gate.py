@@ -109,10 +109,47 @@ def test_grade_moves_and_flips_are_counted():
     assert verdict["flips"]["now_accepted"] == {"rows": 1, "defaults": 0}
 
 
-def test_with_no_champion_a_model_must_beat_chance():
+def test_a_challenger_gains_nothing_from_defaults_that_it_learned_from_other_loans():
+    rows = contest(challenger_noise=1.0)
+    learned = (rows["default"] == 1) & (rows.index % 2 == 0)
+    rows.loc[learned, "pd"] = shifted(rows["pd"][learned], 2)
+    assert judge(rows)["auc"]["passed"]
+    verdict = judge(rows.assign(purged=learned))
+    assert (verdict["auc"]["passed"], verdict["purged"]) == (False, learned.sum())
+    assert verdict["rows"] == len(rows) - learned.sum()
+
+
+def test_the_purge_does_not_reward_pds_that_are_too_low():
+    rows = contest().assign(purged=lambda rows: (rows["default"] == 1) & (rows.index % 2 == 0))
+    low = shifted(rows["champion_pd"], -0.7)
+    assert not judge(rows.assign(pd=low))["calibration"]["passed"]
+    assert judge(rows.assign(pd=rows["champion_pd"], champion_pd=low))["passed"]
+
+
+def first(rows, **policy):
+    return json.loads(json.dumps(gate.first_champion(rows, Promotion(**policy)), allow_nan=False))
+
+
+def test_a_first_champion_must_beat_chance():
     rows = contest()
-    assert gate.against_chance(rows)["passed"]
-    assert not gate.against_chance(rows.assign(pd=rows["pd"].to_numpy()[::-1]))["passed"]
+    assert first(rows)["passed"]
+    assert not first(rows.assign(pd=rows["pd"].to_numpy()[::-1]))["passed"]
+
+
+@pytest.mark.parametrize(("by", "passed"), [(-2, False), (-0.7, True), (0.7, True), (2, False)])
+def test_a_first_champions_level_may_miss_only_by_what_the_cycle_explains(by, passed):
+    verdict = first(contest().assign(pd=lambda rows: shifted(rows["pd"], by)))
+    assert verdict["passed"] == passed
+    assert ("spillover recalibrate" in verdict["remedy"]) != passed
+
+
+@pytest.mark.parametrize("rule", [first, judge])
+def test_too_few_defaults_are_insufficient_before_or_after_the_purge(rule):
+    rows = contest().assign(pd=lambda rows: rows["champion_pd"])
+    rows = rows[: np.flatnonzero(rows["default"])[29]]
+    assert (rule(rows)["status"], rule(rows, fewest_defaults=29)["status"]) == ("insufficient_data", "passed")
+    learned = rows.assign(purged=(rows["default"] == 1) & (rows["default"].cumsum() > 9))
+    assert "gap_months" in rule(learned, fewest_defaults=29)["remedy"]
 
 
 def applications(ids, index=None, **columns):

@@ -59,9 +59,10 @@ def test_a_validator_can_redo_the_figures_from_the_export(reported):
         roc_auc_score(test["default"], test[f"pd.{name}"]) for name in ("xgboost-graph", "xgboost")
     )
     assert table["xgboost-graph over xgboost"][0].startswith(f"{graph - plain:+.3f} (")
-    assert result["gate"]["auc"]["champion"] == pytest.approx(
-        roc_auc_score(test["default"], test["champion_pd"])
-    )
+    met = test.dropna(subset="champion_pd")
+    assert test["purged"].any() and met.index.equals(test.index[~test["purged"]])
+    for name, column in (("champion", "champion_pd"), ("challenger", "pd")):
+        assert result["gate"]["auc"][name] == pytest.approx(roc_auc_score(met["default"], met[column]))
     once = test[test["in_backtest"].astype(bool)]
     bad = once["default"].sum()
     assert once["firm_id"].is_unique
@@ -124,6 +125,7 @@ def write_undated_book(folder):
     book[:1200].to_csv(folder / "loans.csv", index=False)
     settings = (
         '[tables.applications]\npath = "loans.csv"\nprotected = ["origin"]\n[promotion]\ncutoff = 0.3\n'
+        "fewest_defaults = 15\n"
     )
     (folder / "spillover.toml").write_text(settings)
     return book
