@@ -88,6 +88,11 @@ def hub(measure: str) -> str:
     return f"{HUB}{measure}"
 
 
+def as_learned(name: str) -> str:
+    """The figure as it would be if each fact had happened on the day on which it was learned."""
+    return f"as_learned.{name}"
+
+
 def members_mean(table: str, column: str) -> str:
     return f"{MEMBERS}{table}.{column}"
 

@@ -23,7 +23,7 @@ def directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 def refresh(project: Project, as_of: date, run: Runner = directly) -> dict[str, Any]:
     with project.lock():
         services.check(project, "redis")
-        book = run("validate", refreshing.accept_book, project, as_of)
+        book = run("validate", refreshing.accept_for_refresh, project, as_of)
         feature_version = run("materialise", refreshing.build_features, project, book, as_of)
         return run("publish", refreshing.publish_features, project, feature_version, as_of)
 

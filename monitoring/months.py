@@ -12,6 +12,7 @@ import pandas as pd
 
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
+from spillover.data.coverage import feed_coverage
 from spillover.data.findings import Finding
 from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, month_of, to_day, to_days
@@ -47,15 +48,13 @@ Month = dict[str, Any]
 def choose_month(book: Book, as_of: date, given: bool) -> int:
     """The month before a `given` date. Otherwise the latest whole month that has applications."""
     before = int(month_of(to_day(as_of))) - 1
-    days = to_days(book.applications["date"])
-    whole = days[month_of(days) <= before]
-    if given or not len(whole):
+    feed = None if given else feed_coverage(book, as_of).feeds.get("applications")
+    if not feed:
         return before
-    latest = int(month_of(whole[-1]))
-    # A book exported in mid-month ends well before the day on which the month before was still busy.
-    reached = whole[-1] - first_day(latest)
-    later = (month_of(whole) == latest - 1) & (whole - first_day(latest - 1) > reached + 7)
-    return latest - 1 if later.sum() >= 10 and whole[-1] == days[-1] else latest
+    whole = min(before, month_of(to_day(feed.complete_through) + 1) - 1)
+    days = to_days(book.applications["date"])
+    months = month_of(days[days <= to_day(feed.last_row)])
+    return int(months[months <= whole].max()) if (months <= whole).any() else int(min(months.max(), before))
 
 
 def measure(context: "MonthContext", findings: Sequence[Finding] = ()) -> Month:

@@ -64,7 +64,7 @@ def run_stress(
             "The applications have no `firm_id`, so the model reads no network of firms "
             "and there are no neighbours to rescore."
         )
-    history = History(book, feature_version.horizon_months)
+    history = feature_version.history(book)
     named = resolved(project, feature_version, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
     chosen = np.union1d(_named(history, named["firm_id"].tolist()), _matching(history, where, month))
     latest = _borrowers(

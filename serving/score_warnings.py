@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from spillover.core.settings.serving import Serving
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.features.days import month_name, month_of
+from spillover.features.days import day_name, month_name, month_of
 from spillover.features.ragged import Ragged
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.bundle import Bundle
@@ -21,7 +22,8 @@ MESSAGES = {
     "no_links": "The firm has no known payments or links, so the score says nothing about its network.",
     "before_payments": "The book has no payments from before this month, so the firm's trade is unknown.",
     "no_statement": "No `firms` row of this firm is dated on or before the application.",
-    "stale_features": "The application is later than the book's data, so it was scored on the snapshot of {month}.",
+    "stale_features": "The application is later than the book's {late}, so it was scored on the snapshot of {month}.",
+    "stale_defaults": "Defaults are known only through {defaults_through}, so the firm may have defaulted since.",
     "stale_statement": "The firm's latest statement is over {days} days old.",
     "missing_value": "Scored without a value for: {fields}.",
     "unseen_category": "Training never saw this application's value of: {fields}.",
@@ -65,8 +67,16 @@ class RaisedWarnings:
 
 
 class ScoreWarnings:
-    def __init__(self, bundle: Bundle, feature_version: FeatureVersion, statement_days: int) -> None:
-        self.spec, self.feature_version, self.statement_days = bundle.spec, feature_version, statement_days
+    def __init__(self, bundle: Bundle, feature_version: FeatureVersion, settings: Serving) -> None:
+        self.spec, self.feature_version, self.settings = bundle.spec, feature_version, settings
+        self.defaults_through = feature_version.complete_through("defaults")
+        waits_for = feature_version.coverage.waits_for if feature_version.coverage else []
+        self.facts: dict[str, object] = {
+            "month": month_name(feature_version.month),
+            "late": " and ".join(waits_for) or "data",
+            "defaults_through": self.defaults_through and day_name(self.defaults_through),
+            "days": settings.stale_statement_days,
+        }
         self.seen = {column.name: {None, *bundle.seen[column.name]} for column in self.spec.categories}
         self.asked = [
             c.name for c in (*self.spec.numbers, *self.spec.categories) if c.table == "applications"
@@ -95,10 +105,14 @@ class ScoreWarnings:
             marks["before_payments"] = np.isnan(examples.column(names.DEGREE))[:, None]
         marks["no_statement"] = (without_statement(examples) & examples.known)[:, None]
         if spec.has_statements:
-            marks["stale_statement"] = (examples.column(names.STATEMENT_AGE) > self.statement_days)[:, None]
+            age = examples.column(names.STATEMENT_AGE)
+            marks["stale_statement"] = (age > self.settings.stale_statement_days)[:, None]
         if self.feature_version.dated:
             # Feast's online store ignores its TTL, so age is checked here.
             marks["stale_features"] = (month_of(applications.days) > self.feature_version.month)[:, None]
+        if self.defaults_through is not None:
+            days_unknown = applications.days - self.defaults_through
+            marks["stale_defaults"] = (days_unknown > self.settings.stale_defaults_days)[:, None]
         blank = [pd.isna(applications.values[name]) for name in self.filled]
         unseen = [
             [value not in seen for value in values]
@@ -117,5 +131,5 @@ class ScoreWarnings:
         return RaisedWarnings(
             {code: found if code in DESPITE_DEFAULT else found & modelled for code, found in marks.items()},
             {"missing_value": self.filled, "unseen_category": list(self.seen), "out_of_range": self.numbers},
-            {"month": month_name(self.feature_version.month), "days": self.statement_days},
+            self.facts,
         )

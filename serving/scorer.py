@@ -78,9 +78,7 @@ class Scorer:
 
     @cached_property
     def score_warnings(self) -> ScoreWarnings:
-        return ScoreWarnings(
-            self.bundle, self.feature_version, self.project.settings.serving.stale_statement_days
-        )
+        return ScoreWarnings(self.bundle, self.feature_version, self.project.settings.serving)
 
     def months(self, applications: Applications) -> np.ndarray:
         return snapshot_months(self.feature_version, applications.days)

@@ -12,6 +12,7 @@ from spillover.data.tables import Columns
 from spillover.features import names
 from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.dataset.first_recipe import FirstRecipe
 from spillover.features.days import NEVER, first_day, month_of, to_days
 from spillover.features.graph.declared import seen_by_applicant, with_declared
 from spillover.features.keys import NO_KEY, group_keys, text_keys
@@ -62,7 +63,7 @@ def _objects(column: pd.Series) -> np.ndarray:
 
 
 def snapshot_months(feature_version: FeatureVersion, days: np.ndarray) -> np.ndarray:
-    """The snapshot that each day sees. Past the book's data, or in a book without dates, that is the latest."""
+    """The snapshot that each day sees. Past the feeds' coverage, or in a book without dates, the latest."""
     return (
         np.minimum(month_of(days), feature_version.month)
         if feature_version.dated
@@ -72,16 +73,20 @@ def snapshot_months(feature_version: FeatureVersion, days: np.ndarray) -> np.nda
 
 def days_of(applications: Applications, feature_version: FeatureVersion) -> np.ndarray:
     """In a book without dates, every application is taken to come after all that the book holds."""
-    return (
-        applications.days
-        if feature_version.dated
-        else np.full(len(applications), first_day(feature_version.month))
-    )
+    if feature_version.dated:
+        return applications.days
+    day = first_day(feature_version.month)
+    # Statements do not wait with the snapshot.
+    if feature_version.coverage and (stated := feature_version.complete_through("firms")):
+        day = max(day, stated + 1)
+    return np.full(len(applications), day)
 
 
 def assemble(
     applications: Applications, source: FeatureSource, feature_version: FeatureVersion, spec: FeatureSpec
 ) -> Examples:
+    if spec.recipe < feature_version.recipe:
+        source = FirstRecipe(source, spec)
     count = len(applications)
     days = days_of(applications, feature_version)
     months = snapshot_months(feature_version, days)

@@ -66,6 +66,7 @@ def select_features(offline: OfflineStore, applications: Applications, outcomes:
         event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
         + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),
         has_statements="firms" in schema.tables and applications.has_firms and not schema.of("firms").static,
+        recipe=feature_version.recipe,
     )
 
 

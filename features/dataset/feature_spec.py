@@ -33,6 +33,8 @@ class FeatureSpec:
     neighbour_figures: list[str]
     event_kinds: list[str]
     has_statements: bool
+    # The `RECIPE` of the snapshots that it was trained on. Release 0.1.0 did not store it.
+    recipe: int = 1
 
     @classmethod
     def from_json(cls, stored: dict) -> "FeatureSpec":

@@ -13,13 +13,16 @@ from spillover.features.history.history import History
 HALF_LIFE_MONTHS = 12
 
 
-def event_figures(history: History, month: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Yield each figure's name, the parties that have it, and their values."""
+def event_figures(history: History, month: int, lag: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Yield each figure's name, the parties that have it, and their values.
+
+    Events are `lag` days older than their news.
+    """
     start = first_day(month)
     events = history.events.before(start)
     if not len(events):
         return
-    party, age = events["party"], (start - events["day"]) / DAYS_IN_MONTH
+    party, age = events["party"], (start - events["day"] + lag) / DAYS_IN_MONTH
     decay = 0.5 ** (age / HALF_LIFE_MONTHS)
     mixr_decay = 1 / (1 + np.where(age <= 24, 0.01, 0.1) * age)
     period = np.searchsorted(names.PERIOD_ENDS, age, side="right")

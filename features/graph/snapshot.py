@@ -1,24 +1,20 @@
 """One month's snapshot: what was known of every party and group before its first day."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from spillover.features import names
-from spillover.features.days import DAYS_IN_MONTH, NEVER, first_day, month_of
-from spillover.features.graph.events import event_figures
-from spillover.features.graph.groups import groups
+from spillover.features.days import NEVER, first_day, month_of
+from spillover.features.graph.decay import Decayed, Figure, differences, split_off_learned
+from spillover.features.graph.groups import Groups, groups
 from spillover.features.graph.network import Network
 from spillover.features.history.history import History
 from spillover.features.keys import name_key
 from spillover.features.ragged import Ragged, cells
 from spillover.features.rows import EDGE, FIGURE, POINTER, RECORD_TABLES, WINDOW_MONTHS, Nodes, as_float32
-
-DEFAULT_HALF_LIFE_MONTHS = 6
-
-Figure = tuple[str, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -32,30 +28,28 @@ class Snapshot:
 def take_snapshot(network: Network, month: int) -> Snapshot:
     history = network.history
     start, size = first_day(month), history.size
-    known = history.defaults.before(start)
-    last_default = np.full(size, -NEVER)
-    last_default[known["party"]] = known["day"]
-    defaulted = (last_default > -NEVER).astype(float)
-    recency = np.zeros(size)
-    recency[known["party"]] = 0.5 ** ((start - known["day"]) / DAYS_IN_MONTH / DEFAULT_HALF_LIFE_MONTHS)
+    happened, learned = Decayed.both(history, month)
+    defaulted = (happened.last_default > -NEVER).astype(float)
+    measures = {"defaulted": defaulted, "recently_defaulted": happened.recency}
+    if learned:
+        measures[names.as_learned("recently_defaulted")] = learned.recency
 
     pointers = _pointers(history, month)
     is_firm = history.firms(month)
-    relations = list(
-        network.relations(month, is_firm, {"defaulted": defaulted, "recently_defaulted": recency})
-    )
+    relations = list(network.relations(month, is_firm, measures))
     last_year = history.records["applications"].between(first_day(month - 12), start)
     dense = {
         names.IS_FIRM: is_firm,
         names.DEFAULTED: defaulted,
-        names.DEFAULT_RECENCY: recency,
+        names.DEFAULT_RECENCY: happened.recency,
         names.APPLICATIONS: np.bincount(last_year["party"], minlength=size),
         names.DEGREE: sum(
             (r.figures["degree"] for r in relations if r.name != names.CO_OWNED), np.zeros(size)
         ),
     } | {names.network(measure, r.name): values for r in relations for measure, values in r.figures.items()}
     dense |= {names.hub(measure): values for r in relations for measure, values in r.hubs.items()}
-    figures = [*_sparse(dense), *event_figures(history, month)]
+    as_learned = split_off_learned(dense, happened, learned) if learned else []
+    figures = [*_sparse(dense), *happened.events]
     edges = [
         cells(
             EDGE,
@@ -68,25 +62,36 @@ def take_snapshot(network: Network, month: int) -> Snapshot:
     ]
     everyone = Nodes(
         history.ids.to_numpy(object),
-        _packed(figures, size),
+        _packed(figures + as_learned, size),
         _by_owner([r.party for r in relations], edges, EDGE, size),
         pointers,
     )
     stored = np.flatnonzero(history.named & (everyone.figures.lengths > 0))
     keys, nodes = [history.keys[stored]], [everyone.take(stored)]
-
-    events = np.zeros(size)
-    for name, parties, values in figures:
-        if name == names.EVENTS:
-            events[parties] = values
-    for found in groups(history, month, (last_default >= first_day(month - 12)).astype(float), events):
-        blank = Nodes.blank(len(found.keys))
-        keys.append(found.keys)
-        nodes.append(
-            Nodes(found.ids, _packed(_sparse(found.figures), len(found.keys)), blank.edges, blank.pointers)
-        )
+    for group_keys, group_nodes in _groups(history, month, happened, learned):
+        keys.append(group_keys)
+        nodes.append(group_nodes)
     counts = {name: int(history.named[parties].sum()) for name, parties, _ in figures}
     return Snapshot(np.concatenate(keys), Nodes.concat(nodes), {name: n for name, n in counts.items() if n})
+
+
+def _groups(
+    history: History, month: int, happened: Decayed, learned: Decayed | None
+) -> Iterator[tuple[np.ndarray, Nodes]]:
+    """The keys and rows of each group column's groups."""
+
+    def by(decayed: Decayed) -> list[Groups]:
+        lately = (decayed.last_default >= first_day(month - 12)).astype(float)
+        return list(groups(history, month, lately, decayed.event_figure(names.EVENTS)))
+
+    found = by(happened)
+    for group, other in zip(found, by(learned) if learned else found, strict=True):
+        as_learned = differences(group.figures, {name: other.figures[name] for name in names.GROUP_FIGURES})
+        figures, blank = (
+            _packed([*_sparse(group.figures), *as_learned], len(group.keys)),
+            Nodes.blank(len(group.keys)),
+        )
+        yield group.keys, Nodes(group.ids, figures, blank.edges, blank.pointers)
 
 
 def _pointers(history: History, month: int) -> Ragged:

@@ -23,12 +23,21 @@ from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, as_float32
 ID_COLUMNS = {name: list(contract.parties) for name, contract in CONTRACTS.items()}
 # Marks the stand-in id of an application that names no firm.
 NAMELESS = "\x1f"
+# Raise this when a snapshot's meaning changes, so that stored months are computed again. A feature version
+# keeps its own, by which its months that were never stored are computed, so the earlier ones must stay.
+#   1: defaults and events decay from the day on which they were learned.
+#   2: they decay from the day on which they happened. Where that changes a figure, the snapshot also holds it
+#      `as_learned`, for the models that were trained on recipe 1.
+RECIPE = 2
 
 
 class History:
     """Parties are numbered in order of key. Each table's `party` and `other` columns hold those numbers."""
 
-    def __init__(self, book: Book, horizon_months: int) -> None:
+    def __init__(
+        self, book: Book, horizon_months: int, payments_from: int | None = None, recipe: int = RECIPE
+    ) -> None:
+        """`payments_from` is the first month that the payments cover. By default it is the first payment's."""
         self.schema: Schema = book.schema
         self.horizon_months, self.aliases = horizon_months, Aliases.of(book)
         # Without dates nobody can tell which applications came first, so none sees another.
@@ -58,19 +67,25 @@ class History:
         self._paid = paid if paid["date"].is_monotonic_increasing else paid.sort_values("date")
         self._paid_months = month_slices(self._paid)
         self.events = self._ordered(rows("events"))
+        # An event happened this many days before its `day`.
+        self.event_lag = self.schema.timing_of("events").lag_days
         links = self._ordered(rows("links", "relation", "weight")).rows
         # Not part of the key: an end date filled in later must leave earlier months alone.
         self.links = Facts(links.assign(end=_days_of(tables["links"], "end_date")[links.index]))
         # A row that only adds a cure is no new default.
         first = tables["defaults"].sort_values("date", kind="stable")
         first = first.drop_duplicates(["firm_id", "default_date" if "default_date" in first else "date"])
-        self.defaults = self._ordered(self._coded(first, ["firm_id"], []))
+        happened = to_days(first["default_date" if "default_date" in first and recipe > 1 else "date"])
+        # A default is seen from its `day`, and ages from the day on which it `happened`.
+        self.defaults = self._ordered(self._coded(first, ["firm_id"], []).assign(happened=happened))
 
         dated = [*self.records.values(), self.events, self.links, *[self.defaults] * has_default_dates(book)]
         paid_days = to_days(self._paid["date"].iloc[[0, -1] if len(paid) else []])
         last_days = [*paid_days, *(facts["day"][-1] for facts in dated if len(facts))]
         self.last_day = int(max(last_days)) if last_days else None
-        self.payments_from = int(month_of(paid_days[0])) if len(paid) else None
+        self.payments_from = payments_from
+        if payments_from is None and len(paid):
+            self.payments_from = int(month_of(paid_days[0]))
 
     @property
     def size(self) -> int:
@@ -93,7 +108,8 @@ class History:
 
     def payments(self, month: int) -> Facts:
         """They are most of a book, and a snapshot reads only six months of them, so they are coded on demand."""
-        rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0))]
+        covered = self.months_of_payments(month + 1)
+        rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0)) if covered else slice(0)]
         return self._ordered(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
 
     def months_of_payments(self, month: int) -> int:
@@ -112,7 +128,7 @@ class History:
         lasting = (*self.records.values(), self.events, self.defaults, self.links)
         return digest(
             [
-                [month, self.horizon_months, self.months_of_payments(month)],
+                [month, self.horizon_months, self.months_of_payments(month), self.event_lag],
                 [[self.schema.of(name).features, self.schema.of(name).groups] for name in ID_COLUMNS],
                 [facts.fingerprint(-NEVER, start) for facts in lasting],
                 [payments.get(month_name(earlier)) for earlier in range(month - WINDOW_MONTHS, month)],
@@ -129,8 +145,8 @@ class History:
 
     def with_defaults(self, parties: np.ndarray, day: int) -> "History":
         """A history in which these parties also defaulted on that day. This one stays as it is."""
-        supposed = pd.DataFrame({"day": day, "party": parties}, dtype=np.int32)
-        known = self.defaults.before(day + 1).rows[["day", "party"]]
+        supposed = pd.DataFrame({"day": day, "party": parties, "happened": day}, dtype=np.int32)
+        known = self.defaults.before(day + 1).rows[list(supposed)]
         changed = copy.copy(self)
         changed.defaults = self._ordered(pd.concat([known, supposed], ignore_index=True).drop_duplicates())
         return changed

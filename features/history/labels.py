@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.settings.tables import Target
+from spillover.data.coverage import outcome_coverage
+from spillover.data.coverage.outcomes import OUTCOME_TABLES as OUTCOME_TABLES
 from spillover.data.tables import Book
 from spillover.features.days import NEVER, add_months, month_of, to_day, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.keys import NO_KEY, text_keys
 
-# All that outcomes depend on.
-OUTCOME_TABLES = ("applications", "defaults", "aliases")
 NOT_BOOKED = "not booked"
 IN_DEFAULT = "the firm was known to be in default"
 FOUND_IN_DEFAULT = "the firm was already in default, as the lender learned later"
-# A day's defaults count as reported after the wait within which this share of recent defaults were.
-REPORTED_SHARE, RECENT_NEWS_DAYS, LONGEST_WAIT_DAYS = 0.95, 730, 365
 
 
 def firm_keys(book: Book) -> np.ndarray:
@@ -44,12 +42,12 @@ def default_days(book: Book, horizon_months: int) -> np.ndarray:
         found = to_days(applications["default_date"])
     else:
         found = np.where(applications["default"] == 1, add_months(days, horizon_months), NEVER)
-    return np.where(_booked(book), found, NEVER)
+    return np.where(book.booked, found, NEVER)
 
 
 def exclusions(book: Book) -> np.ndarray:
     """Why each application can have no outcome at all, or an empty string."""
-    reasons = np.where(_booked(book), "", NOT_BOOKED).astype(object)
+    reasons = np.where(book.booked, "", NOT_BOOKED).astype(object)
     if "defaults" in book.tables:
         episodes, asked = (
             DefaultEpisodes.of(book, Aliases.of(book)),
@@ -61,7 +59,7 @@ def exclusions(book: Book) -> np.ndarray:
 
 
 def mature_outcomes(book: Book, target: Target, as_of: date) -> np.ndarray:
-    """1 for a default in [date, date + horizon], 0 for none, and NaN while unknown, immature or excluded.
+    """1 for a default in [date, date + horizon], 0 for none, and NaN where excluded or not wholly covered.
 
     A month matures as one. Otherwise its early defaults would count before its good loans could.
     """
@@ -70,35 +68,15 @@ def mature_outcomes(book: Book, target: Target, as_of: date) -> np.ndarray:
         return np.where(usable, applications["default"], np.nan)
     days = to_days(applications["date"])
     horizon_end = add_months(days, target.horizon_months)
-    known_through = to_day(as_of) - 1
     if has_default_dates(book):
-        stated = target.outcomes_through
-        known_through = min(known_through, to_day(stated) if stated else _reported_through(book, as_of))
         outcomes = (default_days(book, target.horizon_months) <= horizon_end).astype(float)
     else:
         outcomes = applications["default"].to_numpy()
+    coverage = outcome_coverage(book, target, as_of)
+    known_through = min(to_day(as_of) - 1, to_day(coverage.complete_through or as_of))
     month_end = pd.Series(horizon_end).groupby(month_of(days)).transform("max").to_numpy()
-    return np.where(usable & (month_end <= known_through), outcomes, np.nan)
-
-
-def _reported_through(book: Book, as_of: date) -> int:
-    """The latest default date or, where news of defaults comes late, the last day whose news has had time to."""
-    table = book.tables.get("defaults", book.applications)
-    happened = to_days(table["default_date"])
-    latest = int(happened[happened < to_day(as_of)].max(initial=-NEVER))
-    if "defaults" not in book.tables:
-        return latest
-    first = table.groupby(["firm_id", "default_date"], as_index=False)["date"].min()
-    learned, happened = to_days(first["date"]), to_days(first["default_date"])
-    last_news = learned[learned < to_day(as_of)].max(initial=-NEVER)
-    recent = (learned > last_news - RECENT_NEWS_DAYS) & (learned <= last_news)
-    # Old defaults are stamped with the day on which a register was loaded, and are no guide to the wait.
-    news = recent & (happened >= learned.min(initial=NEVER)) & (learned - happened <= LONGEST_WAIT_DAYS)
-    if not news.any():
-        return latest
-    return min(
-        latest, int(last_news - np.quantile((learned - happened)[news], REPORTED_SHARE, method="lower"))
-    )
+    covered = (days >= to_day(coverage.complete_from or date.min)) & (month_end <= known_through)
+    return np.where(usable & covered, outcomes, np.nan)
 
 
 def shares_a_default(book: Book, horizon_months: int, outcomes: np.ndarray, fitted: np.ndarray) -> np.ndarray:
@@ -116,13 +94,4 @@ def shares_a_default(book: Book, horizon_months: int, outcomes: np.ndarray, fitt
         bad
         & ~fitted
         & (last >= (defaulted if has_default_dates(book) else to_days(book.applications["date"])))
-    )
-
-
-def _booked(book: Book) -> np.ndarray:
-    applications = book.applications
-    return (
-        (applications["booked"] == 1).to_numpy()
-        if "booked" in applications
-        else np.ones(len(applications), bool)
     )

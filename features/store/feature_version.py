@@ -3,11 +3,14 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
-from spillover.data.tables import Schema
-from spillover.features.days import month_name
+from spillover.data.coverage import BookCoverage, OutcomeCoverage
+from spillover.data.tables import Book, Schema
+from spillover.features.days import month_name, to_day
+from spillover.features.history.history import History
 from spillover.features.history.same_day_facts import SameDayFacts
 
 MANIFEST = "generation.json"
@@ -29,13 +32,18 @@ class FeatureVersion:
     schema: Schema
     horizon_months: int
     dated: bool
-    # The month of the online snapshot, and the last day of which anything is known.
+    # The month of the online snapshot. Applications of any later month see it too.
     month: int
+    # The day of the latest row, before which a run is a backfill. It says nothing of how complete the book is.
     last_day: int
-    # The month of the first payment, if there is one.
+    # The first month that the payments cover, if there are any.
     payments_from: int | None
     # For `snapshots`, `applications` and `firms`: the name of each month's shared file.
     files: dict[str, dict[str, str]]
+    # Release 0.1.0 stored none of these.
+    recipe: int = 1
+    coverage: BookCoverage | None = None
+    outcomes: OutcomeCoverage | None = None
 
     @property
     def id(self) -> str:
@@ -54,7 +62,20 @@ class FeatureVersion:
     def open(cls, project: Project, name: str) -> "FeatureVersion":
         folder = feature_versions_folder(project) / name
         stored = read_json(folder / MANIFEST)
-        return cls(**{**stored, "folder": folder, "schema": Schema.from_json(stored["schema"])})
+        parts: dict[str, Any] = {"schema": Schema, "coverage": BookCoverage, "outcomes": OutcomeCoverage}
+        stored |= {name: part.from_json(stored[name]) for name, part in parts.items() if name in stored}
+        return cls(folder, **stored)
+
+    def complete_through(self, table: str) -> int | None:
+        """The last day up to which it has a table's rows. None for a table that it lacks, or that has no dates."""
+        if self.coverage is None:
+            return self.last_day if table in self.schema.tables else None
+        feed = self.coverage.feeds.get(table)
+        return to_day(feed.complete_through) if feed else None
+
+    def history(self, book: Book) -> History:
+        """The facts of its book, from which any of its months comes out as it would have been stored."""
+        return History(book, self.horizon_months, self.payments_from, self.recipe)
 
     def manifest(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if name != "folder"}

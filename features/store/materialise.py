@@ -16,18 +16,16 @@ from spillover.core.progress import each
 from spillover.core.project import Project
 from spillover.core.threads import THREADS
 from spillover.data import versions
+from spillover.data.coverage import BookCoverage, feed_coverage, outcome_coverage
 from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, month_of, to_day
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import take_snapshot
-from spillover.features.history.history import History
+from spillover.features.history.history import RECIPE, History
 from spillover.features.history.same_day_facts import SameDayFacts
 from spillover.features.rows import RECORD_TABLES
 from spillover.features.store import parquet
 from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
-
-# Raise this when a snapshot's meaning changes, so that stored months are computed again.
-RECIPE = 1
 
 
 def materialise(
@@ -37,15 +35,17 @@ def materialise(
 
     `offer` is told the months that have no snapshot yet, and may have other machines `fill_snapshots`.
     """
-    visible = book.before(as_of)
-    history = History(visible, project.settings.target.horizon_months)
+    visible, coverage = book.before(as_of), feed_coverage(book, as_of)
+    history = _history(project, visible, coverage)
     last_day = to_day(as_of) - 1 if history.last_day is None else history.last_day
+    # Where no table has dates, every later month's snapshot would be the same.
     month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
+    if coverage.snapshot_month:
+        month = int(month_of(to_day(coverage.snapshot_month)))
     shared, same_day = shared_folder(project), SameDayFacts.of(visible)
     files = {table: _write_records(history, table, shared) for table in RECORD_TABLES}
-    files["snapshots"] = _write_snapshots(
-        project, version, history, sorted({*history.application_months, month}), offer
-    )
+    earlier = [applied for applied in history.application_months if applied < month]
+    files["snapshots"] = _write_snapshots(project, version, history, [*earlier, month], offer)
 
     feature_version = FeatureVersion(
         Path(),
@@ -57,6 +57,9 @@ def materialise(
         last_day,
         history.payments_from,
         files,
+        RECIPE,
+        coverage,
+        outcome_coverage(book, project.settings.target, as_of),
     )
     feature_version = replace(
         feature_version,
@@ -76,8 +79,16 @@ def materialise(
 
 
 def fill_snapshots(project: Project, version: str, as_of: date, months: list[int]) -> None:
-    history = History(versions.load(project, version).before(as_of), project.settings.target.horizon_months)
-    _write_snapshots(project, version, history, months)
+    book = versions.load(project, version).before(as_of)
+    _write_snapshots(project, version, _history(project, book, feed_coverage(book, as_of)), months)
+
+
+def _history(project: Project, book: Book, coverage: BookCoverage) -> History:
+    payments_from = None
+    if paid := coverage.feeds.get("payments"):
+        # A month counts only if the feed covers it from its first day.
+        payments_from = int(month_of(to_day(paid.complete_from) - 1)) + 1
+    return History(book, project.settings.target.horizon_months, payments_from)
 
 
 def _write_snapshots(

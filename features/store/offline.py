@@ -99,11 +99,7 @@ class OfflineStore:
     def network(self) -> Network:
         from spillover.data import versions
 
-        return Network(
-            History(
-                versions.load(self.project, self.feature_version.book), self.feature_version.horizon_months
-            )
-        )
+        return Network(self.feature_version.history(versions.load(self.project, self.feature_version.book)))
 
     @cached_property
     def _records(self) -> list[tuple[Finder, np.ndarray]]:

@@ -27,12 +27,16 @@ def status(project: Project) -> dict[str, Any]:
         for verdict in [version.results["gate"]]
     ]
     refreshes = registry.ledger.entries("refresh")
+    online = refreshes[-1].details if refreshes else {}
     return {
         "champion": state.champion,
         "challenger": state.challenger,
         "approved_by": approvals.get(str(state.champion)),
         "rollback_to": champions[-2] if len(champions) > 1 else None,
-        "online_month": refreshes[-1].details["month"] if refreshes else None,
+        "online_month": online.get("month"),
+        "coverage": online.get("coverage", {}),
+        "waits_for": online.get("waits_for", []),
+        "outcomes": online.get("outcomes"),
         "versions": versions,
         "failed_runs": [
             {"flow": failed.flow, "as_of": failed.as_of, "error": failed.error}

@@ -1,5 +1,6 @@
 """The steps that take in a delivery and make its features current."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -11,6 +12,8 @@ from spillover.core.memory import release
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
+from spillover.data.checks.coverage import STALE_FEED
+from spillover.data.coverage import describe
 from spillover.data.intake import read_book
 from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, to_day
@@ -24,9 +27,14 @@ REFRESH = "refresh"
 SYSTEM = "spillover"
 
 
-def accept_book(project: Project, as_of: date) -> Book:
+def accept_book(project: Project, as_of: date, warn_only: Collection[str] = ()) -> Book:
     with step("Reading and validating the book"):
-        return read_book(project, Ledger(project).state().book, as_of=as_of)
+        return read_book(project, Ledger(project).state().book, as_of=as_of, warn_only=warn_only)
+
+
+def accept_for_refresh(project: Project, as_of: date) -> Book:
+    """A stalled feed only holds the snapshot back, so new statements and defaults need not wait for it."""
+    return accept_book(project, as_of, warn_only=[STALE_FEED])
 
 
 def build_features(project: Project, book: Book, as_of: date) -> FeatureVersion:
@@ -63,6 +71,7 @@ def refresh_entries(
         release()
         publish(project, feature_version)
     details = {"as_of": as_of, "month": month_name(feature_version.month)}
+    details |= describe(feature_version.coverage, feature_version.outcomes)
     return [
         Entry(
             REFRESH,
@@ -100,5 +109,6 @@ def publish_features(project: Project, feature_version: FeatureVersion, as_of: d
         "book": feature_version.book,
         "snapshots": len(feature_version.files["snapshots"]),
         "online_month": month_name(online.month),
+        "waits_for": online.coverage.waits_for if online.coverage else [],
         "backfill": online.id != feature_version.id,
     }

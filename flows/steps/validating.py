@@ -7,6 +7,7 @@ from typing import Any
 from spillover.core.ledger import Ledger
 from spillover.core.progress import step
 from spillover.core.project import Project
+from spillover.data.coverage import describe
 from spillover.data.intake import conclude, review_book
 from spillover.data.quality import export_rows, page_path
 
@@ -32,6 +33,7 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
             name: {"read": counts.read, "used": counts.used, "dropped": counts.dropped}
             for name, counts in review.counts.items()
         },
+        **describe(review.coverage, review.outcomes),
         "match_rates": review.match_rates,
         "payments_within_one_firm": review.within_one_firm,
         "warnings": [

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from spillover.data.coverage import Coverage, feed_coverage
 from spillover.features import names
-from spillover.features.days import month_name
+from spillover.features.days import first_day, month_name, to_day
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
 from spillover.monitoring.context import MonthContext
 from spillover.monitoring.drift.psi import share_rose
@@ -16,12 +17,18 @@ UNLINKED = 0
 def check_network(context: MonthContext) -> Check:
     every = list(monthly_series(context.book, context.month))
     chance = context.policy.significance / (len(every) + 1)
+    feeds = feed_coverage(context.book, context.as_of).feeds
     rows, alerts = [], []
     for series in every:
         side, low, high = series.verdict(context.policy, chance)
         alert = _alert(series, side, low, high)
+        feed = feeds.get(series.table)
+        covered = feed is None or to_day(feed.complete_through) + 1 >= first_day(context.month + 1)
+        if feed and not covered and feed.basis != "sparse":
+            # Its totals fall short because it stopped, which is reported once.
+            alert = _stopped(series.table, feed, series.values[-1]) if series.kind == "feed" else None
         alerts += [alert] if alert else []
-        status = alert.level if alert else INSUFFICIENT if np.isnan(low) or not high else OK
+        status = alert.level if alert else INSUFFICIENT if np.isnan(low) or not high or not covered else OK
         shown = {name: getattr(series, name) for name in ("kind", "table", "words", "values")}
         rows.append(shown | {"low": low, "high": high, "status": status})
     months = [month_name(month) for month in range(context.month - MONTHS + 1, context.month + 1)]
@@ -45,7 +52,12 @@ def check_network(context: MonthContext) -> Check:
         ]
         figures |= {"unlinked": share, "initial_unlinked": initial, "degrees": degrees}
     judged = any(row["status"] != INSUFFICIENT for row in rows)
-    return Check(figures, alerts, "" if judged else "No feed has enough earlier months to compare with.")
+    return Check(figures, alerts, "" if judged else "No feed covers this month and enough earlier ones.")
+
+
+def _stopped(table: str, feed: Coverage, rows: float) -> Alert:
+    message = f"The {table} feed has stopped: it is complete only through {feed.complete_through}."
+    return Alert("feed_stopped", table, rows, message)
 
 
 def _alert(series: Series, side: int, low: float, high: float) -> Alert | None:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from spillover.core.settings.monitoring import Monitoring
-from spillover.data.checks.months import STEADY_MONTHS, STEADY_ROWS
+from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
 from spillover.data.tables import STATIC_DATE, Book
 from spillover.features.days import first_day, month_of, to_days
 from spillover.features.history.aliases import Aliases

@@ -1,9 +1,11 @@
 """Defaults among loans that have not yet matured, against what their PDs lead one to expect by now."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
 
+from spillover.data.coverage import outcome_coverage
 from spillover.features.days import DAYS_IN_MONTH, month_name, to_day
 from spillover.features.history.labels import has_default_dates
 from spillover.monitoring.alerts import OK, Alert, Check
@@ -20,13 +22,12 @@ def check_early_defaults(context: MonthContext) -> Check:
         return Check(lacking="The book has no default dates, so a default shows only once its horizon ends.")
     days = context.applications.days
     defaulted = news_days(context.book.applications, context.book.schema, context.episodes, context.firms)
-    known_through = to_day(context.as_of) - 1
-    through = context.project.settings.target.outcomes_through
-    news = np.append(defaulted, context.episodes.rows["learned"])
-    latest = news[news <= known_through].max(initial=days.min())
-    known_through = min(known_through, to_day(through) if through else latest)
+    covered = outcome_coverage(context.book, context.project.settings.target, context.as_of)
+    known_through = min(to_day(context.as_of) - 1, to_day(covered.news_through or context.as_of))
     ages = (known_through - days) / DAYS_IN_MONTH
-    rows = unseen_loans(context, (ages > 0) & (ages < horizon))
+    rows = unseen_loans(
+        context, (ages > 0) & (ages < horizon) & (days >= to_day(covered.complete_from or date.min))
+    )
     if not len(rows):
         return Check(lacking="No loan that the champion never learned from is still within its horizon.")
 

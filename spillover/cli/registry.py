@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
-from spillover.cli.training import describe_version, promotion_command
+from spillover.cli.training import describe_version, describe_wait, promotion_command
 
 app = typer.Typer()
 
@@ -19,12 +19,13 @@ ReasonOption = Annotated[
 
 @app.command()
 def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
-    """Show the champion, the challenger and every version."""
+    """Show the champion, the challenger, every version, and the days that each feed covers."""
     from spillover.flows.steps import audit
 
     opened = open_project(project)
     result = audit.status(opened)
-    finish(result, as_json, *_describe_status(result, bool(result["versions"]) and opened.settings.simulated))
+    simulated = bool(result["versions"]) and opened.settings.simulated
+    finish(result, as_json, *_describe_status(result, simulated), *_describe_coverage(result))
 
 
 @app.command()
@@ -185,3 +186,19 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
     if result["challenger"]:
         lines.append(f"To see whether the challenger should take over: spillover gate {result['challenger']}")
     return ["Simulated data."] * simulated + lines
+
+
+def _describe_coverage(result: dict[str, Any]) -> list[str]:
+    if not result["coverage"]:
+        return []
+    rows = [
+        [name, feed["complete_from"], feed["complete_through"], feed["basis"]]
+        for name, feed in result["coverage"].items()
+    ]
+    lines = ["", table(["feed", "complete from", "through", "basis"], rows)]
+    if outcomes := result["outcomes"]:
+        end = outcomes["complete_through"] or "the end of each loan's horizon"
+        lines.append(
+            f"Outcomes are known from {outcomes['complete_from'] or 'the first loan'} through {end}."
+        )
+    return [*lines, f"The online snapshot is that of {result['online_month']}.{describe_wait(result)}"]

@@ -51,7 +51,12 @@ def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: Js
         if result["backfill"]
         else "The online snapshot is"
     )
-    finish(result, as_json, f"{kept} that of {result['online_month']}.", "Next: spillover monitor")
+    finish(
+        result,
+        as_json,
+        f"{kept} that of {result['online_month']}.{describe_wait(result)}",
+        "Next: spillover monitor",
+    )
 
 
 @app.command()
@@ -66,6 +71,11 @@ def clean(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
         as_json,
         f"Freed {result['freed_bytes'] / 1e6:,.1f} MB. {result['kept_bytes'] / 1e6:,.1f} MB remain.",
     )
+
+
+def describe_wait(result: dict[str, Any]) -> str:
+    """Follows a sentence about the online snapshot."""
+    return f" It waits for {' and '.join(result['waits_for'])}." if result["waits_for"] else ""
 
 
 def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:

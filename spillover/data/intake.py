@@ -1,7 +1,8 @@
 """From the lender's files to a book that can be trusted."""
 
 import threading
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
@@ -12,14 +13,16 @@ from spillover.core.project import Project
 from spillover.core.threads import side_by_side
 from spillover.data.checks.bank import alias_chains, year_ends
 from spillover.data.checks.book import check_book
+from spillover.data.checks.coverage import stale_feeds, uncovered_outcomes
 from spillover.data.checks.expectations import check_contract
+from spillover.data.coverage import BookCoverage, OutcomeCoverage, describe, feed_coverage, outcome_coverage
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count, stop_on
 from spillover.data.parties import Parties
 from spillover.data.preparing import add_lag, prepare
 from spillover.data.quality import write_page
 from spillover.data.reading.tables import read_table
-from spillover.data.tables import Book, RowCounts, Schema
+from spillover.data.tables import Book, RowCounts, Schema, Timing
 from spillover.data.versions import Stored
 
 WITHIN_ONE_FIRM = "within one firm"
@@ -39,6 +42,9 @@ class Review:
     # By table and id column, the share of rows that name a known firm, through the aliases.
     match_rates: dict[str, dict[str, float]] = field(default_factory=dict)
     within_one_firm: int = 0
+    # Known once every table has met its contract.
+    coverage: BookCoverage | None = None
+    outcomes: OutcomeCoverage | None = None
 
     @property
     def passed(self) -> bool:
@@ -46,9 +52,11 @@ class Review:
 
     @property
     def book(self) -> Book:
+        timings = {name: Timing.of(delivery.settings) for name, delivery in self.deliveries.items()}
         schema = Schema(
             {name: delivery.columns for name, delivery in self.deliveries.items()},
             has_application_ids=not self.deliveries["applications"].numbered,
+            timing={name: timing for name, timing in timings.items() if timing != Timing()},
         )
         counts = {name: counts for name, counts in self.counts.items() if counts.dropped}
         book = Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
@@ -70,24 +78,45 @@ class Review:
         parties = Parties.of({name: delivery.rows for name, delivery in self.deliveries.items()})
         self.match_rates = {name: rates for name in self.deliveries if (rates := parties.match_rates(name))}
         self.within_one_firm = parties.within_one_firm() if "payments" in self.deliveries else 0
-        found = check_book(
-            self.deliveries, parties, self.previous, as_of, project.settings.target.horizon_months
-        )
+        book, target = self.book, project.settings.target
+        self.coverage, self.outcomes = feed_coverage(book, as_of), outcome_coverage(book, target, as_of)
+        # The last book's dates are read only when there is a feed to ask them about.
+        earlier = _coverage_of(self.previous, as_of) if self.previous and self.coverage.waits_for else None
+        found = [
+            *check_book(self.deliveries, parties, self.previous, as_of, target.horizon_months),
+            *stale_feeds(self.coverage, earlier),
+            *uncovered_outcomes(book, self.outcomes, target, as_of),
+        ]
         self.findings += [finding.settled(self.deliveries[finding.table].settings) for finding in found]
 
     def write_page(self, project: Project) -> Path:
         return write_page(
-            project, self.deliveries, self.findings, self.expectations, self.counts, self.match_rates
+            project,
+            self.deliveries,
+            self.findings,
+            self.expectations,
+            self.counts,
+            self.match_rates,
+            describe(self.coverage, self.outcomes),
         )
 
 
-def read_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Book:
+def read_book(
+    project: Project,
+    previous: str | None = None,
+    *,
+    as_of: date | None = None,
+    warn_only: Collection[str] = (),
+) -> Book:
     """Read, type and validate the book, and write the data-quality page. Rows come sorted by date.
 
     `previous` is the version of the last accepted book. Rows of `as_of` or later are returned and must meet their
-    table's contract, but the checks on months, columns and ids do not see them.
+    table's contract, but the checks on months, columns and ids do not see them. The rules in `warn_only` stop nothing.
     """
     review = review_book(project, previous, as_of=as_of)
+    review.findings = [
+        replace(finding, stops=False) if finding.rule in warn_only else finding for finding in review.findings
+    ]
     conclude(project, review)
     return review.book
 
@@ -114,6 +143,11 @@ def conclude(project: Project, review: Review) -> None:
         say(f"Warning: {finding.headline}")
     if len(review.findings) > 5:
         say(f"... and {count(len(review.findings) - 5, 'more warning')} in {page}")
+
+
+def _coverage_of(stored: Stored, as_of: date) -> BookCoverage:
+    dates = {name: table.read(["date", "default_date"]) for name, table in stored.tables.items()}
+    return feed_coverage(Book(dates, stored.schema), as_of)
 
 
 def _take_in(project: Project, name: str, review: Review) -> list[Finding]:

@@ -36,7 +36,9 @@ def write_page(
     expectations: int,
     counts: dict[str, RowCounts],
     match_rates: dict[str, dict[str, float]],
+    covered: dict[str, Any],
 ) -> Path:
+    """`covered` is as `coverage.describe` gives it."""
     return render(
         project,
         "data/quality.html",
@@ -49,6 +51,7 @@ def write_page(
             ),
             deliveries,
         ),
+        covered=covered,
         has_aliases="aliases" in deliveries,
         expectations=expectations,
         rows_in_page=ROWS_IN_PAGE,

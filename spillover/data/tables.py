@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
+
+from spillover.core.settings.tables import TableSettings
 
 Kind = Literal["number", "category"]
 TEXT = "string[pyarrow]"
@@ -37,13 +40,33 @@ class Columns:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """What the lender's settings say about one table's dates."""
+
+    lag_days: int = 0
+    # The days that the lender vouches for, in ISO form and as the files date them, so without the lag.
+    complete_from: str | None = None
+    complete_through: str | None = None
+
+    @classmethod
+    def of(cls, settings: TableSettings) -> "Timing":
+        days = settings.complete_from, settings.complete_through
+        return cls(settings.lag or 0, *(day.isoformat() if day else None for day in days))
+
+
+@dataclass(frozen=True)
 class Schema:
     tables: dict[str, Columns]
     # False when `applications` has no ids of its own, so that its rows were numbered.
     has_application_ids: bool = True
+    # For each table of which the settings say any of it.
+    timing: dict[str, Timing] = field(default_factory=dict)
 
     def of(self, table: str) -> Columns:
         return self.tables.get(table, Columns())
+
+    def timing_of(self, table: str) -> Timing:
+        return self.timing.get(table, Timing())
 
     @property
     def static(self) -> list[str]:
@@ -53,7 +76,9 @@ class Schema:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         """The inverse of `dataclasses.asdict`."""
-        return cls(**{**stored, "tables": {name: Columns(**kept) for name, kept in stored["tables"].items()}})
+        tables = {name: Columns(**kept) for name, kept in stored["tables"].items()}
+        timing = {name: Timing(**kept) for name, kept in stored.get("timing", {}).items()}
+        return cls(**{**stored, "tables": tables, "timing": timing})
 
 
 @dataclass(frozen=True)
@@ -94,6 +119,12 @@ class Book:
     @property
     def dated(self) -> bool:
         return "date" in self.applications
+
+    @property
+    def booked(self) -> np.ndarray:
+        """Marks the applications that became loans."""
+        rows = self.applications
+        return (rows["booked"] == 1).to_numpy() if "booked" in rows else np.ones(len(rows), bool)
 
     def before(self, as_of: date) -> "Book":
         """The book without any row, default date, end date or cure date of `as_of` or later.

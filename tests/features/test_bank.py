@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from spillover.core.settings.tables import Target
-from spillover.data.tables import STATIC_DATE, Book, Schema
+from spillover.data.tables import STATIC_DATE, Book, Schema, Timing
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.history.declared_links import declared_links
 from spillover.features.history.labels import (
@@ -119,6 +119,9 @@ def test_a_late_restatement_of_2021_does_not_displace_2022(prepared):
         with_tables(random_book(0), firms=firms),
         payments=typed(payer_id=["F1"], payee_id="X", date="2023-05-01", amount=9),
     )
+    # Otherwise the snapshot would wait for the two years of payments that seem to be missing.
+    vouched = {"payments": Timing(complete_through="2023-12-31")}
+    book = Book(book.tables, Schema(book.schema.tables, timing=vouched))
     offline, spec = prepared(book)
     for source in sources(offline):
         found = examples_of(asked("F1", "2022-05-01", "2022-10-01", "2023-07-01", "2023-10-01"), source, spec)

@@ -100,7 +100,7 @@ def read(folder, table):
     return pd.read_csv(folder / f"{table}.csv", dtype=str)
 
 
-def asking(firm, day="2021-01-14", **fields):
+def asking(firm, day="2021-01-04", **fields):
     return FORM | {"firm_id": firm, "date": day} | fields
 
 

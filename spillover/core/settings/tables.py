@@ -37,6 +37,9 @@ class TableSettings(Section):
     allow: Words = ()
     # Findings that someone has looked into, by the key that their message gives.
     accept: Words = ()
+    # The first and last days, as the files date them, for which no row is missing. Inferred when absent.
+    complete_from: date | None = None
+    complete_through: date | None = None
 
     header_row: int | None = Field(None, ge=1, le=1000)
     sheet: str | None = None
@@ -73,6 +76,16 @@ class TableSettings(Section):
     @property
     def is_static(self) -> bool:
         return isinstance(self, ExtractSettings) and self.static
+
+    @model_validator(mode="after")
+    def _covers_some_days(self) -> Self:
+        if self.is_static and (self.complete_from or self.complete_through):
+            raise ValueError(
+                "a `static` table has no dates to be complete for. Keep one of the two settings."
+            )
+        if self.complete_from and self.complete_through and self.complete_from > self.complete_through:
+            raise ValueError("`complete_from` is after `complete_through`. Swap them.")
+        return self
 
     @field_validator("encoding")
     @classmethod

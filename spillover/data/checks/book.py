@@ -8,7 +8,7 @@ import pandas as pd
 from spillover.core.threads import side_by_side
 from spillover.data.checks import columns, months
 from spillover.data.checks.bank import declared_links
-from spillover.data.checks.history import rewritten
+from spillover.data.checks.history import LASTING, rewritten
 from spillover.data.checks.ids import check_ids
 from spillover.data.checks.leaks import check_leaks
 from spillover.data.delivery import Delivery
@@ -37,17 +37,16 @@ def check_book(
             # Each extract replaces the last.
             if not (delivery.columns.static or previous.schema.of(name).static):
                 yield from rewritten(
-                    deliveries[name], accepted[name], not previous.schema.has_application_ids, horizon_months
+                    deliveries[name],
+                    accepted[name],
+                    not previous.schema.has_application_ids,
+                    horizon_months,
+                    as_of,
                 )
         if delivery.rows.empty:
             return
         yield from months.repeated_months(delivery)
         yield from months.missing_months(delivery, earlier.get(name))
-        if name != "applications":
-            both = (
-                (earlier[name], earlier["applications"]) if {name, "applications"} <= set(earlier) else None
-            )
-            yield from months.stale_feed(delivery, visible["applications"].rows, both)
         if name == "payments":
             yield from months.resent_months(delivery)
         latest = _latest_period(accepted[name], earlier[name]) if name in earlier else None
@@ -66,8 +65,11 @@ def check_book(
         yield from found
     for name in sorted(accepted.keys() - deliveries.keys()):
         problem = f"the last accepted book had [tables.{name}], and the settings no longer do."
+        remedy = "Models that read it will find nothing."
+        if name in LASTING:
+            remedy = "Restore it, or firms in default may get ordinary PDs."
         yield Finding(
-            "applications", "table_gone", problem, "Models that read it will find nothing.", stops=False
+            "applications", "table_gone", problem, remedy, stops=name in LASTING, key=f"table_gone:{name}"
         )
 
 

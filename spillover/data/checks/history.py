@@ -1,6 +1,7 @@
 """The past must not change between deliveries: a rewritten row carries hindsight into training."""
 
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,12 @@ from spillover.data.findings import Finding, count
 from spillover.data.ordering import month_slices
 from spillover.data.versions import StoredTable
 
+# The tables that say who is in default. Their old rows matter as much as their new ones.
+LASTING = ("defaults", "aliases")
+
 
 def rewritten(
-    delivery: Delivery, accepted: StoredTable, ids_were_ours: bool, horizon_months: int
+    delivery: Delivery, accepted: StoredTable, ids_were_ours: bool, horizon_months: int, as_of: date
 ) -> Iterator[Finding]:
     """Compare with the same table of the last accepted book, on the columns that both read alike.
 
@@ -35,8 +39,18 @@ def rewritten(
     start, end = earlier["date"].searchsorted(first), earlier["date"].searchsorted(last, side="right")
     if outside := len(earlier) - (end - start):
         problem = f"it runs from {first:%Y-%m} to {last:%Y-%m-%d}, and the last book had {count(outside)} outside that."
+        # An export for an earlier day rightly lacks what came from that day on.
+        missed = bool(start) or end < earlier["date"].searchsorted(pd.Timestamp(as_of))
+        stops = delivery.name in LASTING and bool(missed)
         yield Finding(
-            delivery.name, "book_shorter", problem, "Check that no file was left out.", "date", False
+            delivery.name,
+            "book_shorter",
+            problem,
+            "Check that no file was left out."
+            + " Without those rows, firms in default may get ordinary PDs." * stops,
+            "date",
+            stops,
+            key=f"book_shorter:{first:%Y-%m}:{outside}",
         )
     earlier = earlier.iloc[start:end]
     if earlier.empty:

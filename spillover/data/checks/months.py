@@ -1,4 +1,4 @@
-"""Months that came twice, did not come, or stopped coming."""
+"""Months that came twice, or did not come."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -6,13 +6,10 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
 from spillover.data.ordering import is_month, month_slices
-
-# A table is a monthly feed where this many months in a row each have this many rows. Chance would not
-# empty such a month, and yearly cohorts or statements never count as one.
-STEADY_MONTHS, STEADY_ROWS = 3, 15
 
 
 def repeated_months(delivery: Delivery) -> Iterator[Finding]:
@@ -85,23 +82,6 @@ def missing_months(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator
         )
 
 
-def stale_feed(
-    feed: Delivery, applications: pd.DataFrame, earlier: tuple[pd.DataFrame, pd.DataFrame] | None
-) -> Iterator[Finding]:
-    """`earlier` is the same two tables in the last accepted book."""
-    if last := _stalled(feed.rows, applications):
-        yield Finding(
-            feed.name,
-            "stale_feed",
-            f"its rows end in {last}, while applications go on to {_last_full(monthly_counts(applications))}, "
-            "so those firms would seem to have gone quiet.",
-            "Add the missing months.",
-            "date",
-            stops=earlier is not None and not _stalled(*earlier),
-            key=f"stale_feed:{last}",
-        )
-
-
 def future_rows(delivery: Delivery, today: pd.Timestamp) -> Iterator[Finding]:
     for name in ("date", "default_date"):
         limit = today + pd.Timedelta(days=delivery.settings.lag or 0) if name == "date" else today
@@ -140,12 +120,3 @@ def _gaps(counts: pd.Series) -> Iterator[tuple[pd.Period, pd.Period]]:
         months = [month for month, _ in run]
         if empty and _due(counts, months[0]):
             yield months[0], months[-1]
-
-
-def _stalled(feed: pd.DataFrame, applications: pd.DataFrame) -> pd.Period | None:
-    """The feed's last month, if applications need a later one. They need the month before their own."""
-    counts, latest = monthly_counts(feed), _last_full(monthly_counts(applications))
-    if counts.empty or latest is None:
-        return None
-    last = counts.index[-1]
-    return last if last < latest - 1 and _due(counts, last + 1) else None

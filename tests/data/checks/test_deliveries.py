@@ -165,7 +165,6 @@ ORDINARY = {
     "a new code": spoil("applications", lately("region", lambda _: "East")),
     "a new column": spoil("applications", lambda rows: rows.assign(extra=rows.index % 7)),
     "links that ended": spoil("links", lambda rows: rows.assign(end_date="2021-07-01")),
-    "payments a month behind": spoil("payments", lambda rows: rows[rows["date"] < "2021-08"]),
     "one stray late row": spoil("applications", one_stray_late_row),
     "another row order": spoil("payments", lambda rows: rows[::-1]),
 }
@@ -175,6 +174,12 @@ ORDINARY = {
 def test_an_ordinary_delivery_raises_nothing(folder, previous, change):
     ORDINARY[change](book := tables(*ALL))
     assert folder.findings(book, previous) == {}
+
+
+def test_payments_a_month_behind_only_warn(folder, previous):
+    book = tables(*ALL)
+    book["payments"] = book["payments"].query("date < '2021-08-01'")
+    assert folder.findings(book, previous) == {"stale_feed": False}
 
 
 @pytest.mark.parametrize("day", ["2021-05-01", "2021-03-17"])
@@ -198,10 +203,10 @@ def test_flags_may_be_filled_in_and_change_until_they_are_mature(folder):
     rows = tables()["applications"].drop(columns="application_id")
     rows["default"] = rows.pop("default_date").notna().astype(float)
     early = rows.assign(default=rows["default"].mask(rows.index < 30).mask(rows["date"] >= "2021", 0))
-    previous = folder.read({"applications": early})
-    assert folder.findings({"applications": rows[::-1]}, previous) == {}
+    previous, exported = folder.read({"applications": early}), "outcomes_through = 2021-08-31"
+    assert folder.findings({"applications": rows[::-1]}, previous, target=exported) == {}
     rows.loc[35, "default"] = 1 - rows.loc[35, "default"]
-    assert folder.findings({"applications": rows}, previous) == {"past_rows_changed": True}
+    assert folder.findings({"applications": rows}, previous, target=exported) == {"past_rows_changed": True}
 
 
 def test_yearly_cohorts_are_no_gaps(folder):
