@@ -14,6 +14,7 @@ from spillover.core.spreadsheets import restored
 from spillover.data import versions
 from spillover.flows import monitoring, monthly, studies
 from spillover.flows.steps import audit, promoting, validating
+from spillover.models.registry.location import try_to_follow_move
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry
 from spillover.serving import files
@@ -27,7 +28,9 @@ class Lender:
     """Each method reads `spillover.toml` afresh, and raises `InputError` where a command would exit with 2."""
 
     def __init__(self, folder: Path | str = ".") -> None:
-        self.folder = Project.open(Path(folder).expanduser()).root
+        project = Project.open(Path(folder).expanduser())
+        try_to_follow_move(project)
+        self.folder = project.root
 
     def __repr__(self) -> str:
         return f"Lender({str(self.folder)!r})"

@@ -102,7 +102,8 @@ def _reports(project: Project, tools: dict[str, str]) -> ASGIApp:
 def _mlflow(project: Project) -> ASGIApp:
     from mlflow.server import constants
 
-    from spillover.models.registry.tracking import Tracking, tracking_uri
+    from spillover.models.registry.mlflow_database import tracking_uri
+    from spillover.models.registry.tracking import Tracking
 
     # This is how `mlflow server` configures the worker processes that it would start.
     os.environ.update(

@@ -7,7 +7,7 @@ import mlflow
 from mlflow.entities import LifecycleStage
 from mlflow.utils.mlflow_tags import MLFLOW_SOURCE_NAME
 
-from spillover.models.registry import mlflow_server
+from spillover.models.registry import mlflow_server, uploads
 from spillover.models.registry.tracking import MODEL_NAME, ORIGINAL, RETRAINS, Tracking, all_pages, metrics_of
 from spillover.models.registry.versions import Registry, Version
 
@@ -20,6 +20,8 @@ def mirror(tracking: Tracking, *, drop_abandoned: bool = True) -> None:
     """
     with mlflow_server.reported(tracking.project):
         _Mirror(tracking).update(drop_abandoned)
+    # Last, so that a server which refuses to delete artifacts still shows the right champion.
+    tracking.update_uploads()
 
 
 class _Mirror:
@@ -87,7 +89,7 @@ class _Mirror:
         name, metrics = f"version {version.version}", metrics_of(version.results)
         run_id = self.tracking.log_run(RETRAINS, name, parameters, metrics, {"carried_over": "true"})
         if self.tracking.remote:
-            self.client.log_artifacts(run_id, str(self.registry.folder(version)))
+            uploads.upload_model(self.tracking.project, self.client, run_id, version.run_id)
         # Last, so that a run whose upload was interrupted counts as abandoned.
         self.client.set_tag(run_id, ORIGINAL, version.run_id)
         return run_id

@@ -3,6 +3,7 @@
 import itertools
 import multiprocessing
 import os
+import resource
 import shutil
 import signal
 import sqlite3
@@ -103,6 +104,19 @@ def test_a_migration_that_is_killed_at_any_file_is_finished_by_the_next(first_re
             elif after[name] != before[name]:
                 (folder / STATE_FOLDER / name).write_bytes(before[name])
     assert point > 20
+
+
+def test_a_full_disk_stops_a_migration_but_not_an_urgent_command(first_release):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            Project.open(first_release)
+        Project.open(first_release, urgent=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert stored_format(first_release) == 1
+    assert stored_format(Project.open(first_release).root) == migrations.FORMAT
 
 
 @pytest.mark.parametrize("lock", ["lock", "migration.lock"])

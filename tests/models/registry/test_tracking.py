@@ -12,7 +12,8 @@ from spillover.core.errors import InputError
 from spillover.features.store.feature_version import feature_versions_folder
 from spillover.features.store.leases import leased
 from spillover.models.registry.mirror import mirror, require_signature
-from spillover.models.registry.tracking import MODEL_NAME, RETRAINS, Tracking, tracking_uri
+from spillover.models.registry.mlflow_database import tracking_uri
+from spillover.models.registry.tracking import MODEL_NAME, RETRAINS, Tracking
 from spillover.models.registry.versions import Registry
 
 
