@@ -13,6 +13,7 @@ setup: .venv/installed
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/python -m pip install --quiet uv; }
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		$(addprefix --find-links ,$(PIP_FIND_LINKS)) --constraints constraints.txt --editable ".[dev]"
+	$(BIN)/python -m compileall -q spillover features models serving monitoring flows
 	touch $@
 
 demo: setup

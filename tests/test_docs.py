@@ -20,13 +20,14 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These run until stopped, take minutes, or need a live decision. Other tests run them; here they are parsed.
 ONLY_PARSED = ("serve", "ui", "schedule", "demo", "bento", "replay", "services", "218000")
-# All the commands of a page run in one process, which imports the libraries once.
+# All the commands of a page run in one process, which imports the libraries once and then stops collecting them.
 RUNNER = """
-import shlex, sys
+import gc, shlex, sys
 from spillover.cli import main as cli
 for line in sys.argv[1:]:
     print("$", line, flush=True)
     assert not cli.app(shlex.split(line)[1:], standalone_mode=False), line
+    gc.freeze()
 """
 
 

@@ -1,5 +1,6 @@
 """After any fault the champion scores the same, nothing half-written shows, and a rerun finishes."""
 
+import gc
 import json
 import multiprocessing
 import os
@@ -7,6 +8,7 @@ import resource
 import shutil
 import signal
 import stat
+import sys
 from datetime import date, timedelta
 from pkgutil import resolve_name
 
@@ -79,8 +81,16 @@ def act_until(folder, command, stage):
 
 
 def act_on_a_full_disk(folder, command, size):
+    # Python would cache truncated bytecode for whatever it imports from here on.
+    sys.dont_write_bytecode = True
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
     act(folder, command)
+
+
+def without_collecting_the_libraries(function, *arguments):
+    """A collection would walk the objects that the child inherited, and so copy all of their memory."""
+    gc.freeze()
+    function(*arguments)
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +108,7 @@ def child(system_tier):
     context.set_forkserver_preload([__name__, *heavy])
 
     def run(function, *arguments):
-        process = context.Process(target=function, args=arguments)
+        process = context.Process(target=without_collecting_the_libraries, args=(function, *arguments))
         process.start()
         process.join()
         return process.exitcode
