@@ -11,6 +11,7 @@ from spillover.data.checks.bank import declared_links
 from spillover.data.checks.history import LASTING, rewritten
 from spillover.data.checks.ids import check_ids
 from spillover.data.checks.leaks import check_leaks
+from spillover.data.checks.repeats import repeated_rows
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding
 from spillover.data.ordering import month_slices, rows_before
@@ -45,7 +46,7 @@ def check_book(
                 )
         if delivery.rows.empty:
             return
-        yield from months.repeated_months(delivery)
+        yield from repeated_rows(delivery)
         yield from months.missing_months(delivery, earlier.get(name))
         if name == "payments":
             yield from months.resent_months(delivery)

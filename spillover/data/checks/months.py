@@ -1,4 +1,4 @@
-"""Months that came twice, or did not come."""
+"""Months that did not come, or came again under new dates."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -10,33 +10,6 @@ from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
 from spillover.data.ordering import is_month, month_slices
-
-
-def repeated_months(delivery: Delivery) -> Iterator[Finding]:
-    """Repeats that keys cannot show, because the table has none or the second copy got new ids."""
-    ids = [name for name in delivery.contract.key if name in ("application_id", "payment_id", "event_id")]
-    content = [name for name in delivery.rows if name not in ids]
-    for month, span in delivery.months.items():
-        rows = delivery.rows.iloc[span][content]
-        # A few days are enough to clear a month, and a large month has no time for more.
-        if "date" in rows and len(rows) > 5_000:
-            sample = rows[rows["date"] >= rows["date"].iloc[-500]]
-            if not sample.duplicated().any():
-                continue
-        copies = rows.groupby(content, dropna=False, sort=False).ngroup().to_numpy()
-        sizes = np.bincount(copies)
-        # Rows that are alike by chance come in odd numbers as often as in even ones.
-        if len(sizes) >= 10 and max((sizes % times == 0).mean() for times in (2, 3, 5)) >= 0.95:
-            again = span.start + np.flatnonzero(pd.Series(copies).duplicated())
-            yield Finding(
-                delivery.name,
-                "month_repeated",
-                f"{month if is_month(month) else 'the table'} seems to have been delivered more than once: "
-                f"{count(len(again))} repeat another.",
-                "Remove the second copy.",
-                rows=delivery.cite(again),
-                key=f"month_repeated:{month}",
-            )
 
 
 def resent_months(payments: Delivery) -> Iterator[Finding]:
