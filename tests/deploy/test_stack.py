@@ -19,9 +19,6 @@ from tests.support import AS_OF, LENDER
 from tests.support.processes import free_ports, program, running, wait_for
 from tests.support.scoring import applications, as_json
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("SPILLOVER_TEST_STACK"), reason="takes minutes: set SPILLOVER_TEST_STACK=1"
-)
 PORTS = (5432, 6379, 4200, 5000, 8080, 3000, 8400, 8443, 8444, 8445)
 
 
