@@ -2,6 +2,7 @@
 
 import threading
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.lookup import Finder, Timeline
+from spillover.data.tables import Book
+from spillover.features.days import month_name
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import take_snapshot
 from spillover.features.history.history import History
-from spillover.features.rows import RECORD_TABLES, Nodes, Records, Statements
+from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, Nodes, Records, Statements
 from spillover.features.store import parquet
 from spillover.features.store.feature_version import FeatureVersion
 
 STATEMENT_COLUMNS = ["firm", "day", "period", "numbers", "categories"]
+# For each of `RECORD_TABLES`: the place of a record's key, and records x numbers.
+RecordTables = list[tuple[Finder, np.ndarray]]
 
 
 class OfflineStore:
@@ -32,14 +38,14 @@ class OfflineStore:
         columns = self.feature_version.schema.of("firms")
         if not self.feature_version.files["firms"]:
             return parquet.statements(np.full(len(firms), np.nan), np.empty(0), [], columns)
-        table, timeline = self._statements
+        table, timeline = self._statements_on(days)
         at = timeline.latest(firms, days)
         return parquet.read_statements(table.take(pa.array(at, mask=at < 0)), columns)
 
-    def latest_statements(self) -> pa.Table | None:
-        """Each firm's last row. Months are read one at a time, since this runs beside a whole training set."""
+    def latest_statements(self, paths: list[Path] | None = None) -> pa.Table | None:
+        """Each firm's last row in these months' files, or in all. They are read one at a time, to save memory."""
         parts, seen = [], np.empty(0, np.int64)
-        for path in reversed(self.feature_version.paths("firms")):
+        for path in reversed(self.feature_version.paths("firms") if paths is None else paths):
             month = pq.ParquetFile(path).read(STATEMENT_COLUMNS)
             firms = pd.Index(month["firm"].to_numpy())
             last = ~firms.duplicated("last") & ~firms.isin(seen)
@@ -54,10 +60,11 @@ class OfflineStore:
         nodes = self._look_up(keys, months, edges=False)
         return nodes, self.records(nodes.pointers.cells)
 
-    def records(self, pointers: np.ndarray) -> Records:
+    def records(self, pointers: np.ndarray, among: RecordTables | None = None) -> Records:
+        """The records that these `POINTER`s lead to, which are looked for `among` some or else among all."""
         widths = [len(self.feature_version.schema.of(table).numbers) for table in RECORD_TABLES]
         at, found, count = np.empty(len(pointers), np.int64), [], 0
-        for table, (find, numbers) in enumerate(self._records if len(pointers) else ()):
+        for table, (find, numbers) in enumerate((among or self._records) if len(pointers) else ()):
             mine = pointers["table"] == table
             keys, inverse = np.unique(pointers["record"][mine], return_inverse=True)
             at[mine], count = inverse + count, count + len(keys)
@@ -88,40 +95,57 @@ class OfflineStore:
             table = pq.ParquetFile(path).read()
             return Finder(table["node"].to_numpy()), parquet.read_nodes(table)
         # Only months with applications are stored. Any other comes from the book, by the same code.
-        return self._computed(month)
-
-    def _computed(self, month: int) -> tuple[Finder, Nodes]:
         with self._computing:
-            snapshot = take_snapshot(self.network, month)
+            snapshot = take_snapshot(self._network_at(month), month)
         return Finder(snapshot.keys), snapshot.nodes
+
+    def _network_at(self, month: int) -> Network:
+        """Of only the rows that this month's snapshot can see. It is not kept, as it may be most of the book."""
+        stored = versions.Stored.open(self.project, self.feature_version.book)
+        tables = {}
+        for name, table in stored.tables.items():
+            first = month_name(month - WINDOW_MONTHS) if name == "payments" else ""
+            tables[name] = table.read(months=[at for at in table.months if first <= at < month_name(month)])
+        return Network(self.feature_version.history(Book(tables, stored.schema)))
 
     @cached_property
     def network(self) -> Network:
-        from spillover.data import versions
-
+        """Of the whole book."""
         return Network(self.feature_version.history(versions.load(self.project, self.feature_version.book)))
 
     @cached_property
-    def _records(self) -> list[tuple[Finder, np.ndarray]]:
-        found = []
-        for kind in RECORD_TABLES:
-            width = len(self.feature_version.schema.of(kind).numbers)
-            keys, numbers = [np.empty(0, np.int64)], [np.empty((0, width), np.float32)]
-            for path in self.feature_version.paths(kind):
-                table = pq.ParquetFile(path).read(["record", "numbers"])
-                keys.append(table["record"].to_numpy())
-                numbers.append(
-                    parquet.from_binary(table["numbers"], parquet.FLOAT).cells.reshape(len(table), width)
-                )
-            found.append((Finder(np.concatenate(keys)), np.concatenate(numbers)))
-        return found
+    def _records(self) -> RecordTables:
+        return [self._read_records(kind, self.feature_version.paths(kind)) for kind in RECORD_TABLES]
+
+    def _read_records(
+        self, kind: str, paths: list[Path], wanted: Finder | None = None
+    ) -> tuple[Finder, np.ndarray]:
+        width = len(self.feature_version.schema.of(kind).numbers)
+        keys, numbers = [np.empty(0, np.int64)], [np.empty((0, width), np.float32)]
+        for path in paths:
+            table = pq.ParquetFile(path).read(["record", "numbers"])
+            if wanted is not None:
+                table = table.filter(wanted(table["record"].to_numpy()) >= 0)
+            keys.append(table["record"].to_numpy())
+            numbers.append(
+                parquet.from_binary(table["numbers"], parquet.FLOAT).cells.reshape(len(table), width)
+            )
+        return Finder(np.concatenate(keys)), np.concatenate(numbers)
+
+    def _statements_on(self, days: np.ndarray) -> tuple[pa.Table, Timeline]:
+        """Rows among which is each firm's latest statement on each of these days."""
+        return self._statements
 
     @cached_property
     def _statements(self) -> tuple[pa.Table, Timeline]:
-        table = pa.concat_tables(
-            pq.ParquetFile(path).read(STATEMENT_COLUMNS) for path in self.feature_version.paths("firms")
+        return in_time(
+            [pq.ParquetFile(path).read(STATEMENT_COLUMNS) for path in self.feature_version.paths("firms")]
         )
-        return table.combine_chunks(), Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
+
+
+def in_time(statements: list[pa.Table]) -> tuple[pa.Table, Timeline]:
+    table = pa.concat_tables(statements).combine_chunks()
+    return table, Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
 
 
 class SequentialStore(OfflineStore):
@@ -131,11 +155,12 @@ class SequentialStore(OfflineStore):
 
 
 class ScenarioStore(OfflineStore):
-    """The archive of a history that did not happen. Its snapshots are computed, and never stored."""
+    """The features of a history that did not happen. Its snapshots are computed, and never stored."""
 
     def __init__(self, project: Project, feature_version: FeatureVersion, history: History) -> None:
         super().__init__(project, feature_version)
         self.network = Network(history)
 
     def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
-        return self._computed(month)
+        snapshot = take_snapshot(self.network, month)
+        return Finder(snapshot.keys), snapshot.nodes

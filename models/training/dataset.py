@@ -95,7 +95,10 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     purged = shared(train) | shared(train | (windows == "validation"))
     marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
     return Sample(
-        rows.iloc[order].reset_index(drop=True), marks.iloc[order].reset_index(drop=True), reconciliation
+        rows.iloc[order].reset_index(drop=True),
+        marks.iloc[order].reset_index(drop=True),
+        reconciliation,
+        book.decimals,
     )
 
 

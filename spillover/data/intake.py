@@ -61,6 +61,7 @@ class Review:
         counts = {name: counts for name, counts in self.counts.items() if counts.dropped}
         book = Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
         book.contents.update({name: delivery.contents for name, delivery in self.deliveries.items()})
+        book.decimals.update({name: delivery.decimals for name, delivery in self.deliveries.items()})
         return book
 
     @property

@@ -111,6 +111,8 @@ class Book:
     counts: dict[str, RowCounts] = field(default_factory=dict)
     # By table and month, the names that intake has already given the rows. A changed copy has none.
     contents: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
+    # By table and column, the decimal mark that the files had. It is not stored, being no part of the content.
+    decimals: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def applications(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
+from spillover.data.versions import StoredTable
 from spillover.features.days import day_name, first_day
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows import monthly
@@ -132,3 +133,21 @@ def test_a_real_book_is_served_under_its_own_headers(real_books, tmp_path, name,
     assert pds(answer) == pytest.approx(list(found["pd"].tail(25)), abs=1e-5)
     assert any(score["reasons"] for score in answer["scores"])
     assert not any(w["code"] == "unknown_firm" for score in answer["scores"] for w in score["warnings"])
+
+
+def test_a_request_with_an_old_date_neither_loads_nor_keeps_the_book(trained, monkeypatch):
+    read, stored_rows = StoredTable.read, []
+
+    def counted(table, *arguments, **options):
+        stored_rows.append(len(rows := read(table, *arguments, **options)))
+        return rows
+
+    monkeypatch.setattr(StoredTable, "read", counted)
+    row = as_json(applications(trained).tail(1))[0]
+    with in_process(trained) as client:
+        (score,) = post(client, [row | {"date": "2012-05-06"}], "/explain")["scores"]
+        assert "unknown_firm" in [warning["code"] for warning in score["warnings"]]
+        assert stored_rows and not sum(stored_rows)
+        post(client, [row | {"date": "2019-05-06"}], "/explain")
+        source = client.runtime.live.champion.scorer.source
+        assert not {"network", "_records", "_statements"} & {*vars(source.offline), *vars(source.past)}
