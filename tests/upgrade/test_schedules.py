@@ -36,10 +36,25 @@ def ids(deployed):
     return {job: found["id"] for job, found in deployed["deployments"].items()}
 
 
-def test_the_projects_own_server_keeps_its_deployments(first_release, pool):
+def test_the_projects_own_server_migrates_an_older_prefects_database_and_keeps_its_deployments(
+    first_release, pool, tmp_path
+):
+    home = first_release / STATE_FOLDER / "prefect"
+
+    def revision():
+        with closing(sqlite3.connect(home / "prefect.db")) as database:
+            return database.execute("SELECT version_num FROM alembic_version").fetchone()
+
+    released = revision()
+    downgrade = [PREFECT, "server", "database", "downgrade", "--yes", "--revision=-2"]
+    with running(downgrade, tmp_path / "out", env={"PREFECT_HOME": str(home)}, cwd=tmp_path) as process:
+        assert process.wait() == 0, process.out.read_text()
+    assert (older := revision()) != released
+
     assert "spillover schedule" in spillover("status", cwd=first_release).stderr
     deployed = spillover("schedule", "--json", cwd=first_release, env={"PREFECT_API_URL": ""})
     assert (deployed["work_pool"], ids(deployed)) == (pool, ids(expected(first_release)["deployed"]))
+    assert revision() != older
     assert "spillover schedule" not in spillover("status", cwd=first_release).stderr
 
 

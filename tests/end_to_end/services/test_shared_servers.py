@@ -35,6 +35,12 @@ def new(trained):
     return [*rows, rows[0] | {"firm_id": "a stranger", "application_id": "100% new?"}]
 
 
+def remove_models(project):
+    """A remote MLflow has these, but not the evidence beside them."""
+    for model in list(artifacts_folder(project).glob("*/artifacts/model")):
+        shutil.rmtree(model)
+
+
 def pds(client, rows):
     return [score["pd"] for score in post(client, rows)["scores"]]
 
@@ -52,7 +58,7 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
     assert not list(project.state.rglob("*.db"))
     assert Tracking(project).client.get_model_version_by_alias(name, "challenger").version == "2"
 
-    shutil.rmtree(artifacts_folder(project))
+    remove_models(project)
     with ExitStack() as stack, ThreadPoolExecutor(8) as callers:
         started = callers.map(lambda _: stack.enter_context(served(project)), range(2))
         replicas = [stack.enter_context(server.client()) for server in started]
@@ -117,7 +123,7 @@ def test_joining_and_leaving_lose_nothing_and_fork_nothing(project, use, postgre
 
     project = use(project, **everything)
     monthly.retrain(project, AS_OF, ["logistic"])
-    shutil.rmtree(artifacts_folder(project))
+    remove_models(project)
     with in_process(project) as client:
         assert post(client, new[:3], headers={"Idempotency-Key": "before"}) == first
         assert pds(client, new[:3]) == [score["pd"] for score in first["scores"]]
@@ -216,7 +222,7 @@ def test_a_damaged_or_absent_mlflow_changes_nothing(project, use, mlflow):
     run = tracking.client.get_model_version_by_alias(tracking.model_name, "champion").run_id
     with next(mlflow.artifacts.glob(f"*/{run}/**/bundle.json")).open("a") as manifest:
         manifest.write(" ")
-    shutil.rmtree(artifacts_folder(project))
+    remove_models(project)
     with pytest.raises(InputError, match="checksum"):
         registry.load(registry.get())
     assert not (registry.folder(registry.get()) / "model").exists()
