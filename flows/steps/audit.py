@@ -19,7 +19,9 @@ def status(project: Project) -> dict[str, Any]:
             "test_auc": version.results["models"][version.model]["test_auc"],
             "recalibrated": version.results.get("recalibrated"),
             "gate": {key: verdict[key] for key in ("passed", "status", "summary", "champion")}
+            | {"remedy": verdict.get("remedy", "")}
             | {"stale": state.champion not in (verdict["champion"], version.version)},
+            "leaks": version.results.get("leaks", []),
             "approved_by": approvals.get(version.version),
             "report": str(registry.page(version)),
         }

@@ -15,13 +15,14 @@ from spillover.data.checks.leaks import SUSPECT
 from spillover.data.reading.headers import names_of
 from spillover.models.bundle import Bundle
 from spillover.models.explain import importance
+from spillover.models.metrics import auc
 from spillover.models.training.dataset import Dataset
 from spillover.monitoring.promotion.comparison import Estimate, auc_of, firm_codes
 
 # Plain JSON: its `kind`, the `columns` that it names, its figures, a `message` and a `remedy`.
 Leak = dict[str, Any]
 
-FEW_COLUMNS = 6
+FEW_COLUMNS, MOST_PAIRED = 6, 150
 # Of the defaults, and of the good loans. An AUC does not depend on their proportion.
 MOST_PROBED, MOST_EXPLAINED = 2_500, 250
 # Splits on one category at a time, since sets of them overfit a column of many codes.
@@ -59,16 +60,19 @@ def too_telling(values: pd.DataFrame, rows: pd.DataFrame, allowed: Collection[st
 
     `values` has the lender's columns, the most important first. The lender vouches for the `allowed` ones.
     """
-    left = list(values)
-    while left and (found := _probe(values[left[:FEW_COLUMNS]], rows)).lower() > SUSPECT:
-        columns = left[:FEW_COLUMNS]
-        for name in reversed(left[:FEW_COLUMNS]):
+    left, pairs = list(values), _telling_ratios(values, rows)
+    while left:
+        pair = next((pair for pair in pairs if set(pair) <= set(left)), ())
+        columns = list(dict.fromkeys([*pair, *left]))[:FEW_COLUMNS]
+        if not (found := _probe(values[columns], rows)).lower() > SUSPECT:
+            return
+        for name in columns[::-1]:
             others = [other for other in columns if other != name]
             if others and (without := _probe(values[others], rows)).lower() > SUSPECT:
                 columns, found = others, without
         if suspects := [name for name in columns if name not in allowed]:
             alone = [_probe(values[[name]], rows).value for name in columns]
-            each = f" (each alone: {', '.join(f'{auc:.2f}' for auc in alone)})"
+            each = f" (each alone: {', '.join(f'{one:.2f}' for one in alone)})"
             how = f"together{each} tell" if len(columns) > 1 else "alone tells"
             message = (
                 f"The model leans on {_listed(columns)}, which {how} defaults from good loans with an AUC of "
@@ -83,6 +87,21 @@ def too_telling(values: pd.DataFrame, rows: pd.DataFrame, allowed: Collection[st
 def has_collapsed(validation: Estimate, test: Estimate) -> bool:
     fall = Estimate(validation.value - test.value, float(np.hypot(validation.error, test.error)))
     return validation.value >= STRONG_AUC and fall.lower() > LARGEST_FALL
+
+
+def _telling_ratios(values: pd.DataFrame, rows: pd.DataFrame) -> list[tuple[str, str]]:
+    """The pairs whose ratio alone ranks the outcomes too well, the best first.
+
+    A linear model gains little from either column, so neither need be among those that it leans on most.
+    """
+    some = _of_each_outcome(rows, MOST_EXPLAINED)
+    numbers, defaults = values.loc[some.index].select_dtypes("number"), some["default"].to_numpy()
+    arrays, found = {name: numbers[name].to_numpy() for name in numbers.columns[:MOST_PAIRED]}, {}
+    for first, second in combinations(arrays, 2):
+        with np.errstate(all="ignore"):
+            ranking = auc(defaults, np.nan_to_num(arrays[first] / arrays[second]))
+        found[first, second] = max(ranking, 1 - ranking)
+    return sorted((pair for pair in found if found[pair] > SUSPECT), key=lambda pair: -found[pair])
 
 
 def _probe(values: pd.DataFrame, rows: pd.DataFrame) -> Estimate:

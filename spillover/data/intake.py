@@ -26,6 +26,7 @@ from spillover.data.tables import Book, RowCounts, Schema, Timing
 from spillover.data.versions import Stored
 
 WITHIN_ONE_FIRM = "within one firm"
+LEAK_RULES = ("gives_outcome_away", "decision_status")
 OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
 # Great Expectations keeps one batch at a time.
 _EXPECTING = threading.Lock()
@@ -133,6 +134,8 @@ def review_book(project: Project, previous: str | None = None, *, as_of: date | 
     review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
     if review.passed:
         review.check_whole(project, as_of or date.today())
+    # Only the first few warnings are printed, and these mean that the model itself may be wrong.
+    review.findings.sort(key=lambda finding: finding.rule not in LEAK_RULES)
     return review
 
 

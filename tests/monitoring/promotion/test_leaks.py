@@ -23,9 +23,14 @@ def test_columns_that_give_the_outcome_away_together_are_named_and_the_others_ar
     assert named({"repaid": REPAID, **HONEST}) == [["repaid", "amount"]]
 
 
+def test_a_telling_ratio_is_found_behind_many_columns_that_matter_more_to_the_model():
+    others = {f"x{number}": RANDOM.normal(size=ROWS) for number in range(20)}
+    assert named({**others, **HONEST, "repaid": REPAID}) == [["amount", "repaid"]]
+
+
 def test_each_of_several_leaks_is_named_at_once():
     stage = np.where(BAD ^ (RANDOM.random(ROWS) < 0.02), "collections", "closed").astype(object)
-    assert named({"stage": stage, "repaid": REPAID, **HONEST}) == [["stage"], ["repaid", "amount"]]
+    assert sorted(named({"stage": stage, "repaid": REPAID, **HONEST})) == [["repaid", "amount"], ["stage"]]
 
 
 def test_allowed_columns_are_no_leak_and_hide_none():
