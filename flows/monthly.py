@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
+from spillover.core.ledger import Ledger
 from spillover.core.memory import release
 from spillover.core.progress import step
 from spillover.core.project import Project
@@ -35,6 +36,7 @@ def retrain(
     seed = project.settings.training.seed if seed is None else seed
     with project.lock(), cluster.connected(project) as workers:
         services.check(project, "redis", "mlflow")
+        began = Ledger(project).state()
         dataset = prepare_dataset(project, as_of, run)
         key = retraining.run_key(project, dataset, names, seed, as_of)
         if version := retraining.repeated(project, dataset, as_of, key):
@@ -50,7 +52,7 @@ def retrain(
                 f"train {name}", retraining.train_candidate, project, dataset, name, seed, earlier
             )
         version, promoted = run(
-            "register", retraining.register, project, dataset, candidates, seed, as_of, key
+            "register", retraining.register, project, dataset, candidates, seed, as_of, key, began
         )
         return retraining.summary(project, version, promoted)
 

@@ -5,13 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from spillover.core.checksums import verified
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.data.coverage import BookCoverage, OutcomeCoverage
 from spillover.data.tables import Book, Schema
 from spillover.features.days import month_name, to_day
 from spillover.features.history.history import History
-from spillover.features.history.same_day_facts import SameDayFacts
+from spillover.features.history.same_day_facts import FILE, SameDayFacts
+from spillover.features.store.parquet import REBUILD
 
 MANIFEST = "generation.json"
 
@@ -56,12 +58,13 @@ class FeatureVersion:
 
     @cached_property
     def same_day(self) -> SameDayFacts:
+        verified(self.folder / FILE, REBUILD)
         return SameDayFacts.load(self.folder)
 
     @classmethod
     def open(cls, project: Project, name: str) -> "FeatureVersion":
         folder = feature_versions_folder(project) / name
-        stored = read_json(folder / MANIFEST)
+        stored = read_json(verified(folder / MANIFEST, REBUILD))
         parts: dict[str, Any] = {"schema": Schema, "coverage": BookCoverage, "outcomes": OutcomeCoverage}
         stored |= {name: part.from_json(stored[name]) for name, part in parts.items() if name in stored}
         return cls(folder, **stored)

@@ -1,7 +1,5 @@
-"""From an accepted book to a feature version, computing only the months whose inputs changed."""
+"""From an accepted book to a feature version, computing only the months that are new, changed or damaged."""
 
-import os
-import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from spillover.core.files import atomic, digest
+from spillover.core.checksums import is_intact
+from spillover.core.files import digest
 from spillover.core.progress import each
 from spillover.core.project import Project
 from spillover.core.threads import THREADS
@@ -24,7 +23,7 @@ from spillover.features.graph.snapshot import take_snapshot
 from spillover.features.history.history import RECIPE, History
 from spillover.features.history.same_day_facts import SameDayFacts
 from spillover.features.rows import RECORD_TABLES
-from spillover.features.store import parquet
+from spillover.features.store import parquet, version_files
 from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
 
 
@@ -66,15 +65,7 @@ def materialise(
         folder=feature_versions_folder(project)
         / digest([feature_version.manifest(), same_day.fingerprint()]),
     )
-    if not feature_version.folder.exists():
-        with atomic(feature_version.folder) as partial:
-            draft = replace(feature_version, folder=partial)
-            draft.save()
-            same_day.save(partial)
-            for kind, months in files.items():
-                (partial / kind).mkdir()
-                for name, file in months.items():
-                    _link(shared / file, partial / kind / f"{name}.parquet")
+    version_files.store(feature_version, same_day, shared)
     return feature_version
 
 
@@ -103,7 +94,7 @@ def _write_snapshots(
     files = {month: f"{digest([RECIPE, history.fingerprint(month, payments)])}.parquet" for month in months}
 
     def unwritten() -> list[int]:
-        return [month for month in months if not (shared / files[month]).exists()]
+        return [month for month in months if not is_intact(shared / files[month])]
 
     if offer:
         offer(unwritten())
@@ -126,15 +117,7 @@ def _write_records(history: History, table: str, shared: Path) -> dict[str, str]
     for month in np.unique(months):
         content = facts.fingerprint(first_day(month), first_day(month + 1))
         file = f"{digest([RECIPE, table, history.schema.of(table).features, content])}.parquet"
-        if not (shared / file).exists():
+        if not is_intact(shared / file):
             parquet.write(parquet.records_table(history, table, named[months == month]), shared / file)
         files[month_name(month)] = file
     return files
-
-
-def _link(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        # Some network drives have no hard links.
-        shutil.copyfile(source, target)

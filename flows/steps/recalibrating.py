@@ -24,7 +24,7 @@ def recalibrate(
     """Gives the new version, and whether it became champion. The scale and floor come from `[rating]`."""
     registry, rating, by = Registry(project), project.settings.rating, signed(by)
     with project.lock():
-        parent = registry.get(which)
+        began, parent = registry.ledger.state(), registry.get(which)
         if default_rate is None:
             default_rate = parent.results.get("recalibrated", {}).get("default_rate")
         if default_rate is not None and not rating.pd_floor < default_rate < 0.99:
@@ -64,7 +64,7 @@ def recalibrate(
             results=parent.results | {"recalibrated": origin},
             parameters={"recalibrated": origin, "calibration": asdict(calibration)},
         )
-        return registering.register(project, pending, by, refresh=False)
+        return registering.register(project, pending, began, by, refresh=False)
 
 
 def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:

@@ -6,10 +6,10 @@ from datetime import date
 from functools import partial
 from typing import Any
 
-from spillover.core.errors import InputError
+from spillover.core.errors import Damaged, InputError
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.memory import release
-from spillover.core.progress import step
+from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.checks.coverage import STALE_FEED
@@ -29,7 +29,24 @@ SYSTEM = "spillover"
 
 def accept_book(project: Project, as_of: date, warn_only: Collection[str] = ()) -> Book:
     with step("Reading and validating the book"):
-        return read_book(project, Ledger(project).state().book, as_of=as_of, warn_only=warn_only)
+        read = partial(read_book, project, as_of=as_of, warn_only=warn_only)
+        previous = Ledger(project).state().book
+        if previous and not _is_whole(project, previous):
+            # Storing a book writes its damaged months again, and most months are the same from one to the next.
+            versions.store(project, book := read(None))
+            if not _is_whole(project, previous):
+                say("Warning: the last accepted book is damaged, so this delivery was not compared with it.")
+                return book
+            del book
+        return read(previous)
+
+
+def _is_whole(project: Project, book: str) -> bool:
+    try:
+        versions.verify(project, book)
+    except Damaged:
+        return False
+    return True
 
 
 def accept_for_refresh(project: Project, as_of: date) -> Book:
@@ -51,7 +68,11 @@ def supersedes(project: Project, state: State, feature_version: FeatureVersion, 
     """False for the current feature version, and for a backfill."""
     if not state.generation:
         return True
-    current = FeatureVersion.open(project, state.generation)
+    try:
+        current = FeatureVersion.open(project, state.generation)
+    except Damaged:
+        # The ledger still knows when the current one was made.
+        return as_of.isoformat() >= Ledger(project).entries(REFRESH)[-1].details["as_of"]
     return current.id != feature_version.id and to_day(as_of) >= max(
         current.last_day + 1, first_day(current.month)
     )
@@ -93,16 +114,18 @@ def breaks_champion(project: Project, feature_version: FeatureVersion) -> str | 
 
 
 def publish_features(project: Project, feature_version: FeatureVersion, as_of: date) -> dict[str, Any]:
+    def plan(state: State) -> list[Entry]:
+        if supersedes(project, state, feature_version, as_of) and (
+            missing := breaks_champion(project, feature_version)
+        ):
+            raise InputError(
+                f"The champion reads {missing}, which this book lacks, so the features stay as they were. "
+                "Restore it, or run `spillover retrain` and promote the new version."
+            )
+        return refresh_entries(project, state, feature_version, as_of)
+
     ledger = Ledger(project)
-    state = ledger.state()
-    if supersedes(project, state, feature_version, as_of) and (
-        missing := breaks_champion(project, feature_version)
-    ):
-        raise InputError(
-            f"The champion reads {missing}, which this book lacks, so the features stay as they were. "
-            "Restore it, or run `spillover retrain` and promote the new version."
-        )
-    ledger.append(*refresh_entries(project, state, feature_version, as_of))
+    ledger.commit(plan)
     online = FeatureVersion.open(project, str(ledger.state().generation))
     return {
         "as_of": as_of.isoformat(),

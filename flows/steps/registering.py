@@ -70,10 +70,11 @@ class PendingVersion:
 
 
 def register(
-    project: Project, pending: PendingVersion, actor: str = SYSTEM, refresh: bool = True
+    project: Project, pending: PendingVersion, began: State, actor: str = SYSTEM, refresh: bool = True
 ) -> tuple[Version, bool]:
     """Judge, report and commit. Gives the version, and whether it became champion. Hold the project's lock.
 
+    `began` is the state when the run took the lock. If a rollback has changed the champion since, it stays.
     With `refresh`, the features that it was trained on become current in the same commit.
     """
     registry = Registry(project)
@@ -81,7 +82,7 @@ def register(
     with step("Running the gate"):
         rows, results = _judge(project, pending, champion)
     stored = _store(project, pending, rows, results)
-    entries = registry.ledger.commit(partial(_entries, project, pending, stored, champion, actor, refresh))
+    entries = registry.ledger.commit(partial(_entries, project, pending, stored, began, actor, refresh))
     mend(project)
     return registry.get(stored.version), entries[-1].action == PROMOTE
 
@@ -164,20 +165,21 @@ def _entries(
     project: Project,
     pending: PendingVersion,
     version: Version,
-    rival: Version | None,
+    began: State,
     actor: str,
     refresh: bool,
     state: State,
 ) -> list[Entry]:
-    """What registers `version` on top of `state`. The gate has compared it with `rival`."""
+    """What registers `version` on top of `state`."""
     feature_version, verdict = pending.dataset.feature_version, version.results["gate"]
     entries = refresh_entries(project, state, feature_version, pending.as_of) if refresh else []
     current = entries[-1].state if entries else state
-    if rolled_back := state.champion != (rival and rival.version):
+    if rolled_back := state.champion != began.champion:
         say(
             f"A rollback made version {state.champion} the champion during this run, so only a person can replace it."
         )
-    promoted = not rolled_back and _takes_over(project, pending, verdict, rival, current)
+    champion = Registry(project).get(state.champion) if state.champion else None
+    promoted = not rolled_back and _takes_over(project, pending, verdict, champion, current)
     if entries and not promoted and breaks_champion(project, feature_version):
         # The champion keeps the features that it can read, and `promote` switches both together.
         entries, current = [], state

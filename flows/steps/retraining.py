@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from spillover.core.files import digest
-from spillover.core.ledger import Ledger
+from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.memory import release
 from spillover.core.progress import say, step
 from spillover.core.project import Project
@@ -49,10 +49,12 @@ def repeated(project: Project, dataset: Dataset, as_of: date, key: str) -> Versi
     segment_columns(project.settings, dataset.spec)
     if version := registering.registered_as(project, key):
         say(f"Version {version.version} was trained on exactly these inputs, so no version is added.")
-        ledger = Ledger(project)
-        entries = refresh_entries(project, ledger.state(), dataset.feature_version, as_of)
-        if entries and not breaks_champion(project, dataset.feature_version):
-            ledger.append(*entries)
+
+        def plan(state: State) -> list[Entry]:
+            entries = refresh_entries(project, state, dataset.feature_version, as_of)
+            return [] if entries and breaks_champion(project, dataset.feature_version) else entries
+
+        Ledger(project).commit(plan)
         registering.mend(project)
         shutil.rmtree(work_folder(project), ignore_errors=True)
     return version
@@ -68,7 +70,13 @@ def train_candidate(
 
 
 def register(
-    project: Project, dataset: Dataset, candidates: dict[str, Candidate], seed: int, as_of: date, key: str
+    project: Project,
+    dataset: Dataset,
+    candidates: dict[str, Candidate],
+    seed: int,
+    as_of: date,
+    key: str,
+    began: State,
 ) -> tuple[Version, bool]:
     """Register the model that validated best. Gives its version, and whether it became champion."""
     validation = dataset.rows_of("validation")
@@ -87,7 +95,7 @@ def register(
         results={"seed": seed},
         parameters={f"{name}.options": asdict(model.options) for name, model in models.items()},
     )
-    registered = registering.register(project, pending)
+    registered = registering.register(project, pending, began)
     shutil.rmtree(work_folder(project), ignore_errors=True)
     return registered
 

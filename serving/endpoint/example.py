@@ -1,13 +1,14 @@
 """A first request, for someone who has just started the endpoint."""
 
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from spillover.core.files import write_json
 from spillover.core.tokens import Token
 
 
-def write_request(path: Path, fields: dict[str, object]) -> Path:
+def write_request(path: Path, fields: Mapping[str, object]) -> Path:
     write_json(path, {"applications": [{"application_id": "example", **fields}]})
     return path
 

@@ -8,6 +8,7 @@ import typer
 
 from spillover.cli import (
     intake,
+    maintenance,
     monitoring,
     network,
     registry,
@@ -39,6 +40,7 @@ for group in (
     network,
     studies,
     services,
+    maintenance,
 ):
     app.add_typer(group.app)
 

@@ -59,20 +59,6 @@ def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: Js
     )
 
 
-@app.command()
-def clean(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
-    """Reclaim the space that no registered model or logged decision needs."""
-    opened = open_project(project)
-    from spillover.flows.steps import cleaning
-
-    result = cleaning.clean(opened)
-    finish(
-        result,
-        as_json,
-        f"Freed {result['freed_bytes'] / 1e6:,.1f} MB. {result['kept_bytes'] / 1e6:,.1f} MB remain.",
-    )
-
-
 def describe_wait(result: dict[str, Any]) -> str:
     """Follows a sentence about the online snapshot."""
     return f" It waits for {' and '.join(result['waits_for'])}." if result["waits_for"] else ""

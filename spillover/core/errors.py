@@ -15,6 +15,7 @@ class Damaged(InputError):
     def __init__(self, place: object, problem: str, remedy: str) -> None:
         # All three go to the base class, so that the error can be pickled on its way back from a worker.
         super().__init__(place, problem, remedy)
+        self.place, self.problem, self.remedy = place, problem, remedy
 
     def __str__(self) -> str:
-        return "{} {}. {}".format(*self.args)
+        return f"{self.place} {self.problem}. {self.remedy}"

@@ -1,0 +1,90 @@
+"""Checks everything that a project has stored, and rebuilds what can be rebuilt."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
+from functools import partial
+from typing import Any
+
+from spillover.core.checksums import is_intact, verified
+from spillover.core.errors import Damaged, InputError
+from spillover.core.files import remove
+from spillover.core.progress import step
+from spillover.core.project import Project
+from spillover.data import versions
+from spillover.features.store import version_files
+from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
+from spillover.features.store.materialise import materialise
+from spillover.flows.steps.refreshing import REFRESH
+from spillover.flows.steps.registering import mend
+from spillover.models.registry.versions import RESTORE_VERSION, Registry
+from spillover.serving.decision_log.decisions import feature_versions_in_use
+
+
+def repair(project: Project) -> dict[str, Any]:
+    """Gives `repaired`, what was rebuilt, and `damaged`, what only a backup or the lender's files can bring back."""
+    from spillover.features.store.publishing import publish
+
+    registry = Registry(project)
+    with project.lock(), step("Checking the stored files"):
+        repaired = ["the ledger"] * bool(registry.ledger.restore())
+        origins, damaged = _needed_features(registry), []
+        for name, (book, as_of) in origins.items():
+            if not _damage(partial(_verify_features, project, name)):
+                continue
+            _rebuild_features(project, name, book, as_of)
+            if found := _damage(partial(_verify_features, project, name)):
+                remedy = "It cannot be rebuilt from the stored book with today's settings. Restore it from a backup."
+                damaged.append(Damaged(found.place, found.problem, remedy))
+            else:
+                repaired.append(f"the features as of {as_of}")
+        for online in feature_versions_folder(project).glob("[!.]*/online"):
+            if not is_intact(online):
+                remove(online)
+                repaired.append("an online store")
+        if current := registry.ledger.state().generation:
+            # Whatever stops it is among the damage already.
+            with suppress(Damaged):
+                publish(project, FeatureVersion.open(project, current))
+        checks: list[Callable[[], object]] = [
+            partial(versions.verify, project, book) for book in {book for book, _ in origins.values()}
+        ]
+        for version in registry.versions():
+            folders = (registry.bundle_folder(version), registry.evidence(version))
+            checks += [partial(verified, folder, RESTORE_VERSION) for folder in folders]
+        damaged += filter(None, map(_damage, checks))
+        mend(project)
+    return {"repaired": repaired, "damaged": sorted(set(map(str, damaged)))}
+
+
+def _needed_features(registry: Registry) -> dict[str, tuple[str, date]]:
+    """The book and as-of date of each feature version that the endpoint, a version or a replay reads."""
+    refreshed = {
+        str(entry.state.generation): (str(entry.state.book), date.fromisoformat(entry.details["as_of"]))
+        for entry in registry.ledger.entries(REFRESH)
+    }
+    in_use = {registry.ledger.state().generation, *feature_versions_in_use(registry.project)}
+    return {name: origin for name, origin in refreshed.items() if name in in_use} | {
+        version.generation: (version.book, date.fromisoformat(version.as_of))
+        for version in registry.versions()
+    }
+
+
+def _rebuild_features(project: Project, name: str, book: str, as_of: date) -> None:
+    """Files are named after their inputs, so this writes the damaged ones again only if they come out the same."""
+    with suppress(InputError):
+        materialise(project, versions.load(project, book), book, as_of)
+    with suppress(Damaged):
+        version_files.link_months(FeatureVersion.open(project, name), shared_folder(project))
+
+
+def _verify_features(project: Project, name: str) -> None:
+    version_files.verify(FeatureVersion.open(project, name))
+
+
+def _damage(check: Callable[[], object]) -> Damaged | None:
+    try:
+        check()
+    except Damaged as damage:
+        return damage
+    return None
