@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from spillover.core.project import Project
 from spillover.data import versions
@@ -46,7 +45,7 @@ class OfflineStore:
         """Each firm's last row in these months' files, or in all. They are read one at a time, to save memory."""
         parts, seen = [], np.empty(0, np.int64)
         for path in reversed(self.feature_version.paths("firms") if paths is None else paths):
-            month = pq.ParquetFile(path).read(STATEMENT_COLUMNS)
+            month = parquet.read(path, STATEMENT_COLUMNS)
             firms = pd.Index(month["firm"].to_numpy())
             last = ~firms.duplicated("last") & ~firms.isin(seen)
             parts.append(month.filter(last))
@@ -92,7 +91,7 @@ class OfflineStore:
 
     def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
         if path := self.feature_version.snapshot_path(month):
-            table = pq.ParquetFile(path).read()
+            table = parquet.read(path)
             return Finder(table["node"].to_numpy()), parquet.read_nodes(table)
         # Only months with applications are stored. Any other comes from the book, by the same code.
         with self._computing:
@@ -123,7 +122,7 @@ class OfflineStore:
         width = len(self.feature_version.schema.of(kind).numbers)
         keys, numbers = [np.empty(0, np.int64)], [np.empty((0, width), np.float32)]
         for path in paths:
-            table = pq.ParquetFile(path).read(["record", "numbers"])
+            table = parquet.read(path, ["record", "numbers"])
             if wanted is not None:
                 table = table.filter(wanted(table["record"].to_numpy()) >= 0)
             keys.append(table["record"].to_numpy())
@@ -139,7 +138,7 @@ class OfflineStore:
     @cached_property
     def _statements(self) -> tuple[pa.Table, Timeline]:
         return in_time(
-            [pq.ParquetFile(path).read(STATEMENT_COLUMNS) for path in self.feature_version.paths("firms")]
+            [parquet.read(path, STATEMENT_COLUMNS) for path in self.feature_version.paths("firms")]
         )
 
 

@@ -1,13 +1,12 @@
 """Feast's online store, which the endpoint reads."""
 
-import sqlite3
+import logging
 import threading
 import time
 import zlib
 
 import msgpack
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from spillover.core.progress import say
 from spillover.core.project import Project
@@ -90,13 +89,15 @@ class OnlineStore:
                 found = self.store.provider.online_read(
                     self.store.config, self.views[kind], entities, ["row"]
                 )
+            packed = [values["row"].bytes_val if values else b"" for _, values in found]
         except ServiceError as error:
             self._distrust(str(error))
             return None
-        except (sqlite3.Error, DecodeError):
-            found = None
-        packed = [values["row"].bytes_val if values else b"" for _, values in found or ()]
-        if found is None or not self._are_as_loaded(kind, keys, packed):
+        except Exception:
+            # A damaged file can make SQLite, protobuf or Feast raise almost anything.
+            logging.getLogger("spillover").exception("the online store could not be read")
+            packed = None
+        if packed is None or not self._are_as_loaded(kind, keys, packed):
             place = "Redis" if self.location.in_redis else self.location.folder / "online.db"
             self._distrust(f"{place} has lost or damaged rows. {RELOAD}")
             return None

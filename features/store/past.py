@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from spillover.core.project import Project
 from spillover.data.lookup import Finder, Timeline
 from spillover.features.days import month_name, month_of
 from spillover.features.rows import RECORD_TABLES, Nodes, Records
+from spillover.features.store import parquet
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import STATEMENT_COLUMNS, OfflineStore, RecordTables, in_time
 
@@ -44,6 +44,6 @@ class PastStore(OfflineStore):
         paths = self.feature_version.paths("firms")
         earlier = self.latest_statements([path for path in paths if path.stem < first])
         if earlier is None:
-            earlier = pq.read_schema(paths[0]).empty_table().select(STATEMENT_COLUMNS)
+            earlier = parquet.read(paths[0], STATEMENT_COLUMNS).slice(0, 0)
         within = [path for path in paths if first <= path.stem <= last]
-        return in_time([earlier, *(pq.ParquetFile(path).read(STATEMENT_COLUMNS) for path in within)])
+        return in_time([earlier, *(parquet.read(path, STATEMENT_COLUMNS) for path in within)])
