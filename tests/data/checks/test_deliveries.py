@@ -79,6 +79,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.integration
 def test_a_fault_stops_a_later_delivery_until_it_is_accepted(folder, previous, fault):
     change, rule, stops_first = FAULTS[fault]
     change(book := tables(*ALL))
@@ -219,6 +220,7 @@ def test_yearly_cohorts_are_no_gaps(folder):
 
 
 @pytest.mark.parametrize(("firms", "seed"), [(60, 0), (300, 1), (1500, 2)])
+@pytest.mark.integration
 def test_a_simulated_lender_passes_month_after_month(tmp_path, folder, firms, seed):
     book = write_project(Scenario(firms=firms, months=30, seed=seed), tmp_path / "lender").book
     previous = None
