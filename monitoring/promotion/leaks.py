@@ -51,14 +51,17 @@ def find_leaks(project: Project, dataset: Dataset, bundle: Bundle, rows: pd.Data
     examples = dataset.examples.take(fitted.index.to_numpy())
     weights = importance(bundle, examples)
     leaned_on = [name for name in weights.index[weights > 0] if name in own]
-    values = examples.frame()[leaned_on].set_axis(fitted.index)
-    return [*too_telling(values, fitted, allowed), *_collapse(dataset, bundle, rows)]
+    # A model may keep the amount repaid and drop the amount lent, as too like it. Only the pair shows the leak.
+    unread = [name for name in own if name not in leaned_on]
+    values = examples.frame()[leaned_on + unread].set_axis(fitted.index)
+    return [*too_telling(values, fitted, {*allowed, *unread}), *_collapse(dataset, bundle, rows)]
 
 
-def too_telling(values: pd.DataFrame, rows: pd.DataFrame, allowed: Collection[str] = ()) -> Iterator[Leak]:
+def too_telling(values: pd.DataFrame, rows: pd.DataFrame, harmless: Collection[str] = ()) -> Iterator[Leak]:
     """Each smallest set of leading columns that alone ranks the outcomes too well for credit data.
 
-    `values` has the lender's columns, the most important first. The lender vouches for the `allowed` ones.
+    `values` has the lender's columns, the most important first. A set of only `harmless` ones, which the lender
+    vouches for or the model does not read, is no leak.
     """
     left, pairs = list(values), _telling_ratios(values, rows)
     while left:
@@ -70,13 +73,13 @@ def too_telling(values: pd.DataFrame, rows: pd.DataFrame, allowed: Collection[st
             others = [other for other in columns if other != name]
             if others and (without := _probe(values[others], rows)).lower() > SUSPECT:
                 columns, found = others, without
-        if suspects := [name for name in columns if name not in allowed]:
+        if suspects := [name for name in columns if name not in harmless]:
             alone = [_probe(values[[name]], rows).value for name in columns]
-            each = f" (each alone: {', '.join(f'{one:.2f}' for one in alone)})"
-            how = f"together{each} tell" if len(columns) > 1 else "alone tells"
+            each = f" (each alone: {', '.join(f'{one:.2f}' for one in alone)})" * (len(columns) > 1)
+            how = "together tell" if len(columns) > 1 else "alone tells"
             message = (
-                f"The model leans on {_listed(columns)}, which {how} defaults from good loans with an AUC of "
-                f"{found.value:.3f}. That is too good for credit data."
+                f"{_listed(columns)} {how} defaults from good loans with an AUC of {found.value:.3f}{each}. "
+                f"That is too good for credit data, and the model leans on {_listed(suspects)}."
             )
             words = {"message": message, "remedy": f"{IGNORE} {ALLOW}"}
             yield {"kind": "too_good", "columns": columns, "auc": float(found.value), **words}

@@ -14,9 +14,9 @@ HONEST = {"leverage": RISK, "amount": LENT, "region": RANDOM.choice(list("NSEW")
 REPAID = LENT * np.where(BAD, RANDOM.uniform(0.1, 0.9, ROWS), 1)
 
 
-def named(columns, allowed=(), bad=BAD, **rows):
+def named(columns, harmless=(), bad=BAD, **rows):
     outcomes = pd.DataFrame({"default": bad.astype(int), **rows})
-    return [leak["columns"] for leak in too_telling(pd.DataFrame(columns), outcomes, allowed)]
+    return [leak["columns"] for leak in too_telling(pd.DataFrame(columns), outcomes, harmless)]
 
 
 def test_columns_that_give_the_outcome_away_together_are_named_and_the_others_are_not():
@@ -35,8 +35,8 @@ def test_each_of_several_leaks_is_named_at_once():
 
 def test_allowed_columns_are_no_leak_and_hide_none():
     columns = {"score": BAD + RANDOM.normal(0, 0.2, ROWS), "repaid": REPAID, **HONEST}
-    assert named(columns, allowed={"score", "amount"}) == [["repaid", "amount"]]
-    assert named(columns, allowed={"score", "amount", "repaid"}) == []
+    assert named(columns, harmless={"score", "amount"}) == [["repaid", "amount"]]
+    assert named(columns, harmless={"score", "amount", "repaid"}) == []
 
 
 @pytest.mark.parametrize("seed", range(3))
