@@ -20,6 +20,11 @@ from spillover.flows.steps.registering import mend
 from spillover.models.registry.versions import RESTORE_VERSION, Registry
 from spillover.serving.decision_log.decisions import feature_versions_in_use
 
+NOT_REBUILT = (
+    "The stored book no longer gives this file, so restore it from a backup. "
+    "New scores do not need it once you have run `spillover refresh`."
+)
+
 
 def repair(project: Project) -> dict[str, Any]:
     """Gives `repaired`, what was rebuilt, and `damaged`, what only a backup or the lender's files can bring back."""
@@ -34,8 +39,7 @@ def repair(project: Project) -> dict[str, Any]:
                 continue
             _rebuild_features(project, name, book, as_of)
             if found := _damage(partial(_verify_features, project, name)):
-                remedy = "It cannot be rebuilt from the stored book with today's settings. Restore it from a backup."
-                damaged.append(Damaged(found.place, found.problem, remedy))
+                damaged.append(Damaged(found.place, found.problem, NOT_REBUILT))
             else:
                 repaired.append(f"the features as of {as_of}")
         for online in feature_versions_folder(project).glob("[!.]*/online"):

@@ -20,7 +20,7 @@ REFUSALS = {
     "415": "The content type is not JSON.",
     "422": "A field is unknown, missing or of the wrong type.",
     "429": "The server is overloaded. Try again.",
-    "503": "The decision could not be logged. Try again.",
+    "503": "The decision could not be logged, or a stored file that it needs is damaged.",
 }
 
 

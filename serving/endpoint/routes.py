@@ -1,6 +1,7 @@
 """The HTTP routes, and the access check in front of them and of BentoML's own."""
 
 import json
+import logging
 import time
 from collections.abc import Callable
 
@@ -12,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from spillover.core.errors import Damaged
 from spillover.serving import limits
 from spillover.serving.endpoint.access import PROBES
 from spillover.serving.endpoint.openapi import openapi
@@ -106,9 +108,14 @@ async def _on_refusal(request: Request, refusal: Refusal) -> Response:
     return refused(request, refusal)
 
 
+async def _on_damage(request: Request, damage: Damaged) -> Response:
+    logging.getLogger("spillover").error("a request was refused: %s", damage)
+    return refused(request, Refusal(503, "damaged_file", str(damage)))
+
+
 HANDLERS = {"/score": score, "/explain": explain, "/metrics": metrics, "/": index}
 HANDLERS |= dict.fromkeys(("/openapi.json", "/docs.json"), schema)
 routes = Starlette(
     routes=[Route(path, handler, methods=[METHODS[path]]) for path, handler in HANDLERS.items()],
-    exception_handlers={Refusal: _on_refusal},  # type: ignore[dict-item]
+    exception_handlers={Refusal: _on_refusal, Damaged: _on_damage},  # type: ignore[dict-item]
 )

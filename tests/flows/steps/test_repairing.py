@@ -104,6 +104,17 @@ def test_training_never_reads_a_damaged_month(project):
         recalibrate(project, "1", 0.1, "Ana")
 
 
+def test_the_endpoint_refuses_only_the_month_that_is_damaged(project):
+    path, (row, *_) = current(project).folder / "snapshots/2019-01.parquet", request(project)
+    with in_process(project) as client:
+        flip(path)
+        refusal = post(client, [row | {"date": "2019-01-15"}], status=503)
+        assert refusal["code"] == "damaged_file" and str(path) in refusal["error"]
+        post(client, [row])
+        repair(project)
+        post(client, [row | {"date": "2019-01-15"}])
+
+
 def test_a_damaged_online_store_gives_the_same_pds_and_is_loaded_again(project, capsys):
     store = current(project).online_folder / "online.db"
     with in_process(project) as client:
