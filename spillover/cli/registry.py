@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
-from spillover.cli.training import describe_version, describe_wait, promotion_command
+from spillover.cli.training import describe_version, describe_wait, next_step
 
 app = typer.Typer()
 
@@ -85,7 +85,7 @@ def gate(
         verdict,
         *_describe_shadow(result["shadow"]),
         f"Report: {result['report']}",
-        f"Next: {promotion_command(result['version'], result['gate']['passed'])}",
+        f"Next: {next_step(result['version'], result['gate'])}",
     )
 
 
@@ -162,7 +162,7 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
     rows = []
     for found in result["versions"]:
         verdict, origin = found["gate"], found["recalibrated"]
-        against = f" against {verdict['champion']}" if verdict["champion"] else " against chance"
+        against = f" against {verdict['champion']}" if verdict["champion"] else " with no champion"
         rows.append(
             [
                 found["version"],
@@ -175,6 +175,12 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
             ]
         )
     lines = [table(["version", "model", "as of", "test AUC", "gate", "role", "approved by"], rows)]
+    lines += [
+        f"Warning: version {found['version']} has a suspected leak. {leak['message']}"
+        for found in result["versions"]
+        if found["version"] in roles
+        for leak in found["leaks"]
+    ]
     if len({found["as_of"] for found in result["versions"]}) > 1:
         lines.append(
             "Each test AUC is of that version's own window. Only the gate compares two on the same loans."
@@ -183,7 +189,14 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
         lines.append(
             f"No person has approved the champion. To do so: spillover promote {result['champion']} --by NAME"
         )
-    if result["challenger"]:
+    if not result["champion"]:
+        latest = result["versions"][-1]
+        why = "" if latest["leaks"] else latest["gate"]["summary"]
+        lines.append(
+            f"There is no champion, since version {latest['version']} did not pass the gate. {why}".strip()
+        )
+        lines.append(f"Next: {next_step(latest['version'], latest['gate'])}")
+    elif result["challenger"]:
         lines.append(f"To see whether the challenger should take over: spillover gate {result['challenger']}")
     return ["Simulated data."] * simulated + lines
 

@@ -1,5 +1,6 @@
 """`retrain`, `refresh` and `clean`."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
@@ -76,29 +77,35 @@ def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
         ]
         for name, of in result["models"].items()
     ]
+    notes = [
+        "The applications have no dates, so this split is not out of time." * (not result["out_of_time"]),
+        static_note(result["static_tables"]),
+    ]
     return [
         *["Simulated data."] * simulated,
         table(["model", "validation AUC", "test AUC", "purged", "new firms", "seconds"], rows),
         "Rows: " + ", ".join(f"{count:,} {window}" for window, count in result["rows"].items()) + ".",
-        *["The applications have no dates, so this split is not out of time."] * (not result["out_of_time"]),
-        *filter(None, [static_note(result["static_tables"])]),
-        *describe_version(result),
+        *describe_version(result, list(filter(None, notes))),
     ]
 
 
-def describe_version(result: dict[str, Any]) -> list[str]:
+def describe_version(result: dict[str, Any], notes: Sequence[str] = ()) -> list[str]:
+    """The verdict comes before the `notes`, which must not bury a suspected leak."""
     number, passed = result["version"], result["gate_passed"]
     if result["champion"] == number:
         role = "is the champion" + ", recorded as unapproved" * result["promoted"]
         then = "spillover serve"
     else:
         role = "is registered" + (
-            f", and version {result['champion']} stays champion" if result["champion"] else ""
+            f", and version {result['champion']} stays champion"
+            if result["champion"]
+            else ", but there is no champion yet"
         )
-        then = promotion_command(number, passed)
+        then = next_step(number, result["gate"])
     waiting = "features_wait_on" in result and result["champion"] != number
     return [
         f"Gate {'passed' if passed else 'failed'}: {result['gate']['summary']}",
+        *notes,
         f"Version {number} ({result['selected']}) {role}.",
         *["The champion cannot read the new features, so they go online when this version is promoted."]
         * waiting,
@@ -107,7 +114,11 @@ def describe_version(result: dict[str, Any]) -> list[str]:
     ]
 
 
-def promotion_command(version: str, passed: bool) -> str:
-    return f"spillover promote {version} --by NAME" + ' --reason "...", only to override the gate' * (
-        not passed
-    )
+def next_step(version: str, verdict: dict[str, Any]) -> str:
+    """For a version that is not the champion."""
+    command = f"spillover promote {version} --by NAME"
+    if verdict["passed"]:
+        return command
+    if remedy := verdict.get("remedy"):
+        return f'{remedy}\nTo use this version all the same: {command} --reason "..."'
+    return f'{command} --reason "...", only to override the gate'
