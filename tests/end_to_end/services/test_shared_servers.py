@@ -177,6 +177,19 @@ def test_an_old_backup_cannot_overwrite_the_servers_records(project, use, postgr
     assert Ledger(use(backup)).entries() == before[:-1]
 
 
+def test_a_ledger_that_postgresql_has_lost_is_refused_and_restored(project, use, postgres):
+    services.join(project := use(project, postgres=postgres))
+    make_current(project, challenger="1")
+    before = Ledger(project).entries()
+    with psycopg.connect(postgres.url, autocommit=True) as database:
+        database.execute(f"DROP TABLE {Tenancy.of(project).name}.entries")
+    with pytest.raises(InputError, match=r"PostgreSQL's schema .* `spillover repair`"):
+        cleaning.clean(project)
+    assert Ledger(project).restore() == len(before)
+    make_current(project, challenger=None)
+    assert Ledger(project).entries()[:-1] == before
+
+
 def test_scores_stay_right_when_redis_loses_rows_or_is_down(project, use, redis, new):
     with in_process(project) as client:
         embedded = pds(client, new)
