@@ -48,13 +48,22 @@ def visible(project):
 
 
 def deliver_a_month(project):
-    for table, changes in {"payments": {}, "applications": {"default_date": None}}.items():
+    """Every feed repeats its last month, changed enough not to be taken for the same rows sent twice."""
+    changes = {
+        "applications": {"application_id": lambda new: new["application_id"] + "b", "default_date": None},
+        "payments": {},
+        "firms": {"revenue": lambda new: new["revenue"].astype(float) + 1},
+        "links": {"source_id": lambda new: new["source_id"] + "b", "end_date": None},
+    }
+    for table, changed in changes.items():
         rows = pd.read_csv(project.root / f"{table}.csv", dtype=str)
-        new = rows[rows["date"] >= EARLIER.isoformat()].assign(**changes)
+        new = rows[rows["date"] >= EARLIER.isoformat()].assign(**changed)
         new["date"] = (pd.to_datetime(new["date"]) + pd.DateOffset(months=1)).dt.strftime("%Y-%m-%d")
-        if table == "applications":
-            new["application_id"] += "b"
-        new["amount"] = (new["amount"].astype(float) + 1).round(2)
+        if table == "firms":
+            # After every application, since a firm's own statement counts from the day that it arrives.
+            new["date"] = str(NEXT_MONTH - timedelta(days=1))
+        if "amount" in new:
+            new["amount"] = (new["amount"].astype(float) + 1).round(2)
         pd.concat([rows, new]).to_csv(project.root / f"{table}.csv", index=False)
 
 
