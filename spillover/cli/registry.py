@@ -162,7 +162,7 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
     rows = []
     for found in result["versions"]:
         verdict, origin = found["gate"], found["recalibrated"]
-        against = f" against {verdict['champion']}" if verdict["champion"] else " with no champion"
+        against = f" against {verdict['champion']}" if verdict["champion"] else ""
         rows.append(
             [
                 found["version"],
