@@ -75,16 +75,14 @@ def first_champion(rows: pd.DataFrame, policy: Promotion) -> Verdict:
     ranks = beats_chance(defaults, pds)
     fits = bool(gap.lower(policy.confidence) < limit and gap.upper(policy.confidence) > -limit)
     level = {"mean_pd": float(rows["pd"].mean()), "default_rate": float(rows["default"].mean())}
-    if gap.lower() > 0 or gap.upper() < 0:
-        miss = f"too {'low' if gap.value > 0 else 'high'}{', but not' if fits else ', and'}"
-        calibration = f"{miss} by significantly more than the credit cycle can explain"
-    else:
-        calibration = "consistent with it"
+    fit, extent = "consistent with", ""
+    if not fits or gap.lower() > 0 or gap.upper() < 0:
+        fit = "below" if gap.value > 0 else "above"
+        extent = f", {'but not ' * fits}by significantly more than the credit cycle can explain"
     summary = (
         f"There is no champion to compare with. The {'purged ' * (len(kept) < len(rows))}test AUC of "
-        f"{auc(defaults, pds):.3f} is {'' if ranks else 'not '}significantly above 0.5. "
-        f"The mean PD is {level['mean_pd']:.1%} against a default rate of {level['default_rate']:.1%}, "
-        f"so the calibration is {calibration}."
+        f"{auc(defaults, pds):.3f} is {'' if ranks else 'not '}significantly above 0.5. In calibration, "
+        f"the mean PD of {level['mean_pd']:.1%} is {fit} the default rate of {level['default_rate']:.1%}{extent}."
     )
     remedies = [
         "Add history, or columns and tables that tell more about the borrower, and retrain." * (not ranks),
