@@ -43,7 +43,7 @@ class Bins:
     def from_json(cls, stored: dict[str, Any]) -> "Bins":
         """The inverse of `dataclasses.asdict`."""
         inner = stored.get("uncrowded")
-        return cls(**stored | {"uncrowded": inner and cls.from_json(inner)})
+        return replace(cls(**stored), uncrowded=cls.from_json(inner) if inner else None)
 
     def without_crowded(self, values: np.ndarray) -> np.ndarray:
         """The values that `uncrowded` counts."""
