@@ -1,10 +1,11 @@
 """From an accepted book to a feature version, computing only the months that are new, changed or damaged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import date
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +70,19 @@ def materialise(
     return feature_version
 
 
+def recompute_months(feature_version: FeatureVersion, book: Book, as_of: date) -> None:
+    """Replace the damaged months of a stored feature version, whichever release and settings built it."""
+    history = feature_version.history(book.before(as_of))
+    network, rows = Network(history), {table: dict(_record_months(history, table)) for table in RECORD_TABLES}
+    for kind in feature_version.files:
+        for path in filterfalse(is_intact, feature_version.paths(kind)):
+            month = int(month_of(to_day(date.fromisoformat(f"{path.stem}-01"))))
+            if kind == "snapshots":
+                parquet.restore(parquet.snapshot_table(take_snapshot(network, month), month), path)
+            elif month in rows[kind]:
+                parquet.restore(parquet.records_table(history, kind, rows[kind][month]), path)
+
+
 def fill_snapshots(project: Project, version: str, as_of: date, months: list[int]) -> None:
     book = versions.load(project, version).before(as_of)
     _write_snapshots(project, version, _history(project, book, feed_coverage(book, as_of)), months)
@@ -110,14 +124,19 @@ def _write_snapshots(
 
 
 def _write_records(history: History, table: str, shared: Path) -> dict[str, str]:
+    files = {}
+    for month, rows in _record_months(history, table):
+        content = history.records[table].fingerprint(first_day(month), first_day(month + 1))
+        file = f"{digest([RECIPE, table, history.schema.of(table).features, content])}.parquet"
+        if not is_intact(shared / file):
+            parquet.write(parquet.records_table(history, table, rows), shared / file)
+        files[month_name(month)] = file
+    return files
+
+
+def _record_months(history: History, table: str) -> Iterator[tuple[int, np.ndarray]]:
+    """Each month that has records, with their rows in the table."""
     facts = history.records[table]
     named = np.flatnonzero(history.named[facts["party"]])
     months = month_of(facts["day"][named])
-    files = {}
-    for month in np.unique(months):
-        content = facts.fingerprint(first_day(month), first_day(month + 1))
-        file = f"{digest([RECIPE, table, history.schema.of(table).features, content])}.parquet"
-        if not is_intact(shared / file):
-            parquet.write(parquet.records_table(history, table, named[months == month]), shared / file)
-        files[month_name(month)] = file
-    return files
+    return ((month, named[months == month]) for month in np.unique(months))

@@ -1,13 +1,16 @@
 """Snapshots and records as the Parquet files that Feast's offline store reads."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from spillover.core.checksums import sealed, verified
+from spillover.core.checksums import checksum_file, sealed, verified
+from spillover.core.files import PARTIAL
 from spillover.data.tables import Columns
 from spillover.features.days import first_day
 from spillover.features.graph.snapshot import Snapshot
@@ -40,6 +43,15 @@ def write(table: pa.Table, path: Path) -> None:
             use_dictionary=["categories"],
             write_statistics=["known"],
         )
+
+
+def restore(table: pa.Table, path: Path) -> None:
+    """Write a damaged file again, but only if the result is the very file that its checksum was taken of."""
+    path.parent.mkdir(exist_ok=True)
+    with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as scratch, suppress(FileNotFoundError):
+        write(table, draft := Path(scratch, path.name))
+        if checksum_file(draft).read_bytes() == checksum_file(path).read_bytes():
+            draft.replace(path)
 
 
 def read(path: Path, columns: list[str] | None = None) -> pa.Table:

@@ -26,7 +26,7 @@ def store(feature_version: FeatureVersion, same_day: SameDayFacts, shared: Path)
         _fill(replace(feature_version, folder=draft), same_day, shared)
 
 
-def link_months(feature_version: FeatureVersion, shared: Path) -> None:
+def _link_months(feature_version: FeatureVersion, shared: Path) -> None:
     """Link each month that is missing or damaged to its shared file, where that one is sound."""
     for path, name in _months(feature_version):
         if not is_intact(path) and is_intact(shared / name):
@@ -54,7 +54,7 @@ def _fill(feature_version: FeatureVersion, same_day: SameDayFacts, shared: Path)
         if not is_intact(folder / name):
             write()
             checksum_file(folder / name).unlink(missing_ok=True)
-    link_months(feature_version, shared)
+    _link_months(feature_version, shared)
     seal(folder)
 
 

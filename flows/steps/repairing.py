@@ -13,8 +13,8 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.features.store import version_files
-from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
-from spillover.features.store.materialise import materialise
+from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder
+from spillover.features.store.materialise import materialise, recompute_months
 from spillover.flows.steps.refreshing import REFRESH
 from spillover.flows.steps.registering import mend
 from spillover.models.registry.versions import RESTORE_VERSION, Registry
@@ -75,11 +75,13 @@ def _needed_features(registry: Registry) -> dict[str, tuple[str, date]]:
 
 
 def _rebuild_features(project: Project, name: str, book: str, as_of: date) -> None:
-    """Files are named after their inputs, so this writes the damaged ones again only if they come out the same."""
     with suppress(InputError):
-        materialise(project, versions.load(project, book), book, as_of)
-    with suppress(Damaged):
-        version_files.link_months(FeatureVersion.open(project, name), shared_folder(project))
+        stored = versions.load(project, book)
+        with suppress(Damaged):
+            recompute_months(FeatureVersion.open(project, name), stored, as_of)
+        if _damage(partial(_verify_features, project, name)):
+            # A feature version is named after its inputs, so this mends it only if it comes out the same.
+            materialise(project, stored, book, as_of)
 
 
 def _verify_features(project: Project, name: str) -> None:

@@ -8,6 +8,7 @@ import pytest
 
 from spillover.core.errors import Damaged
 from spillover.core.ledger import Ledger
+from spillover.core.project import Project
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows import monthly
 from spillover.flows.monitoring import monitor
@@ -88,6 +89,20 @@ def test_repair_brings_back_the_ledger_and_a_replays_features(project):
     assert "the ledger" in repair(project)["repaired"]
     assert replay(project, decision)["matches"] and current(project).online_folder.exists()
     assert repair(project) == {"repaired": [], "damaged": []}
+
+
+def test_repair_rebuilds_what_other_settings_built_exactly_or_not_at_all(project):
+    settings, folder = project.root / "spillover.toml", current(project).folder
+    settings.write_text(re.sub(r"horizon_months = \d+", "horizon_months = 5", settings.read_text()))
+    project, months = Project.open(project.root), [folder / name for name in FEATURE_FILES[:3]]
+    assert project.settings.target.horizon_months != current(project).horizon_months
+    before = [path.read_bytes() for path in months]
+    for path in months:
+        flip(path)
+    assert repair(project)["damaged"] == [] and [path.read_bytes() for path in months] == before
+    flip(folder / "generation.json")
+    (damage,) = repair(project)["damaged"]
+    assert "generation.json is damaged" in damage and "restore it from a backup" in damage
 
 
 def test_a_refresh_goes_past_features_that_it_does_not_rebuild(project):
