@@ -7,7 +7,6 @@ import pandas as pd
 
 from spillover.core.settings.tables import Target
 from spillover.data.coverage import outcome_coverage
-from spillover.data.coverage.outcomes import OUTCOME_TABLES as OUTCOME_TABLES
 from spillover.data.tables import Book
 from spillover.features.days import NEVER, add_months, month_of, to_day, to_days
 from spillover.features.history.aliases import Aliases

@@ -14,8 +14,9 @@ from spillover.core.ledger import Entry, State
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
+from spillover.data.coverage import OUTCOME_TABLES
 from spillover.data.tables import Book
-from spillover.features.history.labels import OUTCOME_TABLES, mature_outcomes, shares_a_default
+from spillover.features.history.labels import mature_outcomes, shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
 from spillover.flows.steps.registering import mend

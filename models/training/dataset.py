@@ -15,6 +15,7 @@ from spillover.core.files import digest
 from spillover.core.memory import release
 from spillover.core.progress import each
 from spillover.core.project import Project
+from spillover.data.coverage import OUTCOME_TABLES
 from spillover.data.input_schema import InputSchema
 from spillover.data.tables import Book
 from spillover.features.dataset.assemble import Applications, assemble
@@ -22,7 +23,6 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_selection import select_features
 from spillover.features.days import NEVER
 from spillover.features.history.labels import (
-    OUTCOME_TABLES,
     exclusions,
     firm_keys,
     mature_outcomes,

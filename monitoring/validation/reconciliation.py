@@ -10,13 +10,13 @@ from spillover.core.files import read_json
 from spillover.core.project import Project
 from spillover.core.settings.tables import Target
 from spillover.data import versions
+from spillover.data.coverage import OUTCOME_TABLES
 from spillover.data.intake import WITHIN_ONE_FIRM
 from spillover.data.parties import Parties
 from spillover.data.versions import Stored, StoredTable
 from spillover.features.days import to_dates, to_days
 from spillover.features.history.facts import current_statements
 from spillover.features.history.labels import (
-    OUTCOME_TABLES,
     default_days,
     exclusions,
     has_default_dates,

@@ -58,8 +58,8 @@ def uncovered_outcomes(
         yield Finding(
             table,
             "young_loans",
-            f"the later a loan of the last {target.horizon_months} months, the rarer its flag, as in an export "
-            f"of {end}. Loans whose horizon had not ended by then have no outcome.",
+            f"defaults fall away over the last {target.horizon_months} months of loans, as they would in flags "
+            f"exported on {end}. Loans whose horizon had not ended by then have no outcome.",
             "Export the flags again or, if they are later, set `outcomes_through` under [target] to their day.",
             "default",
             stops=False,
