@@ -31,7 +31,7 @@ class Finding:
 
     def settled(self, settings: TableSettings) -> "Finding":
         """With its file named, and its way to proceed either taken or spelled out."""
-        files = list(self.rows["file"].unique()) if len(self.rows) else [settings.path]
+        files = list(self.rows["file"].unique()) if len(self.rows) else [settings.source]
         named = replace(self, file=", ".join(files[:FEW]) + (", ..." if len(files) > FEW else ""))
         if not (self.stops and self.key):
             return named

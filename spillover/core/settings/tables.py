@@ -5,7 +5,7 @@ from datetime import date
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from spillover.core.contracts import CONTRACTS, column_name, nearest, squashed
 from spillover.core.settings.base import Section
@@ -26,7 +26,11 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 
 
 class TableSettings(Section):
-    path: str = Field(min_length=1)
+    # A file or a glob, in the project or in an object store. Empty where `query` gives the rows.
+    path: str = ""
+    # DuckDB's SQL over the project's files or, with `url_env`, the SQL of the database whose URL that variable holds.
+    query: str = ""
+    url_env: str = ""
     columns: dict[str, str] = Field(default_factory=dict)
     ignore: Words = ()
     categorical: Words = ()
@@ -57,6 +61,13 @@ class TableSettings(Section):
     # More words for "no value", for the whole table or by column. Read them with `missing_in`.
     missing: Words | dict[str, Words] = ()
 
+    _section: str = PrivateAttr("the table")
+
+    @property
+    def source(self) -> str:
+        """What messages call the place that the rows come from."""
+        return self.path or f"the query of {self._section}"
+
     @property
     def missing_by_column(self) -> dict[str, tuple[str, ...]]:
         if isinstance(self.missing, dict):
@@ -76,6 +87,14 @@ class TableSettings(Section):
     @property
     def is_static(self) -> bool:
         return isinstance(self, ExtractSettings) and self.static
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.url_env and not self.query.strip():
+            raise ValueError('`url_env` needs a `query`, such as "SELECT * FROM risk.loans", and no `path`.')
+        if bool(self.path) == bool(self.query.strip()):
+            raise ValueError("give either `path`, a file or a glob, or `query`, a SELECT statement.")
+        return self
 
     @model_validator(mode="after")
     def _covers_some_days(self) -> Self:
@@ -161,6 +180,12 @@ class Tables(Section):
     @property
     def given(self) -> dict[str, TableSettings]:
         return {name: settings for name, settings in self if settings is not None}
+
+    @model_validator(mode="after")
+    def _names_sections(self) -> Self:
+        for table, settings in self.given.items():
+            settings._section = f"[tables.{table}]"
+        return self
 
     @model_validator(mode="after")
     def _maps_contract_columns(self) -> Self:

@@ -119,7 +119,7 @@ def _changes(delivery: Delivery, lost: pd.DataFrame) -> Finding:
     for name in reversed(columns):
         changed.insert(changed.columns.get_loc(name) + 1, f"{name} before", old[name])
     gone = lost[now < 0][[name for name in delivery.contract.columns if name in lost]]
-    gone = gone.assign(file=delivery.settings.path, row="(no longer there)")[["file", "row", *gone]]
+    gone = gone.assign(file=delivery.settings.source, row="(no longer there)")[["file", "row", *gone]]
     # The key names this very change, so that accepting it does not wave through the next one.
     change = digest(int(pd.util.hash_pandas_object(lost, index=False).sum()))[:8]
     return Finding(

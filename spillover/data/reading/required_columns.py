@@ -40,23 +40,23 @@ def check_outcome(tables: Tables, settings: TableSettings, headers: Collection[s
     if tables.defaults:
         if outcomes:
             raise InputError(
-                f"{settings.path} has the outcome column `{outcomes[0]}`, and [tables.defaults] gives outcomes too. "
+                f"{settings.source} has the outcome column `{outcomes[0]}`, and [tables.defaults] gives outcomes too. "
                 f'Keep one: remove that table, or set `ignore = ["{outcomes[0]}"]` {under} '
                 "and leave it out of `columns`."
             )
         if lacking := [name for name in ("firm_id", "date") if name not in headers]:
             raise InputError(
-                f"{settings.path} has no `{lacking[0]}`, without which [tables.defaults] cannot label an application. "
+                f"{settings.source} has no `{lacking[0]}`, without which [tables.defaults] cannot label an application. "
                 f'Name it as in `columns = {{ {lacking[0]} = "..." }}` {under}.'
             )
     elif not outcomes:
         raise InputError(
-            f"{settings.path} has no outcome column, `default_date` or `default`. Its columns are: "
+            f"{settings.source} has no outcome column, `default_date` or `default`. Its columns are: "
             f"{', '.join(h[:40] for h in sorted(headers)[:30])}. "
             f'Name it as in `columns = {{ default = "Status" }}` {under}, or add [tables.defaults].'
         )
     elif "default_date" in outcomes and "date" not in headers:
         raise InputError(
-            f"{settings.path} has `default_date` but no `date` to count the horizon from. "
+            f"{settings.source} has `default_date` but no `date` to count the horizon from. "
             f'Name it as in `columns = {{ date = "Approved" }}` {under}.'
         )
