@@ -46,8 +46,8 @@ def check_outcome(tables: Tables, settings: TableSettings, headers: Collection[s
             )
         if lacking := [name for name in ("firm_id", "date") if name not in headers]:
             raise InputError(
-                f"{settings.source} has no `{lacking[0]}`, without which [tables.defaults] cannot label an application. "
-                f'Name it as in `columns = {{ {lacking[0]} = "..." }}` {under}.'
+                f"{settings.source} has no `{lacking[0]}`, without which [tables.defaults] cannot label "
+                f'an application. Name it as in `columns = {{ {lacking[0]} = "..." }}` {under}.'
             )
     elif not outcomes:
         raise InputError(
