@@ -10,6 +10,7 @@ from spillover.core.errors import Damaged
 from spillover.core.files import PARTIAL, remove
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
+from spillover.core.scratch import sweep
 from spillover.data import versions
 from spillover.features.store import locations
 from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
@@ -37,6 +38,7 @@ def clean(project: Project) -> dict[str, Any]:
             [*(run for run in begun if run.name not in runs), work_folder(project), studies_folder(project)]
         )
         _remove([*project.state.rglob(f"{PARTIAL}*"), *project.reports.rglob(f"{PARTIAL}*")])
+        sweep(project)
         after = _size(project.state)
     return {"freed_bytes": max(before - after, 0), "kept_bytes": after}
 

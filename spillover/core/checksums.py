@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spillover.core.errors import Damaged
@@ -45,6 +45,9 @@ def verified(path: Path, remedy: str = RESTORE) -> Path:
             verified(record.with_name(record.name[1:].removesuffix(SUFFIX)), remedy)
     # A file that has lost only its checksum is still good, so it is read unchecked.
     elif checksum_file(path).exists() and checksum_file(path).read_bytes() != _crc(path).encode():
+        # A disk's fault leaves the time of the last change as it was, and `seems_intact` goes by that.
+        with suppress(OSError):
+            path.touch()
         raise Damaged(path, "is damaged: it does not match its checksum", remedy)
     return path
 
@@ -54,6 +57,17 @@ def is_intact(path: Path) -> bool:
         return bool(verified(path))
     except Damaged:
         return False
+
+
+def seems_intact(path: Path) -> bool:
+    """Like `is_intact` of a file, but it reads the file only if that has changed since its checksum was written.
+
+    It lets a run pass over a long history. Damage that it misses is found when the file is read, and seen from then on.
+    """
+    with suppress(FileNotFoundError):
+        if path.stat().st_mtime_ns <= checksum_file(path).stat().st_mtime_ns:
+            return True
+    return is_intact(path)
 
 
 def _crc(path: Path) -> str:
