@@ -6,6 +6,7 @@ import pytest
 from spillover.core.errors import InputError
 from spillover.core.files import checksum
 from spillover.flows import monthly
+from spillover.models.registry.location import follow_move
 from spillover.monitoring.pages.stress import publish
 from spillover.monitoring.stress import run_stress
 from tests.support import AS_OF, spillover
@@ -68,6 +69,8 @@ def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
             if path.is_file() and path.suffix != ".log"
         }
 
+    # The first command in a copy would otherwise record where the project now lies.
+    follow_move(project)
     before = stored()
     result = spillover("stress", "--sector", "Retail", "--json", "--project", project.root)
     assert stored() == before

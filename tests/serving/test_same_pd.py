@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spillover.core.checksums import sealed
+from spillover.core.files import write_json
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.data.versions import StoredTable
 from spillover.features.days import day_name, first_day
-from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.feature_version import MANIFEST, FeatureVersion
 from spillover.flows import monthly
 from spillover.models.registry.versions import Registry
 from spillover.serving.files import score_file
@@ -90,7 +92,8 @@ def test_an_earlier_month_without_a_stored_snapshot_is_rebuilt_from_the_book(pro
     feature_version = FeatureVersion.open(project, Ledger(project).state().generation)
     (feature_version.folder / "snapshots" / "2020-03.parquet").unlink()
     del feature_version.files["snapshots"]["2020-03"]
-    feature_version.save()
+    with sealed(feature_version.folder / MANIFEST) as manifest:
+        write_json(manifest, feature_version.manifest())
     with in_process(project) as client:
         answer = post(client, as_json(rows))
         assert pds(post(client, as_json(rows.assign(date=ONLINE_DAY)))) != pytest.approx(expected, abs=1e-3)

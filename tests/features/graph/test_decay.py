@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spillover.core.checksums import sealed
 from spillover.core.files import read_json, write_json
 from spillover.data.tables import Timing
 from spillover.features.store.feature_version import MANIFEST, FeatureVersion
@@ -74,7 +75,8 @@ def test_a_feature_version_of_the_first_release_computes_its_months_as_it_did(pr
     offline, spec = prepared(book)
     manifest = offline.feature_version.folder / MANIFEST
     new_keys = ("recipe", "coverage", "outcomes")
-    write_json(manifest, {key: value for key, value in read_json(manifest).items() if key not in new_keys})
+    with sealed(manifest) as older:
+        write_json(older, {key: value for key, value in read_json(manifest).items() if key not in new_keys})
     old = OfflineStore(offline.project, FeatureVersion.open(offline.project, offline.feature_version.id))
     assert examples_of(asked("2020-09-20"), old, spec).column(RECENCY) == pytest.approx(
         decayed("2020-08-10", "2020-09-01", 365.25 / 2)
