@@ -1,7 +1,9 @@
 """Rows of any month, looked up by key in a feature version's offline files."""
 
 import threading
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.lookup import Finder, Timeline
 from spillover.data.tables import Book
-from spillover.features.days import month_name
+from spillover.features.days import month_name, to_days
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import take_snapshot
 from spillover.features.history.history import History
@@ -26,68 +28,78 @@ RecordTables = list[tuple[Finder, np.ndarray]]
 
 
 class OfflineStore:
-    MONTHS_HELD = 4
+    """It holds the rows of the last months asked for, never the whole book. Months are cheapest in order."""
+
+    MONTHS_HELD = 2
 
     def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
         self.project, self.feature_version = project, feature_version
         self._computing = threading.Lock()
-        self.snapshot = lru_cache(self.MONTHS_HELD)(self._snapshot)
-
-    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        columns = self.feature_version.schema.of("firms")
-        if not self.feature_version.files["firms"]:
-            return parquet.statements(np.full(len(firms), np.nan), np.empty(0), [], columns)
-        table, timeline = self._statements_on(days)
-        at = timeline.latest(firms, days)
-        return parquet.read_statements(table.take(pa.array(at, mask=at < 0)), columns)
-
-    def latest_statements(self, paths: list[Path] | None = None) -> pa.Table | None:
-        """Each firm's last row in these months' files, or in all. They are read one at a time, to save memory."""
-        parts, seen = [], np.empty(0, np.int64)
-        for path in reversed(self.feature_version.paths("firms") if paths is None else paths):
-            month = parquet.read(path, STATEMENT_COLUMNS)
-            firms = pd.Index(month["firm"].to_numpy())
-            last = ~firms.duplicated("last") & ~firms.isin(seen)
-            parts.append(month.filter(last))
-            seen = np.append(seen, firms[last])
-        return pa.concat_tables(parts).combine_chunks() if parts else None
-
-    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
-        return self._look_up(keys, months, edges=True)
-
-    def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
-        nodes = self._look_up(keys, months, edges=False)
-        return nodes, self.records(nodes.pointers.cells)
-
-    def records(self, pointers: np.ndarray, among: RecordTables | None = None) -> Records:
-        """The records that these `POINTER`s lead to, which are looked for `among` some or else among all."""
-        widths = [len(self.feature_version.schema.of(table).numbers) for table in RECORD_TABLES]
-        at, found, count = np.empty(len(pointers), np.int64), [], 0
-        for table, (find, numbers) in enumerate((among or self._records) if len(pointers) else ()):
-            mine = pointers["table"] == table
-            keys, inverse = np.unique(pointers["record"][mine], return_inverse=True)
-            at[mine], count = inverse + count, count + len(keys)
-            found.append((slice(count - len(keys), count), numbers[find(keys)]))
-        joined = np.full((count, sum(widths)), np.nan, np.float32)
-        for table, (rows, numbers) in enumerate(found):
-            joined[rows, sum(widths[:table]) : sum(widths[: table + 1])] = numbers
-        return Records(joined, at)
+        self.forget()
 
     def forget(self) -> None:
         """Give back the memory of all that was read."""
-        self.snapshot.cache_clear()
-        for name in ("_records", "_statements"):
-            vars(self).pop(name, None)
+        self.snapshot = lru_cache(self.MONTHS_HELD)(self._snapshot)
+        self._records_of = lru_cache(self.MONTHS_HELD)(self._read_records)
+        self._statements_of = lru_cache(self.MONTHS_HELD)(self._read_statements)
+        # What was read last. The next month shares most of it, and so needs only one more file.
+        self._last_records: RecordTables = []
+        self._last_statements: tuple[int, list[pa.Table]] = (-1, [])
 
-    def _look_up(self, keys: np.ndarray, months: np.ndarray, *, edges: bool) -> Nodes:
-        order = np.argsort(months, kind="stable")
-        distinct, starts = np.unique(months[order], return_index=True)
-        parts = [Nodes.blank(0)]
-        for month, rows in zip(distinct, np.split(order, starts[1:]), strict=False):
-            find, nodes = self.snapshot(int(month))
-            parts.append(nodes.take(find(keys[rows]), edges=edges))
-        found = Nodes.concat(parts)
-        return found if (np.diff(months) >= 0).all() else found.take(np.argsort(order))
+    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
+        columns, months = self.feature_version.schema.of("firms"), sorted(self.feature_version.files["firms"])
+        if not months or not len(firms):
+            return parquet.statements(np.full(len(firms), np.nan), np.empty(0), [], columns)
+        starts = to_days(np.array(months, "datetime64[M]"))
+        groups, parts = _grouped((np.searchsorted(starts, days, side="right") - 1).clip(0)), []
+        for file, rows in groups.items():
+            table, timeline = self._statements_of(file)
+            at = timeline.latest(firms[rows], days[rows])
+            parts.append(table.take(pa.array(at, mask=at < 0)))
+        order = np.argsort(np.concatenate(list(groups.values())))
+        return parquet.read_statements(pa.concat_tables(parts).take(order), columns)
+
+    def latest_statements(self) -> pa.Table | None:
+        """Each firm's last row."""
+        paths = self.feature_version.paths("firms")
+        parts = _last_of_each_firm(parquet.read(path, STATEMENT_COLUMNS) for path in reversed(paths))
+        return pa.concat_tables(parts).combine_chunks() if parts else None
+
+    def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
+        groups = _grouped(months)
+        parts = [self._look_up(keys[rows], month, edges=True) for month, rows in groups.items()]
+        return _as_asked(Nodes.concat([Nodes.blank(0), *parts]), groups)
+
+    def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
+        groups, parts, found = _grouped(months), [Nodes.blank(0)], []
+        for month, rows in groups.items():
+            parts.append(self._look_up(keys[rows], month, edges=False))
+            if len(pointers := parts[-1].pointers.cells):
+                found.append(_only(pointers, self._records_of(month)))
+        nodes = _as_asked(Nodes.concat(parts), groups)
+        return nodes, self._joined(nodes.pointers.cells, found)
+
+    def records(self, pointers: np.ndarray) -> Records:
+        """The records that these `POINTER`s of the latest snapshot lead to."""
+        return self._joined(pointers, [self._records_of(self.feature_version.month)])
+
+    def _look_up(self, keys: np.ndarray, month: int, *, edges: bool) -> Nodes:
+        find, nodes = self.snapshot(month)
+        return nodes.take(find(keys), edges=edges)
+
+    def _joined(self, pointers: np.ndarray, among: list[RecordTables]) -> Records:
+        """Each record once, with the numbers of both tables side by side."""
+        ends = np.cumsum([0, *self._widths])
+        at, keys = np.empty(len(pointers), np.int64), list[np.ndarray]()
+        for table in range(len(RECORD_TABLES)):
+            mine = pointers["table"] == table
+            distinct, inverse = np.unique(pointers["record"][mine], return_inverse=True)
+            at[mine] = inverse + sum(map(len, keys))
+            keys.append(distinct)
+        joined = np.full((sum(map(len, keys)), ends[-1]), np.nan, np.float32)
+        for table, rows in enumerate(np.split(joined, np.cumsum([len(of) for of in keys[:-1]]))):
+            _fill(rows[:, ends[table] : ends[table + 1]], keys[table], (tables[table] for tables in among))
+        return Records(joined, at)
 
     def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
         if path := self.feature_version.snapshot_path(month):
@@ -112,43 +124,84 @@ class OfflineStore:
         """Of the whole book."""
         return Network(self.feature_version.history(versions.load(self.project, self.feature_version.book)))
 
-    @cached_property
-    def _records(self) -> RecordTables:
-        return [self._read_records(kind, self.feature_version.paths(kind)) for kind in RECORD_TABLES]
+    @property
+    def _widths(self) -> list[int]:
+        return [len(self.feature_version.schema.of(table).numbers) for table in RECORD_TABLES]
 
-    def _read_records(
-        self, kind: str, paths: list[Path], wanted: Finder | None = None
-    ) -> tuple[Finder, np.ndarray]:
-        width = len(self.feature_version.schema.of(kind).numbers)
-        keys, numbers = [np.empty(0, np.int64)], [np.empty((0, width), np.float32)]
-        for path in paths:
-            table = parquet.read(path, ["record", "numbers"])
-            if wanted is not None:
-                table = table.filter(wanted(table["record"].to_numpy()) >= 0)
-            keys.append(table["record"].to_numpy())
-            numbers.append(
-                parquet.from_binary(table["numbers"], parquet.FLOAT).cells.reshape(len(table), width)
-            )
-        return Finder(np.concatenate(keys)), np.concatenate(numbers)
+    def _read_records(self, month: int) -> RecordTables:
+        """The records to which the month's snapshot points."""
+        pointers, held, found = self.snapshot(month)[1].pointers.cells, self._last_records, []
+        for table, (kind, width) in enumerate(zip(RECORD_TABLES, self._widths, strict=True)):
+            keys = np.sort(pointers["record"][pointers["table"] == table])
+            numbers = np.full((len(keys), width), np.nan, np.float32)
+            paths = [path for path in self.feature_version.paths(kind) if path.stem < month_name(month)]
+            files = (_record_file(path, width) for path in reversed(paths))
+            _fill(numbers, keys, chain(held[table : table + 1], files))
+            found.append((Finder(keys), numbers))
+        self._last_records = found
+        return found
 
-    def _statements_on(self, days: np.ndarray) -> tuple[pa.Table, Timeline]:
-        """Rows among which is each firm's latest statement on each of these days."""
-        return self._statements
+    def _read_statements(self, file: int) -> tuple[pa.Table, Timeline]:
+        """The statements in the month's file with this number, after each firm's latest earlier one."""
+        paths, (last, held) = self.feature_version.paths("firms"), self._last_statements
+        if last >= file:
+            last, held = -1, []
+        between = (parquet.read(path, STATEMENT_COLUMNS) for path in reversed(paths[last + 1 : file]))
+        parts = [*_last_of_each_firm(chain(between, held)), parquet.read(paths[file], STATEMENT_COLUMNS)]
+        table = pa.concat_tables(parts).combine_chunks()
+        self._last_statements = file, [table]
+        return table, Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
 
-    @cached_property
-    def _statements(self) -> tuple[pa.Table, Timeline]:
-        return in_time(
-            [parquet.read(path, STATEMENT_COLUMNS) for path in self.feature_version.paths("firms")]
-        )
+
+def _grouped(values: np.ndarray) -> dict[int, np.ndarray]:
+    """The places of each value, the lowest value first."""
+    order = np.argsort(values, kind="stable")
+    distinct, starts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
-def in_time(statements: list[pa.Table]) -> tuple[pa.Table, Timeline]:
-    table = pa.concat_tables(statements).combine_chunks()
-    return table, Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
+def _as_asked(nodes: Nodes, groups: dict[int, np.ndarray]) -> Nodes:
+    """`nodes` are in the order of `groups`."""
+    order = np.concatenate([np.empty(0, int), *groups.values()])
+    return nodes if (np.diff(order) > 0).all() else nodes.take(np.argsort(order))
+
+
+def _only(pointers: np.ndarray, among: RecordTables) -> RecordTables:
+    kept = []
+    for table, (find, numbers) in enumerate(among):
+        keys = np.sort(pointers["record"][pointers["table"] == table])
+        kept.append((Finder(keys), numbers[find(keys)]))
+    return kept
+
+
+def _fill(numbers: np.ndarray, keys: np.ndarray, sources: Iterator[tuple[Finder, np.ndarray]]) -> None:
+    """Give each key's row of `numbers` its record from the first source that has it. No source is read in vain."""
+    missing = np.arange(len(keys))
+    while len(missing) and (source := next(sources, None)):
+        at = source[0](keys[missing])
+        numbers[missing[at >= 0]] = source[1][at[at >= 0]]
+        missing = missing[at < 0]
+
+
+def _record_file(path: Path, width: int) -> tuple[Finder, np.ndarray]:
+    table = parquet.read(path, ["record", "numbers"])
+    numbers = parquet.from_binary(table["numbers"], parquet.FLOAT).cells.reshape(len(table), width)
+    return Finder(table["record"].to_numpy()), numbers
+
+
+def _last_of_each_firm(newest_first: Iterable[pa.Table]) -> list[pa.Table]:
+    """Of tables in which a firm's rows are in order of day. They are taken one at a time, to save memory."""
+    parts, seen = [], np.empty(0, np.int64)
+    for table in newest_first:
+        firms = pd.Index(table["firm"].to_numpy())
+        last = ~firms.duplicated("last") & ~firms.isin(seen)
+        parts.append(table.filter(last))
+        seen = np.append(seen, firms[last])
+    return parts
 
 
 class SequentialStore(OfflineStore):
-    """For a reader that goes through the months in order, beside a training set that leaves little room."""
+    """For a reader that goes through the months in order, and never comes back to one."""
 
     MONTHS_HELD = 1
 

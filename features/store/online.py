@@ -17,7 +17,6 @@ from spillover.features.store import parquet
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.locations import RELOAD, ROW_CHECKSUMS, OnlineLocation
 from spillover.features.store.offline import OfflineStore
-from spillover.features.store.past import PastStore
 from spillover.features.store.views import JOIN_KEYS, entity
 
 # How long the endpoint waits for Redis, and then does without it.
@@ -33,7 +32,7 @@ class OnlineStore:
 
     def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
         self.feature_version = feature_version
-        self.offline, self.past = OfflineStore(project, feature_version), PastStore(project, feature_version)
+        self.offline = OfflineStore(project, feature_version)
         self.location = OnlineLocation(project, feature_version)
         self.store = self.location.open(feature_version.online_folder, READ_SECONDS)
         self._keys, self._checksums = self.location.loaded(), self.location.loaded(ROW_CHECKSUMS)
@@ -48,7 +47,7 @@ class OnlineStore:
             return self.offline.statements(firms, days)
         known, periods = np.array([row[:2] if row else [np.nan] * 2 for row in rows], float).reshape(-1, 2).T
         if (known > days).any():
-            return self.past.statements(firms, days)
+            return self.offline.statements(firms, days)
         numbers = np.frombuffer(b"".join(row[2] for row in rows if row), parquet.FLOAT)
         return parquet.statements(
             periods, numbers, [row[3] for row in rows if row], self.feature_version.schema.of("firms")
@@ -56,14 +55,14 @@ class OnlineStore:
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         if (months != self.feature_version.month).any():
-            return self.past.nodes(keys, months)
+            return self.offline.nodes(keys, months)
         if (rows := self._read("snapshots", keys)) is None:
             return self.offline.nodes(keys, months)
         return self._nodes(rows)[0]
 
     def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
         if (months != self.feature_version.month).any():
-            return self.past.neighbours(keys, months)
+            return self.offline.neighbours(keys, months)
         if (rows := self._read("snapshots", keys)) is None:
             return self.offline.neighbours(keys, months)
         nodes, numbers = self._nodes(rows)
