@@ -10,6 +10,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.data import versions
+from spillover.flows import runs
 from spillover.simulation import Scenario, write_project
 
 SCENARIO = Scenario(firms=4000, months=48, downturn_month=-3, bank=True)
@@ -31,17 +32,16 @@ def prepare_folder(folder: Path) -> None:
 
 
 def play(project: Project) -> dict[str, Any]:
-    from spillover.flows import pipelines
-
     start = SCENARIO.months - MONITORED_MONTHS
     days: list[Any] = [SCENARIO.first_day(month).item() for month in range(start, SCENARIO.months + 1)]
-    say(f"\nTraining as of {days[0]}")
-    trained, months = pipelines.retrain(project.root, days[0]), []
-    for month, as_of in enumerate(days[1:], start):
-        say(f"\nMonitoring as of {as_of}")
-        months.append(pipelines.monitor(project.root, as_of) | {"downturn": SCENARIO.in_downturn(month)})
-    say("\nBringing the endpoint's features up to date")
-    pipelines.refresh(project.root, days[-1])
+    with runs.series(project):
+        say(f"\nTraining as of {days[0]}")
+        trained, months = runs.start(project, "retrain", days[0]), []
+        for month, as_of in enumerate(days[1:], start):
+            say(f"\nMonitoring as of {as_of}")
+            months.append(runs.start(project, "monitor", as_of) | {"downturn": SCENARIO.in_downturn(month)})
+        say("\nBringing the endpoint's features up to date")
+        runs.start(project, "refresh", days[-1])
     _write_request(project, days[-1])
     return {"project": str(project.root), "retrain": trained, "months": months}
 

@@ -8,7 +8,7 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data.findings import Finding
 from spillover.data.tables import Book
-from spillover.flows.monthly import Runner, directly
+from spillover.flows.monthly import Runner, delivery, directly
 from spillover.flows.steps.refreshing import build_features
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import months, webhook
@@ -29,10 +29,11 @@ def monitor(project: Project, as_of: date | None = None, run: Runner = directly)
     with project.lock():
         champion = Registry(project).get()
         address = webhook.address(project)
-        book, findings = run("read", _read, project, as_of or date.today())
-        month = run("measure", measure, project, champion, book, findings, as_of)
-        result = run("report", _report, project, month)
-        return result | {"webhook": run("notify", webhook.notify, project, address, result)}
+        book, findings = run(f"read {delivery(project)}", _read, project, as_of or date.today())
+        month = run(f"measure version {champion.version}", measure, project, champion, book, findings, as_of)
+        judged = month["month"] or "the undated book"
+        result = run(f"report on {judged}", _report, project, month)
+        return result | {"webhook": run(f"notify of {judged}", webhook.notify, project, address, result)}
 
 
 def measure(

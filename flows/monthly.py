@@ -1,4 +1,4 @@
-"""The order of the monthly steps, as plain functions. `pipelines` runs each step as a Prefect task."""
+"""The order of the monthly steps, as plain functions. `runs` records each step as a Prefect task."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
@@ -13,7 +13,7 @@ from spillover.flows.steps import refreshing, retraining, services
 from spillover.models.training.candidates import Candidate
 from spillover.models.training.dataset import Dataset, draw_sample
 
-# Takes a step's name, its function and the function's arguments.
+# Takes a step's name, its function and the function's arguments. The name is a verb, then what the step works on.
 Runner = Callable[..., Any]
 
 
@@ -21,12 +21,25 @@ def directly(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
+def delivery(project: Project) -> str:
+    """The lender's tables, for a step's name."""
+    return ", ".join(project.settings.tables.given)
+
+
 def refresh(project: Project, as_of: date, run: Runner = directly) -> dict[str, Any]:
     with project.lock():
         services.check(project, "redis")
-        book = run("validate", refreshing.accept_for_refresh, project, as_of)
-        feature_version = run("materialise", refreshing.build_features, project, book, as_of)
-        return run("publish", refreshing.publish_features, project, feature_version, as_of)
+        book = run(f"validate {delivery(project)}", refreshing.accept_for_refresh, project, as_of)
+        feature_version = run(
+            f"materialise the snapshots up to {as_of}", refreshing.build_features, project, book, as_of
+        )
+        return run(
+            f"publish feature version {feature_version.id}",
+            refreshing.publish_features,
+            project,
+            feature_version,
+            as_of,
+        )
 
 
 def retrain(
@@ -42,26 +55,50 @@ def retrain(
         if version := retraining.repeated(project, dataset, as_of, key):
             return retraining.summary(project, version, promoted=False)
         if workers:
-            run("train on the cluster", cluster_jobs.candidates, project, dataset, as_of, names, seed)
+            run(
+                f"train {', '.join(names)} on the cluster",
+                cluster_jobs.candidates,
+                project,
+                dataset,
+                as_of,
+                names,
+                seed,
+            )
         with step("Joining the training rows in Feast"):
-            run("join", lambda: dataset.examples)
+            run(f"join {len(dataset.sample.rows):,} applications to their features", lambda: dataset.examples)
         candidates: dict[str, Candidate] = {}
         for name in names:
             earlier = list(candidates.values())
             candidates[name] = run(
-                f"train {name}", retraining.train_candidate, project, dataset, name, seed, earlier
+                f"train {name} with seed {seed}",
+                retraining.train_candidate,
+                project,
+                dataset,
+                name,
+                seed,
+                earlier,
             )
         version, promoted = run(
-            "register", retraining.register, project, dataset, candidates, seed, as_of, key, began
+            f"register the best of {', '.join(names)}",
+            retraining.register,
+            project,
+            dataset,
+            candidates,
+            seed,
+            as_of,
+            key,
+            began,
         )
         return retraining.summary(project, version, promoted)
 
 
 def prepare_dataset(project: Project, as_of: date, run: Runner = directly) -> Dataset:
-    book = run("validate", refreshing.accept_book, project, as_of)
-    sample = run("split", draw_sample, project, book, as_of)
+    book = run(f"validate {delivery(project)}", refreshing.accept_book, project, as_of)
+    sample = run(f"split the applications before {as_of}", draw_sample, project, book, as_of)
     release()
-    feature_version = run("materialise", refreshing.build_features, project, book, as_of)
+    feature_version = run(
+        f"materialise the snapshots up to {as_of}", refreshing.build_features, project, book, as_of
+    )
     del book
     release()
     return Dataset(project, feature_version, sample)

@@ -1,65 +1,68 @@
 """The Prefect flows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, task
+from prefect import flow, runtime, task
 from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from spillover.core.project import Project
-from spillover.flows import monitoring, monthly, studies
-from spillover.flows.runtime import failures
+from spillover.flows import runs
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """`name` is a verb, which names the task, and then what this run of it works on."""
     # Arguments and results bypass Prefect, which would hash whole tables and hold them until the flow ends.
     # Steps do their own caching, by content.
     calls, results = [partial(function, *arguments)], []
-    task(lambda: results.append(calls.pop()()), name=name, cache_policy=NO_CACHE, persist_result=False)()
+    task(
+        lambda: results.append(calls.pop()()),
+        name=name.split()[0],
+        # Prefect would take text for a template.
+        task_run_name=lambda: name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )()
     return results.pop()
 
 
-@flow(name="refresh")
+def _run_name() -> str:
+    given = runtime.flow_run.parameters
+    return runs.run_name(given["folder"], runtime.flow_run.flow_name, given["as_of"])
+
+
+def _perform(name: str, folder: Path, as_of: date | None, **options: Any) -> dict[str, Any]:
+    return runs.perform(Project.open(folder), name, as_of, as_task, create_table_artifact, **options)
+
+
+@flow(name="refresh", flow_run_name=_run_name)
 def refresh(folder: Path, as_of: date) -> dict[str, Any]:
-    result = monthly.refresh(project := Project.open(folder), as_of, as_task)
-    failures.resolve(project, "refresh", as_of)
-    return result
+    return _perform("refresh", folder, as_of)
 
 
-@flow(name="retrain")
-def retrain(
-    folder: Path, as_of: date, models: list[str] | None = None, seed: int | None = None
-) -> dict[str, Any]:
-    result = monthly.retrain(project := Project.open(folder), as_of, models or (), seed, as_task)
-    failures.resolve(project, "retrain", as_of)
-    return result
+@flow(name="retrain", flow_run_name=_run_name)
+def retrain(folder: Path, as_of: date, models: Sequence[str] = (), seed: int | None = None) -> dict[str, Any]:
+    return _perform("retrain", folder, as_of, models=models, seed=seed)
 
 
-@flow(name="compare")
+@flow(name="compare", flow_run_name=_run_name)
 def compare(
-    folder: Path, as_of: date, models: list[str] | None, tables: list[str] | None, seeds: int
+    folder: Path, as_of: date, models: Sequence[str], tables: Sequence[str], seeds: int
 ) -> dict[str, Any]:
-    return studies.compare(Project.open(folder), as_of, models or (), tables or (), seeds, as_task)
+    return _perform("compare", folder, as_of, models=models, tables=tables, seeds=seeds)
 
 
-@flow(name="tune")
+@flow(name="tune", flow_run_name=_run_name)
 def tune(
-    folder: Path, as_of: date, models: list[str] | None, seconds: float, trials: int | None
+    folder: Path, as_of: date, models: Sequence[str], seconds: float, trials: int | None
 ) -> dict[str, Any]:
-    return studies.tune(Project.open(folder), as_of, models or (), seconds, trials, as_task)
+    return _perform("tune", folder, as_of, models=models, seconds=seconds, trials=trials)
 
 
-@flow(name="monitor")
+@flow(name="monitor", flow_run_name=_run_name)
 def monitor(folder: Path, as_of: date | None = None) -> dict[str, Any]:
-    result = monitoring.monitor(project := Project.open(folder), as_of, as_task)
-    failures.resolve(project, "monitor", as_of or date.max)
-    create_table_artifact(
-        [*result["alerts"], *result["warnings"]],
-        key=f"monitor-{result['month'] or 'undated'}",
-        description=f"Status of version {result['version']}: {result['status']}",
-    )
-    return result
+    return _perform("monitor", folder, as_of)

@@ -14,6 +14,7 @@ from prefect.cache_policies import NO_CACHE
 from spillover.core.errors import Busy, InputError
 from spillover.core.progress import say
 from spillover.core.project import Project
+from spillover.flows import runs
 from spillover.flows.runtime import failures, interrupted
 from spillover.flows.runtime.environment import log_file, prepare
 
@@ -23,19 +24,25 @@ CLEAN = "clean-up"
 UNTIL_EXIT = ExitStack()
 
 
-@flow(name="scheduled-refresh")
+def _run_name() -> str:
+    run = runtime.flow_run
+    as_of = interrupted.due_day(run.scheduled_start_time, run.parameters["timezone"])
+    return runs.run_name(run.parameters["folder"], run.flow_name, as_of)
+
+
+@flow(name="scheduled-refresh", flow_run_name=_run_name)
 def refresh(folder: Path, timezone: str) -> None:
     """Validate the book and materialise its features."""
     _run("refresh", folder, timezone)
 
 
-@flow(name="scheduled-monitor")
+@flow(name="scheduled-monitor", flow_run_name=_run_name)
 def monitor(folder: Path, timezone: str) -> None:
     """Report the drift of the month before, and back-test the cohorts that have matured."""
     _run("monitor", folder, timezone)
 
 
-@flow(name="scheduled-retrain")
+@flow(name="scheduled-retrain", flow_run_name=_run_name)
 def retrain(folder: Path, timezone: str) -> None:
     """Validate, materialise, train, register and gate."""
     _run("retrain", folder, timezone)
@@ -54,7 +61,8 @@ def _run(name: str, folder: Path, timezone: str) -> None:
         # A flow's own retries take no condition, and are fixed before the project is known.
         task(
             lambda: _when_free(project, lambda: getattr(pipelines, name)(project.root, as_of)),
-            name=f"{name} as of {as_of}",
+            name=name,
+            task_run_name=f"{name} as of {as_of}",
             retries=settings.retries,
             retry_delay_seconds=settings.retry_minutes * 60,
             retry_condition_fn=_may_pass,

@@ -47,7 +47,7 @@ def compare(
         ]
         if workers:
             run(
-                "train on the cluster",
+                f"train {len(chosen)} variants on the cluster",
                 cluster_jobs.trials,
                 project,
                 dataset,
@@ -59,10 +59,11 @@ def compare(
         for number, variant in enumerate(chosen, 1):
             say(f"[{number}/{len(chosen)}] {variant.label}")
             trials = [
-                run(variant.label, run_trial, project, dataset, variant, first + n) for n in range(seeds)
+                run(f"train {variant.label} with seed {seed}", run_trial, project, dataset, variant, seed)
+                for seed in range(first, first + seeds)
             ]
             results.append((variant, trials))
-        return run("report", _report, project, dataset, results, as_of)
+        return run(f"report on {len(chosen)} variants", _report, project, dataset, results, as_of)
 
 
 def tune(

@@ -12,7 +12,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.core.spreadsheets import restored
 from spillover.data import versions
-from spillover.flows import monitoring, monthly, studies
+from spillover.flows import runs
 from spillover.flows.steps import audit, promoting, validating
 from spillover.models.registry.location import try_to_follow_move
 from spillover.models.registry.paths import PREDICTIONS
@@ -42,22 +42,24 @@ class Lender:
     def retrain(self, as_of: Day = None, models: Names = (), seed: int | None = None) -> dict[str, Any]:
         """Validate, build features, train, register and run the gate. Rows of `as_of` or later are hidden."""
         seed = None if seed is None else _whole("seed", seed, 0, 2**31 - 1)
-        return monthly.retrain(self._project, _day(as_of), _names(models), seed)
+        return runs.start(self._project, "retrain", _day(as_of), models=_names(models), seed=seed)
 
     def refresh(self, as_of: Day = None) -> dict[str, Any]:
         """Validate and build features, with no training."""
-        return monthly.refresh(self._project, _day(as_of))
+        return runs.start(self._project, "refresh", _day(as_of))
 
     def monitor(self, as_of: Day = None) -> dict[str, Any]:
         """Drift in the month before `as_of`, and back-tests of the cohorts that have matured."""
-        return monitoring.monitor(self._project, None if as_of is None else _day(as_of))
+        return runs.start(self._project, "monitor", None if as_of is None else _day(as_of))
 
     def compare(
         self, as_of: Day = None, models: Names = (), tables: Names = (), seeds: int = 1
     ) -> pd.DataFrame:
         """The study's table, one row for each model. Nothing is registered."""
         seeds = _whole("seeds", seeds, 1, 100)
-        study = studies.compare(self._project, _day(as_of), _names(models), _names(tables), seeds)
+        study = runs.start(
+            self._project, "compare", _day(as_of), models=_names(models), tables=_names(tables), seeds=seeds
+        )
         return pd.DataFrame.from_dict(study["models"], "index")
 
     def status(self) -> dict[str, Any]:

@@ -33,7 +33,6 @@ def test_a_table_scores_as_it_did_in_training(trained):
     [
         (lambda lender: lender.retrain("01/02/2022"), "such as '2024-03-01'"),
         (lambda lender: lender.retrain(seed=-1), "`seed` is -1"),
-        (lambda lender: lender.retrain(models="xgbost"), "no model `xgbost`"),
         (lambda lender: lender.table("loans"), "Tables: applications"),
         (lambda lender: lender.score(lender.table().iloc[0]), "not a Series"),
         (lambda lender: lender.score(lender.table()[:0]), "is empty"),
@@ -55,6 +54,8 @@ def test_ids_that_pandas_read_as_numbers_are_refused_if_they_lost_zeros(tmp_path
 
 def test_a_month_of_work(project):
     lender = spillover.Lender(project.root)
+    with pytest.raises(spillover.InputError, match="no model `xgbost`"):
+        lender.retrain(models="xgbost")
     assert lender.retrain(str(AS_OF), ["logistic"])["version"] == "2"
     lender.promote(2, by="the risk committee", reason="simpler")
     assert lender.status()["champion"] == "2"

@@ -12,11 +12,21 @@ def log_file(project: Project) -> Path:
     return project.state / "spillover.log"
 
 
+def prefect_home(project: Project) -> Path:
+    return project.state / "prefect"
+
+
+def prefect_variables(project: Project) -> dict[str, str]:
+    return {
+        "PREFECT_HOME": str(prefect_home(project)),
+        "PREFECT_LOGGING_SETTINGS_PATH": str(Path(__file__).parent / "templates" / "prefect-logging.yml"),
+        "PREFECT_SERVER_UI_ENABLED": "false",
+    }
+
+
 def prepare(project: Project) -> None:
     os.environ.update(
-        PREFECT_HOME=str(project.state / "prefect"),
-        PREFECT_LOGGING_SETTINGS_PATH=str(Path(__file__).parent / "templates" / "prefect-logging.yml"),
-        PREFECT_SERVER_UI_ENABLED="false",
+        prefect_variables(project),
         BENTOML_HOME=str(project.state / "bentoml"),
         MLFLOW_CONFIGURE_LOGGING="false",
         MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false",

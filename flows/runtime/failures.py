@@ -11,6 +11,8 @@ from spillover.core.errors import InputError
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 
+ENDED = "Its process ended before the run did."
+
 
 @dataclass(frozen=True)
 class Failure:

@@ -19,8 +19,7 @@ from prefect.states import AwaitingRetry, Crashed
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.flows.runtime import failures
-
-ENDED = "Its process ended before the run did."
+from spillover.flows.runtime.failures import ENDED
 
 
 def due_day(due: datetime, timezone: str) -> date:

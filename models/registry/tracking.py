@@ -23,7 +23,13 @@ from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.libraries import library_versions
 from spillover.models.registry import mlflow_server, uploads
 from spillover.models.registry.location import follow_move, record_origin
-from spillover.models.registry.mlflow_database import database, sqlite_uri, tracking_uri, upgrade_schema
+from spillover.models.registry.mlflow_database import (
+    create,
+    database,
+    sqlite_uri,
+    tracking_uri,
+    upgrade_schema,
+)
 from spillover.models.registry.paths import BUNDLE, artifacts_folder, run_folder
 
 MODEL_NAME = "spillover"
@@ -60,6 +66,7 @@ class Tracking:
         if not database(project).exists():
             # MLflow cannot finish a schema whose creation was interrupted.
             with atomic(database(project)) as draft:
+                create(draft)
                 mlflow.MlflowClient(sqlite_uri(draft)).create_experiment(
                     RETRAINS, self.location, _tags(RETRAINS)
                 )

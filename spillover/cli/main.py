@@ -1,5 +1,6 @@
 """The `spillover` command."""
 
+import gc
 import json
 import logging
 import sys
@@ -52,6 +53,8 @@ def _before(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # The libraries' imports make millions of objects that last, and each full collection would walk them all.
+    gc.set_threshold(2000, 10, 500)
     try:
         app()
     except InputError as error:
@@ -59,6 +62,9 @@ def main() -> None:
     except Exception as error:
         logging.getLogger("spillover").exception("the command failed")
         _fail(f"{type(error).__name__}: {error}\nThe traceback is in .spillover/spillover.log.", 1)
+    finally:
+        # So would those that Python runs as it exits.
+        gc.freeze()
 
 
 def _fail(message: str, status: int) -> None:

@@ -25,7 +25,7 @@ def demo(
     from spillover.flows import demo
 
     demo.prepare_folder(folder)
-    project = open_project(folder, flows=True)
+    project = open_project(folder)
     from spillover.core.tokens import Token
     from spillover.serving.endpoint.example import curl
 
@@ -40,10 +40,10 @@ def monitor(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: Js
 
     Without --as-of, it is the latest whole month that has applications.
     """
-    opened = open_project(project, flows=True)
-    from spillover.flows import pipelines
+    opened = open_project(project)
+    from spillover.flows import runs
 
-    result = pipelines.monitor(opened.root, as_of.date() if as_of else None)
+    result = runs.start(opened, "monitor", as_of.date() if as_of else None)
     finish(result, as_json, *_describe_month(result))
 
 

@@ -33,9 +33,12 @@ def schedule(
     if (queue or health_port) and not run:
         raise InputError("--queue and --health-port are for a worker. Add --run.")
     private = not os.environ.get("PREFECT_API_URL")
-    opened = open_project(project, flows=True, deploying=True)
+    opened = open_project(project, deploying=True)
     if queue == "gpu" and not opened.settings.schedule.gpu:
         raise InputError("Nothing goes to the queue `gpu`. Set `gpu = true` under [schedule].")
+    from spillover.flows.runtime import prefect_server
+
+    prefect_server.start(opened)
     if health_port:
         from spillover.serving.endpoint.server import bind
 

@@ -28,10 +28,10 @@ def day(as_of: datetime | None) -> date:
     return as_of.date() if as_of else date.today()
 
 
-def open_project(folder: Path, *, flows: bool = False, deploying: bool = False) -> "Project":
+def open_project(folder: Path, *, deploying: bool = False) -> "Project":
     """Open the project, and send the libraries' logs and warnings to its log file.
 
-    With `flows`, also start a Prefect server. Call it before importing any of the libraries.
+    Call it before importing any of the libraries.
     With `deploying`, do not ask for the schedules to be deployed.
     """
     from spillover.core.migrations.format_2 import OUTDATED_SCHEDULES
@@ -53,12 +53,6 @@ def open_project(folder: Path, *, flows: bool = False, deploying: bool = False) 
         )
     if EMERGENCY.get() and (fault := project.salvage_settings()):
         say(f"Warning: {fault}\nThis command goes on, but others will not until that is corrected.")
-    if flows:
-        from spillover.flows.runtime import prefect_server
-
-        # Faulty settings are refused before anything is started.
-        _ = project.settings
-        prefect_server.start(project)
     return project
 
 

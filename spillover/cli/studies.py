@@ -33,10 +33,10 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Reproduce the papers' tables on this book. Run it again to resume."""
-    opened = open_project(project, flows=True)
-    from spillover.flows import pipelines
+    opened = open_project(project)
+    from spillover.flows import runs
 
-    result = pipelines.compare(opened.root, day(as_of), models, tables, seeds)
+    result = runs.start(opened, "compare", day(as_of), models=models or [], tables=tables or [], seeds=seeds)
     rows = [
         [
             label,
@@ -65,10 +65,10 @@ def tune(
     as_json: JsonOption = False,
 ) -> None:
     """Search the papers' grids on validation data, and write settings that `retrain` takes."""
-    opened = open_project(project, flows=True)
-    from spillover.flows import pipelines
+    opened = open_project(project)
+    from spillover.flows import runs
 
-    result = pipelines.tune(opened.root, day(as_of), models, seconds, trials)
+    result = runs.start(opened, "tune", day(as_of), models=models or [], seconds=seconds, trials=trials)
     rows = [
         [name, found["trials"], f"{found['validation_auc_before']:.3f}", f"{found['validation_auc']:.3f}"]
         for name, found in result["models"].items()

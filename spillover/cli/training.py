@@ -33,20 +33,20 @@ def retrain(
     as_json: JsonOption = False,
 ) -> None:
     """Validate, materialise, train, register and gate: the monthly flow."""
-    opened = open_project(project, flows=True)
-    from spillover.flows import pipelines
+    opened = open_project(project)
+    from spillover.flows import runs
 
-    result = pipelines.retrain(opened.root, day(as_of), models, seed)
+    result = runs.start(opened, "retrain", day(as_of), models=models or [], seed=seed)
     finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
 
 
 @app.command()
 def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
     """Validate the book and materialise its features, with no training."""
-    opened = open_project(project, flows=True)
-    from spillover.flows import pipelines
+    opened = open_project(project)
+    from spillover.flows import runs
 
-    result = pipelines.refresh(opened.root, day(as_of))
+    result = runs.start(opened, "refresh", day(as_of))
     kept = (
         "This was a backfill, so the online snapshot stays"
         if result["backfill"]

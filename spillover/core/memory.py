@@ -3,14 +3,21 @@
 import ctypes
 import gc
 import platform
+import resource
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
 
+# A process that has never held this many bytes has little to hand back, and a collection takes as long as a step.
+SMALL = 2**30
+
 
 def release() -> None:
     """Hand what was freed back to the system."""
+    if resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) < SMALL:
+        return
     gc.collect()
     pa.default_memory_pool().release_unused()
     # glibc keeps what NumPy has freed, and the next step's allocator cannot use it.

@@ -19,6 +19,15 @@ def changed_aside(database: Path) -> Iterator[Path]:
         _copy(draft, database)
 
 
+def fill_if_empty(database: Path, dump: Path) -> None:
+    """Start a new database from a dump of the library's schema, in place of its hundred migrations."""
+    if database.exists() and database.stat().st_size:
+        return
+    with closing(sqlite3.connect(":memory:")) as draft, closing(sqlite3.connect(database)) as written:
+        draft.executescript(dump.read_text())
+        draft.backup(written)
+
+
 def _copy(source: Path, target: Path) -> None:
     # One transaction. Unlike a rename, it is also safe beside open connections and a journal.
     with closing(sqlite3.connect(source, timeout=30)) as read, closing(sqlite3.connect(target)) as written:

@@ -186,6 +186,9 @@ def test_a_late_run_waits_its_turn_survives_a_kill_and_keeps_its_date_and_queue(
         assert server.outcome(monitor)["type"] == "COMPLETED", printed()
 
     assert [run["parameters"]["as_of"] for run in server.attempts(monitor)] == [str(AS_OF)]
+    assert [run["name"] for run in (server.get(f"flow_runs/{monitor}"), *server.attempts(monitor))] == [
+        f"{project.root.name}: {flow} as of {AS_OF}" for flow in ("scheduled-monitor", "monitor")
+    ]
     assert list(project.reports.glob(f"*{AS_OF - timedelta(days=1):%Y-%m}*.html"))
     assert server.state(retrain)["type"] == "SCHEDULED"
 
