@@ -1,4 +1,4 @@
-"""The order of the monthly steps, as plain functions. `runs` records each step as a Prefect task."""
+"""The order of the monthly steps, as plain functions. A runner makes a Prefect task of each."""
 
 from collections.abc import Callable, Sequence
 from datetime import date

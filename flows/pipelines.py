@@ -11,7 +11,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 
 from spillover.core.project import Project
-from spillover.flows import runs
+from spillover.flows import catalogue
 
 
 def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -32,11 +32,11 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _run_name() -> str:
     given = runtime.flow_run.parameters
-    return runs.run_name(given["folder"], runtime.flow_run.flow_name, given["as_of"])
+    return catalogue.run_name(given["folder"], runtime.flow_run.flow_name, given["as_of"])
 
 
 def _perform(name: str, folder: Path, as_of: date | None, **options: Any) -> dict[str, Any]:
-    return runs.perform(Project.open(folder), name, as_of, as_task, create_table_artifact, **options)
+    return catalogue.perform(Project.open(folder), name, as_of, as_task, create_table_artifact, **options)
 
 
 @flow(name="refresh", flow_run_name=_run_name)

@@ -14,7 +14,7 @@ from prefect.cache_policies import NO_CACHE
 from spillover.core.errors import Busy, InputError
 from spillover.core.progress import say
 from spillover.core.project import Project
-from spillover.flows import runs
+from spillover.flows import catalogue
 from spillover.flows.runtime import failures, interrupted
 from spillover.flows.runtime.environment import log_file, prepare
 
@@ -27,7 +27,7 @@ UNTIL_EXIT = ExitStack()
 def _run_name() -> str:
     run = runtime.flow_run
     as_of = interrupted.due_day(run.scheduled_start_time, run.parameters["timezone"])
-    return runs.run_name(run.parameters["folder"], run.flow_name, as_of)
+    return catalogue.run_name(run.parameters["folder"], run.flow_name, as_of)
 
 
 @flow(name="scheduled-refresh", flow_run_name=_run_name)

@@ -1,0 +1,44 @@
+"""What each flow does and what its runs are called, however they are started."""
+
+from collections.abc import Callable
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from spillover.core.project import Project
+from spillover.flows.runtime import failures
+
+# The module that has each flow's steps, as a function of the flow's name.
+MODULES = {
+    "refresh": "monthly",
+    "retrain": "monthly",
+    "monitor": "monitoring",
+    "compare": "studies",
+    "tune": "studies",
+}
+
+
+def perform(
+    project: Project,
+    flow: str,
+    as_of: date | None,
+    run: Callable[..., Any],
+    publish_table: Callable[..., object],
+    **options: Any,
+) -> dict[str, Any]:
+    """The body of every flow. `run` makes a task of each step, and `publish_table` an artifact of some rows."""
+    steps = getattr(import_module(f"spillover.flows.{MODULES[flow]}"), flow)
+    result: dict[str, Any] = steps(project, as_of, run=run, **options)
+    failures.resolve(project, flow, as_of or date.max)
+    if flow == "monitor":
+        publish_table(
+            [*result["alerts"], *result["warnings"]],
+            key=f"monitor-{result['month'] or 'undated'}",
+            description=f"Status of version {result['version']}: {result['status']}",
+        )
+    return result
+
+
+def run_name(folder: Path | str, flow: str, as_of: date | None) -> str:
+    return f"{Path(folder).name}: {flow} as of {as_of or date.today()}"
