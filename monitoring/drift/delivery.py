@@ -18,7 +18,7 @@ from spillover.monitoring.alerts import Alert, Check
 REPORTED = {
     *("stale_feed", "month_missing", "month_repeated", "past_rows_changed"),
     *("column_gone", "column_empty", "units_changed", "ids_respelt", "ids_unmatched", "gives_outcome_away"),
-    "decision_status",
+    *("decision_status", "expectation", "broken_suite"),
 }
 # If one of these columns is lost, the rows would be judged as another kind of book.
 KEYS = ("application_id", "firm_id", "date")

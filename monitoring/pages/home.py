@@ -8,6 +8,7 @@ import pandas as pd
 
 from spillover.core.pages import COLOURS, chart, render
 from spillover.core.project import Project
+from spillover.data.expectations.data_docs import index_path
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import months
 from spillover.monitoring.pages.month import evidently_path, month_axis, page_path
@@ -62,6 +63,7 @@ def write_home_page(
         versions=versions,
         approvals=registry.approvals(),
         pages=sorted(pages),
+        has_data_docs=index_path(project).exists(),
         tools=tools or {},
     )
 

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,22 @@ COLOURS = ["#1f5fa8", "#d9730d", "#2e8b57", "#b03060", "#6a5acd", "#8b6f47", "#0
 
 def render(project: Project, template: str, path: Path, **context: Any) -> Path:
     """Fill `template`, such as "data/quality.html" for `data/templates/quality.html`, and write it to `path`."""
+    page = fill(project, template, **context)
+    # Pages quote the lender's rows.
+    project.reports.mkdir(mode=0o700, exist_ok=True)
+    write_text(path, page)
+    return path
+
+
+def fill(project: Project, template: str, **context: Any) -> str:
     package, name = template.split("/")
+    standing = {"simulated": project.settings.simulated, "static_tables": static_tables(project)}
+    return _environment(package).get_template(name).render(standing | context)
+
+
+@cache
+def _environment(package: str) -> Environment:
+    """Kept, since compiling a template takes far longer than filling it."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(f"spillover.{package}"), PackageLoader("spillover.core")]),
         autoescape=True,
@@ -31,12 +47,7 @@ def render(project: Project, template: str, path: Path, **context: Any) -> Path:
         lstrip_blocks=True,
     )
     environment.filters |= {"figure": figure, "static_note": static_note}
-    standing = {"simulated": project.settings.simulated, "static_tables": static_tables(project)}
-    page = environment.get_template(name).render(standing | context)
-    # Pages quote the lender's rows.
-    project.reports.mkdir(mode=0o700, exist_ok=True)
-    write_text(path, page)
-    return path
+    return environment
 
 
 def static_tables(project: Project) -> list[str]:

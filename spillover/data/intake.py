@@ -1,12 +1,12 @@
 """From the lender's files to a book that can be trusted."""
 
-import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
 from spillover.core.errors import InputError
+from spillover.core.files import digest
 from spillover.core.memory import release
 from spillover.core.progress import say
 from spillover.core.project import Project
@@ -14,9 +14,9 @@ from spillover.core.threads import side_by_side
 from spillover.data.checks.bank import alias_chains, year_ends
 from spillover.data.checks.book import check_book
 from spillover.data.checks.coverage import stale_feeds, uncovered_outcomes
-from spillover.data.checks.expectations import check_contract
 from spillover.data.coverage import BookCoverage, OutcomeCoverage, describe, feed_coverage, outcome_coverage
 from spillover.data.delivery import Delivery
+from spillover.data.expectations import Expectations
 from spillover.data.findings import Finding, count, stop_on
 from spillover.data.parties import Parties
 from spillover.data.preparing import add_lag, prepare
@@ -28,18 +28,16 @@ from spillover.data.versions import Stored
 WITHIN_ONE_FIRM = "within one firm"
 LEAK_RULES = ("gives_outcome_away", "decision_status")
 OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
-# Great Expectations keeps one batch at a time.
-_EXPECTING = threading.Lock()
 
 
 @dataclass
 class Review:
     """What was read, and what was found in it."""
 
+    expectations: Expectations
     previous: Stored | None = None
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    expectations: int = 0
     # By table and id column, the share of rows that name a known firm, through the aliases.
     match_rates: dict[str, dict[str, float]] = field(default_factory=dict)
     within_one_firm: int = 0
@@ -88,15 +86,21 @@ class Review:
             *check_book(self.deliveries, parties, self.previous, as_of, target.horizon_months),
             *stale_feeds(self.coverage, earlier),
             *uncovered_outcomes(book, self.outcomes, target, as_of),
+            *(finding for delivery in self.deliveries.values() for finding in self._check_own(delivery)),
         ]
         self.findings += [finding.settled(self.deliveries[finding.table].settings) for finding in found]
+
+    def _check_own(self, whole: Delivery) -> list[Finding]:
+        return self.expectations.check_own(
+            whole.name, digest(whole.contents), list(whole.rows), lambda _: whole
+        )
 
     def write_page(self, project: Project) -> Path:
         return write_page(
             project,
             self.deliveries,
             self.findings,
-            self.expectations,
+            self.expectations.conclude(),
             self.counts,
             self.match_rates,
             describe(self.coverage, self.outcomes),
@@ -124,7 +128,7 @@ def read_book(
 
 
 def review_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Review:
-    review = Review(Stored.open(project, previous) if previous else None)
+    review = Review(Expectations(project), Stored.open(project, previous) if previous else None)
     tables = project.settings.tables.given
     # Payments take about as long as all the rest, so they start first.
     names = sorted(tables, key=lambda name: name != "payments")
@@ -160,9 +164,7 @@ def _take_in(project: Project, name: str, review: Review) -> list[Finding]:
     except InputError as error:
         return [Finding(name, "unreadable", str(error), "")]
     delivery = prepare(delivery, findings)
-    with _EXPECTING:
-        ran, failed = check_contract(delivery)
-        review.expectations += ran
+    failed = review.expectations.check_contract(delivery)
     # A cell that could not be read is blank by now, and has been reported once.
     unread = {finding.column for finding in findings if finding.settled(delivery.settings).stops}
     findings += [finding for finding in failed if finding.column not in unread]

@@ -15,6 +15,7 @@ from spillover.core.project import Project
 from spillover.core.spreadsheets import defused, write_csv
 from spillover.core.threads import side_by_side
 from spillover.data.delivery import Delivery
+from spillover.data.expectations.data_docs import index_path
 from spillover.data.findings import Finding, spelled
 from spillover.data.tables import STATIC_DATE, RowCounts
 
@@ -54,6 +55,7 @@ def write_page(
         covered=covered,
         has_aliases="aliases" in deliveries,
         expectations=expectations,
+        has_data_docs=index_path(project).exists(),
         rows_in_page=ROWS_IN_PAGE,
     )
 

@@ -12,14 +12,15 @@ from tests.data.lender import tables
 ALL = ("firms", "payments", "links", "events")
 
 
-def test_a_sound_book_passes_and_only_its_page_is_written(folder):
+def test_a_sound_book_passes_and_only_its_results_are_written(folder):
+    folder.write(tables(*ALL))
+    before = set(folder.root.iterdir())
     assert folder.findings(tables(*ALL)) == {}
-    before = set(folder.root.rglob("*"))
     book = folder.read(tables(*ALL))
     assert {name: len(rows) for name, rows in book.tables.items()} == {
         name: len(rows) for name, rows in tables(*ALL).items()
     }
-    assert {path.name for path in set(folder.root.rglob("*")) - before} == {"reports", "data-quality.html"}
+    assert {path.name for path in set(folder.root.iterdir()) - before} == {"reports", "gx"}
 
 
 @pytest.mark.parametrize(
@@ -65,15 +66,27 @@ def test_every_offending_row_is_cited_though_the_library_lists_only_some(folder)
     assert (twice.rule, len(twice.rows)) == ("duplicate_key", 2 * len(rows))
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_early_date_is_caught_among_static_rows(folder):
+    book = tables("links")
+    book["links"].loc[2, ["date", "application_id"]] = pd.Timestamp("1921-01-01"), "A0001"
+    (early,) = review_book(folder.write(book, links="static = true")).findings
+    assert (early.rule, early.rows["row"].tolist()) == ("date_range", [4])
+
+
+class Year(int):
+    year = 1950
+
+
 def test_a_check_that_errors_is_a_failure(folder, monkeypatch):
-    # Text under a numeric bound makes the real expectation fail without naming any row.
-    monkeypatch.setattr("spillover.data.checks.expectations._days", lambda spans: spans.astype(str))
+    # A numeric bound on dates makes the real expectation fail without naming any row.
+    monkeypatch.setattr("spillover.data.expectations.contract.EARLIEST", Year(1950))
     assert folder.findings(tables()) == {"check_failed": True}
 
 
 def test_a_check_with_no_verdict_is_a_failure(folder, monkeypatch):
     silent = gx.core.ExpectationValidationResult()
-    monkeypatch.setattr(gx.datasource.fluent.interfaces.Batch, "validate", lambda *_, **__: silent)
+    monkeypatch.setattr(gx.validator.validator.Validator, "graph_validate", lambda *_: [silent])
     assert folder.findings(tables()) == {"check_failed": True}
 
 
