@@ -22,6 +22,8 @@ from tempfile import TemporaryDirectory
 
 from tabulate import tabulate
 
+# Both sides use their own Prefect database, and keep their bytecode as an installed package does.
+LEFT_OUT = ("PYTHONPATH", "PREFECT_API_URL", "PYTHONDONTWRITEBYTECODE")
 RETRAIN = ["retrain", "--model", "logistic"]
 TOMORROW = ["--as-of", str(date.today() + timedelta(days=1))]
 # In order, on one project. Another day makes a second version, where the same day would find the first.
@@ -34,7 +36,7 @@ WORK = {
 
 def run(release: Path, arguments: list[str], project: Path) -> tuple[float, float]:
     """Wall and CPU seconds."""
-    own = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PREFECT_API_URL")}
+    own = {name: value for name, value in os.environ.items() if name not in LEFT_OUT}
     command = [str(release)]
     if release.is_dir():
         command = [sys.executable, "-P", "-c", "from spillover.cli.main import main; main()"]

@@ -10,6 +10,7 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.flows.runtime import cluster, cluster_jobs
 from spillover.flows.steps import refreshing, retraining, services
+from spillover.models.registry import mlflow_process
 from spillover.models.training.candidates import Candidate
 from spillover.models.training.dataset import Dataset, draw_sample
 
@@ -48,9 +49,11 @@ def retrain(
     names = retraining.candidate_names(project, models)
     seed = project.settings.training.seed if seed is None else seed
     with project.lock(), cluster.connected(project) as workers:
-        services.check(project, "redis", "mlflow")
+        services.check(project, "redis")
+        await_mlflow = mlflow_process.check(project)
         began = Ledger(project).state()
         dataset = prepare_dataset(project, as_of, run)
+        await_mlflow()
         key = retraining.run_key(project, dataset, names, seed, as_of)
         if version := retraining.repeated(project, dataset, as_of, key):
             return retraining.summary(project, version, promoted=False)

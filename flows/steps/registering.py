@@ -15,7 +15,7 @@ import pandas as pd
 from filelock import FileLock
 
 from spillover.core.checksums import seal
-from spillover.core.files import PARTIAL, atomic, flush_tree, write_json, write_text
+from spillover.core.files import PARTIAL, atomic, flush_tree, write_json
 from spillover.core.ledger import Entry, State
 from spillover.core.memory import release
 from spillover.core.progress import say, step
@@ -24,7 +24,9 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import SYSTEM, breaks_champion, refresh_entries
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.metrics import auc
-from spillover.models.registry.paths import PAGE, PREDICTIONS, unregistered_mark
+from spillover.models.registry import mlflow_process
+from spillover.models.registry.paths import PAGE, PREDICTIONS, store_part, unregistered_mark
+from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.versions import PROMOTE, REGISTER, Registry, Version
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
@@ -92,9 +94,6 @@ def mend(project: Project, *, locked: bool = True) -> None:
 
     The change has been made by now. Failing here would say otherwise, and a retried rollback would go too far.
     """
-    from spillover.models.registry.mirror import mirror
-    from spillover.models.registry.tracking import Tracking
-
     try:
         # A rollback and a run may get here together. Each reads the ledger in its turn, so the last is right.
         with FileLock(project.state / "mend.lock"):
@@ -104,7 +103,7 @@ def mend(project: Project, *, locked: bool = True) -> None:
             if (project.reports / HOME).exists():
                 # It names the champion.
                 write_home_page(project)
-            mirror(Tracking(project), drop_abandoned=locked)
+            mlflow_process.call(mlflow_process.update_mirror, project, locked)
     except Exception as error:
         logging.getLogger("spillover").exception("the pages or MLflow could not be updated")
         say(
@@ -205,18 +204,18 @@ def _takes_over(
 
 def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, results: dict[str, Any]) -> Version:
     """Write the model and its evidence under a new MLflow run."""
-    from spillover.models.registry.tracking import RETRAINS, Tracking, metrics_of
-
     registry, bundle, dataset = Registry(project), pending.bundle, pending.dataset
     number, feature_version = str(len(registry.versions()) + 1), dataset.feature_version
-    with step("Logging the model in MLflow"):
-        tracking = Tracking(project)
+    with (
+        step("Logging the model in MLflow"),
+        TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch,
+    ):
         parameters = {"as_of": pending.as_of, "seed": results["seed"], "selected": bundle.name}
         parameters |= {"book": feature_version.book, "features": feature_version.id, **pending.parameters}
         parameters |= {f"rows.{window}": count for window, count in results["rows"].items()}
-        run_id = tracking.log_run(RETRAINS, f"version {number}", parameters, metrics_of(results))
-        write_text(unregistered_mark(project, run_id), "")
-        tracking.log_model(run_id, bundle)
+        bundle.save(saved := Path(scratch, "bundle"))
+        logged = f"version {number}", parameters, results, saved, inputs_of(bundle)
+        run_id = mlflow_process.call(mlflow_process.log_retrain, project, *logged)
     version = Version(
         number,
         bundle.name,
@@ -242,7 +241,8 @@ def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, result
         reference.freeze(project, dataset, bundle, pending.pds[bundle.name], evidence)
         write_report(project, dataset, bundle, version, rows, evidence)
         seal(evidence)
-        tracking.log_evidence(run_id, evidence)
+        # It has borrowers' rows, so a remote MLflow never gets it.
+        store_part(project, run_id, "evidence", evidence)
     seal(registry.bundle_folder(version))
     flush_tree(registry.folder(version))
     return version

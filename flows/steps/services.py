@@ -14,6 +14,7 @@ from spillover.core.project import Project
 from spillover.core.services import Tenancy, require_extra
 from spillover.features.store import locations
 from spillover.features.store.feature_version import FeatureVersion
+from spillover.models.registry import mlflow_process
 from spillover.models.registry.versions import Registry
 from spillover.serving.decision_log.decisions import DECISIONS
 
@@ -30,9 +31,7 @@ def check(project: Project, *services: str) -> None:
             client.ping()
     # The embedded MLflow too, whose database may need migrating.
     if "mlflow" in services:
-        from spillover.models.registry.tracking import Tracking
-
-        Tracking(project)
+        mlflow_process.check(project)()
 
 
 def join(project: Project) -> None:

@@ -38,14 +38,16 @@ def create(path: Path) -> None:
     _migrate(path)
 
 
+def check(project: Project) -> None:
+    require_sound(
+        database(project), "Restore it from a backup, or move it away, and the next retrain fills a new one."
+    )
+
+
 def upgrade_schema(project: Project) -> None:
-    path = database(project)
-    with FileLock(f"{path}.lock"):
-        require_sound(
-            path,
-            "Restore it from a backup, or move it away, and the next retrain fills a new one.",
-        )
-        _migrate(path)
+    with FileLock(f"{database(project)}.lock"):
+        check(project)
+        _migrate(database(project))
 
 
 def _migrate(path: Path) -> None:

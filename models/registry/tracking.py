@@ -1,6 +1,5 @@
 """MLflow's experiments, runs and artifacts."""
 
-import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
@@ -19,7 +18,6 @@ from spillover.core.errors import InputError
 from spillover.core.files import PARTIAL, atomic
 from spillover.core.project import Project
 from spillover.core.services import Tenancy
-from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.libraries import library_versions
 from spillover.models.registry import mlflow_server, uploads
 from spillover.models.registry.location import follow_move, record_origin
@@ -30,7 +28,8 @@ from spillover.models.registry.mlflow_database import (
     tracking_uri,
     upgrade_schema,
 )
-from spillover.models.registry.paths import BUNDLE, artifacts_folder, run_folder
+from spillover.models.registry.paths import BUNDLE, artifacts_folder, run_folder, store_part
+from spillover.models.registry.signature import Inputs
 
 MODEL_NAME = "spillover"
 RETRAINS = "retrain"
@@ -63,13 +62,13 @@ class Tracking:
             self.client = mlflow.MlflowClient(address, address)
             self._experiment(RETRAINS)
             return
-        if not database(project).exists():
-            # MLflow cannot finish a schema whose creation was interrupted.
-            with atomic(database(project)) as draft:
-                create(draft)
-                mlflow.MlflowClient(sqlite_uri(draft)).create_experiment(
-                    RETRAINS, self.location, _tags(RETRAINS)
-                )
+        with FileLock(f"{database(project)}.lock"):
+            if not database(project).exists():
+                with atomic(database(project)) as draft:
+                    create(draft)
+                    mlflow.MlflowClient(sqlite_uri(draft)).create_experiment(
+                        RETRAINS, self.location, _tags(RETRAINS)
+                    )
         upgrade_schema(project)
         follow_move(project)
         self.client = mlflow.MlflowClient(tracking_uri(project), tracking_uri(project))
@@ -96,28 +95,24 @@ class Tracking:
         return run_id
 
     @_reported
-    def log_model(self, run_id: str, bundle: Bundle) -> None:
-        """Store the bundle as a pyfunc model that holds no pickle and no code."""
+    def log_model(self, run_id: str, bundle: Path, inputs: Inputs) -> None:
+        """Store a saved bundle as a pyfunc model that holds no pickle and no code."""
+        columns = [ColSpec(kind, name, required=required) for kind, name, required in inputs]
         with TemporaryDirectory(prefix=PARTIAL, dir=self.project.state) as scratch, warnings.catch_warnings():
             # An example would be a borrower's row, in files that a shared server shows to everyone.
             warnings.filterwarnings("ignore", ".*input example was not provided")
-            bundle.save(Path(scratch, "bundle"))
             mlflow.pyfunc.save_model(
                 str(Path(scratch, "model")),
                 loader_module="spillover.pyfunc",
-                data_path=str(Path(scratch, "bundle")),
-                signature=signature(bundle),
+                data_path=str(bundle),
+                signature=ModelSignature(Schema(columns), Schema([ColSpec("double", "pd")])),
                 # Spillover is not on a package index, where its name could fetch a stranger's code.
                 pip_requirements=[],
             )
             record_origin(self.project, Path(scratch, "model"), run_id)
-            self._store(run_id, Path(scratch, "model"), "model")
+            store_part(self.project, run_id, "model", Path(scratch, "model"))
         if self.remote:
             uploads.upload_model(self.project, self.client, run_id, run_id)
-
-    def log_evidence(self, run_id: str, evidence: Path) -> None:
-        """It has borrowers' rows, so a remote MLflow never gets it."""
-        self._store(run_id, evidence, "evidence")
 
     @_reported
     def update_uploads(self) -> None:
@@ -130,6 +125,8 @@ class Tracking:
     @_reported
     def fetch(self, run_id: str, part: str, checksum: str, version: str) -> None:
         """Download a version's `model` or `evidence` into the project's folder, if the server has it."""
+        from spillover.models.bundle import folder_checksum
+
         folder = run_folder(self.project, run_id) / part
         # Replicas that share the folder miss a bundle at the same moment.
         with FileLock(self.project.state / "fetch.lock"):
@@ -165,11 +162,6 @@ class Tracking:
         search = partial(self.client.search_runs, [self._experiment(RETRAINS)], run_view_type=ViewType.ALL)
         return {run.data.tags.get(ORIGINAL, run.info.run_id): run for run in all_pages(search)}
 
-    def _store(self, run_id: str, folder: Path, part: str) -> None:
-        """In the project's folder, which is also where the embedded MLflow looks for the run's artifacts."""
-        with atomic(run_folder(self.project, run_id) / part) as draft:
-            shutil.copytree(folder, draft)
-
 
 def metrics_of(results: dict[str, Any]) -> dict[str, float]:
     """From `Version.results`."""
@@ -179,18 +171,6 @@ def metrics_of(results: dict[str, Any]) -> dict[str, float]:
         for figure, value in figures.items()
         if value is not None
     }
-
-
-def signature(bundle: Bundle) -> ModelSignature:
-    """Declared, not inferred: text for categories, and doubles for numbers so that a count may be null."""
-    required, types = bundle.schema.of("applications").features, bundle.inputs.types
-    # MLflow drops any column that is not named here, such as the declared links or a firm's newer figure.
-    links = {"links": "category"} if bundle.spec.relations else {}
-    inputs = [
-        ColSpec("double" if kind in ("number", "yes_no") else "string", name, required=name in required)
-        for name, kind in (links | types).items()
-    ]
-    return ModelSignature(Schema(inputs), Schema([ColSpec("double", "pd")]))
 
 
 def _tags(experiment: str) -> dict[str, str]:

@@ -35,8 +35,11 @@ def retrain(
     """Validate, materialise, train, register and gate: the monthly flow."""
     opened = open_project(project)
     from spillover.flows import runs
+    from spillover.flows.runtime.environment import prepare
+    from spillover.models.registry import mlflow_process
 
-    result = runs.start(opened, "retrain", day(as_of), models=models or [], seed=seed)
+    with mlflow_process.opened(opened, prepare):
+        result = runs.start(opened, "retrain", day(as_of), models=models or [], seed=seed)
     finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
 
 

@@ -2,16 +2,20 @@
 
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from spillover import InputError, Lender
 from spillover.flows.runtime import history
 from spillover.flows.runtime.environment import prefect_home
-from tests.support import AS_OF, copy_project, spillover
+from spillover.models.registry.mlflow_database import database
+from spillover.models.registry.tracking import MODEL_NAME, Tracking
+from tests.support import AS_OF, SPILLOVER, copy_project, spillover
 from tests.support.processes import answers, free_port, running, wait_for
 
 KILLED = """
@@ -94,3 +98,25 @@ def test_a_recorder_that_fails_is_reported_and_stops_no_work(project, capsys):
         recorder.table([{"text": "x" * 200_000}], "key", "")
         assert recorder.task_run("add up", sum, [1, 2]) == 3
     assert "Prefect's history lacks this run" in capsys.readouterr().err
+
+
+@pytest.mark.system
+def test_a_killed_retrain_leaves_no_process_and_the_next_fills_mlflow(project, tmp_path):
+    database(project).unlink()
+    arguments = ["retrain", "--model", "logistic", "--as-of", AS_OF]
+    with running([SPILLOVER, *arguments], tmp_path / "out", cwd=project.root) as command:
+        wait_for(lambda: "validating" in command.out.read_text(), command)
+        helpers = psutil.Process(command.pid).children()
+        command.kill()
+        wait_for(lambda: not any(map(is_alive, helpers)))
+    assert len(helpers) > 1
+    assert spillover(*arguments, "--json", cwd=project.root)["version"] == "2"
+    assert (
+        Tracking(project).client.get_model_version_by_alias(MODEL_NAME, "challenger").tags["version"] == "2"
+    )
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

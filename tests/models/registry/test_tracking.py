@@ -13,6 +13,7 @@ from spillover.features.store.feature_version import feature_versions_folder
 from spillover.features.store.leases import leased
 from spillover.models.registry.mirror import mirror, require_signature
 from spillover.models.registry.mlflow_database import tracking_uri
+from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.tracking import MODEL_NAME, RETRAINS, Tracking
 from spillover.models.registry.versions import Registry
 
@@ -98,5 +99,6 @@ def test_every_page_of_a_search_is_read(project, monkeypatch):
 def test_logging_a_model_warns_of_nothing(project):
     tracking, registry = Tracking(project), Registry(project)
     run_id = tracking.log_run(RETRAINS, "version 2", {}, {})
-    tracking.log_model(run_id, registry.load(registry.get()))
+    version = registry.get()
+    tracking.log_model(run_id, registry.bundle_folder(version), inputs_of(registry.load(version)))
     assert [found.path for found in tracking.client.list_artifacts(run_id)] == ["model"]
