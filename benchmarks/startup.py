@@ -14,6 +14,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -39,7 +40,10 @@ def run(release: Path, arguments: list[str], project: Path) -> tuple[float, floa
     own = {name: value for name, value in os.environ.items() if name not in LEFT_OUT}
     command = [str(release)]
     if release.is_dir():
-        command = [sys.executable, "-P", "-c", "from spillover.cli.main import main; main()"]
+        # The command's module differs between releases.
+        scripts = tomllib.loads((release / "pyproject.toml").read_text())["project"]["scripts"]
+        module, function = scripts["spillover"].split(":")
+        command = [sys.executable, "-P", "-c", f"from {module} import {function}; {function}()"]
         own["PYTHONPATH"] = str(release)
     began, used = time.perf_counter(), sum(os.times()[2:4])
     done = subprocess.run(
