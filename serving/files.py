@@ -17,6 +17,7 @@ from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.spreadsheets import defused_cells
 from spillover.data.reading.applications import numbered, read_applications
+from spillover.data.sources.files import would_read
 from spillover.features.dataset.assemble import Applications
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
@@ -123,5 +124,5 @@ def _check_destination(project: Project, path: Path, out: Path) -> None:
     if target == path.resolve():
         raise InputError(f"--out would overwrite {path}, the file being scored. Choose another name.")
     for name, table in project.settings.tables.given.items():
-        if target == (project.root / table.path).resolve() or target.match(str(project.root / table.path)):
+        if would_read(project.root, table, out):
             raise InputError(f"{out} would be read as the book's {name} table. Choose another --out.")

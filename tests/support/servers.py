@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
@@ -109,6 +110,43 @@ def redis():
     with TemporaryDirectory() as folder, Redis.from_url(url) as client:
         server = Server([*command, "--save", ""], url, client.ping, cwd=folder)
         server.client = client
+        with server.running():
+            yield server
+
+
+@contextmanager
+def s3():
+    """Each folder in the server's `folder` is a bucket, and its `environment` leads a client to it."""
+    port, secret = free_port(), "s3cret/key+of+the+store"
+    with TemporaryDirectory() as folder:
+        command = [
+            program("rclone"),
+            "serve",
+            "s3",
+            folder,
+            "--addr",
+            f"127.0.0.1:{port}",
+            "--config",
+            os.devnull,
+        ]
+        server = Server(
+            [*command, "--auth-key", f"lender,{secret}", "--dir-cache-time", "0s"],
+            f"http://127.0.0.1:{port}",
+            lambda: socket.create_connection(("127.0.0.1", port)).close(),
+        )
+        server.folder = Path(folder)
+        server.environment = {
+            "AWS_ENDPOINT_URL": server.url,
+            "AWS_ACCESS_KEY_ID": "lender",
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            # No client may look for other credentials, at a cloud's metadata address or in the user's files.
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "NO_PROXY": "127.0.0.1",
+            "no_proxy": "127.0.0.1",
+        }
         with server.running():
             yield server
 

@@ -5,7 +5,7 @@ from datetime import date
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
 from spillover.core.contracts import CONTRACTS, column_name, nearest, squashed
 from spillover.core.settings.base import Section
@@ -25,9 +25,19 @@ def _words(given: object) -> object:
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 
 
+def check_no_credentials(path: str) -> str:
+    """A path is shown in messages and kept in the book's lineage."""
+    if re.search(r"://([^/@]*:.*@|.*[?&][\w-]+=)", path):
+        raise ValueError(
+            "an address must hold no password and no `?` options. Put credentials in the environment, "
+            "as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For a database, set `url_env` and `query`."
+        )
+    return path
+
+
 class TableSettings(Section):
     # A file or a glob, in the project or in an object store. Empty where `query` gives the rows.
-    path: str = ""
+    path: Annotated[str, AfterValidator(check_no_credentials)] = ""
     # DuckDB's SQL over the project's files or, with `url_env`, the SQL of the database whose URL that variable holds.
     query: str = ""
     url_env: str = ""
@@ -105,6 +115,15 @@ class TableSettings(Section):
         if self.complete_from and self.complete_through and self.complete_from > self.complete_through:
             raise ValueError("`complete_from` is after `complete_through`. Swap them.")
         return self
+
+    @field_validator("url_env")
+    @classmethod
+    def _names_a_variable(cls, name: str) -> str:
+        if not re.fullmatch(r"\w*", name):
+            raise ValueError(
+                'give the name of an environment variable, such as "WAREHOUSE_URL", and put the URL there.'
+            )
+        return name
 
     @field_validator("encoding")
     @classmethod

@@ -53,7 +53,8 @@ def clashing_numbers(links: Delivery, parties: Parties) -> Iterator[Finding]:
                 "ids_clash",
                 f"{count(holds.sum(), 'firm')} would be `{relation}` of a firm, "
                 "as happens when persons and firms are numbered separately.",
-                "Give each person's id a prefix in the export, such as P17, so that it is no firm's id.",
+                "Give each person's id a prefix, such as P17, so that it is no firm's id. In place of `path`, "
+                "a `query` can do it: SELECT 'P' || person AS source_id, ... FROM 'owners.csv'.",
                 person,
                 rows=links.cite(clashes),
                 key=f"ids_clash:{relation}",

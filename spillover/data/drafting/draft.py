@@ -56,7 +56,7 @@ def write_draft(root: Path, encoding: str = "utf-8") -> SettingsDraft:
         raise InputError(describe(error, "init")) from None
     exports, unused = survey(root, encoding)
     if not exports:
-        cause = f"{root} has no CSV, TSV, Parquet or xlsx file that can be read. Put your exports there."
+        cause = f"{root} has no CSV, Parquet, Excel or SAS file that can be read. Put your exports there."
         raise InputError("\n".join([*unused[:5], cause]))
     draft = SettingsDraft(
         {name: _guess(name, export, encoding) for name, export in exports.items()}, unused=unused

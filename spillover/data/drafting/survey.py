@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +19,14 @@ from spillover.data.drafting.outcomes import Evidence, PossibleOutcome, contende
 from spillover.data.parsing.column_kinds import holds_dates
 from spillover.data.parsing.text import read_text
 from spillover.data.sources.base import Request, shown
-from spillover.data.sources.formats import READERS, open_source
+from spillover.data.sources.formats import open_source
 
+TABLE_NAME = re.compile(r"\.(csv|tsv|txt|dat|parquet|pq|xls[xm]?|sas7bdat|zip)(\.gz)?$", re.IGNORECASE)
+# A file with neither kind of name counts if it reads as a table, and is otherwise passed over in silence.
+OTHER_NAME = re.compile(
+    r"(\.(bak|old|orig|tmp|md|rst|log|toml|ya?ml|ini|jsonl?|ipynb|py|r|sas|sh|sql|tar|tgz)|~)(\.gz)?$",
+    re.IGNORECASE,
+)
 DEPTH = 3
 MOST_FILES = 5_000
 # A list of defaults or of accounts has few columns.
@@ -140,7 +147,7 @@ def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
 
 def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
     alike, samples, unreadable = defaultdict(list), {}, []
-    for path in _data_files(root):
+    for path in _data_files(root, encoding):
         name = shown(path, root)
         try:
             # A stray quote is reported when the draft is tried out, by when the file's table is known.
@@ -153,7 +160,11 @@ def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
                     samples[layout] = {source.headers[i].strip(): cells for i, cells in batch.cells.items()}
         except InputError as error:
             # A draft without the file would be wrong, and would stand in the way of the next one.
-            if isinstance(error.__context__, UnicodeError) and path.suffix.lower() != ".txt":
+            if isinstance(error.__context__, UnicodeError) and path.suffix.lower() not in (
+                ".txt",
+                ".dat",
+                ".zip",
+            ):
                 raise InputError(
                     f"{name} is not {encoding} text, so nothing was drafted. Save it as CSV UTF-8, or name the "
                     "encoding of the files, as in --encoding cp1252 (Excel in Western Europe and the Americas)."
@@ -173,7 +184,7 @@ def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
     return exports, unreadable
 
 
-def _data_files(root: Path) -> list[Path]:
+def _data_files(root: Path, encoding: str) -> list[Path]:
     found: list[Path] = []
     for folder, subfolders, files in os.walk(root):
         deep = len(Path(folder).relative_to(root).parts) >= DEPTH
@@ -181,7 +192,7 @@ def _data_files(root: Path) -> list[Path]:
             [] if deep else sorted(name for name in subfolders if name[0] != "." and name != "reports")
         )
         paths = (Path(folder, name) for name in sorted(files) if not name.startswith((".", "~$")))
-        found += [path for path in paths if path.suffix.lower() in READERS and path.is_file()]
+        found += [path for path in paths if _is_data(path, encoding)]
         if len(found) > MOST_FILES:
             raise InputError(
                 f"{root} holds over {MOST_FILES:,} data files. Run `init` on the folder of one book."
@@ -189,10 +200,23 @@ def _data_files(root: Path) -> list[Path]:
     return found
 
 
+def _is_data(path: Path, encoding: str) -> bool:
+    if not path.is_file() or OTHER_NAME.search(path.name):
+        return False
+    if TABLE_NAME.search(path.name):
+        return True
+    with suppress(InputError):
+        settings = TableSettings(path=".", encoding=encoding)
+        source = open_source(Request(path, path.name, "applications", settings, vocabulary.HEADERS))
+        return len(source.headers) > 1 and next(source.batches([]), None) is not None
+    return False
+
+
 def _pattern(names: list[str]) -> str:
     """For pay/2021-01.csv and pay/2021-02.csv it is pay/*.csv, which next year's files match too."""
-    patterns = {re.sub(r"\d([-_.\d]*\d)?", "*", glob.escape(name)) for name in names}
+    patterns = {re.sub(r"(?!7bdat)\d([-_.\d]*\d)?", "*", glob.escape(name)) for name in names}
     folders = {str(Path(name).parent) for name in names}
     if len(patterns) > 1 and len(folders) == 1 and folders != {"."}:
-        return f"{glob.escape(folders.pop())}/*{Path(names[0]).suffix}"
+        ending = Path(names[0].removesuffix(".gz")).suffix + ".gz" * names[0].endswith(".gz")
+        return f"{glob.escape(folders.pop())}/*{ending}"
     return min(patterns)

@@ -41,7 +41,7 @@ def erased_columns(firms: Delivery, layouts: Mapping[str, Set[str]]) -> Iterator
                 "columns_erased",
                 f"it lacks {', '.join(f'`{name}`' for name in columns[:5])} of {firms.files[in_file.index(True)]}. "
                 f"Only a firm's latest row is read, so its rows would erase those values for {count(erased, 'firm')}.",
-                "Join the files into one table, in which each row has the firm's latest value of every column, "
+                "Join the files with a `query`, so that each row has the firm's latest value of every column, "
                 "or narrow `path` to one kind of file.",
                 rows=firms.cite(erasing),
                 key=f"columns_erased:{columns[0]}",

@@ -25,12 +25,15 @@ def check_columns(request: Request, named: dict[str, int], headers: list[str]) -
         cause = f"it has no column `{theirs}`. Its columns are: {', '.join(h[:40] for h in headers[:30])}."
         if column == "booked":
             raise request.refusal(f'{cause} Set `column = "{guess}"` in `booked` under [target].')
+        if settings.query:
+            raise request.refusal(f"{cause} Select it, as in `... AS {theirs}`.")
         undated = column == "date" and isinstance(settings, ExtractSettings)
         raise request.refusal(
             cause,
             f'`columns = {{ {column} = "{guess}" }}`'
             + (" or, for an extract with no history, `static = true`," if undated else "")
-            + " or, if those are not the column names, `header_row`",
+            + " or, if those are not the column names, `header_row`"
+            + " or, to work it out from other columns, a `query` in place of `path`",
         )
 
 

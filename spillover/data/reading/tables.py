@@ -1,6 +1,8 @@
 """Reads one table of the book from its files, and decides what each of its columns is."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -22,7 +24,8 @@ from spillover.data.reading.headers import expected_headers, name_columns, names
 from spillover.data.reading.layouts import erased_columns
 from spillover.data.reading.outcomes import closing_dates, repaid_loans
 from spillover.data.reading.required_columns import check_columns, check_outcome
-from spillover.data.sources.base import Request, find_files, shown
+from spillover.data.sources.base import Request
+from spillover.data.sources.files import source_files
 from spillover.data.sources.formats import open_source
 from spillover.data.tables import Columns, Kind
 from spillover.data.versions import Stored
@@ -34,7 +37,8 @@ def read_table(project: Project, name: str, previous: Stored | None) -> tuple[De
     target = project.settings.target
     if booked := target.booked if name == "applications" else None:
         settings = settings.model_copy(update={"columns": settings.columns | {"booked": booked.column}})
-    parts, headers = _read_parts(project, name, settings)
+    with TemporaryDirectory() as scratch:
+        parts, headers = _read_parts(project, name, settings, Path(scratch))
     findings = list(_settings_faults(name, settings, headers, previous))
     present = set().union(*(part.cells for part in parts))
     types = {column: kind for column, kind in contract.columns.items() if column in present}
@@ -89,12 +93,14 @@ def read_table(project: Project, name: str, previous: Stored | None) -> tuple[De
     return delivery, [*findings, *left_out, *faults, *_too_many_categories(name, rows, kinds)]
 
 
-def _read_parts(project: Project, name: str, settings: TableSettings) -> tuple[list[Part], set[str]]:
+def _read_parts(
+    project: Project, name: str, settings: TableSettings, scratch: Path
+) -> tuple[list[Part], set[str]]:
     """Each file's cells, and the names of all columns, read or not."""
     contract, ignored = CONTRACTS[name], names_of(settings.ignore)
     parts, layouts, size = [], {}, 0
-    for path in find_files(project.root, name, settings):
-        request = Request(path, shown(path, project.root), name, settings, expected_headers(name, settings))
+    for file in source_files(project.root, name, settings, scratch):
+        request = Request(file.fetch(), file.name, name, settings, expected_headers(name, settings), scratch)
         source = open_source(request)
         named = layouts[source.name] = name_columns(name, settings, source.headers, source.name)
         check_columns(request, named, source.headers)
@@ -112,11 +118,11 @@ def _read_parts(project: Project, name: str, settings: TableSettings) -> tuple[l
         if batches := list(source.batches(sorted(set(wanted.values())))):
             parts.append(Part.of(source, wanted, batches))
     headers = set().union(*layouts.values())
-    for file, named in layouts.items():
+    for where, named in layouts.items():
         # A blank flag means unknown, but a blank default date would mean a good loan.
         if lacking := sorted(headers & set(contract.columns) - set(named) - {"default"}):
             raise InputError(
-                f"{file} has no column `{lacking[0]}`, which the table's other files have. Add it, even if blank."
+                f"{where} has no column `{lacking[0]}`, which the table's other files have. Add it, even if blank."
             )
     if name == "applications":
         check_outcome(project.settings.tables, settings, headers)

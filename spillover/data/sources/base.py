@@ -1,12 +1,11 @@
 """One of the lender's files as batches of cells, whatever its format."""
 
-import glob
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +50,8 @@ class Request:
     settings: TableSettings
     # Headers that this table is known to have, squashed. They tell the header from a title above it.
     expected: Collection[str]
+    # Where an archive is unpacked. By default it is the system's temporary folder.
+    scratch: Path | None = None
 
     def refusal(self, cause: str, setting: str = "") -> InputError:
         advice = f" Set {setting} under [tables.{self.table}]." if setting else ""
@@ -79,24 +80,9 @@ class Request:
         return (hits[best], len(names[best])), best
 
 
-def find_files(root: Path, table: str, settings: TableSettings) -> list[Path]:
-    plain = root / settings.path
-    # Unlike Path.glob, this takes any pattern, absolute or not.
-    names = glob.glob(settings.path, root_dir=root, recursive=True)  # noqa: PTH207
-    found = [plain] if plain.is_file() else sorted(root / name for name in names)
-    # Office leaves lock files beside an open workbook.
-    files = [path for path in found if path.is_file() and not path.name.startswith((".", "~$"))]
-    if not files:
-        raise InputError(
-            f'No file matches `path = "{settings.path}"` under [tables.{table}]. '
-            f'Name a file, or a glob such as "{table}/*.csv", relative to {root}.'
-        )
-    if (size := sum(path.stat().st_size for path in files)) > limits.TABLE_BYTES:
-        raise InputError(
-            f"{settings.path}: {size / 2**30:.0f} GiB is over the limit of {limits.TABLE_BYTES // 2**30} GiB "
-            "for a table. Leave out the oldest months, or save it as Parquet."
-        )
-    return files
+def is_hidden(path: PurePath) -> bool:
+    """Office leaves lock files beside an open workbook, and macOS a `._` file beside each that it packs."""
+    return path.name.startswith((".", "~$"))
 
 
 def shown(path: Path, root: Path) -> str:

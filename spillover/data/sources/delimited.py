@@ -1,4 +1,4 @@
-"""CSV and TSV files."""
+"""Delimited text, such as CSV and TSV."""
 
 import csv
 import io
@@ -85,7 +85,8 @@ def _batches(
     quotes, unquoted = request.settings.quotes, _UNQUOTED.format(request.table)
     try:
         for batch in arrow_csv.open_csv(
-            request.path,
+            # Given a path, Arrow would unpack it by its ending.
+            pa.input_stream(request.path, compression=None),
             arrow_csv.ReadOptions(
                 column_names=names,
                 skip_rows=skip,
@@ -142,6 +143,8 @@ def _uneven(row: arrow_csv.InvalidRow, unquoted: str) -> str:
         if row.actual_columns < row.expected_columns
         else "Put quotes around cells that hold the separator, or set `separator` or `header_row`."
     )
+    if row.actual_columns < row.expected_columns:
+        cause += " If every export has such rows, a `query` can leave them out: see docs/sources.md."
     if "\n" in row.text.strip() or row.text.count('"') % 2:
         cause += f" Look also for a quote that is never closed. {unquoted}"
     widths = f"{count(row.actual_columns, 'cell')}, and the header has {row.expected_columns}"

@@ -1,35 +1,45 @@
-"""Where a table's rows come from, as a list of files."""
+"""Where a table's rows come from, as a list of files. A query's result is one Parquet file."""
 
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
+import glob
+from contextlib import suppress
 from pathlib import Path
 
+from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
-from spillover.data.sources.base import find_files, shown
+from spillover.data.sources.listing import SourceFile, matching_files
 
-SETTLE_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    # What messages and the book's lineage call it. It holds no credential.
-    name: str
-    # Gives it as a local file, and may be called again.
-    fetch: Callable[[], Path]
-    # Changes whenever its content may have, and is known without fetching it. Empty where nothing tells.
-    stamp: str = ""
+__all__ = ["SourceFile", "source_files", "would_read"]
 
 
 def source_files(root: Path, table: str, settings: TableSettings, scratch: Path) -> list[SourceFile]:
     """In a fixed order. `scratch` is a private folder that the caller removes."""
-    return [_local(path, root) for path in find_files(root, table, settings)]
+    # SQLAlchemy and DuckDB are slow to import, and most books need neither.
+    if settings.url_env:
+        from spillover.data.sources.warehouse import warehouse_result
+
+        return [warehouse_result(root, settings, scratch)]
+    if settings.query:
+        from spillover.data.sources.query.running import query_result
+
+        return [query_result(root, table, settings, scratch)]
+    if files := matching_files(root, settings.path, scratch):
+        return files
+    raise InputError(
+        f'No file matches `path = "{settings.path}"` under [tables.{table}]. '
+        f'Name a file, or a glob such as "{table}/*.csv", relative to {root}.'
+    )
 
 
-def _local(path: Path, root: Path) -> SourceFile:
-    status = path.stat()
-    # No program can set `ctime`, so it also shows a change that kept the size and the modification time.
-    stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-    # A file that was written a moment ago may be written again within the same tick of the clock.
-    settled = time.time() - status.st_ctime > SETTLE_SECONDS
-    return SourceFile(shown(path, root), lambda: path, stamp if settled else "")
+def would_read(root: Path, settings: TableSettings, path: Path) -> bool:
+    """Whether a file written at `path` would be read as part of the table."""
+    patterns = [settings.path] if settings.path else []
+    if settings.query and not settings.url_env:
+        from spillover.data.sources.query.statement import Statement
+
+        # A query that cannot be parsed reads nothing, and `validate` says why.
+        with suppress(InputError):
+            patterns = [pattern for read in Statement(settings).reads for pattern in read.patterns]
+    target = path.resolve()
+    return any(
+        target == (root / p).resolve() or target.match(str(Path(glob.escape(str(root)), p))) for p in patterns
+    )

@@ -1,9 +1,11 @@
-"""Excel workbooks."""
+"""Excel workbooks: xlsx through calamine, and xls through xlrd, which also shows the cells that hold errors."""
 
+import io
 import re
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -17,21 +19,60 @@ from spillover.data.sources.sheet_errors import column_number, error_cells
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
-def open_workbook(request: Request) -> Source:
+def open_xlsx(request: Request) -> Source:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    settings = request.settings
     with reading(request, (CalamineError, zipfile.BadZipFile, zlib.error, EOFError), "an Excel workbook"):
         _check_size(request)
-        with CalamineWorkbook.from_path(request.path) as workbook:
-            if settings.sheet and settings.sheet not in workbook.sheet_names:
-                raise request.refusal(
-                    f"it has no sheet `{settings.sheet}`.", f"`sheet` to one of {workbook.sheet_names}"
-                )
-            names = [settings.sheet] if settings.sheet else workbook.sheet_names
+        # Given a path, calamine would go by its ending.
+        with request.path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = {
-                name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
+                name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in _wanted(request, workbook.sheet_names)
             }
+    return _table_among(request, sheets, lambda sheet: error_cells(request.path, sheet))
+
+
+def open_xls(request: Request) -> Source:
+    import xlrd
+    from xlrd.compdoc import CompDocError
+
+    def value(cell: xlrd.sheet.Cell) -> Any:
+        match cell.ctype:
+            case xlrd.XL_CELL_ERROR:
+                return xlrd.error_text_from_code[cell.value]
+            case xlrd.XL_CELL_BOOLEAN:
+                return bool(cell.value)
+            case xlrd.XL_CELL_DATE:
+                moment = xlrd.xldate_as_datetime(cell.value, workbook.datemode)
+                return moment.date() if cell.value.is_integer() else moment
+        return cell.value
+
+    damaged = (xlrd.XLRDError, CompDocError, struct.error, LookupError, AssertionError, OverflowError)
+    with (
+        reading(request, damaged, "an Excel workbook with no password"),
+        xlrd.open_workbook(request.path, logfile=io.StringIO(), on_demand=True) as workbook,
+    ):
+        sheets = {
+            name: [list(map(value, row)) for row in workbook.sheet_by_name(name).get_rows()]
+            for name in _wanted(request, workbook.sheet_names())
+        }
+    return _table_among(request, sheets, lambda sheet: ())
+
+
+def _wanted(request: Request, names: list[str]) -> list[str]:
+    sheet = request.settings.sheet
+    if sheet and sheet not in names:
+        raise request.refusal(f"it has no sheet `{sheet}`.", f"`sheet` to one of {names}")
+    return [sheet] if sheet else names
+
+
+def _table_among(
+    request: Request,
+    sheets: dict[str, list[list[Any]]],
+    errors_in: Callable[[str], Iterable[tuple[int, int, str]]],
+) -> Source:
+    settings = request.settings
     top = max(TOP_ROWS, settings.header_row or 0)
     tops = {
         name: [[_text(cell, ".") or "" for cell in row] for row in rows[:top]]
@@ -48,7 +89,7 @@ def open_workbook(request: Request) -> Source:
     headers, body = tops[likeliest[0]][index], sheets[likeliest[0]][index + 1 :]
     check_width(request, len(headers))
     with reading(request, (KeyError, ValueError, ParseError), "an Excel workbook"):
-        for row, column, error in error_cells(request.path, likeliest[0]):
+        for row, column, error in errors_in(likeliest[0]):
             if row > index and column < len(headers):
                 # Calamine leaves out last rows that hold only uncalculated formulas.
                 body += [[""] * len(headers) for _ in range(row - index - len(body))]
