@@ -14,6 +14,10 @@ import pandas as pd
 STEADY_MONTHS, STEADY_ROWS = 3, 15
 # A weekend and the holidays around it.
 HOLIDAY_DAYS = 7
+# A feed with a year of history may pause for only this much longer than it did in that year.
+EXTRA_HOLIDAY_DAYS = 3
+# A feed comes in batches if its usual rows fall on no more than this many days of the month.
+BATCH_DAYS = 15
 # A span with less than this share of its usual rows has not been delivered. Its few rows are post-dated.
 THIN_SHARE = 0.2
 # Up to this many rows at one end of a table are mistyped, if the gap before them is wider than the span of
@@ -105,19 +109,29 @@ class Cadence:
 
     def overdue(self, until: np.datetime64, holidays: int = HOLIDAY_DAYS) -> bool:
         """Whether neither chance, `holidays` nor the season explains how few rows there are in (last, until]."""
-        until = min(until, self.last + 365)
+        until, holidays = min(until, self.last + 365), min(holidays, self._longest_holiday)
         if until <= self.last + holidays:
             return False
         days = np.arange(self.last + 1, until + 1)
         usual, rest_of_month = self._usual(days), days <= month_end(self.last)
-        # A month that already has its usual rows lacks none: a batch may come earlier than it did before.
-        lacking = self._monthly_rows - self.rows(month_start(self.last) - 1, self.last)
-        lacking *= lacking >= THIN_SHARE * self._monthly_rows
-        due = min(usual[rest_of_month].sum(), lacking) + usual[~rest_of_month].sum()
+        due = usual.sum()
+        if np.count_nonzero(self._by_day_of_month) <= BATCH_DAYS:
+            # A month that already has its usual rows lacks none: a batch may come earlier than it did before.
+            lacking = self._monthly_rows - self.rows(month_start(self.last) - 1, self.last)
+            lacking *= lacking >= THIN_SHARE * self._monthly_rows
+            due = min(usual[rest_of_month].sum(), lacking) + usual[~rest_of_month].sum()
         if self._days[0] <= self.last - 365:
             # A quiet season comes every year. The factor leaves room for chance and growth.
             due = min(due, 2 * self.rows(self.last + holidays - 365, until - 365))
         return bool(due >= STEADY_ROWS and self.rows(self.last, until) < THIN_SHARE * due)
+
+    @cached_property
+    def _longest_holiday(self) -> int:
+        """The longest silence that the feed's last year makes plausible."""
+        if self._days[0] > self.last - 365:
+            return HOLIDAY_DAYS
+        active = self._days[(self._daily > 0) & (self._days > self.last - 365) & (self._days <= self.last)]
+        return int(np.diff(active, prepend=self.last - 365).max().astype(int)) - 1 + EXTRA_HOLIDAY_DAYS
 
     def _usual(self, days: np.ndarray) -> np.ndarray:
         """The rows to expect on each day. A short month's last day takes those of the days that it lacks."""

@@ -50,7 +50,11 @@ def without(days, unwanted):
 WHOLE = {
     "every day": daily(),
     "business days, in a month that ends on a Sunday": each(business_days()),
-    "a holiday of a week": daily("2023-12-24"),
+    "a first long weekend": daily("2023-12-28"),
+    "a holiday of a week, in a feed that closed for Easter": without(
+        daily("2023-12-24"), lambda days: (days >= "2023-04-07") & (days <= "2023-04-10")
+    ),
+    "a holiday of a week, in a feed's first year": each(pd.date_range("2023-03-01", "2023-12-24")),
     "a shutdown every December": without(daily(), lambda days: (days.month == 12) & (days.day > 18)),
     "weekly batches": each(pd.date_range(START, END, freq="W-MON"), 100),
     "month-end batches": each(pd.date_range(START, END, freq="ME"), 100),
@@ -78,6 +82,11 @@ def test_chance_alone_holds_nothing_back(monthly):
 
 LATE = {
     "a month": (daily("2023-11-30"), "2023-11-30"),
+    "five days of a feed that never pauses": (daily("2023-12-26"), "2023-12-26"),
+    "half of a month that is twice as busy": (
+        daily("2023-12-15").append(each(pd.date_range("2023-12-01", "2023-12-15"))),
+        "2023-12-15",
+    ),
     "half a month": (daily("2023-12-15"), "2023-12-15"),
     "half a month of business days": (each(business_days("2023-12-15")), "2023-12-15"),
     "half a month of two rows a day": (daily("2023-12-15", 2), "2023-12-15"),
