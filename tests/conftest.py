@@ -68,8 +68,8 @@ def system_tier():
 
 
 @pytest.fixture(scope="session")
-def real_books(integration_tier):
-    """The folder of real books, which are not in the repository."""
+def real_books(system_tier):
+    """The folder of real books, which are not in the repository and take minutes to train on."""
     folder = Path(os.environ.get("SPILLOVER_BOOKS", Path(__file__).parents[2] / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("set SPILLOVER_BOOKS to a folder of real books")

@@ -190,6 +190,7 @@ def test_an_account_that_changed_hands_belongs_to_its_holder_on_the_day(folder):
     assert review.match_rates["payments"] == {"payer_id": 1, "payee_id": 0.75}
 
 
+@pytest.mark.integration
 def test_a_version_keeps_what_became_of_every_row_in_any_order(folder):
     book = bank()
     paid = book["payments"]
@@ -208,6 +209,7 @@ def test_a_version_keeps_what_became_of_every_row_in_any_order(folder):
     assert versions.store(project, folder.read(shuffled, target=BOOKED)) == version
 
 
+@pytest.mark.integration
 def test_cures_late_news_and_drawdowns_are_no_change_to_the_past(folder):
     book = bank()
     first = folder.read(book, target=BOOKED)
@@ -221,6 +223,7 @@ def test_cures_late_news_and_drawdowns_are_no_change_to_the_past(folder):
         folder.read(book, first, target=BOOKED)
 
 
+@pytest.mark.integration
 def test_leaks_and_strangers_are_found_through_defaults_and_aliases(folder):
     book = bank()
     loans, defaults = book["applications"], book["defaults"]
@@ -238,6 +241,7 @@ def test_account_numbers_that_lost_their_zeros_are_found(folder):
     assert folder.findings(book, target=BOOKED) == {"ids_respelt": True}
 
 
+@pytest.mark.integration
 def test_init_drafts_a_banks_book_and_asks_for_the_lag(folder):
     book = bank() | {"links": tables("links")["links"].drop(columns=["date", "end_date"])}
     book["firms"]["date"] += pd.offsets.YearEnd()

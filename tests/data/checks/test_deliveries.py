@@ -15,6 +15,9 @@ from spillover.simulation.project import write_project
 from spillover.simulation.scenario import Scenario
 from tests.data.lender import Folder, cut, in_month, tables
 
+# Each test reads and checks a whole book at least twice.
+pytestmark = pytest.mark.integration
+
 ALL = ("firms", "payments", "links", "events")
 
 
@@ -79,7 +82,6 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-@pytest.mark.integration
 def test_a_fault_stops_a_later_delivery_until_it_is_accepted(folder, previous, fault):
     change, rule, stops_first = FAULTS[fault]
     change(book := tables(*ALL))
@@ -220,7 +222,6 @@ def test_yearly_cohorts_are_no_gaps(folder):
 
 
 @pytest.mark.parametrize(("firms", "seed"), [(60, 0), (300, 1), (1500, 2)])
-@pytest.mark.integration
 def test_a_simulated_lender_passes_month_after_month(tmp_path, folder, firms, seed):
     book = write_project(Scenario(firms=firms, months=30, seed=seed), tmp_path / "lender").book
     previous = None

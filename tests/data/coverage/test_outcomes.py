@@ -120,6 +120,7 @@ def test_the_lender_may_declare_the_day_of_its_flags(labelled, settings):
 
 
 @pytest.mark.parametrize("kept", ["default_date >= '2021-01-01'", "default_date < '2020-09-01'"])
+@pytest.mark.integration
 def test_a_delivery_that_lost_defaults_stops_until_it_is_accepted(folder, kept):
     book = with_register(loans())
     previous = folder.read(book)
@@ -130,12 +131,14 @@ def test_a_delivery_that_lost_defaults_stops_until_it_is_accepted(folder, kept):
     assert folder.findings(book, previous, defaults=line)["book_shorter"] is False
 
 
+@pytest.mark.integration
 def test_an_earlier_export_may_be_read_as_of_its_own_day(folder):
     previous = folder.read(with_register(loans()))
     project = folder.write(with_register(loans(exported="2021-12-31").query("date < '2022-01-01'")))
     assert review_book(project, versions.store(project, previous), as_of=date(2022, 1, 1)).passed
 
 
+@pytest.mark.integration
 def test_a_delivery_without_its_aliases_stops(folder):
     book, booked = bank(), 'booked = { column = "status", values = ["drawn"] }'
     del book["payments"]

@@ -39,6 +39,7 @@ def with_a_future(book, month, seed):
 
 @settings(max_examples=5)
 @given(seed=st.integers(0, 999), month=st.integers(2, 12))
+@pytest.mark.integration
 def test_later_rows_and_outcomes_change_no_earlier_feature(prepared, seed, month):
     book = random_book(seed)
     offline, spec = prepared(book)
@@ -67,6 +68,7 @@ def test_a_row_of_the_day_before_the_month_does_change_it(prepared):
 
 
 @pytest.mark.parametrize("month", ["2019-06", "2020-05", "2020-09", "2020-10", "2025-01"])
+@pytest.mark.integration
 def test_join_files_and_online_store_agree(prepared, month):
     book = random_book(2)
     offline, spec = prepared(book, as_of=date(2020, 10, 20))
@@ -97,6 +99,7 @@ def test_row_order_changes_nothing(prepared):
     )
 
 
+@pytest.mark.integration
 def test_the_next_month_computes_one_snapshot(prepared, monkeypatch):
     book = random_book(5)
     offline, _ = prepared(book.before(date(2020, 11, 1)), as_of=date(2020, 11, 1))
