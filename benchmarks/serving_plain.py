@@ -28,7 +28,7 @@ from torch_geometric.data import Data
 from torch_geometric.nn import SimpleConv
 
 from spillover.core.project import Project
-from spillover.features.store.locations import CONFIG
+from spillover.features.store.views import CONFIG
 from spillover.models.neural.architectures import pooling
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.model import POINT_WEIGHTS, POINTS
@@ -54,7 +54,9 @@ def materialise(project: Project, rows: list[dict], folder: Path) -> None:
         "firm": (firms, [row["firm_id"] for row in rows]),
         "neighbour": (pd.DataFrame(around.profiles, columns=examples.spec.profile), around.ids),
     }
-    (folder / "feature_store.yaml").write_text(yaml.safe_dump(CONFIG))
+    (folder / "feature_store.yaml").write_text(
+        yaml.safe_dump(CONFIG | {"online_store": {"type": "sqlite", "path": "online.db"}})
+    )
     (folder / "columns.json").write_text(
         json.dumps({view: list(table) for view, (table, _) in tables.items()})
     )

@@ -5,17 +5,14 @@ from functools import lru_cache
 
 import torch
 
-from spillover.core.checksums import verified
-from spillover.core.errors import Damaged, InputError
+from spillover.core.errors import InputError
 from spillover.core.files import read_json
-from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.services import ServiceError
 from spillover.data.tables import Schema
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.locations import RELOAD, OnlineLocation
 from spillover.features.store.offline import OfflineStore
-from spillover.features.store.online import OnlineStore
+from spillover.features.store.online import OnlineStore, online_source
 from spillover.models.bundle import MANIFEST, Bundle
 from spillover.models.registry.versions import Registry
 from spillover.serving.scorer import Scorer
@@ -49,19 +46,4 @@ class ModelCache:
         return self.registry.load(self.registry.get(version))
 
     def _online(self, name: str) -> OnlineStore | OfflineStore:
-        feature_version = FeatureVersion.open(self.project, name)
-        try:
-            if feature_version.online_folder.exists():
-                verified(feature_version.online_folder, RELOAD)
-        except Damaged as damage:
-            say(f"{damage} Until then, scores come from the snapshot's files.")
-            return OfflineStore(self.project, feature_version)
-        if OnlineLocation(self.project, feature_version).was_loaded():
-            return OnlineStore(self.project, feature_version)
-        # `clean` removes the online stores of old feature versions. The files give the same rows.
-        if feature_version.online_folder.exists():
-            say(
-                "These features were loaded under other [services] settings, so scores come from the snapshot's "
-                "files. `spillover refresh` loads the current ones again."
-            )
-        return OfflineStore(self.project, feature_version)
+        return online_source(self.project, FeatureVersion.open(self.project, name))

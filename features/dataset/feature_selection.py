@@ -39,24 +39,14 @@ def select_features(offline: OfflineStore, applications: Applications, outcomes:
     )
     degree = names.network("degree", "")
     relations = sorted(name.removeprefix(degree) for name in counts if name.startswith(degree))
-    trade_and_owners = (names.PAYER, names.PAYEE, names.CO_OWNED)
-    of_neighbours = [
-        *history,
-        *kinds[:MOST_NEIGHBOUR_EVENT_KINDS],
-        names.DEGREE,
-        *(
-            names.network(m, r)
-            for r in trade_and_owners
-            for m in ("degree", "volume", "recently_defaulted_share")
-        ),
-    ]
+    of_neighbours = neighbour_figures([*history, *kinds[:MOST_NEIGHBOUR_EVENT_KINDS]])
     tables = RECORD_TABLES if applications.has_firms else RECORD_TABLES[:1]
-    numbers = _columns(schema, tables, "numbers")
+    numbers = columns_of(schema, tables, "numbers")
     own = FeatureSpec(numbers, [], [], [], [], [], [], [], [], has_statements=False)
-    groups = _columns(schema, tables, "groups")
+    groups = columns_of(schema, tables, "groups")
     return FeatureSpec(
         numbers=numbers,
-        categories=_columns(schema, tables, "categories"),
+        categories=columns_of(schema, tables, "categories"),
         history=history + sorted(kinds),
         network=sorted(name for name in common if name.startswith(names.NETWORK)),
         groups=groups,
@@ -68,6 +58,13 @@ def select_features(offline: OfflineStore, applications: Applications, outcomes:
         has_statements="firms" in schema.tables and applications.has_firms and not schema.of("firms").static,
         recipe=feature_version.recipe,
     )
+
+
+def neighbour_figures(history: list[str]) -> list[str]:
+    """What may be read of a neighbour: these figures of its own history, and a few of its network."""
+    measures = ("degree", "volume", "recently_defaulted_share")
+    trade_and_owners = (names.PAYER, names.PAYEE, names.CO_OWNED)
+    return [*history, names.DEGREE, *(names.network(m, r) for r in trade_and_owners for m in measures)]
 
 
 def _declared_figures(offline: OfflineStore, applications: Applications) -> dict[str, int]:
@@ -91,7 +88,7 @@ def _declared_figures(offline: OfflineStore, applications: Applications) -> dict
     return counts
 
 
-def _columns(schema: Schema, tables: tuple[str, ...], part: str) -> list[Column]:
+def columns_of(schema: Schema, tables: tuple[str, ...], part: str) -> list[Column]:
     taken = schema.of("applications").features
     return [
         Column(f"firms.{column}" if table == "firms" and column in taken else column, table, column)

@@ -1,92 +1,130 @@
-"""Where a feature version's online rows and Feast's registry of them lie: in its folder, or in Redis and PostgreSQL."""
+"""Where a feature version's online rows lie: in its folder, or in Redis."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+import os
+import weakref
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spillover.core.databases.database import postgres_schema
+from spillover.core.checksums import seems_intact
+from spillover.core.errors import Damaged
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.core.services import Tenancy, failure, require_extra
+from spillover.features.ragged import cells
 from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.packed_rows import JOIN_KEYS, Batch
 
 if TYPE_CHECKING:
-    from feast import FeatureStore
     from redis import Redis
 
-# Paths are relative, so that a moved project still opens.
-CONFIG: dict[str, Any] = {
-    "project": "spillover",
-    "provider": "local",
-    "registry": {"path": "registry.db", "cache_ttl_seconds": 0},
-    "offline_store": {"type": "duckdb"},
-    "online_store": {"type": "sqlite", "path": "online.db"},
-    "entity_key_serialization_version": 3,
-}
-RECEIPT = "servers.json"
-# For each view, the sorted keys that were loaded, and the CRC-32 of each one's row.
-KEYS, ROW_CHECKSUMS = "{}.npy", "{}.checksums.npy"
+RECEIPT = "receipt.json"
+# For each kind of row: the rows end to end, and an `ENTRY` for each, in order of key.
+ROWS, INDEX = "{}.rows", "{}.index.npy"
+ENTRY = np.dtype([("key", "<i8"), ("start", "<i8"), ("length", "<u4"), ("checksum", "<u4")])
+# The kind of row, its key, and the names of the project and the feature version.
+REDIS_KEY = b"row:%b:%d:%b"
 RELOAD = "Run `spillover refresh` to load the online store again."
 SCAN = 10_000
 
 
 class OnlineLocation:
-    """Where the settings put one feature version's online store."""
+    """Where the settings put one feature version's online store. Its index is always in the folder."""
 
     def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
         self.project, self.folder = project, feature_version.online_folder
-        self.in_redis, self.schema = bool(project.settings.services.redis), postgres_schema(project)
-        # Feast ends each of its keys in Redis with its project's name.
-        self.name = (
-            f"{Tenancy.of(project).name}_{feature_version.id}" if self.in_redis or self.schema else None
-        )
-        self._receipt = {"name": self.name, "redis": self.in_redis, "postgres": bool(self.schema)}
+        self.in_redis = bool(project.settings.services.redis)
+        self.name = f"{Tenancy.of(project).name}_{feature_version.id}" if self.in_redis else ""
 
     def was_loaded(self) -> bool:
-        """Whether its rows were written where today's settings look for them."""
-        if (self.folder / RECEIPT).exists():
-            return read_json(self.folder / RECEIPT) == self._receipt
-        return self.folder.exists() and not self.name
+        """Whether its rows were written where today's settings look for them. Release 0.1.0 left no receipt."""
+        return (self.folder / RECEIPT).exists() and read_json(self.folder / RECEIPT) == {"redis": self.name}
 
-    def sign(self, folder: Path) -> None:
-        if self.name:
-            write_json(folder / RECEIPT, self._receipt)
-
-    def open(self, folder: Path, seconds: float = 60) -> "FeatureStore":
-        """Feast is handed connections and never an address, so it has no password to store or print."""
-        from feast import FeatureStore, RepoConfig
-
-        config = CONFIG | {"project": self.name or CONFIG["project"], "repo_path": folder}
-        if self.schema:
-            config["registry"] = _sql_registry(self.project, self.schema)
-        if self.in_redis:
-            config["online_store"] = {"type": "redis", "skip_dedup": True}
-        client = redis_client(self.project, seconds) if self.in_redis else None
-        store = FeatureStore(str(folder), RepoConfig(**config))
-        if client:
-            # Feast's own connection string cannot hold a password with a comma, or one of digits alone.
-            store.provider.online_store._client = client
-        return store
-
-    def loaded(self, what: str = KEYS) -> dict[str, np.ndarray]:
-        """By view, the `KEYS` or the `ROW_CHECKSUMS`. Release 0.1.0 kept only the keys, and only for Redis."""
-        paths = {kind: self.folder / what.format(kind) for kind in ("snapshots", "firms")}
-        return {kind: np.load(path) for kind, path in paths.items() if path.exists()}
-
-    def count_in_redis(self) -> int:
-        with self.reported(), redis_client(self.project) as client:
-            return len(set(client.scan_iter(f"*{self.name}", SCAN)))
-
-    @contextmanager
-    def reported(self) -> Iterator[None]:
+    def is_whole(self) -> bool:
+        """Whether all of its rows are there. Files that nothing has touched since they were written are not read."""
+        patterns = [INDEX] if self.in_redis else [INDEX, ROWS]
+        files = [RECEIPT, *(pattern.format(kind) for pattern in patterns for kind in JOIN_KEYS)]
+        if not (all(seems_intact(self.folder / name) for name in files) and self.was_loaded()):
+            return False
         if not self.in_redis:
-            yield
-            return
-        with redis_reported(self.project):
-            yield
+            return True
+        loaded = sum(len(np.load(self.folder / INDEX.format(kind), "r")) for kind in JOIN_KEYS)
+        with redis_reported(self.project), redis_client(self.project) as client:
+            return len(set(client.scan_iter(f"row:*:{self.name}", SCAN))) == loaded
+
+    def write(self, draft: Path, rows: dict[str, Iterable[Batch]]) -> None:
+        """Load each kind's rows. `draft` is what will become the folder."""
+        for kind, batches in rows.items():
+            entries, written = [np.empty(0, ENTRY)], 0
+            if not self.in_redis:
+                (draft / ROWS.format(kind)).touch()
+            for keys, packed in batches:
+                _, offsets, data = packed.buffers()
+                starts, view = np.frombuffer(offsets, np.int64, len(keys) + 1), memoryview(data).cast("B")
+                each = [view[start:stop] for start, stop in pairwise(starts.tolist())]
+                if self.in_redis:
+                    with redis_reported(self.project), redis_client(self.project) as client:
+                        client.mset(dict(zip(self.redis_keys(kind, keys), map(bytes, each), strict=True)))
+                else:
+                    with (draft / ROWS.format(kind)).open("ab") as file:
+                        file.write(view[: starts[-1]])
+                places = {"start": written + starts[:-1], "length": np.diff(starts)}
+                entries.append(cells(ENTRY, key=keys, **places, checksum=list(map(zlib.crc32, each))))
+                written += starts[-1]
+            index = np.concatenate(entries)
+            np.save(draft / INDEX.format(kind), index.take(np.argsort(index["key"])))
+        write_json(draft / RECEIPT, {"redis": self.name})
+
+    def redis_keys(self, kind: str, keys: np.ndarray) -> list[bytes]:
+        prefix, name = kind.encode(), self.name.encode()
+        return [REDIS_KEY % (prefix, key, name) for key in keys.tolist()]
+
+
+class OnlineRows:
+    """Reads one kind of row by key. Safe to share between threads."""
+
+    def __init__(self, location: OnlineLocation, kind: str, seconds: float) -> None:
+        """`seconds` is how long a read waits for Redis."""
+        self.location, self.kind, self._path = location, kind, location.folder / ROWS.format(kind)
+        self._index = np.load(location.folder / INDEX.format(kind))
+        self._keys = np.ascontiguousarray(self._index["key"])
+        if location.in_redis:
+            self._redis = redis_client(location.project, seconds)
+        else:
+            # A memory map would kill the process if its file were cut short.
+            self._descriptor = os.open(self._path, os.O_RDONLY)
+            weakref.finalize(self, os.close, self._descriptor)
+
+    def read(self, keys: np.ndarray) -> list[bytes]:
+        """Each key's row, which is empty for a key that was not loaded. A lost or altered row raises `Damaged`."""
+        rows = [b""] * len(keys)
+        if not len(self._keys):
+            return rows
+        at = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
+        if not len(loaded := np.flatnonzero(self._keys[at] == keys)):
+            return rows
+        entries = self._index.take(at[loaded]).tolist()
+        if self.location.in_redis:
+            with redis_reported(self.location.project):
+                found = self._redis.mget(self.location.redis_keys(self.kind, keys[loaded]))
+        else:
+            found = [os.pread(self._descriptor, length, start) for _, start, length, _ in entries]
+        for place, row, entry in zip(loaded.tolist(), found, entries, strict=True):
+            if not row or zlib.crc32(row) != entry[-1]:
+                raise self._damage()
+            rows[place] = row
+        return rows
+
+    def _damage(self) -> Damaged:
+        # A disk's fault leaves the time of the last change as it was, and the next refresh goes by that.
+        with suppress(OSError):
+            os.utime(self._path)
+        return Damaged("Redis" if self.location.in_redis else self._path, "has lost or damaged rows", RELOAD)
 
 
 def redis_client(project: Project, seconds: float = 60) -> "Redis":
@@ -117,7 +155,7 @@ def redis_reported(project: Project) -> Iterator[None]:
 
 
 def free(project: Project, keep: Collection[str]) -> None:
-    """Remove from the servers what this project's other feature versions left there, interrupted loads included."""
+    """Remove from Redis what this project's other feature versions left there, interrupted loads included."""
     if project.settings.services.redis:
         prefix = f"{Tenancy.of(project).name}_"
         kept = tuple(f"{prefix}{feature_version}".encode() for feature_version in keep)
@@ -125,24 +163,3 @@ def free(project: Project, keep: Collection[str]) -> None:
             unneeded = [key for key in client.scan_iter(f"*{prefix}*", SCAN) if not key.endswith(kept)]
             for start in range(0, len(unneeded), SCAN):
                 client.unlink(*unneeded[start : start + SCAN])
-    if schema := postgres_schema(project):
-        from feast.infra.registry.sql import SqlRegistry, SqlRegistryConfig
-
-        registry = SqlRegistry(SqlRegistryConfig(**_sql_registry(project, schema)), schema, None)
-        for found in registry.list_projects():
-            if found.name.rpartition("_")[2] not in keep:
-                registry.delete_project(found.name)
-
-
-def _sql_registry(project: Project, schema: str) -> dict[str, Any]:
-    from sqlalchemy import NullPool
-
-    from spillover.core.databases.postgres import connect
-
-    engine = {"creator": lambda: connect(project, schema, autocommit=False), "poolclass": NullPool}
-    return {
-        "registry_type": "sql",
-        "path": "postgresql+psycopg://",
-        "cache_ttl_seconds": 0,
-        "sqlalchemy_config_kwargs": engine,
-    }

@@ -108,6 +108,7 @@ def child(system_tier):
     context = multiprocessing.get_context("forkserver")
     heavy = [
         "spillover.features.store.publishing",
+        "spillover.features.store.online",
         "spillover.features.store.point_in_time",
         "great_expectations",
         "spillover.models.estimators.blend",
@@ -134,7 +135,10 @@ STORING = [
     "spillover.features.history.same_day_facts.SameDayFacts.save",
     "spillover.flows.steps.refreshing.materialise",
 ]
-PUBLISHING = ["spillover.features.store.publishing.repository", "spillover.features.store.publishing.publish"]
+PUBLISHING = [
+    "spillover.features.store.locations.OnlineLocation.write",
+    "spillover.features.store.publishing.publish",
+]
 
 
 def test_retrain_killed_at_every_stage(project, child, monkeypatch):

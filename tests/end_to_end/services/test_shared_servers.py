@@ -7,14 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import date
 
+import pandas as pd
 import psycopg
 import pytest
+from feast import FeatureStore
 
 from spillover.core.errors import InputError
 from spillover.core.ledger import Ledger
 from spillover.core.services import ServiceError, Tenancy
 from spillover.flows import monthly
 from spillover.flows.steps import audit, cleaning, promoting, services
+from spillover.lender import Lender
 from spillover.models.registry.paths import artifacts_folder
 from spillover.models.registry.tracking import Tracking
 from spillover.models.registry.versions import Registry
@@ -58,6 +61,14 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
     assert not list(project.state.rglob("*.db"))
     assert Tracking(project).client.get_model_version_by_alias(name, "challenger").version == "2"
 
+    reads, feast = (
+        redis.client.info("stats")["keyspace_hits"],
+        FeatureStore(str(project.root / "feature_repo")),
+    )
+    found = feast.get_online_features(["firm:leverage"], [{"firm_id": new[0]["firm_id"]}]).to_df()
+    assert found["leverage"][0] == Lender(project.root).features(pd.DataFrame(new[:1]))["leverage"][0]
+    assert redis.client.info("stats")["keyspace_hits"] > reads
+
     remove_models(project)
     with ExitStack() as stack, ThreadPoolExecutor(8) as callers:
         started = callers.map(lambda _: stack.enter_context(served(project)), range(2))
@@ -94,7 +105,6 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
     assert link == f"http://{mlflow.url.partition('@')[2]}/#/models/{name}"
 
     with psycopg.connect(postgres.url, autocommit=True) as database:
-        assert database.execute(f"SELECT count(*) FROM {name}.feature_views").fetchone() == (4,)
         for change in ("UPDATE {}.decisions SET pd = 0", "DELETE FROM {}.entries", "TRUNCATE {}.shadows"):
             with pytest.raises(psycopg.Error, match="append-only"):
                 database.execute(change.format(name))
@@ -222,10 +232,7 @@ def test_clean_frees_an_old_generation_on_the_servers(project, use, postgres, re
     assert redis.client.keys(f"*{name}_{first}")
     cleaning.clean(project)
     kept = {key[-len(first) :].decode() for key in redis.client.keys(f"*{name}_*")}
-    with psycopg.connect(postgres.url) as database:
-        registered = database.execute(f"SELECT project_id FROM {name}.feature_views").fetchall()
     assert len(kept) == 2 and first not in kept
-    assert {row[0] for row in registered} == {f"{name}_{feature_version}" for feature_version in kept}
     assert replay(project, decision)["matches"]
 
 

@@ -1,5 +1,6 @@
 """A flipped bit changes no PD. The error names the file, and its remedy works."""
 
+import os
 import re
 import shutil
 
@@ -131,14 +132,16 @@ def test_the_endpoint_refuses_only_the_month_that_is_damaged(project):
 
 
 def test_a_damaged_online_store_gives_the_same_pds_and_is_loaded_again(project, capsys):
-    store = current(project).online_folder / "online.db"
+    store = current(project).online_folder / "snapshots.rows"
     with in_process(project) as client:
         expected = online_pds(client, project)
     assert "Until then" not in capsys.readouterr().err
     with in_process(project) as client:
-        # Under a running server, a bit in each page but the first few, which hold the schema.
-        for page in range(3 * 4096, store.stat().st_size, 4096):
-            flip(store, page + 4000, 6)
+        # Under a running server, and as a disk would, which leaves the time of the last change alone.
+        before = store.stat()
+        for at in range(0, before.st_size, 4096):
+            flip(store, at, 6)
+        os.utime(store, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert online_pds(client, project) == expected
     assert f"{store} has lost or damaged rows. Run `spillover refresh`" in capsys.readouterr().err
     with in_process(project) as client:
