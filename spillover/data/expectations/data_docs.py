@@ -19,7 +19,7 @@ from spillover.core.files import digest
 from spillover.core.pages import fill
 from spillover.core.project import Project
 from spillover.data.expectations.context import RUN_TIME, Context, Suite, keep_private, replace_text
-from spillover.data.expectations.validation import Json, library
+from spillover.data.expectations.validation import LIBRARY, Json
 
 INDEX = "index.html"
 STATUSES = {"✅": ("ok", "Passed"), "❌": ("alert", "Failed"), "❗": ("warning", "Error")}
@@ -99,7 +99,7 @@ def _summary(page: Path, stored: Json) -> Json:
 
 
 def _suite_document(suite: Suite) -> Json:
-    with library():
+    with LIBRARY:
         from great_expectations import ExpectationSuite
         from great_expectations.expectations.expectation_configuration import expectationConfigurationSchema
         from great_expectations.render.renderer import ExpectationSuitePageRenderer
@@ -115,7 +115,7 @@ def _suite_document(suite: Suite) -> Json:
 
 
 def _result_document(stored: Json) -> Json:
-    with library():
+    with LIBRARY:
         from great_expectations.core.expectation_validation_result import (
             expectationSuiteValidationResultSchema,
         )

@@ -14,7 +14,7 @@ from spillover.core.contracts import CONTRACTS, column_name, nearest
 from spillover.core.files import digest
 from spillover.data.delivery import Delivery
 from spillover.data.expectations.context import Context, Suite, library_version
-from spillover.data.expectations.validation import Json, error_of, library, validate
+from spillover.data.expectations.validation import LIBRARY, Json, error_of, validate
 from spillover.data.findings import Finding, count
 
 Read = Callable[[Sequence[str] | None], Delivery]
@@ -140,7 +140,7 @@ def _load(suite: Suite) -> list[Json]:
     """One by one, since the library's own loader only logs an invalid expectation and leaves it out."""
     loaded = []
     for number, entry in enumerate(suite.stored["expectations"], 1):
-        with library():
+        with LIBRARY:
             from great_expectations.expectations.expectation_configuration import (
                 expectationConfigurationSchema,
             )

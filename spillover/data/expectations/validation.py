@@ -2,30 +2,17 @@
 
 import json
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import pandas as pd
-
-from spillover.core.memory import uncollected
 
 Json = dict[str, Any]
 
 # The values that a stored result lists.
 SAMPLED = 20
 COUNTS = ("element_count", "unexpected_count", "missing_count")
-_IN_USE = threading.RLock()
-
-
-@contextmanager
-def library() -> Iterator[None]:
-    """Import Great Expectations inside this block, and use it from one thread at a time."""
-    with _IN_USE:
-        with uncollected():
-            import_module("great_expectations")
-        yield
+# Great Expectations is imported and used by one thread at a time.
+LIBRARY = threading.Lock()
 
 
 def validate(expectation: Json, rows: pd.DataFrame) -> tuple[Json, list[int]]:
@@ -33,7 +20,7 @@ def validate(expectation: Json, rows: pd.DataFrame) -> tuple[Json, list[int]]:
 
     Great Expectations copies the frame several times, so it should have only the columns in question.
     """
-    with library():
+    with LIBRARY:
         from great_expectations.core.batch import Batch
         from great_expectations.execution_engine import PandasExecutionEngine
         from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
