@@ -20,6 +20,7 @@ from spillover.flows import monthly
 from spillover.flows.monitoring import monitor
 from spillover.monitoring import months
 from spillover.monitoring.drift import workspace
+from tests.data.expectations.suites import at_most, write_suite
 from tests.support import AS_OF, LENDER, SPILLOVER, copy_project, spillover
 from tests.support.browser import open_page
 
@@ -88,6 +89,7 @@ def drop_in_a_faulty_month(project):
 
 def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
     drop_in_a_faulty_month(project)
+    write_suite(project, "payments", at_most("amount", 0))
     before = Ledger(project).entries()
     result = monitor(project)
     assert (result["month"], result["status"]) == ("2020-07", "alert")
@@ -99,6 +101,7 @@ def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
         ),
         ("feed_stopped", "payments"),
         ("new_category", "product"),
+        ("data_quality", "amount"),
     }
     assert Ledger(project).entries() == before
 
@@ -191,15 +194,19 @@ def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
         try:
             addresses = json.loads(ui.stdout.readline())
             home, evidently, mlflow = (f"http://{urlsplit(at).netloc}" for at in list(addresses.values())[:3])
-            private = (f"{home}/validation-1.html", f"{evidently}/api/projects", f"{mlflow}/version")
-            assert [web.get(address).status_code for address in private] == [401] * 3
+            pages = (f"{home}/validation-1.html", f"{home}/data-docs/index.html")
+            private = (*pages, f"{evidently}/api/projects", f"{mlflow}/version")
+            assert [web.get(address).status_code for address in private] == [401] * 4
             assert web.get(addresses["sign_in"]).status_code == 200
-            assert [web.get(address).status_code for address in private] == [200] * 3
+            assert [web.get(address).status_code for address in private] == [200] * 4
             with open_page(addresses["sign_in"]) as page:
                 assert page.url == addresses["home"]
                 assert "Latest month: 2020-06" in page.inner_text("body")
                 for link in page.locator("a").all():
                     assert web.get(link.evaluate("link => link.href")).status_code == 200
+                page.get_by_role("link", name="Data Docs").click()
+                page.get_by_role("link", name="Succeeded").first.click()
+                page.get_by_text("values must never be null").first.wait_for()
                 page.goto(addresses["evidently"])
                 page.locator(".MuiMarkElement-root").first.wait_for()
                 page.get_by_text("PSI of overdraft_use").wait_for()

@@ -26,8 +26,8 @@ RULE = "spillover_rule"
 RESULTS_KEPT = 12
 RUN_TIME = "%Y%m%dT%H%M%S.%fZ"
 NOTES = (
-    "Spillover's contract for the table `{table}`. Spillover writes this suite again when the table changes, "
-    "so keep your own expectations in a suite whose name begins with the table's, such as `{table}.limits`."
+    "Spillover's contract for the table {table}. Spillover writes this suite again when the table changes, "
+    "so keep your own expectations in a suite whose name begins with the table's, such as {table}.limits."
 )
 
 

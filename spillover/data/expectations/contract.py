@@ -1,6 +1,6 @@
 """Each table's contract as Great Expectations: rows, blanks, keys, ranges and the order of dates."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -38,10 +38,10 @@ class Rule:
     # The days by which `date` is moved first, for a rule about when a row was learned.
     lag: int = 0
 
-    @property
-    def expectation(self) -> Json:
+    def expectation(self, accepted: Collection[str]) -> Json:
         meta = {RULE: self.name} | ({"lag_days": self.lag} if self.lag else {})
-        return {"type": self.type, "kwargs": self.kwargs, "meta": meta, "severity": "critical"}
+        severity = "warning" if self.key and self.key in accepted else "critical"
+        return {"type": self.type, "kwargs": self.kwargs, "meta": meta, "severity": severity}
 
 
 def check(batch: Delivery) -> tuple[list[Json], list[Finding]]:
@@ -55,7 +55,7 @@ def check(batch: Delivery) -> tuple[list[Json], list[Finding]]:
         )
         if rule.lag:
             rows["date"] = rows["date"] + pd.Timedelta(days=rule.lag)
-        result, positions = validate(rule.expectation, rows)
+        result, positions = validate(rule.expectation(batch.settings.accept), rows)
         results.append(result)
         if not result["success"]:
             findings.append(_finding(batch, rule, result, positions))
