@@ -128,7 +128,11 @@ def _toml(options: dict[str, Any], prefix: str = "") -> list[str]:
 def _report(
     project: Project, dataset: Dataset, results: list[tuple[Variant, list[Trial]]], as_of: date
 ) -> dict[str, Any]:
-    table, test = tabulate(dataset, results, project.settings.training.cutoff), dataset.window("test")
+    table = tabulate(dataset, results, project.settings.training.cutoff)
+    defaults, counts = (
+        dataset.outcomes[dataset.rows_of("test")],
+        dataset.frame(explain.defaulted_neighbours, "test"),
+    )
     main = table[table["table"].isin(["baselines", "graph", "control"])].iloc[::-1]
     with pages.chart(7, 0.28 * len(main) + 0.8) as chart:
         spans = abs(main[["auc_difference_low", "auc_difference_high"]].T - main["auc_difference"])
@@ -138,7 +142,7 @@ def _report(
     graph = {variant.label: trials for variant, trials in results if variant.table == "graph"}
     exposure = {
         label: explain.contagion(
-            test.examples, np.mean([trial.test for trial in trials], axis=0), test.defaults
+            dataset.spec, counts, np.mean([trial.test for trial in trials], axis=0), defaults
         )
         for label, trials in graph.items()
     }
@@ -149,7 +153,7 @@ def _report(
         project.reports / "compare.html",
         as_of=as_of,
         rows=rows,
-        defaults=int(test.defaults.sum()),
+        defaults=int(defaults.sum()),
         out_of_time=dataset.feature_version.dated,
         cutoff=project.settings.training.cutoff,
         resamples=RESAMPLES,

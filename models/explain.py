@@ -15,9 +15,13 @@ from spillover.models.bundle import Bundle
 SAMPLE = 1000
 
 
+def evenly(rows: np.ndarray, most: int = SAMPLE) -> np.ndarray:
+    """At most `most` of the rows, evenly spaced."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+
+
 def spread(examples: Examples, most: int = SAMPLE) -> Examples:
-    """At most `most` rows, evenly spaced."""
-    return examples.take(np.linspace(0, len(examples) - 1, min(most, len(examples))).astype(int))
+    return examples.take(evenly(np.arange(len(examples)), most))
 
 
 def importance(bundle: Bundle, examples: Examples) -> pd.Series:
@@ -41,12 +45,18 @@ def network_contribution(bundle: Bundle, examples: Examples) -> tuple[np.ndarray
     return share, "the network factors' share of the absolute attributions"
 
 
-def contagion(examples: Examples, pds: np.ndarray, defaults: np.ndarray) -> pd.DataFrame:
-    """Applications, mean PD and default rate by exposure to a known default. Empty without payments."""
+def defaulted_neighbours(examples: Examples) -> pd.DataFrame:
+    """The columns that count each relation's known defaults."""
+    counts = [name for name in examples.spec.network if names.measure_of(name) == "defaults"]
+    return pd.DataFrame({name: examples.column(name) for name in counts}, pd.RangeIndex(len(examples)))
+
+
+def contagion(spec: FeatureSpec, counts: pd.DataFrame, pds: np.ndarray, defaults: np.ndarray) -> pd.DataFrame:
+    """Applications, mean PD and default rate by their `defaulted_neighbours`. Empty without payments."""
 
     def exposed(relation: str) -> np.ndarray:
         name = names.network("defaults", relation)
-        return examples.column(name) > 0 if name in examples.spec.roles else np.zeros(len(examples), bool)
+        return counts[name].to_numpy() > 0 if name in counts else np.zeros(len(counts), bool)
 
     payer, payee = exposed(names.PAYER), exposed(names.PAYEE)
     groups = {
@@ -58,7 +68,7 @@ def contagion(examples: Examples, pds: np.ndarray, defaults: np.ndarray) -> pd.D
     rows = [
         (name, int(inside.sum()), pds[inside].mean(), np.median(pds[inside]), defaults[inside].mean())
         for name, inside in groups.items()
-        if inside.any() and names.PAYER in examples.spec.families
+        if inside.any() and names.PAYER in spec.families
     ]
     return pd.DataFrame(rows, columns=["exposed_to", "applications", "mean_pd", "median_pd", "default_rate"])
 

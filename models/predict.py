@@ -31,14 +31,14 @@ def apply(score: Callable[[Examples], np.ndarray], examples: Examples, rows: np.
 def predict(bundle: Bundle, applications: Applications, source: Store) -> np.ndarray:
     """Each application's PD as of its own day. Only one chunk's examples are in memory at a time."""
     pds = np.empty(len(applications))
-    for rows in each(_by_month(applications, source), "Scoring"):
+    for rows in each(by_month(applications, source), "Scoring"):
         pds[rows] = bundle.pds(assemble(applications.take(rows), source, source.feature_version, bundle.spec))
     return pds
 
 
 def examples_of(applications: Applications, source: Store, spec: FeatureSpec) -> Examples:
     """All of the applications' examples, in their order."""
-    parts = _by_month(applications, source)
+    parts = by_month(applications, source)
     if len(parts) <= 1:
         return assemble(applications, source, source.feature_version, spec)
     joined = Examples.concat(
@@ -47,7 +47,7 @@ def examples_of(applications: Applications, source: Store, spec: FeatureSpec) ->
     return joined.take(np.argsort(np.concatenate(parts)))
 
 
-def _by_month(applications: Applications, source: Store) -> list[np.ndarray]:
+def by_month(applications: Applications, source: Store) -> list[np.ndarray]:
     """Chunks of one month each, so that a snapshot is read once and only earlier months leave the online store."""
     months = snapshot_months(source.feature_version, applications.days)
     order = np.argsort(months, kind="stable")

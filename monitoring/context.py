@@ -7,14 +7,14 @@ import numpy as np
 
 from spillover.core.project import Project
 from spillover.data.tables import Book
-from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.days import month_of
 from spillover.features.history.labels import exclusions, firm_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
 from spillover.models.bundle import Bundle
-from spillover.models.predict import predict
+from spillover.models.predict import examples_of, predict
 from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks
 from spillover.serving.reasons.wording import describe
 
@@ -69,9 +69,7 @@ class MonthContext:
         return "" if enough else f"The month has {len(self.rows)} applications, and a verdict needs {fewest}."
 
     def examples(self, rows: np.ndarray) -> Examples:
-        return assemble(
-            self.applications.take(rows), self.offline, self.offline.feature_version, self.bundle.spec
-        )
+        return examples_of(self.applications.take(rows), self.offline, self.bundle.spec)
 
     def pds(self, rows: np.ndarray) -> np.ndarray:
         """The champion's PD of each application as of its own day, computed once."""

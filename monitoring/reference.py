@@ -9,16 +9,16 @@ import pandas as pd
 from spillover.core.checksums import verified
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
-from spillover.data import versions
 from spillover.data.tables import Schema
 from spillover.features import names
-from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.dataset.stored_applications import OwnColumns, outcome_book
 from spillover.features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
 from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.keys import NO_KEY
-from spillover.features.store.offline import OfflineStore
+from spillover.features.store.offline import SequentialStore
 from spillover.models import predict
 from spillover.models.bundle import Bundle
 from spillover.models.explain import importance, spread
@@ -70,7 +70,7 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.spec)}
     ranks = grade_ranks(bundle, pds)
     # Should the book gain dates later, any of its rows may be one that this version learned from.
-    days = dataset.applications.days if dataset.feature_version.dated else np.full(len(pds), NEVER)
+    days = dataset.days if dataset.feature_version.dated else np.full(len(pds), NEVER)
     firms = pd.Series(dataset.firms, dtype=object).where(dataset.firms != NO_KEY)
     graded = pd.DataFrame({"default": dataset.outcomes, "pd": ranks, "firm_id": firms})
     ranking, failed = auc_of(graded.iloc[test]), graded.iloc[validation].query("default == 1")
@@ -138,7 +138,7 @@ def _declined(project: Project, dataset: Dataset) -> pd.DataFrame:
     rows = dataset.sample.rows
     if "booked" not in rows or not dataset.feature_version.dated:
         return rows.iloc[:0]
-    rows = versions.load(project, dataset.feature_version.book, ["applications"]).applications
+    rows = outcome_book(project, dataset.feature_version.book).applications
     return rows[rows["booked"] != 1]
 
 
@@ -150,16 +150,16 @@ def _applicants(
     A monitored month has both, and against the loans alone it would always look riskier.
     """
     if len(declined):
-        days, theirs = dataset.applications.days[loans], to_days(declined["date"])
+        days, theirs = dataset.days[loans], to_days(declined["date"])
         inside = (theirs >= days.min()) & (theirs <= days.max())
         declined = declined[inside & np.isin(month_of(theirs), month_of(days))]
     step = (len(loans) + len(declined)) // MOST_ROWS + 1
-    parts, feature_version = [dataset.examples.take(loans[::step])], dataset.feature_version
+    examples, feature_version = dataset.examples.take(loans[::step]), dataset.feature_version
     if len(declined):
-        asked = Applications.of(declined.iloc[::step])
-        others = assemble(asked, OfflineStore(project, feature_version), feature_version, dataset.spec)
-        parts.append(others.take(np.flatnonzero(~others.in_default)))
-    return Examples.concat(parts), loans[::step]
+        asked = Applications.of(OwnColumns(project, feature_version.book).add_to(declined.iloc[::step]))
+        others = predict.examples_of(asked, SequentialStore(project, feature_version), dataset.spec)
+        examples = Examples.concat([examples, others.take(np.flatnonzero(~others.in_default))])
+    return examples, loans[::step]
 
 
 def _default_curve(dataset: Dataset, horizon_months: int) -> list[float]:
@@ -167,6 +167,6 @@ def _default_curve(dataset: Dataset, horizon_months: int) -> list[float]:
     if "default_date" not in rows and "defaults" not in feature_version.schema.tables:
         return []
     learned = news_days(rows, feature_version.schema, feature_version.same_day.episodes, dataset.firms)
-    waited = (learned - dataset.applications.days)[dataset.outcomes == 1]
+    waited = (learned - dataset.days)[dataset.outcomes == 1]
     months = np.ceil(waited / DAYS_IN_MONTH).clip(1, horizon_months).astype(int)
     return (np.bincount(months, minlength=horizon_months + 1).cumsum() / len(rows)).tolist()

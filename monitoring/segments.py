@@ -41,19 +41,30 @@ def sector_column(settings: Settings, spec: FeatureSpec) -> Column | None:
     return _named(chosen, spec) if chosen else _guessed(SECTOR_WORDS, spec.categories)
 
 
-def segments(settings: Settings, examples: Examples, new_firm: np.ndarray) -> dict[str, pd.Categorical]:
-    """By column name, each example's segment."""
+def segment_values(settings: Settings, examples: Examples) -> pd.DataFrame:
+    """By title, the few columns from which `segments` come."""
     spec, found = examples.spec, {}
     for title, column in segment_columns(settings, spec):
         if column in spec.numbers:
-            found[title] = bands(pd.Series(examples.column(column.name), dtype=float))
+            found[title] = examples.column(column.name).astype(float)
         else:
-            found[title] = bands(_sectors(pd.Series(examples.categories[:, spec.categories.index(column)])))
+            found[title] = examples.categories[:, spec.categories.index(column)].copy()
     if spec.relations:
-        found["network"] = pd.Categorical(np.where(examples.edges.lengths > 0, "linked", "no links"))
+        found["network"] = examples.edges.lengths > 0
+    return pd.DataFrame(found, pd.RangeIndex(len(examples)))
+
+
+def segments(values: pd.DataFrame, new_firm: np.ndarray) -> dict[str, pd.Categorical]:
+    """By column name, each row's segment. `values` are the `segment_values` of all the rows."""
+    found = {}
+    for title, column in values.items():
+        if column.dtype == bool:
+            found[title] = pd.Categorical(np.where(column, "linked", "no links"))
+        else:
+            found[title] = bands(column if column.dtype.kind == "f" else _sectors(column))
     if not new_firm.all():
         found["firm"] = pd.Categorical(np.where(new_firm, "never seen in training", "seen in training"))
-    return {PREFIX + title: values for title, values in found.items()}
+    return {f"{PREFIX}{title}": segment for title, segment in found.items()}
 
 
 def bands(values: pd.Series) -> pd.Categorical:

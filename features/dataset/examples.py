@@ -68,17 +68,22 @@ class Examples:
         arrays: dict[str, _GrowingArray] = defaultdict(_GrowingArray)
         for part in parts:
             spec = part.spec
-            for name, values in part._arrays(len(arrays["profiles"]), len(arrays["records"])):
+            for name, values in part.arrays(len(arrays["profiles"]), len(arrays["records"])):
                 arrays[name].add(values)
             del part
-        whole = {name: array.rows for name, array in arrays.items()}
+        return cls.of_arrays(spec, {name: array.rows for name, array in arrays.items()})
+
+    @classmethod
+    def of_arrays(cls, spec: FeatureSpec, arrays: dict[str, Any]) -> "Examples":
+        """The inverse of `arrays`."""
+        whole = dict(arrays)
         whole["edges"] = Ragged.of_lengths(whole.pop("degrees"), whole["edges"])
         whole["recent"] = Ragged.of_lengths(whole.pop("counts"), whole["recent"])
         return cls(
             spec, neighbours=Neighbours(*(whole.pop(part.name) for part in fields(Neighbours))), **whole
         )
 
-    def _arrays(self, first_node: int, first_record: int) -> Iterator[tuple[str, np.ndarray]]:
+    def arrays(self, first_node: int = 0, first_record: int = 0) -> Iterator[tuple[str, np.ndarray]]:
         """With only the neighbours and records that these rows lead to, numbered from the given places."""
         yield from ((name, getattr(self, name)) for name in self.ROWWISE)
         around, edges = self.neighbours, self.edges.cells.copy()

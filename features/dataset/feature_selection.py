@@ -1,6 +1,7 @@
 """Chooses a feature spec from the training rows and their months, and from nothing later."""
 
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,13 @@ MOST_NEIGHBOUR_EVENT_KINDS = 8
 SAMPLE = 50_000
 
 
-def select_features(offline: OfflineStore, applications: Applications, outcomes: np.ndarray) -> FeatureSpec:
+def select_features(
+    offline: OfflineStore,
+    applications: Applications,
+    outcomes: np.ndarray,
+    take: Callable[[np.ndarray], Applications] | None = None,
+) -> FeatureSpec:
+    """For `applications` that lack the lender's own columns, `take` gives some of them with those."""
     feature_version = offline.feature_version
     schema = feature_version.schema
     counts: Counter[str] = Counter()
@@ -43,7 +50,7 @@ def select_features(offline: OfflineStore, applications: Applications, outcomes:
     tables = RECORD_TABLES if applications.has_firms else RECORD_TABLES[:1]
     numbers = columns_of(schema, tables, "numbers")
     own = FeatureSpec(numbers, [], [], [], [], [], [], [], [], has_statements=False)
-    groups = columns_of(schema, tables, "groups")
+    groups, take = columns_of(schema, tables, "groups"), take or applications.take
     return FeatureSpec(
         numbers=numbers,
         categories=columns_of(schema, tables, "categories"),
@@ -51,7 +58,7 @@ def select_features(offline: OfflineStore, applications: Applications, outcomes:
         network=sorted(name for name in common if name.startswith(names.NETWORK)),
         groups=groups,
         relations=relations,
-        record_columns=_strongest(own, offline, applications, outcomes) if relations or groups else [],
+        record_columns=_strongest(own, offline, take, outcomes) if relations or groups else [],
         neighbour_figures=[name for name in of_neighbours if name in common],
         event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
         + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),
@@ -98,15 +105,13 @@ def columns_of(schema: Schema, tables: tuple[str, ...], part: str) -> list[Colum
 
 
 def _strongest(
-    own: FeatureSpec, offline: OfflineStore, applications: Applications, outcomes: np.ndarray
+    own: FeatureSpec, offline: OfflineStore, take: Callable[[np.ndarray], Applications], outcomes: np.ndarray
 ) -> list[Column]:
     """Reading every column of every neighbour costs more than it tells, so a wide book gives its best ones."""
     if len(own.numbers) <= MOST_RECORD_COLUMNS:
         return own.numbers
     rows = np.arange(0, len(outcomes), len(outcomes) // SAMPLE + 1)
-    ranks = pd.DataFrame(
-        assemble(applications.take(rows), offline, offline.feature_version, own).table
-    ).rank()
+    ranks = pd.DataFrame(assemble(take(rows), offline, offline.feature_version, own).table).rank()
     with np.errstate(invalid="ignore", divide="ignore"):
         strength = ranks.corrwith(pd.Series(outcomes[rows])).abs() * ranks.notna().mean() ** 0.5
     return [own.numbers[at] for at in sorted(strength.fillna(0).nlargest(MOST_RECORD_COLUMNS).index)]

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from spillover.core import migrations
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, State
 from spillover.core.progress import step
 from spillover.core.project import Project
-from spillover.data import versions
-from spillover.data.coverage import OUTCOME_TABLES
-from spillover.data.tables import Book
+from spillover.data.versions import Stored
+from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, outcome_book
 from spillover.features.history.labels import mature_outcomes, shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
@@ -131,8 +131,10 @@ def _verified(project: Project, version: Version, state: State) -> Bundle:
             f"Version {version.version} reads {missing}, which the current book does not have. "
             "Restore it and run `spillover refresh`, or choose another version."
         )
-    rows = _book(project, feature_version).applications.tail(TRIAL_ROWS)
-    if not np.isfinite(bundle.pds(holdout.examples_for(project, bundle, rows, feature_version))).all():
+    table = Stored.open(project, feature_version.book).tables["applications"]
+    rows = table.read(CONTRACT_COLUMNS, [max(table.months)]).tail(TRIAL_ROWS)
+    examples = holdout.examples_for(project, bundle, rows, feature_version)
+    if not all(np.isfinite(bundle.pds(part)).all() for part in examples):
         raise InputError(
             f"Version {version.version} gives no PD on the current features. Choose another version."
         )
@@ -149,24 +151,25 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
         # The latest as-of date of any run, not today: the stored book knows nothing past it.
         dates = [entry.details["as_of"] for entry in registry.ledger.entries(REFRESH)]
         as_of = date.fromisoformat(max(dates + [found.as_of for found in registry.versions()]))
-        book = _book(project, feature_version).before(as_of)
+        book = outcome_book(project, feature_version.book).before(as_of)
         target = project.settings.target.model_copy(update={"horizon_months": bundle.horizon_months})
-        outcomes, used = mature_outcomes(book, target, as_of), holdout.used_rows(project, version)
-        unseen = holdout.unseen(used, book.applications, book.schema)
+        outcomes = mature_outcomes(book, target, as_of)
+        unseen = holdout.unseen_by(project, version, feature_version, book.applications)
         fair = ~np.isnan(outcomes) & unseen
         applications = book.applications[fair].reset_index(drop=True)
         rows = basic_rows(project, feature_version, applications, outcomes[fair])
         rows["purged"] = shares_a_default(book, bundle.horizon_months, outcomes, ~unseen)[fair]
         if len(rows):
-            examples = holdout.examples_for(project, bundle, applications, feature_version)
-            new_firm = holdout.new_firms(project, feature_version, used, applications)
+            new_firm = holdout.new_firms(
+                project, feature_version, holdout.used_rows(project, version), applications
+            )
+            scored, values = [], []
+            for part in holdout.examples_for(project, bundle, applications, feature_version):
+                scored.append(bundle.pds(part))
+                values.append(segments.segment_values(project.settings, part))
             rows = rows.assign(
-                pd=bundle.pds(examples), **segments.segments(project.settings, examples, new_firm)
+                pd=np.concatenate(scored), **segments.segments(pd.concat(values, ignore_index=True), new_firm)
             )
         verdict, pds = gate.meet(project, registry.get(), bundle, applications, rows, feature_version)
         verdict = gate.with_leaks(verdict, version.results.get("leaks", []))
         return verdict, write_gate_page(project, version, verdict, rows.assign(**{gate.CHAMPION_PD: pds}))
-
-
-def _book(project: Project, feature_version: FeatureVersion) -> Book:
-    return versions.load(project, feature_version.book, OUTCOME_TABLES)

@@ -50,7 +50,8 @@ def recalibrate(
             logits = dataset.apply(bundle.logits)
         if default_rate is not None:
             calibration = calibration.at_level(logits[dataset.rows_of("validation")], default_rate)
-        rows, origin = stored_rows(project, parent), {"version": parent.version, "default_rate": default_rate}
+        rows = stored_rows(project, parent, columns=[MODEL + name for name in parent.results["models"]])
+        origin = {"version": parent.version, "default_rate": default_rate}
         has_points = (registry.evidence(parent) / POINTS).exists()
         pending = registering.PendingVersion(
             replace(bundle, calibration=calibration),
@@ -69,11 +70,9 @@ def recalibrate(
 
 def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:
     """The parent's very rows and windows, whatever the book and the settings have become since."""
-    marks = stored_rows(project, parent)[["split", "default", "new_firm", "purged"]].astype(
+    marks = stored_rows(project, parent, columns=["split", "default", "new_firm", "purged"]).astype(
         {"default": float}
     )
     rows = holdout.used_rows(project, parent).applications.reset_index(drop=True)
     sample = Sample(rows, marks.rename(columns={"default": "outcome"}), parent.results["reconciliation"])
-    dataset = Dataset(project, FeatureVersion.open(project, parent.generation), sample)
-    dataset.spec = bundle.spec
-    return dataset
+    return Dataset(project, FeatureVersion.open(project, parent.generation), sample, bundle.spec)

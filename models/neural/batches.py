@@ -72,9 +72,9 @@ class Scales(nn.Module):
             self.weight[:, relation] = _moments(edges["weight"][edges["relation"] == relation, None])[:, 0]
 
     def standard(self, values: Tensor) -> Tensor:
-        """Standardise profiles, or records and group means, whose columns are a profile's first ones."""
+        """Standardise, in place, profiles or records and group means, whose columns are a profile's first ones."""
         mean, deviation = self.profile[:, : values.shape[-1]]
-        return ((values - mean) / deviation).nan_to_num_().clamp_(-CLIP, CLIP)
+        return values.sub_(mean).div_(deviation).nan_to_num_().clamp_(-CLIP, CLIP)
 
 
 class Tensors:
@@ -88,6 +88,10 @@ class Tensors:
     ) -> None:
         def put(values: np.ndarray, dtype: type = np.float32) -> Tensor:
             return torch.from_numpy(np.array(values, dtype)).to(scales.profile.device)
+
+        def standard(values: np.ndarray, rows: np.ndarray) -> Tensor:
+            """With one copy, as these are the largest arrays."""
+            return scales.standard(torch.from_numpy(values[rows]).float().to(scales.profile.device))
 
         edges, neighbours = examples.edges.cells, examples.neighbours
         # Examples cut from a larger set still share all of its neighbours.
@@ -103,7 +107,7 @@ class Tensors:
             ((put(edges["weight"]) - mean) / deviation).clamp(-CLIP, CLIP),
             put(edges["share"]),
         )
-        self.profiles = scales.standard(put(neighbours.profiles[used]))
+        self.profiles = standard(neighbours.profiles, used)
         self.with_records = with_records
         if with_records:
             # Records are sorted by month and applicant once, so that each batch reads contiguous stretches.
@@ -118,7 +122,7 @@ class Tensors:
                 put(record, np.int32),
                 put(edge - examples.edges.starts[applicant], np.int32),
             )
-            self.records = scales.standard(put(neighbours.records[used]))
+            self.records = standard(neighbours.records, used)
 
     def __len__(self) -> int:
         return len(self.own)

@@ -72,6 +72,8 @@ def fit_candidate(
         remove(folder)
         model = make_model(name, dataset.spec, options)
         borrowed = sum(found.fit_seconds for found in earlier if model.adopt(found.bundle.model))
+        # Before the clock starts, or the first candidate would be charged for rows that all of them read.
+        dataset.for_fitting()
         started = time.perf_counter() - borrowed
         bundle = fit_bundle(project, dataset, name, model, seed)
         with sealed(folder) as partial:

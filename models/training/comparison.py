@@ -1,6 +1,5 @@
 """Trains each variant, keeping its PDs so that an interrupted study resumes, and tabulates the test window."""
 
-import copy
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from spillover.models.catalogue import make_model
 from spillover.models.metrics import auc
 from spillover.models.training.candidates import fit_bundle, fit_key
 from spillover.models.training.dataset import Dataset
-from spillover.models.training.grid import REFERENCE, Variant, with_shuffled_network
+from spillover.models.training.grid import REFERENCE, ShuffledNetwork, Variant
 from spillover.models.training.intervals import METRICS, best_cutoff, interval, resampled
 
 
@@ -46,11 +45,12 @@ def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -
         remove(folder)
         rows = _shuffled(dataset, seed) if variant.shuffled else dataset
         model = make_model(variant.model, dataset.spec, options)
+        rows.for_fitting()
         started = time.perf_counter()
         bundle = fit_bundle(project, rows, variant.model, model, seed)
         notes: dict = {"fit_seconds": time.perf_counter() - started}
         if not variant.shuffled and explain.network_factors(dataset.spec).any():
-            sample = explain.spread(rows.window("test").examples, 300)
+            sample = dataset.examples.take(explain.evenly(dataset.rows_of("test"), 300))
             notes["network_contribution"] = float(explain.network_contribution(bundle, sample)[0].mean())
             notes["attention"] = explain.attention_by_relation(bundle, sample).to_dict()
         with sealed(folder) as partial:
@@ -105,6 +105,4 @@ def tabulate(
 
 
 def _shuffled(dataset: Dataset, seed: int) -> Dataset:
-    control = copy.copy(dataset)
-    control.examples = with_shuffled_network(dataset.examples, month_of(dataset.applications.days), seed)
-    return control
+    return dataset.with_examples(ShuffledNetwork(dataset.examples, month_of(dataset.days), seed))

@@ -1,5 +1,6 @@
 """The training set: mature applications in their windows, with features from Feast's point-in-time join."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -19,8 +20,11 @@ from spillover.data.coverage import OUTCOME_TABLES
 from spillover.data.input_schema import InputSchema
 from spillover.data.tables import Book
 from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_selection import select_features
+from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, OwnColumns
 from spillover.features.days import NEVER
 from spillover.features.history.labels import (
     exclusions,
@@ -30,6 +34,7 @@ from spillover.features.history.labels import (
 )
 from spillover.features.keys import NO_KEY, row_keys
 from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import SequentialStore
 from spillover.models import predict
 from spillover.models.base import Labelled
 from spillover.models.training.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
@@ -49,6 +54,7 @@ GOOD_LOANS_PER_DEFAULT = 3
 class Sample:
     """The applications that were used, in an order that depends only on their content."""
 
+    # Without the lender's own columns, which `Dataset.applications` reads.
     rows: pd.DataFrame
     # For each row: `split`, `outcome`, `new_firm` (never seen in training) and `purged` (its default also
     # labels a loan of its firm in an earlier window).
@@ -95,7 +101,7 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     purged = shared(train) | shared(train | (windows == "validation"))
     marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
     return Sample(
-        rows.iloc[order].reset_index(drop=True),
+        rows.filter(CONTRACT_COLUMNS).iloc[order].reset_index(drop=True),
         marks.iloc[order].reset_index(drop=True),
         reconciliation,
         book.decimals,
@@ -103,18 +109,26 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
 
 
 class Dataset:
-    def __init__(self, project: Project, feature_version: FeatureVersion, sample: Sample) -> None:
-        from spillover.features.store.point_in_time import PointInTime
+    """It holds a few figures for each row. The rows' examples are joined once, and then wait on disk."""
 
-        self.feature_version, self.sample = feature_version, sample
-        self.source = PointInTime(project, feature_version)
-        self.applications = Applications.of(sample.rows)
+    def __init__(
+        self,
+        project: Project,
+        feature_version: FeatureVersion,
+        sample: Sample,
+        spec: FeatureSpec | None = None,
+    ) -> None:
+        """Without a `spec`, the features are chosen from the training window."""
+        self.project, self.feature_version, self.sample = project, feature_version, sample
+        self.days = Applications.of(sample.rows.filter(["date"])).days
         self.outcomes = sample.marks["outcome"].to_numpy()
-        train = self.rows_of("train")
-        self.spec = select_features(self.source, self.applications.take(train), self.outcomes[train])
-        self.source.forget()
+        self.spec = spec or self._select_features()
         if not self.spec.factors:
             raise InputError("The book has no features. Add columns to the applications, or another table.")
+
+    def applications(self, rows: np.ndarray) -> pd.DataFrame:
+        """These rows with all of their columns."""
+        return OwnColumns(self.project, self.feature_version.book).add_to(self.sample.rows.iloc[rows])
 
     def rows_of(self, window: str) -> np.ndarray:
         return np.flatnonzero(self.sample.marks["split"] == window)
@@ -122,8 +136,9 @@ class Dataset:
     @cached_property
     def firms(self) -> np.ndarray:
         """Each row's firm, through every alias known by the as-of date."""
-        days = self.applications.days if self.feature_version.dated else np.full(len(self.outcomes), NEVER)
-        return self.feature_version.same_day.aliases.owners(self.applications.firms, days)[0]
+        days = self.days if self.feature_version.dated else np.full(len(self.outcomes), NEVER)
+        firms = Applications.of(self.sample.rows.filter(["firm_id"])).firms
+        return self.feature_version.same_day.aliases.owners(firms, days)[0]
 
     def window(self, window: str) -> Labelled:
         rows = self.rows_of(window)
@@ -134,41 +149,66 @@ class Dataset:
 
         Defaults are what a model learns from, and calibration on the whole validation window restores the rate.
         """
-        train = self.outcomes[self.rows_of("train")]
-        share = max(MOST_FITTED - train.sum(), GOOD_LOANS_PER_DEFAULT * train.sum()) / (train == 0).sum()
+        examples, places = self._fitting
+        train, validation = (
+            Labelled(examples.chunk(at), self.outcomes[self.rows_of(window)[kept]], kept)
+            for at, (window, kept) in enumerate(places.items())
+        )
+        return train, validation
 
-        def thinned(window: str) -> Labelled:
-            rows = self.rows_of(window)
-            kept = np.flatnonzero(
-                (self.outcomes[rows] == 1) | (np.random.default_rng(0).random(len(rows)) < share)
-            )
-            return Labelled(self.examples.take(rows[kept]), self.outcomes[rows[kept]], kept)
-
-        return thinned("train"), thinned("validation")
+    def parts(self, rows: np.ndarray) -> Iterator[Examples]:
+        """The examples of these rows, which are in order, a few at a time."""
+        for inside in self.examples.split(rows):
+            yield from map(self.examples.take, predict.chunks(inside))
 
     def apply(self, score: Callable[[Examples], np.ndarray], window: str | None = None) -> np.ndarray:
-        """`score` of every row, or of a window's, a chunk at a time."""
+        """`score` of every row, or of a window's."""
         rows = self.rows_of(window) if window else np.arange(len(self.outcomes))
-        return predict.apply(score, self.examples, rows)
+        return np.concatenate([np.empty(0), *map(score, self.parts(rows))])
+
+    def frame(self, read: Callable[[Examples], pd.DataFrame], window: str) -> pd.DataFrame:
+        """Like `apply`, for a few columns."""
+        return pd.concat(map(read, self.parts(self.rows_of(window))), ignore_index=True)
+
+    def with_examples(self, examples: Any) -> "Dataset":
+        """The same rows with other examples, which need only the `take` and `split` of an `ExampleFile`."""
+        other = copy.copy(self)
+        other.examples, other.description = examples, self.description
+        vars(other).pop("_fitting", None)
+        return other
 
     @cached_property
     def description(self) -> dict[str, Any]:
         """What a `Bundle` keeps about the training rows, by the names of its fields."""
         rows, spec = self.rows_of("train"), self.spec
-        typical, seen, shares, ranges = dict[str, float | str | None](), {}, {}, {}
-        table = self.examples.table[rows[:: len(rows) // MOST_DESCRIBED + 1]]
+        typical, seen, shares = dict[str, float | str | None](), {}, {}
+        table = self.examples.rowwise("table", rows[:: len(rows) // MOST_DESCRIBED + 1])
         for name, values in zip(spec.columns, table.T, strict=True):
             typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
-        for column in spec.numbers:
-            if not np.isnan(values := self.examples.column(column.name)[rows]).all():
-                ranges[column.name] = float(np.nanmin(values)), float(np.nanmax(values))
-        for column, values in zip(spec.categories, self.examples.categories[rows].T, strict=True):
+        places = [spec.places[column.name] for column in spec.numbers]
+        lowest, highest = np.full((2, len(places)), np.nan)
+        missing = np.zeros(len(places), int)
+        for inside in self.examples.split(rows):
+            numbers = self.examples.rowwise("table", inside)[:, places]
+            lowest, highest = (
+                np.fmin(lowest, np.fmin.reduce(numbers)),
+                np.fmax(highest, np.fmax.reduce(numbers)),
+            )
+            missing += np.isnan(numbers).sum(axis=0)
+        ranges = {
+            column.name: (float(low), float(high))
+            for column, low, high in zip(spec.numbers, lowest, highest, strict=True)
+            if not np.isnan(low)
+        }
+        blanks = dict(zip((column.name for column in spec.numbers), missing, strict=True))
+        for column, values in zip(spec.categories, self.examples.rowwise("categories", rows).T, strict=True):
             known = pd.Series(values).dropna()
             typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
+            blanks[column.name] = len(rows) - len(known)
             if common := common_shares(values):
                 shares[column.name] = common
         own = self.feature_version.schema.of("applications").features
-        blank = [name for name in own if self.sample.rows[name].iloc[rows].isna().mean() > 0.5]
+        blank = [name for name in own if blanks[name] > len(rows) / 2]
         inputs = InputSchema.of(self.feature_version.schema)
         return {
             "inputs": inputs,
@@ -191,15 +231,40 @@ class Dataset:
         )
 
     @cached_property
-    def examples(self) -> Examples:
-        examples = Examples.concat(self._chunks())
-        self.source.forget()
+    def examples(self) -> ExampleFile:
+        examples = ExampleFile(self.project.state, self._joined())
         release()
         return examples
 
-    def _chunks(self) -> Iterator[Examples]:
-        count = len(self.outcomes)
+    def _joined(self) -> Iterator[Examples]:
+        from spillover.features.store.point_in_time import PointInTime
+
+        source, count = PointInTime(self.project, self.feature_version), len(self.outcomes)
+        own = OwnColumns(self.project, self.feature_version.book)
         for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
-            yield assemble(self.applications.take(rows), self.source, self.feature_version, self.spec)
+            applications = Applications.of(own.add_to(self.sample.rows.iloc[rows]))
+            yield assemble(applications, source, self.feature_version, self.spec)
             if count > CHUNK:
                 release()
+
+    @cached_property
+    def _fitting(self) -> tuple[ExampleFile, dict[str, np.ndarray]]:
+        """A chunk for each window of `for_fitting`, and its rows' places in that window."""
+        train, places = self.outcomes[self.rows_of("train")], {}
+        share = max(MOST_FITTED - train.sum(), GOOD_LOANS_PER_DEFAULT * train.sum()) / (train == 0).sum()
+        for window in ("train", "validation"):
+            defaults = self.outcomes[self.rows_of(window)] == 1
+            places[window] = np.flatnonzero(
+                defaults | (np.random.default_rng(0).random(len(defaults)) < share)
+            )
+        chunks = (self.examples.take(self.rows_of(window)[kept]) for window, kept in places.items())
+        return ExampleFile(self.project.state, chunks), places
+
+    def _select_features(self) -> FeatureSpec:
+        train = self.rows_of("train")
+        return select_features(
+            SequentialStore(self.project, self.feature_version),
+            Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[train]),
+            self.outcomes[train],
+            lambda rows: Applications.of(self.applications(train[rows])),
+        )

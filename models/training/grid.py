@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from spillover.features import names
+from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 
@@ -69,17 +70,23 @@ def variants(spec: FeatureSpec) -> list[Variant]:
     return found + [Variant("control", model) for model in ("xgboost-graph", "fusion", "blend") if layers]
 
 
-def with_shuffled_network(examples: Examples, months: np.ndarray, seed: int) -> Examples:
-    """Give each application the edges of another one of its month, and all the features made from them.
+class ShuffledNetwork:
+    """Gives each application the edges of another one of its month, and all the features made from them.
 
     The network's shape and timing stay as they were, and only its tie to the applicant is cut.
     """
-    donors = np.empty(len(examples), int)
-    donors[np.argsort(months, kind="stable")] = np.lexsort(
-        (np.random.default_rng(seed).random(len(months)), months)
-    )
-    moved = np.array(
-        [name.startswith((names.NETWORK, names.NEIGHBOURS)) for name in examples.spec.columns], bool
-    )
-    table = np.where(moved, examples.table[donors], examples.table)
-    return replace(examples, table=table, edges=examples.edges.take(donors))
+
+    def __init__(self, examples: ExampleFile, months: np.ndarray, seed: int) -> None:
+        self.examples, self.split = examples, examples.split
+        self.donors = np.empty(len(examples), int)
+        self.donors[np.argsort(months, kind="stable")] = np.lexsort(
+            (np.random.default_rng(seed).random(len(months)), months)
+        )
+
+    def take(self, rows: np.ndarray) -> Examples:
+        """`rows` are in order."""
+        donors = self.examples.take(self.donors[rows])
+        own: dict[str, Any] = {name: self.examples.rowwise(name, rows) for name in Examples.ROWWISE}
+        moved = [name.startswith((names.NETWORK, names.NEIGHBOURS)) for name in donors.spec.columns]
+        np.copyto(own["table"], donors.table, where=np.array(moved, bool))
+        return replace(donors, **own)

@@ -13,13 +13,10 @@ from scipy import special
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.core.settings.risk import Promotion
-from spillover.features.dataset.assemble import Applications
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.offline import SequentialStore
 from spillover.models.bundle import Bundle
 from spillover.models.calibration import Calibration
 from spillover.models.metrics import auc, beats_chance
-from spillover.models.predict import predict
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import segments, statistics
 from spillover.monitoring.promotion import holdout
@@ -43,7 +40,8 @@ def meet(
     rows: pd.DataFrame,
     feature_version: FeatureVersion,
 ) -> tuple[Verdict, np.ndarray]:
-    """Judge `rows`, which the challenger never learned from. `applications` are the same rows of the book.
+    """Judge `rows`, which the challenger never learned from. `applications` are the same rows of the book,
+    in order of date and without the lender's own columns.
 
     Also gives the champion's PDs, which are NaN in the rows that the gate left out.
     """
@@ -53,12 +51,11 @@ def meet(
     head = {"champion": champion.version}
     try:
         bundle = _comparable(project, champion, challenger, feature_version)
-        fair = holdout.unseen(holdout.used_rows(project, champion), applications, feature_version.schema)
+        fair = holdout.unseen_by(project, champion, feature_version, applications)
     except InputError as error:
         return head | _verdict("not_comparable", f"Cannot be compared with the champion. {error}"), pds
-    pds[fair] = predict(
-        bundle, Applications.of(applications[fair]), SequentialStore(project, feature_version)
-    )
+    examples = holdout.examples_for(project, bundle, applications[fair], feature_version)
+    pds[fair] = np.concatenate([np.empty(0), *map(bundle.pds, examples)])
     verdict = compare(
         rows.assign(**{CHAMPION_PD: pds})[fair], challenger.calibration, project.settings.promotion
     )

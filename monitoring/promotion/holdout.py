@@ -1,5 +1,7 @@
 """Which rows a version has never learned from, and whether it can score them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -10,22 +12,42 @@ from spillover.data.tables import Book, Schema
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, OwnColumns, find_ids
 from spillover.features.days import NEVER, to_days
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.offline import OfflineStore
+from spillover.features.store.offline import SequentialStore
 from spillover.models.bundle import Bundle
+from spillover.models.predict import by_month
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
 
 
 def used_rows(project: Project, version: Version) -> Book:
-    """The applications of the version's three windows, in the order of its predictions, indexed by window."""
-    book = versions.load(project, version.book, ["applications"])
+    """The applications of the version's three windows, in the order of its predictions, indexed by window.
+
+    They have none of the lender's own columns.
+    """
+    stored = versions.Stored.open(project, version.book)
+    rows = stored.tables["applications"].read(CONTRACT_COLUMNS)
     path = Registry(project).evidence_file(version, PREDICTIONS)
-    used = pd.read_parquet(path, columns=["application_id", "split"])
-    at = pd.Index(book.applications["application_id"]).get_indexer(used["application_id"])
-    return Book({"applications": book.applications.iloc[at].set_axis(used["split"].to_numpy())}, book.schema)
+    used = pd.read_parquet(path, columns=["application_id", "split"], dtype_backend="pyarrow")
+    at = find_ids(used["application_id"], rows["application_id"])
+    return Book({"applications": rows.iloc[at].set_axis(pd.Categorical(used["split"]))}, stored.schema)
+
+
+def unseen_by(
+    project: Project, version: Version, feature_version: FeatureVersion, rows: pd.DataFrame
+) -> np.ndarray:
+    """`unseen`, for rows of the feature version's book without the lender's own columns."""
+    used = used_rows(project, version)
+    # Only rows that have neither a date nor a firm are known by their content.
+    if not {"date", "firm_id"} & {*rows} & {*used.applications}:
+        used = Book(
+            {"applications": OwnColumns(project, version.book).add_to(used.applications)}, used.schema
+        )
+        rows = OwnColumns(project, feature_version.book).add_to(rows)
+    return unseen(used, rows, feature_version.schema)
 
 
 def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
@@ -33,12 +55,12 @@ def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
     learned = used.applications[used.applications.index != "test"]
     seen = np.zeros(len(rows), bool)
     if schema.has_application_ids and used.schema.has_application_ids:
-        seen |= rows["application_id"].isin(learned["application_id"]).to_numpy(bool)
+        seen |= find_ids(rows["application_id"], learned["application_id"]) >= 0
     if "date" in rows and "date" in learned:
         return ~seen & (rows["date"] > learned["date"].max()).to_numpy()
     # With no dates, a firm's other rows may be from any time, and give this one's outcome away.
     if "firm_id" in rows and "firm_id" in learned:
-        return ~seen & ~rows["firm_id"].isin(learned["firm_id"]).to_numpy(bool)
+        return ~seen & (find_ids(rows["firm_id"], learned["firm_id"]) < 0)
     # Numbered rows shift when one is added, and ids can be reissued, so content counts too.
     then, now = (of.of("applications").features for of in (used.schema, schema))
     shared = [name for name, kind in now.items() if then.get(name) == kind]
@@ -65,7 +87,7 @@ def new_firms(
     if "firm_id" not in rows or "firm_id" not in used.applications:
         return np.ones(len(rows), bool)
     now, then = (resolved(project, feature_version, of) for of in (rows, used.applications.loc[["train"]]))
-    return ~now["firm_id"].isin(then["firm_id"].dropna()).to_numpy(bool)
+    return find_ids(now["firm_id"], then["firm_id"].dropna()) < 0
 
 
 def missing_input(bundle: Bundle, schema: Schema) -> str | None:
@@ -105,7 +127,8 @@ def table_of(factor: str) -> str | None:
 
 def examples_for(
     project: Project, bundle: Bundle, rows: pd.DataFrame, feature_version: FeatureVersion
-) -> Examples:
-    return assemble(
-        Applications.of(rows), OfflineStore(project, feature_version), feature_version, bundle.spec
-    )
+) -> Iterator[Examples]:
+    """Of rows of the feature version's book, without the lender's own columns and in order of date. A few at a time."""
+    own, source = OwnColumns(project, feature_version.book), SequentialStore(project, feature_version)
+    for part in by_month(Applications.of(rows.filter(["date"])), source):
+        yield assemble(Applications.of(own.add_to(rows.iloc[part])), source, feature_version, bundle.spec)

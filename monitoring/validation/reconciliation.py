@@ -10,10 +10,10 @@ from spillover.core.files import read_json
 from spillover.core.project import Project
 from spillover.core.settings.tables import Target
 from spillover.data import versions
-from spillover.data.coverage import OUTCOME_TABLES
 from spillover.data.intake import WITHIN_ONE_FIRM
 from spillover.data.parties import Parties
 from spillover.data.versions import Stored, StoredTable
+from spillover.features.dataset.stored_applications import find_ids, outcome_book
 from spillover.features.days import to_dates, to_days
 from spillover.features.history.facts import current_statements
 from spillover.features.history.labels import (
@@ -23,6 +23,7 @@ from spillover.features.history.labels import (
     mature_outcomes,
 )
 from spillover.features.keys import text_keys
+from spillover.features.ragged import cells
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.dataset import IMMATURE, IN_GAP, LATER, Dataset
@@ -30,6 +31,8 @@ from spillover.models.training.split import WINDOWS
 
 SETTINGS = "settings.json"
 SUPERSEDED = "a later period was already known"
+STATEMENT = np.dtype([("party", "<i8"), ("day", "<i4"), ("period", "<i4")])
+MOST_STATEMENTS = 500_000
 
 
 def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict[str, Any]]:
@@ -59,7 +62,7 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
 
 def excluded_applications(project: Project, version: Version, used: pd.Series) -> pd.DataFrame:
     """The book's applications whose id is not among the `used`, each with its reason and any default."""
-    book, as_of = versions.load(project, version.book, OUTCOME_TABLES), date.fromisoformat(version.as_of)
+    book, as_of = outcome_book(project, version.book), date.fromisoformat(version.as_of)
     target = Target(**read_json(Registry(project).evidence_file(version, SETTINGS))["target"])
     rows, visible = book.applications, book.before(as_of)
     reasons, why = np.full(len(rows), LATER, object), exclusions(visible)
@@ -68,7 +71,7 @@ def excluded_applications(project: Project, version: Version, used: pd.Series) -
     if has_default_dates(book):
         rows = rows.assign(default_date=to_dates(default_days(book, target.horizon_months)))
     kept = [name for name in ("application_id", "firm_id", "date", "default_date", "default") if name in rows]
-    return rows[kept].assign(reason=reasons)[~rows["application_id"].isin(used)]
+    return rows[kept].assign(reason=reasons)[find_ids(rows["application_id"], used) < 0]
 
 
 def _from(table: StoredTable, day: date) -> pd.DataFrame:
@@ -77,12 +80,16 @@ def _from(table: StoredTable, day: date) -> pd.DataFrame:
 
 
 def _superseded(firms: StoredTable, feature_version: FeatureVersion, as_of: date) -> int:
-    rows = firms.read(["firm_id", "date", "period_end"])
-    rows = rows[rows["date"] < pd.Timestamp(as_of)]
-    days = to_days(rows["date"])
-    statements = {
-        "party": feature_version.same_day.aliases.resolve(text_keys(rows["firm_id"]), days),
-        "day": days,
-        "period": to_days(rows["period_end"].fillna(rows["date"])),
-    }
-    return len(rows) - len(current_statements(pd.DataFrame(statements)))
+    """Each firm is judged by itself, so a large table is taken a share of its firms at a time."""
+    months = []
+    for month in sorted(firms.months):
+        rows = firms.read(["firm_id", "date", "period_end"], [month])
+        rows = rows[rows["date"] < pd.Timestamp(as_of)]
+        days, periods = to_days(rows["date"]), to_days(rows["period_end"].fillna(rows["date"]))
+        parties = feature_version.same_day.aliases.resolve(text_keys(rows["firm_id"]), days)
+        months.append(cells(STATEMENT, party=parties, day=days, period=periods))
+    shares, superseded = sum(map(len, months)) // MOST_STATEMENTS + 1, 0
+    for share in range(shares):
+        statements = np.concatenate([month[month["party"] % shares == share] for month in months])
+        superseded += len(statements) - len(current_statements(pd.DataFrame(statements)))
+    return superseded

@@ -22,11 +22,9 @@ OWN, HISTORY = "The application and the firm's statements", "The firm's own hist
 SOURCES = {"payments": "Payments: customers and suppliers", "links": "Links: owners and related parties"}
 
 
-def attributions(bundle: Bundle, examples: Examples, test: pd.DataFrame) -> pd.DataFrame:
-    """For an even sample of the test rows, the log-odds that each factor adds. Indexed by application."""
-    at = np.linspace(0, len(test) - 1, min(explain.SAMPLE, len(test))).astype(int)
-    ids = pd.Index(test["application_id"].iloc[at])
-    moves = pd.DataFrame(bundle.attributions(examples.take(at)), ids, bundle.spec.factors, dtype=float)
+def attributions(bundle: Bundle, examples: Examples, ids: pd.Series) -> pd.DataFrame:
+    """The log-odds that each factor adds. Indexed by application."""
+    moves = pd.DataFrame(bundle.attributions(examples), pd.Index(ids), bundle.spec.factors, dtype=float)
     return moves.loc[:, moves.columns.isin(bundle.model.inputs)]
 
 
@@ -53,9 +51,8 @@ def modalities(bundle: Bundle, moves: pd.DataFrame) -> pd.Series:
     return (totals[totals > 0] / totals.sum()).sort_values(ascending=False)
 
 
-def attention(bundle: Bundle, examples: Examples, settings: Settings) -> Figures:
+def attention(bundle: Bundle, sample: Examples, settings: Settings) -> Figures:
     """Attention by relation and the network's contribution, for the architectures that have them."""
-    sample = explain.spread(examples)
     by_norms = bundle.model.network_contribution(sample)
     shares = explain.attention_by_relation(bundle, sample)
     return {

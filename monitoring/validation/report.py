@@ -32,8 +32,9 @@ def write_report(
 ) -> None:
     """`folder` is the version's evidence. It holds the scorecard's points, if one was trained."""
     settings, results = project.settings, version.results
-    test, examples = rows[rows["split"] == "test"], dataset.examples.take(dataset.rows_of("test"))
-    moves = reliance.attributions(bundle, examples, test)
+    test, explained = rows[rows["split"] == "test"], explain.evenly(dataset.rows_of("test"))
+    examples = dataset.examples.take(explained)
+    moves = reliance.attributions(bundle, examples, rows["application_id"].iloc[explained])
     rows.to_parquet(folder / ROWS, index=False)
     moves.reset_index().to_parquet(folder / ATTRIBUTIONS, index=False)
     models = performance.candidates(rows, bundle.name)
@@ -53,7 +54,7 @@ def write_report(
         "importance": reliance.importance(bundle, moves, settings),
         "modalities": reliance.modalities(bundle, moves),
         "attention": reliance.attention(bundle, examples, settings),
-        "contagion": explain.contagion(examples, test["pd"].to_numpy(), test["default"].to_numpy()),
+        "contagion": explain.contagion(bundle.spec, test, test["pd"].to_numpy(), test["default"].to_numpy()),
     }
     render(
         project,

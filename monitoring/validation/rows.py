@@ -1,6 +1,7 @@
 """One row for each application that a version used, with all that its report is computed from."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,13 @@ import pandas as pd
 
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
-from spillover.data import versions
-from spillover.features import names
-from spillover.features.dataset.examples import Examples
+from spillover.data.lookup import Timeline
+from spillover.data.versions import Stored
+from spillover.features.days import NEVER, to_days
+from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.bundle import Bundle
-from spillover.models.explain import network_factors
+from spillover.models.explain import defaulted_neighbours, network_factors
 from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.dataset import Dataset
 from spillover.monitoring import segments
@@ -50,20 +52,16 @@ def report_rows(
         purged=marks["purged"],
         **{MODEL + name: values for name, values in pds.items()},
     )
-    examples = dataset.examples.take(test)
-    firms, days = dataset.firms[test], dataset.applications.days[test]
+    firms, days = dataset.firms[test], dataset.days[test]
+    values = dataset.frame(partial(segments.segment_values, project.settings), "test")
     extra = {
         "in_backtest": pd.array(once_per_horizon(firms, days, bundle.horizon_months), "boolean"),
-        **segments.segments(project.settings, examples, marks["new_firm"].to_numpy()[test]),
-        **_protected(project, dataset, applications.iloc[test]),
-        **{
-            name: examples.column(name)
-            for name in examples.spec.network
-            if names.measure_of(name) == "defaults"
-        },
+        **segments.segments(values, marks["new_firm"].to_numpy()[test]),
+        **_protected(project, dataset, test),
+        **{name: counts.to_numpy() for name, counts in dataset.frame(defaulted_neighbours, "test").items()},
     }
     if reads_network(bundle):
-        extra[SHUFFLED] = _with_shuffled_network(bundle, examples)
+        extra[SHUFFLED] = _with_shuffled_network(bundle, dataset, test)
     return rows.join(pd.DataFrame(extra, test))
 
 
@@ -73,8 +71,10 @@ def reads_network(bundle: Bundle) -> bool:
     return not bundle.model.inputs.isdisjoint(factors)
 
 
-def stored_rows(project: Project, version: Version, name: str = ROWS) -> pd.DataFrame:
-    return pd.read_parquet(Registry(project).evidence_file(version, name))
+def stored_rows(
+    project: Project, version: Version, name: str = ROWS, columns: list[str] | None = None
+) -> pd.DataFrame:
+    return pd.read_parquet(Registry(project).evidence_file(version, name), columns=columns)
 
 
 def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
@@ -91,27 +91,47 @@ def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
     return paths
 
 
-def _protected(project: Project, dataset: Dataset, applications: pd.DataFrame) -> dict[str, pd.Categorical]:
+def _protected(project: Project, dataset: Dataset, rows: np.ndarray) -> dict[str, pd.Categorical]:
     schema = dataset.feature_version.schema
-    values = {name: applications[name] for name in schema.of("applications").protected}
-    of_firms = list(schema.of("firms").protected)
-    if of_firms and "firm_id" in applications:
-        firms = versions.load(project, dataset.feature_version.book, ["firms"]).tables["firms"]
-        asked = applications[["firm_id"]].assign(date=applications.get("date", firms["date"].max()))
-        asked, firms = (resolved(project, dataset.feature_version, rows) for rows in (asked, firms))
-        known = pd.merge_asof(asked, firms.sort_values("date"), on="date", by="firm_id")
+    own, of_firms = (list(schema.of(table).protected) for table in ("applications", "firms"))
+    values = dict(dataset.applications(rows)[own].items()) if own else {}
+    if of_firms and "firm_id" in dataset.sample.rows:
+        known = _latest_of_firms(project, dataset, rows, of_firms)
         values |= {f"firms.{name}" if name in values else name: known[name] for name in of_firms}
-    return {PROTECTED + name: segments.bands(column) for name, column in values.items()}
+    return {f"{PROTECTED}{name}": segments.bands(column) for name, column in values.items()}
 
 
-def _with_shuffled_network(bundle: Bundle, examples: Examples) -> np.ndarray:
+def _latest_of_firms(
+    project: Project, dataset: Dataset, rows: np.ndarray, columns: list[str]
+) -> pd.DataFrame:
+    """These columns of each row's latest `firms` row. The table is read a month at a time, the newest first."""
+    feature_version, firms = dataset.feature_version, dataset.firms[rows]
+    days = dataset.days[rows] if feature_version.dated else np.full(len(rows), NEVER)
+    table, waiting, parts = (
+        Stored.open(project, feature_version.book).tables["firms"],
+        np.arange(len(rows)),
+        [],
+    )
+    for month in sorted(table.months, reverse=True):
+        stated = table.read(["firm_id", "date", *columns], [month])
+        dates = to_days(stated["date"])
+        owners = feature_version.same_day.aliases.owners(text_keys(stated["firm_id"]), dates)[0]
+        at = Timeline(owners, dates).latest(firms[waiting], days[waiting])
+        parts.append(stated[columns].iloc[at[at >= 0]].set_axis(waiting[at >= 0]))
+        if not len(waiting := waiting[at < 0]):
+            break
+    return pd.concat(parts).reindex(range(len(rows)))
+
+
+def _with_shuffled_network(bundle: Bundle, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """PDs when each application keeps its own figures and gets another's neighbours and groups."""
-    order = np.random.default_rng(0).permutation(len(examples))[:MOST_SHUFFLED]
-    own, other = examples.take(order), examples.take(np.roll(order, 1))
-    is_own = np.array([role == "own" for role in examples.spec.roles.values()])
+    order = np.random.default_rng(0).permutation(len(rows))[:MOST_SHUFFLED]
+    own = dataset.examples.take(rows[order])
+    other = own.take(np.roll(np.arange(len(own)), 1))
+    is_own = np.array([role == "own" for role in own.spec.roles.values()])
     mixed = replace(
         own, table=np.where(is_own, own.table, other.table), edges=other.edges, members=other.members
     )
-    pds = np.full(len(examples), np.nan)
+    pds = np.full(len(rows), np.nan)
     pds[order] = bundle.pds(mixed)
     return pds

@@ -52,7 +52,7 @@ def test_it_reloads_from_plain_files(bundle, some, tmp_path):
 
 
 def test_it_scores_a_stranger_with_no_links_nulls_and_new_categories(bundle, dataset, trained):
-    rows = dataset.sample.rows.tail(2).assign(firm_id="stranger")
+    rows = dataset.applications(dataset.rows_of("test")[-2:]).assign(firm_id="stranger")
     for name, kind in bundle.schema.of("applications").features.items():
         rows[name] = [np.nan, 1e300] if kind == "number" else [None, "never seen"]
     examples = assemble(
@@ -83,7 +83,7 @@ def test_neighbours_matter_only_to_graph_models(bundle, some):
 
 
 def test_it_reads_columns_by_name_when_the_book_gains_one(bundle, dataset, trained, some):
-    rows = dataset.sample.rows.iloc[dataset.rows_of("test")[: len(some)]]
+    rows = dataset.applications(dataset.rows_of("test")[: len(some)])
     rows = rows[rows.columns[::-1]].assign(aardvark=1.0)
     examples = examples_of(rows, OfflineStore(trained, dataset.feature_version), bundle.spec)
     np.testing.assert_allclose(bundle.pds(examples), bundle.pds(some), atol=1e-6)

@@ -36,7 +36,7 @@ def test_the_registered_model_gives_the_training_pds_and_takes_nulls_and_digit_c
     monkeypatch.setenv("MLFLOW_ALLOW_PICKLE_DESERIALIZATION", "false")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri(project))
     model = mlflow.pyfunc.load_model(champion_in_mlflow(project).source)
-    rows = dataset.sample.rows.tail(5)
+    rows = dataset.applications(dataset.rows_of("test")[-5:])
     rows = rows.assign(date=rows["date"].astype(str)).filter(model.metadata.get_input_schema().input_names())
     rows = rows.astype(dict.fromkeys(rows.select_dtypes("string"), object)).replace({pd.NA: None})
     registry = Registry(project)

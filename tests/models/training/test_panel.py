@@ -15,7 +15,7 @@ def test_a_firm_is_on_one_side_in_training_and_in_the_gate(folder):
     project = folder.write({"applications": panel})
     book = read_book(project)
     sample = draw_sample(project, book, date(2024, 1, 1))
-    rows = sample.rows.set_axis(sample.marks["split"].to_numpy())
+    rows = sample.rows[["application_id"]].merge(book.applications).set_axis(sample.marks["split"].to_numpy())
     assert rows.reset_index().groupby("firm_id")["index"].nunique().max() == 1
     assert set(rows.index) == {"train", "validation", "test"}
 
