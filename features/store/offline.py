@@ -30,7 +30,7 @@ RecordTables = list[tuple[Finder, np.ndarray]]
 class OfflineStore:
     """It holds the rows of the last months asked for, never the whole book. Months are cheapest in order."""
 
-    MONTHS_HELD = 2
+    MONTHS_HELD = SNAPSHOTS_HELD = 2
 
     def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
         self.project, self.feature_version = project, feature_version
@@ -39,7 +39,7 @@ class OfflineStore:
 
     def forget(self) -> None:
         """Give back the memory of all that was read."""
-        self.snapshot = lru_cache(self.MONTHS_HELD)(self._snapshot)
+        self.snapshot = lru_cache(self.SNAPSHOTS_HELD)(self._snapshot)
         self._records_of = lru_cache(self.MONTHS_HELD)(self._read_records)
         self._statements_of = lru_cache(self.MONTHS_HELD)(self._read_statements)
         # What was read last. The next month shares most of it, and so needs only one more file.
@@ -203,7 +203,7 @@ def _last_of_each_firm(newest_first: Iterable[pa.Table]) -> list[pa.Table]:
 class SequentialStore(OfflineStore):
     """For a reader that goes through the months in order, and never comes back to one."""
 
-    MONTHS_HELD = 1
+    MONTHS_HELD = SNAPSHOTS_HELD = 1
 
 
 class ScenarioStore(OfflineStore):

@@ -31,6 +31,9 @@ class PointInTime(SequentialStore):
     The join pairs each question with every earlier row of its key, so it is shown keys, times and row numbers only.
     """
 
+    # A chunk of a large book spans a few months, whose snapshots serve first its applicants and then their neighbours.
+    SNAPSHOTS_HELD = 3
+
     def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
         if not (months := sorted(self.feature_version.files["firms"])) or not len(firms):
             return super().statements(firms, days)

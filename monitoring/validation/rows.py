@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
@@ -79,15 +80,19 @@ def stored_rows(
 
 def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
     """Write the used rows, the excluded ones and the sampled attributions as CSV."""
-    used = stored_rows(project, version)
-    tables = {
-        "rows": used,
-        "excluded": excluded_applications(project, version, used["application_id"]),
-        "attributions": stored_rows(project, version, ATTRIBUTIONS),
+    paths = {
+        name: folder / f"validation-{version.version}-{name}.csv"
+        for name in ("rows", "excluded", "attributions")
     }
-    paths = {name: folder / f"validation-{version.version}-{name}.csv" for name in tables}
-    for name, table in tables.items():
-        write_csv(table, paths[name])
+    with pq.ParquetFile(Registry(project).evidence_file(version, ROWS)) as file:
+        used = file.read(["application_id"]).to_pandas(types_mapper=pd.ArrowDtype)["application_id"]
+        excluded, moves = (
+            excluded_applications(project, version, used),
+            stored_rows(project, version, ATTRIBUTIONS),
+        )
+        write_csv((batch.to_pandas() for batch in file.iter_batches()), paths["rows"])
+    write_csv(excluded, paths["excluded"])
+    write_csv(moves, paths["attributions"])
     return paths
 
 

@@ -1,5 +1,6 @@
 """CSV that a spreadsheet opens without running the lender's text as formulas."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def restored(table: pd.DataFrame) -> pd.DataFrame:
     return table.replace(FORMULA.replace("^", "^'"), r"\1", regex=True)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """A large table may come in parts, which have the same columns."""
     with atomic(path) as partial:
-        defused(table).to_csv(partial, index=False)
+        for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+            defused(part).to_csv(partial, index=False, header=not number, mode="a")
