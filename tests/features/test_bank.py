@@ -107,6 +107,7 @@ def test_a_test_loan_is_purged_when_its_default_also_labels_a_training_loan():
     assert purged.tolist() == [False, True, False, False, False]
 
 
+@pytest.mark.integration
 def test_a_late_restatement_of_2021_does_not_displace_2022(prepared):
     firms = typed(
         firm_id="F1",
@@ -132,6 +133,7 @@ def test_a_late_restatement_of_2021_does_not_displace_2022(prepared):
     ) == pytest.approx(np.arcsinh(3))
 
 
+@pytest.mark.integration
 def test_accounts_resolve_to_their_firms_and_sweeps_are_dropped(prepared):
     book = random_book(1)
     offline, spec = prepared(book)
@@ -156,6 +158,7 @@ def test_accounts_resolve_to_their_firms_and_sweeps_are_dropped(prepared):
     assert_same(expected, examples_of(by_number, resolved, spec))
 
 
+@pytest.mark.integration
 def test_an_alias_learned_later_explains_old_rows_only_from_then_on(prepared):
     book = adding(
         random_book(1),
@@ -202,6 +205,7 @@ def test_a_static_extract_has_always_held_and_has_no_age(prepared):
         np.testing.assert_allclose(found.column("leverage"), firms["leverage"][0])
 
 
+@pytest.mark.integration
 def test_an_owner_declared_on_the_form_brings_his_failed_company_at_once(prepared):
     book = with_defaults(random_book(0), firm_id=["old"], default_date="2020-03-01", date="2020-03-01")
     links = typed(
@@ -225,6 +229,7 @@ def test_an_owner_declared_on_the_form_brings_his_failed_company_at_once(prepare
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.integration
 def test_declared_links_give_the_figures_that_stored_ones_would(prepared, seed):
     # Few enough links that no firm reaches the cap on neighbours.
     book, rng = random_book(seed, rows=120), np.random.default_rng(seed)

@@ -15,7 +15,7 @@ from spillover.simulation.project import write_project
 from spillover.simulation.scenario import Scenario
 from tests.data.lender import Folder, cut, in_month, tables
 
-# Each test reads and checks a whole book at least twice.
+# Most of these tests check one whole book after another.
 pytestmark = pytest.mark.integration
 
 ALL = ("firms", "payments", "links", "events")

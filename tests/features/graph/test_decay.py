@@ -83,6 +83,7 @@ def test_a_feature_version_of_the_first_release_computes_its_months_as_it_did(pr
     )
 
 
+@pytest.mark.integration
 def test_a_model_of_the_first_release_reads_new_snapshots_as_it_read_its_own(prepared):
     happened = pd.date_range("2018-06-01", periods=20, freq="37D")
     learned = pd.to_datetime(["2020-03-10", "2020-08-20"]).repeat(10)
@@ -99,6 +100,7 @@ def test_a_model_of_the_first_release_reads_new_snapshots_as_it_read_its_own(pre
     )
 
 
+@pytest.mark.integration
 def test_payments_from_before_their_declared_start_are_not_read(prepared):
     book = random_book(0)
     payments = book.tables["payments"]
