@@ -70,7 +70,7 @@ def recorder(project: Project) -> Iterator[Recorder]:
             stdout=log,
             stderr=log,
             # It outlasts a Ctrl-C or a kill of the run just long enough to record it.
-            start_new_session=True,
+            process_group=0,
         )
     assert writer.stdin
     token = _OPEN.set(opened := Recorder(writer.stdin))

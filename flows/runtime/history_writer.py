@@ -88,6 +88,8 @@ async def _write() -> None:
 if __name__ == "__main__":
     # The command waits for this process, in which imports make no garbage and nothing needs tearing down.
     gc.disable()
+    # Where cores are few, the run's own work goes first.
+    os.nice(5)
     prefect_database.update_schema()
     asyncio.run(_write())
     os._exit(0)
