@@ -25,7 +25,7 @@ SIGNATURES = {
     "xls": rb"\xd0\xcf\x11\xe0",
     "sas": rb"\x00{12}\xc2\xea\x81\x60",
     "other": rb"%PDF-|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|ORC\x00|Obj\x01|SQLite format|<stata_dta>"
-    rb"|\$FL[23]@|(?i:(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table))",
+    rb"|\$FL[23]@|(?i:(\xef\xbb\xbf)?\s*(<(\?xml|!doctype|html|table)|\[?\s*\{\s*\x22))",
 }
 # A file with one of these endings and no signature is damaged, which its reader explains.
 ENDINGS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".sas7bdat": "sas"}
@@ -71,6 +71,6 @@ def _open(request: Request, form: str) -> Source:
     if form not in READERS:
         raise request.refusal(
             "it is not delimited text, Parquet, a workbook or a SAS data set, plain or packed once with gzip or zip. "
-            "Save it as one of these."
+            "Save it as one of these. A `query` can read JSON with read_json."
         )
     return READERS[form](request)

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -82,7 +82,8 @@ def _select(settings: TableSettings, backend: str) -> str:
 
 def _run(settings: TableSettings, url: sqlalchemy.URL, folder: Path) -> tuple[list[str], list[Path]]:
     """The headers, and a file for each batch of rows."""
-    query, pieces, cells, stored = _select(settings, url.get_backend_name()), [], 0, 0
+    query, cells, stored = _select(settings, url.get_backend_name()), 0, 0
+    pieces: list[Path] = []
     try:
         # The transaction is never committed. With no parameters, `%` and `:` in the query are only text.
         with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
@@ -119,7 +120,7 @@ def _secrets(url: sqlalchemy.URL) -> list[str]:
 def _cells(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     # Arrow would cut a timestamp that follows a date down to its day.
-    if kinds <= {int, float} or (len(kinds) == 1 and issubclass(*kinds, str | bool | Decimal | date)):
+    if kinds <= {int, float} or (len(kinds) == 1 and kinds <= {str, bool, Decimal, date, datetime}):
         # Left for text are such values as a decimal NaN and an integer of over 64 bits.
         with suppress(pa.ArrowException, OverflowError, TypeError):
             return pa.array(values)

@@ -107,6 +107,7 @@ FAULTS = {
     "two.zip": (lambda: zipped({"a.csv": TEXT, "b.csv": TEXT}), "2 files, a.csv, b.csv"),
     "twice.gz": (lambda: gzip.compress(gzip.compress(TEXT)), "packed once"),
     "page.xls": (lambda: b"<html><table><tr><td>firm_id", "not delimited text"),
+    "loans.json": (lambda: b'[{"firm_id": 1, "amount": 2}]', "read_json"),
     "error.xls": (lambda: xls(error=True), "row 4.*#DIV/0!"),
     "swelling.gz": (lambda: gzip.compress(bytes(2**22)) * 20, "200 times its size"),
 }

@@ -70,6 +70,15 @@ ANSWERS = [
     ),
     ("FROM 'indexed.csv'", {"id": [6], "column2": [7]}),
     ("SELECT column0 FROM 'indexed.csv'", {"column0": [5]}),
+    ("SELECT 'S' || Branche AS code FROM 'de.csv'", {"code": ["S47.10", "S47.1"]}),
+    (
+        "SELECT code FROM (UNPIVOT 'de.csv' ON Kunde, Branche INTO NAME n VALUE code) LIMIT 2",
+        {"code": ["007", "47.10"]},
+    ),
+    (
+        "SELECT share || '0' AS x FROM read_csv('ubo.csv', types = {'share': 'VARCHAR'}) WHERE share > '2'",
+        {"x": [250]},
+    ),
     ("SELECT filename AS code, -amount AS x FROM 'pay/2*'", {"code": ["pay/2.csv"], "x": [-2.5]}),
     ("SELECT id AS code, amount FROM 'typed.parquet'", {"code": ["01"], "amount": [2.5]}),
     (

@@ -4,6 +4,7 @@ import glob
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -66,10 +67,8 @@ class Read:
 class Statement:
     def __init__(self, settings: TableSettings) -> None:
         self.name = settings.source
-        with connect() as self._database:
-            self.tree = self._parse(settings.query)
-            changing = "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
-            self._changing = CLOCKS | {name for (name,) in self._database.execute(changing).fetchall()}
+        with connect() as database:
+            self.tree = self._checked(parse(database, settings.query), settings.query)
         views = {
             entry["key"].lower() for n in nodes(self.tree) for entry in n.get("cte_map", {}).get("map", ())
         }
@@ -80,12 +79,11 @@ class Statement:
         # `current_date` and its like are parsed as columns.
         return not any(
             node.get("sample")
-            or node.get("function_name", node.get("column_names", [""])[-1]).lower() in self._changing
+            or node.get("function_name", node.get("column_names", [""])[-1]).lower() in _changing_functions()
             for node in nodes(self.tree)
         )
 
-    def _parse(self, query: str) -> Node:
-        parsed = parse(self._database, query)
+    def _checked(self, parsed: Node, query: str) -> Node:
         if parsed.get("error_type") == "parser":
             raise InputError(f"{self.name} is not valid SQL: {parsed['error_message']}.")
         if parsed["error"] or len(parsed["statements"]) != 1:
@@ -122,6 +120,15 @@ class Statement:
         # An option is written `name := value` or `name = value`.
         options = {o["alias"] or o.get("left", {}).get("column_names", [""])[-1] for o in rest}
         return Read(node, patterns, function, {option.lower() for option in options})
+
+
+@cache
+def _changing_functions() -> set[str]:
+    with connect() as database:
+        marked = database.execute(
+            "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
+        )
+        return CLOCKS | {name for (name,) in marked.fetchall()}
 
 
 def nodes(tree: Any) -> Iterator[Node]:

@@ -13,8 +13,8 @@ TEXT_FUNCTIONS = frozenset(
     regexp_split_to_array replace reverse right rpad rtrim split split_part starts_with str_split string_split
     strpos strptime substr substring suffix translate trim try_strptime ucase upper""".split()  # noqa: SIM905
 )
-# Their result is their arguments' own values.
-PASSING_FUNCTIONS = {"||", "concat", "concat_ws", "if", "nullif"}
+JOINING_FUNCTIONS = {"||", "concat", "concat_ws"}
+# Their result is one of their first argument's values.
 PICKING_FUNCTIONS = {
     "any_value",
     "arg_max",
@@ -42,6 +42,7 @@ class Uses:
         self.aliases: set[str] = set()
         self._matched: set[str] = set()
         self._text: set[str] = set()
+        self._spelt: set[str] = set()
         self._computed: set[str] = set()
         # Sets of names whose values flow into one column, or are matched with each other.
         self._links: list[set[str]] = []
@@ -57,6 +58,11 @@ class Uses:
     def computed(self) -> set[str]:
         """The columns that the query calculates with or puts in order, which text would get wrong."""
         return self.linked(self._computed)
+
+    @property
+    def spelt(self) -> set[str]:
+        """The columns that the query makes part of a longer text."""
+        return self.linked(self._spelt)
 
     def is_matched(self, name: str) -> bool:
         return name in self._matched or any(name in link and len(link) > 1 for link in self._links)
@@ -76,6 +82,12 @@ class Uses:
             self._links.append({column_name(node["alias"])} | _sources(node))
         if kind == "COLUMN_REF":
             self.mentioned |= _sources(node)
+        elif kind == "CONSTANT" and str(node["value"].get("value")).upper() in ("VARCHAR", "TEXT"):
+            # As in read_csv's `types = {'code': 'VARCHAR'}`.
+            self._text.add(column_name(node["alias"]))
+        elif node.get("type") == "PIVOT" and len(node["unpivot_names"]) == 1:
+            folded = [name["value"] for entry in node["pivots"][0]["entries"] for name in entry["values"]]
+            self._links.append(set(map(column_name, [*node["unpivot_names"], *folded])))
         elif kind == "STAR":
             self._links += [{column_name(r["key"])} | _sources(r["value"]) for r in node["replace_list"]]
             self._links += [
@@ -93,10 +105,12 @@ class Uses:
             # Two files may have the same name for the columns that are matched.
             if sum(bool(_sources(operand)) for operand in operands) > 1:
                 self._matched |= _sources(operands)
+        elif function in JOINING_FUNCTIONS:
+            self._spelt |= _sources(operands)
         elif function in PICKING_FUNCTIONS:
             self._computed |= _sources(operands[1:])
         elif kind in ("FUNCTION", "WINDOW", "COMPARISON", "BETWEEN", "CAST"):
-            if function not in {*PASSING_FUNCTIONS, "count"}:
+            if function not in ("count", "nullif"):
                 self._computed |= _sources(operands)
         elif kind == "CASE" or node.get("type") == "OPERATOR_COALESCE":
             self._links.append(_sources(node))

@@ -45,7 +45,7 @@ class Views:
                 )
             return text
         if column.kind is None:
-            return "NULL" if computed or self._uses.is_matched(name) else text
+            return "NULL"
         if column.kind == "text" or column.has_codes:
             return text
         if column.fault:
@@ -53,6 +53,9 @@ class Views:
                 raise self._refusal(column, column.fault)
             return text
         if column.kind == "number":
+            # In an id that the query puts together, 47.10 is not 47.1, though 7.0 is 7.
+            if name in self._uses.spelt and not (column.whole or computed):
+                return text
             harmless = computed and column.plain
             if (
                 name in self._padded
