@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -109,6 +109,7 @@ class OnlineRows:
         if not len(loaded := np.flatnonzero(self._keys[at] == keys)):
             return rows
         entries = self._index.take(at[loaded]).tolist()
+        found: list[Any]
         if self.location.in_redis:
             with redis_reported(self.location.project):
                 found = self._redis.mget(self.location.redis_keys(self.kind, keys[loaded]))

@@ -89,4 +89,6 @@ def online_source(project: Project, feature_version: FeatureVersion) -> OnlineSt
             )
         except Damaged as damage:
             say(f"{damage} {MEANWHILE}")
+        except FileNotFoundError as lost:
+            say(f"{lost.filename} is missing. {RELOAD} {MEANWHILE}")
     return OfflineStore(project, feature_version)

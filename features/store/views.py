@@ -48,7 +48,7 @@ class PackedOnlineStoreConfig(FeastConfigBaseModel):
 
 
 class PackedOnlineStore(OnlineStore):
-    """What `publish` loaded. Feast's own stores take ten times as long to load."""
+    """What `publish` loaded. Feast's own stores take many times as long to load."""
 
     def online_read(
         self,

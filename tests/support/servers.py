@@ -17,7 +17,7 @@ import psutil
 from tests.support.processes import eventually, free_port, program
 
 SECONDS = 300
-# Punctuation that Feast's own connection string for Redis could not hold.
+# Punctuation that a hand-split connection string could not hold.
 PASSWORD = "s3cret,p@ss/word"
 RAY_SWITCHES = {
     "RAY_USAGE_STATS_ENABLED": "0",
