@@ -104,6 +104,7 @@ def test_every_view_gives_what_the_champion_reads(bank, tmp_path, monkeypatch):
     assert found["leverage"].iloc[-2] == pytest.approx(0.3)
 
 
+@pytest.mark.integration
 def test_a_client_follows_the_ledger_and_a_copy_follows_its_own(tmp_path):
     project = empty_project(tmp_path / "project")
     store = FeatureStore(make_current(project, with_statements([5, 6], ODD)))
