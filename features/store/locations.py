@@ -94,7 +94,7 @@ class OnlineRows:
         self._index = np.load(location.folder / INDEX.format(kind))
         self._keys = np.ascontiguousarray(self._index["key"])
         if location.in_redis:
-            self._redis = redis_client(location.project, seconds)
+            self._redis: Any = redis_client(location.project, seconds)
         else:
             # A memory map would kill the process if its file were cut short.
             self._descriptor = os.open(self._path, os.O_RDONLY)
@@ -109,7 +109,6 @@ class OnlineRows:
         if not len(loaded := np.flatnonzero(self._keys[at] == keys)):
             return rows
         entries = self._index.take(at[loaded]).tolist()
-        found: list[Any]
         if self.location.in_redis:
             with redis_reported(self.location.project):
                 found = self._redis.mget(self.location.redis_keys(self.kind, keys[loaded]))
