@@ -42,5 +42,10 @@ def month_name(month: int) -> str:
     return str(np.datetime64(int(month), "M"))
 
 
+def month_number(name: str) -> int:
+    """The inverse of `month_name`."""
+    return int(np.datetime64(name, "M").astype(np.int64))
+
+
 def day_name(day: int) -> str:
     return str(np.datetime64(int(day), "D"))

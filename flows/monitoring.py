@@ -7,7 +7,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data.findings import Finding
-from spillover.data.tables import Book
+from spillover.data.storage.tables import StoredBook
 from spillover.flows.monthly import Runner, delivery, directly
 from spillover.flows.steps.refreshing import build_features
 from spillover.models.registry.versions import Registry, Version
@@ -37,13 +37,13 @@ def monitor(project: Project, as_of: date | None = None, run: Runner = directly)
 
 
 def measure(
-    project: Project, version: Version, book: Book, findings: list[Finding], as_of: date | None
+    project: Project, version: Version, book: StoredBook, findings: list[Finding], as_of: date | None
 ) -> months.Month:
     day, registry = as_of or date.today(), Registry(project)
     if not book.dated:
-        return months.undated(project, version.version, day, book, findings)
+        return months.undated(project, version.version, day, book.outcomes, findings)
     bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
-    book = with_columns_of(bundle.schema, book)
+    book = with_columns_of(project, bundle.schema, book)
     feature_version = build_features(project, book, day)
     month = months.choose_month(book, day, given=as_of is not None)
     with step("Comparing the month with training, and back-testing"):
@@ -51,7 +51,7 @@ def measure(
         return months.measure(context, findings)
 
 
-def _read(project: Project, as_of: date) -> tuple[Book, list[Finding]]:
+def _read(project: Project, as_of: date) -> tuple[StoredBook, list[Finding]]:
     with step("Reading the book"):
         return read_as_it_is(project, Ledger(project).state().book, as_of)
 

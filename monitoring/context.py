@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from spillover.core.project import Project
-from spillover.data.tables import Book
+from spillover.data.storage.tables import StoredBook
+from spillover.data.tables import OUTCOME_TABLES
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.days import month_of
@@ -23,7 +24,7 @@ class MonthContext:
     def __init__(
         self,
         project: Project,
-        book: Book,
+        book: StoredBook,
         feature_version: FeatureVersion,
         version: str,
         bundle: Bundle,
@@ -31,7 +32,8 @@ class MonthContext:
         month: int,
         as_of: date,
     ) -> None:
-        self.project, self.policy, self.book = project, project.settings.monitoring, book.before(as_of)
+        self.project, self.policy = project, project.settings.monitoring
+        self.stored, self.book = book, book.load(OUTCOME_TABLES).before(as_of)
         self.version, self.bundle, self.reference = version, bundle, reference
         self.month, self.as_of = month, as_of
         self.offline = OfflineStore(project, feature_version)

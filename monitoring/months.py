@@ -14,6 +14,7 @@ from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.data.coverage import feed_coverage
 from spillover.data.findings import Finding
+from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, month_of, to_day, to_days
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Check, worst
@@ -45,14 +46,14 @@ TRENDS = {
 Month = dict[str, Any]
 
 
-def choose_month(book: Book, as_of: date, given: bool) -> int:
+def choose_month(book: StoredBook, as_of: date, given: bool) -> int:
     """The month before a `given` date. Otherwise the latest whole month that has applications."""
     before = int(month_of(to_day(as_of))) - 1
     feed = None if given else feed_coverage(book, as_of).feeds.get("applications")
     if not feed:
         return before
     whole = min(before, month_of(to_day(feed.complete_through) + 1) - 1)
-    days = to_days(book.applications["date"])
+    days = to_days(book.tables["applications"].daily.index)
     months = month_of(days[days <= to_day(feed.last_row)])
     return int(months[months <= whole].max()) if (months <= whole).any() else int(min(months.max(), before))
 

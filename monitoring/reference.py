@@ -9,12 +9,13 @@ import pandas as pd
 from spillover.core.checksums import verified
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.tables import Schema
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.features.dataset.stored_applications import OwnColumns, outcome_book
+from spillover.features.dataset.stored_applications import OwnColumns
 from spillover.features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
 from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.keys import NO_KEY
@@ -138,7 +139,7 @@ def _declined(project: Project, dataset: Dataset) -> pd.DataFrame:
     rows = dataset.sample.rows
     if "booked" not in rows or not dataset.feature_version.dated:
         return rows.iloc[:0]
-    rows = outcome_book(project, dataset.feature_version.book).applications
+    rows = versions.open_book(project, dataset.feature_version.book).outcomes.applications
     return rows[rows["booked"] != 1]
 
 

@@ -58,13 +58,13 @@ def run_stress(
     )
     if missing := missing_input(bundle, feature_version.schema):
         raise InputError(f"Version {version.version} reads {missing}, which the current book does not have.")
-    book, month = versions.load(project, feature_version.book), feature_version.month
+    book, month = versions.load(project, feature_version.book, ["applications"]), feature_version.month
     if "firm_id" not in book.applications:
         raise InputError(
             "The applications have no `firm_id`, so the model reads no network of firms "
             "and there are no neighbours to rescore."
         )
-    history = feature_version.history(book)
+    history = feature_version.network(project, month).history
     named = resolved(project, feature_version, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
     chosen = np.union1d(_named(history, named["firm_id"].tolist()), _matching(history, where, month))
     latest = _borrowers(

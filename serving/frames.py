@@ -60,7 +60,7 @@ def _check_ids(project: Project, table: pd.DataFrame) -> None:
     numeric = {name: cells for name, cells in columns.items() if pd.api.types.is_numeric_dtype(cells)}
     if not numeric or not (version := Ledger(project).state().book):
         return
-    known = versions.Stored.open(project, version).tables["applications"].read(list(numeric))
+    known = versions.open_book(project, version).tables["applications"].read(list(numeric))
     for name, cells in numeric.items():
         if name in known and len(padded := known[name][known[name].str.fullmatch(r"0\d+")]):
             raise InputError(

@@ -7,20 +7,11 @@ import pyarrow.compute as pc
 
 from spillover.core.contracts import CONTRACTS
 from spillover.core.project import Project
-from spillover.data.coverage import OUTCOME_TABLES
+from spillover.data import versions
 from spillover.data.ordering import UNDATED
-from spillover.data.tables import Book
-from spillover.data.versions import Stored
 from spillover.features.days import month_name, month_of, to_days
 
 CONTRACT_COLUMNS = CONTRACTS["applications"].columns
-
-
-def outcome_book(project: Project, version: str) -> Book:
-    """All that labels depend on: no column of the lender's own."""
-    stored = Stored.open(project, version)
-    names = [name for name in OUTCOME_TABLES if name in stored.tables]
-    return Book({name: stored.tables[name].read(CONTRACTS[name].columns) for name in names}, stored.schema)
 
 
 def find_ids(ids: pd.Series, among: pd.Series) -> np.ndarray:
@@ -33,7 +24,7 @@ class OwnColumns:
     """Reads the lender's own columns of applications. It holds one month's, so months are cheapest in order."""
 
     def __init__(self, project: Project, version: str) -> None:
-        self._table = Stored.open(project, version).tables["applications"]
+        self._table = versions.open_book(project, version).tables["applications"]
         self._names = [name for name in self._table.layout if name not in CONTRACT_COLUMNS]
         self._held: tuple[str, pd.DataFrame] = "", self._table.layout
 

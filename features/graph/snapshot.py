@@ -94,27 +94,34 @@ def _groups(
         yield group.keys, Nodes(group.ids, figures, blank.edges, blank.pointers)
 
 
+def recent_records(history: History, table: str, month: int) -> tuple[np.ndarray, np.ndarray]:
+    """The records to which the month's snapshot points, as rows in order, and which are their party's latest.
+
+    They are each party's last of each of the six months before, and its latest of any age.
+    """
+    facts = history.records[table].before(first_day(month))
+    party, days = facts["party"], facts["day"]
+    latest = np.full(history.size, -1)
+    latest[party] = np.arange(len(party))
+    chosen = np.zeros(len(party), bool)
+    chosen[latest[latest >= 0]] = True
+    bounds = np.searchsorted(days, first_day(np.arange(month - WINDOW_MONTHS, month + 1)))
+    for low, high in pairwise(bounds):
+        chosen[high - 1 - np.unique(party[low:high][::-1], return_index=True)[1]] = True
+    rows = np.flatnonzero(chosen & history.named[party])
+    return rows, latest[party[rows]] == rows
+
+
 def _pointers(history: History, month: int) -> Ragged:
-    """For each table, a party's last record of each of the six months before, and its latest of any age."""
     owners, pointers = [], []
     for table, name in enumerate(RECORD_TABLES):
-        facts = history.records[name].before(first_day(month))
-        party, keys, days = facts["party"], facts["key"], facts["day"]
-        latest = np.full(history.size, -1)
-        latest[party] = np.arange(len(party))
-        chosen = np.zeros(len(party), bool)
-        chosen[latest[latest >= 0]] = True
-        bounds = np.searchsorted(days, first_day(np.arange(month - WINDOW_MONTHS, month + 1)))
-        for low, high in pairwise(bounds):
-            chosen[high - 1 - np.unique(party[low:high][::-1], return_index=True)[1]] = True
-        rows = np.flatnonzero(chosen)
-        owners.append(party[rows])
-        is_latest = latest[party[rows]] == rows
-        pointers.append(
-            cells(
-                POINTER, record=keys[rows], table=table, latest=is_latest, months=month - month_of(days[rows])
-            )
+        facts, (rows, latest) = (
+            history.records[name].before(first_day(month)),
+            recent_records(history, name, month),
         )
+        owners.append(facts["party"][rows])
+        months = month - month_of(facts["day"][rows])
+        pointers.append(cells(POINTER, record=facts["key"][rows], table=table, latest=latest, months=months))
     return _by_owner(owners, pointers, POINTER, history.size)
 
 

@@ -49,10 +49,6 @@ class Facts:
         days = [self[f"{role}_from"].max(initial=-NEVER) for role in ROLES if f"{role}_from" in self.rows]
         return int(max(days, default=-NEVER)) + 1
 
-    def fingerprint(self, start: int, stop: int) -> list[int]:
-        low, high = self.bounds(start, stop)
-        return [high - low, int(self["key"][low:high].sum())]
-
 
 def own(column: str) -> str:
     """The name of one of the lender's columns in `Facts`. The prefix keeps it from clashing with ours."""
@@ -67,7 +63,7 @@ def current_statements(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.assign(revised=rows["day"])
     if "party_from" in rows:
         late = rows[rows["party_from"] > rows["day"]]
-        again = late.assign(party=late["party_later"], day=late["party_from"])
+        again = late.assign(party=late["party_later"], day=late["party_from"].astype(rows["day"].dtype))
         rows = pd.concat([rows, again], ignore_index=True).drop(columns=["party_later", "party_from"])
     rows = rows.sort_values(["period", "revised"], kind="stable", ignore_index=True)
     rows = rows.assign(rank=rows.index).sort_values("day", kind="stable")

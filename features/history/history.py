@@ -1,22 +1,21 @@
-"""The book as integer-coded facts in order of time, from which any month's snapshot can be made."""
+"""A book, or a window of one, as integer-coded facts in order of time, from which snapshots are made."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import CONTRACTS
-from spillover.core.files import digest
 from spillover.core.threads import side_by_side
 from spillover.data.ordering import month_slices
 from spillover.data.parties import number_ids
 from spillover.data.tables import TEXT, Book, Schema, with_column
-from spillover.features.days import NEVER, first_day, month_name, month_of, to_days
+from spillover.features.days import NEVER, first_day, month_name, to_dates, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.facts import ROLES, Facts, current_statements, own
-from spillover.features.history.labels import default_days, has_default_dates
+from spillover.features.history.labels import default_days
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, as_float32
 
@@ -35,19 +34,14 @@ class History:
     """Parties are numbered in order of key. Each table's `party` and `other` columns hold those numbers."""
 
     def __init__(
-        self, book: Book, horizon_months: int, payments_from: int | None = None, recipe: int = RECIPE
+        self, book: Book, horizon_months: int, payments_from: int | None, recipe: int = RECIPE
     ) -> None:
-        """`payments_from` is the first month that the payments cover. By default it is the first payment's."""
+        """`payments_from` is the first month that the payments cover. All of the book's tables have dates."""
         self.schema: Schema = book.schema
         self.horizon_months, self.aliases = horizon_months, Aliases.of(book)
-        # Without dates nobody can tell which applications came first, so none sees another.
-        tables = {name: table for name, table in book.tables.items() if "date" in table}
-        if book.dated:
+        self.payments_from, tables = payments_from, dict(book.tables)
+        if "applications" in tables:
             tables["applications"] = with_column(book.applications, "firm_id", _firm_ids(book))
-        if book.dated and "defaults" not in tables:
-            known = default_days(book, horizon_months)
-            dates = known[known < NEVER].astype("datetime64[D]")
-            tables["defaults"] = tables["applications"].loc[known < NEVER, ["firm_id"]].assign(date=dates)
         tables = {name: pd.DataFrame(columns=["date", *ids]) for name, ids in ID_COLUMNS.items()} | tables
         tables = self._number_parties(tables)
 
@@ -79,14 +73,6 @@ class History:
         # A default is seen from its `day`, and ages from the day on which it `happened`.
         self.defaults = self._ordered(self._coded(first, ["firm_id"], []).assign(happened=happened))
 
-        dated = [*self.records.values(), self.events, self.links, *[self.defaults] * has_default_dates(book)]
-        paid_days = to_days(self._paid["date"].iloc[[0, -1] if len(paid) else []])
-        last_days = [*paid_days, *(facts["day"][-1] for facts in dated if len(facts))]
-        self.last_day = int(max(last_days)) if last_days else None
-        self.payments_from = payments_from
-        if payments_from is None and len(paid):
-            self.payments_from = int(month_of(paid_days[0]))
-
     @property
     def size(self) -> int:
         return len(self.keys)
@@ -102,10 +88,6 @@ class History:
                 found[name][:, at] = facts[own(column)]
         return found
 
-    @cached_property
-    def application_months(self) -> list[int]:
-        return np.unique(month_of(self.records["applications"]["day"])).tolist()
-
     def payments(self, month: int) -> Facts:
         """They are most of a book, and a snapshot reads only six months of them, so they are coded on demand."""
         covered = self.months_of_payments(month + 1)
@@ -113,28 +95,7 @@ class History:
         return self._ordered(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
 
     def months_of_payments(self, month: int) -> int:
-        """How many of the six months before this one the payments feed covers."""
-        return int(
-            np.clip(month - (month if self.payments_from is None else self.payments_from), 0, WINDOW_MONTHS)
-        )
-
-    def fingerprint(self, month: int, payments: Mapping[str, str]) -> str:
-        """Names all that the month's snapshot can see. No later row or outcome changes it.
-
-        `payments` names the content of each month of that table, as the stored book does.
-        """
-        start = first_day(month)
-        links, aliases = self.links.before(start), self.aliases.rows[self.aliases.rows["day"] < start]
-        lasting = (*self.records.values(), self.events, self.defaults, self.links)
-        return digest(
-            [
-                [month, self.horizon_months, self.months_of_payments(month), self.event_lag],
-                [[self.schema.of(name).features, self.schema.of(name).groups] for name in ID_COLUMNS],
-                [facts.fingerprint(-NEVER, start) for facts in lasting],
-                [payments.get(month_name(earlier)) for earlier in range(month - WINDOW_MONTHS, month)],
-                [int(links["key"][links["end"] < start].sum()), int(row_keys(pd.DataFrame(aliases)).sum())],
-            ]
-        )
+        return months_of_payments(self.payments_from, month)
 
     def firms(self, month: int) -> np.ndarray:
         """Marks the parties that had an application or a `firms` row before the month."""
@@ -205,6 +166,22 @@ class History:
         ordered = rows.take(order)
         ordered["key"] = keys[order]
         return Facts(ordered)
+
+
+def months_of_payments(payments_from: int | None, month: int) -> int:
+    """How many of the six months before this one the payments feed covers."""
+    return 0 if payments_from is None else int(np.clip(month - payments_from, 0, WINDOW_MONTHS))
+
+
+def loan_defaults(book: Book, horizon_months: int) -> pd.DataFrame:
+    """For a book whose applications carry their outcomes: each default's `firm_id`, and the `date` of its news."""
+    known = default_days(book, horizon_months)
+    return pd.DataFrame(
+        {
+            "firm_id": _firm_ids(book)[known < NEVER],
+            "date": to_dates(known[known < NEVER]).astype("datetime64[ns]"),
+        }
+    ).reset_index(drop=True)
 
 
 def _days_of(table: pd.DataFrame, column: str) -> np.ndarray:

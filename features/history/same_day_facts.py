@@ -1,6 +1,7 @@
 """What an application may see of its own day, not only of the month before: aliases, defaults and its form."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.lookup import Finder
+from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
 from spillover.features.days import NEVER, to_days
 from spillover.features.history.aliases import Aliases
@@ -16,6 +18,7 @@ from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.history.padded_ids import APPLICATION, PADDED, PaddedIds
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.ragged import Ragged
+from spillover.features.rows import RECORD_TABLES
 
 FILE = "register.npz"
 
@@ -33,7 +36,12 @@ class SameDayFacts:
     padded_ids: PaddedIds
 
     @classmethod
-    def of(cls, book: Book) -> "SameDayFacts":
+    def of(cls, stored: StoredBook, as_of: date) -> "SameDayFacts":
+        tables = stored.load(["aliases", "defaults", "links"]).before(as_of).tables
+        for name in RECORD_TABLES & stored.tables.keys():
+            sizes = stored.tables[name].sizes(as_of)
+            tables[name] = stored.tables[name].read(["firm_id"], sizes).iloc[: sum(sizes.values())]
+        book = Book(tables, stored.schema)
         aliases, table, padded_ids = Aliases.of(book), book.tables.get("links"), PaddedIds.of(book)
         episodes = DefaultEpisodes.of(book, aliases)
         if table is None or "application_id" not in table:

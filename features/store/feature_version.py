@@ -1,6 +1,7 @@
 """A feature version: the features of one book as of one date, in files that never change."""
 
 from dataclasses import asdict, dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 from spillover.core.checksums import verified
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.coverage import BookCoverage, OutcomeCoverage
-from spillover.data.tables import Book, Schema
+from spillover.data.tables import END_OF_TIME, Schema
 from spillover.features.days import month_name, to_day
-from spillover.features.history.history import History
+from spillover.features.graph.network import Network
 from spillover.features.history.same_day_facts import FILE, SameDayFacts
+from spillover.features.history.windows import Windows
 from spillover.features.store.parquet import REBUILD
 
 MANIFEST = "generation.json"
+# For each table of records, the kind of file that has those to which the online snapshot points.
+RECENT = {"applications": "recent_applications", "firms": "recent_firms"}
 
 
 def feature_versions_folder(project: Project) -> Path:
@@ -25,6 +30,10 @@ def feature_versions_folder(project: Project) -> Path:
 def shared_folder(project: Project) -> Path:
     """Holds each month's files once, named by their inputs. Feature versions link to them."""
     return project.state / "features" / "months"
+
+
+def latest_rows_folder(project: Project) -> Path:
+    return project.state / "features" / "latest"
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class FeatureVersion:
     last_day: int
     # The first month that the payments cover, if there are any.
     payments_from: int | None
-    # For `snapshots`, `applications` and `firms`: the name of each month's shared file.
+    # For `snapshots`, `applications`, `firms` and, after release 0.1.0, `RECENT`: each month's shared file.
     files: dict[str, dict[str, str]]
     # Release 0.1.0 stored none of these.
     recipe: int = 1
@@ -76,9 +85,14 @@ class FeatureVersion:
         feed = self.coverage.feeds.get(table)
         return to_day(feed.complete_through) if feed else None
 
-    def history(self, book: Book) -> History:
-        """The facts of its book, from which any of its months comes out as it would have been stored."""
-        return History(book, self.horizon_months, self.payments_from, self.recipe)
+    def windows(self, project: Project, as_of: date = END_OF_TIME) -> Windows:
+        """Of its book, from which any of its months comes out as it would have been stored."""
+        book, cache = versions.open_book(project, self.book), latest_rows_folder(project)
+        return Windows(book, as_of, self.horizon_months, self.payments_from, cache, self.recipe)
+
+    def network(self, project: Project, month: int) -> Network:
+        """Of only the rows that this month's snapshot can see."""
+        return Network(self.windows(project).history(month, month))
 
     def manifest(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if name != "folder"}
@@ -87,7 +101,7 @@ class FeatureVersion:
         write_json(self.folder / MANIFEST, self.manifest())
 
     def paths(self, kind: str) -> list[Path]:
-        return [self.folder / kind / f"{month}.parquet" for month in sorted(self.files[kind])]
+        return [self.folder / kind / f"{month}.parquet" for month in sorted(self.files.get(kind, ()))]
 
     def snapshot_path(self, month: int) -> Path | None:
         name = month_name(month)

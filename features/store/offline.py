@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -11,16 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from spillover.core.project import Project
-from spillover.data import versions
 from spillover.data.lookup import Finder, Timeline
-from spillover.data.tables import Book
 from spillover.features.days import month_name, to_days
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import take_snapshot
 from spillover.features.history.history import History
-from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, Nodes, Records, Statements
+from spillover.features.rows import RECORD_TABLES, Nodes, Records, Statements
 from spillover.features.store import parquet
-from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.feature_version import RECENT, FeatureVersion
 
 STATEMENT_COLUMNS = ["firm", "day", "period", "numbers", "categories"]
 # For each of `RECORD_TABLES`: the place of a record's key, and records x numbers.
@@ -62,6 +60,8 @@ class OfflineStore:
     def latest_statements(self) -> pa.Table | None:
         """Each firm's last row."""
         paths = self.feature_version.paths("firms")
+        if recent := self.feature_version.paths(RECENT["firms"]):
+            paths = [*recent, *(path for path in paths if path.stem >= recent[0].stem)]
         parts = _last_of_each_firm(parquet.read(path, STATEMENT_COLUMNS) for path in reversed(paths))
         return pa.concat_tables(parts).combine_chunks() if parts else None
 
@@ -107,22 +107,8 @@ class OfflineStore:
             return Finder(table["node"].to_numpy()), parquet.read_nodes(table)
         # Only months with applications are stored. Any other comes from the book, by the same code.
         with self._computing:
-            snapshot = take_snapshot(self._network_at(month), month)
+            snapshot = take_snapshot(self.feature_version.network(self.project, month), month)
         return Finder(snapshot.keys), snapshot.nodes
-
-    def _network_at(self, month: int) -> Network:
-        """Of only the rows that this month's snapshot can see. It is not kept, as it may be most of the book."""
-        stored = versions.Stored.open(self.project, self.feature_version.book)
-        tables = {}
-        for name, table in stored.tables.items():
-            first = month_name(month - WINDOW_MONTHS) if name == "payments" else ""
-            tables[name] = table.read(months=[at for at in table.months if first <= at < month_name(month)])
-        return Network(self.feature_version.history(Book(tables, stored.schema)))
-
-    @cached_property
-    def network(self) -> Network:
-        """Of the whole book."""
-        return Network(self.feature_version.history(versions.load(self.project, self.feature_version.book)))
 
     @property
     def _widths(self) -> list[int]:
@@ -135,6 +121,9 @@ class OfflineStore:
             keys = np.sort(pointers["record"][pointers["table"] == table])
             numbers = np.full((len(keys), width), np.nan, np.float32)
             paths = [path for path in self.feature_version.paths(kind) if path.stem < month_name(month)]
+            paths += [
+                path for path in self.feature_version.paths(RECENT[kind]) if path.stem == month_name(month)
+            ]
             files = (_record_file(path, width) for path in reversed(paths))
             _fill(numbers, keys, chain(held[table : table + 1], files))
             found.append((Finder(keys), numbers))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from spillover.core.checksums import checksum_file, is_intact, seal, verified
+from spillover.core.checksums import checksum_file, is_intact, seal, seems_intact, verified
 from spillover.core.files import atomic
 from spillover.features.history import same_day_facts
 from spillover.features.history.same_day_facts import SameDayFacts
@@ -29,7 +29,7 @@ def store(feature_version: FeatureVersion, same_day: SameDayFacts, shared: Path)
 def _link_months(feature_version: FeatureVersion, shared: Path) -> None:
     """Link each month that is missing or damaged to its shared file, where that one is sound."""
     for path, name in _months(feature_version):
-        if not is_intact(path) and is_intact(shared / name):
+        if not seems_intact(path) and seems_intact(shared / name):
             path.parent.mkdir(exist_ok=True)
             path.unlink(missing_ok=True)
             checksum_file(path).unlink(missing_ok=True)

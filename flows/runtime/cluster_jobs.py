@@ -12,7 +12,7 @@ from spillover.core.errors import InputError
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
-from spillover.data.coverage import OUTCOME_TABLES
+from spillover.data.tables import OUTCOME_TABLES
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.materialise import fill_snapshots
 from spillover.flows.runtime import cluster

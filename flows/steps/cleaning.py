@@ -12,6 +12,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.core.scratch import sweep
 from spillover.data import versions
+from spillover.data.incremental import receipt
 from spillover.features.store import locations
 from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
 from spillover.features.store.leases import leased
@@ -72,6 +73,7 @@ def _free_books_and_features(project: Project) -> None:
     _remove(feature_versions.glob(f"*/{PARTIAL}*"))
     _remove(_others(shared_folder(project), files))
     versions.collect(project, books)
+    receipt.collect(project)
 
 
 def _others(folder: Path, names: set[str]) -> Iterator[Path]:

@@ -14,8 +14,8 @@ from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, State
 from spillover.core.progress import step
 from spillover.core.project import Project
-from spillover.data.versions import Stored
-from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, outcome_book
+from spillover.data import versions
+from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS
 from spillover.features.history.labels import mature_outcomes, shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
@@ -131,7 +131,7 @@ def _verified(project: Project, version: Version, state: State) -> Bundle:
             f"Version {version.version} reads {missing}, which the current book does not have. "
             "Restore it and run `spillover refresh`, or choose another version."
         )
-    table = Stored.open(project, feature_version.book).tables["applications"]
+    table = versions.open_book(project, feature_version.book).tables["applications"]
     rows = table.read(CONTRACT_COLUMNS, [max(table.months)]).tail(TRIAL_ROWS)
     examples = holdout.examples_for(project, bundle, rows, feature_version)
     if not all(np.isfinite(bundle.pds(part)).all() for part in examples):
@@ -151,7 +151,7 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
         # The latest as-of date of any run, not today: the stored book knows nothing past it.
         dates = [entry.details["as_of"] for entry in registry.ledger.entries(REFRESH)]
         as_of = date.fromisoformat(max(dates + [found.as_of for found in registry.versions()]))
-        book = outcome_book(project, feature_version.book).before(as_of)
+        book = versions.open_book(project, feature_version.book).outcomes.before(as_of)
         target = project.settings.target.model_copy(update={"horizon_months": bundle.horizon_months})
         outcomes = mature_outcomes(book, target, as_of)
         unseen = holdout.unseen_by(project, version, feature_version, book.applications)

@@ -1,6 +1,5 @@
 """The steps that take in a delivery and make its features current."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -14,8 +13,8 @@ from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.checks.coverage import STALE_FEED
 from spillover.data.coverage import describe
-from spillover.data.intake import read_book
-from spillover.data.tables import Book
+from spillover.data.intake import review_book
+from spillover.data.storage.tables import StoredBook
 from spillover.features.days import first_day, month_name, to_day
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.materialise import materialise
@@ -27,40 +26,36 @@ REFRESH = "refresh"
 SYSTEM = "spillover"
 
 
-def accept_book(project: Project, as_of: date, warn_only: Collection[str] = ()) -> Book:
+def accept_book(project: Project, as_of: date, for_training: bool = True) -> StoredBook:
+    """Validate the delivery and store it. It is not the current book until the ledger says so."""
+
+    def accept(previous: str | None) -> StoredBook:
+        review = review_book(project, previous, as_of=as_of, for_training=for_training)
+        # A stalled feed only holds the snapshot back, so new statements and defaults need not wait for it.
+        review.conclude(warn_only=() if for_training else [STALE_FEED])
+        return review.keep()
+
     with step("Reading and validating the book"):
-        read = partial(read_book, project, as_of=as_of, warn_only=warn_only)
         previous = Ledger(project).state().book
-        if previous and not _is_whole(project, previous):
+        if previous and not versions.seems_whole(project, previous):
             # Storing a book writes its damaged months again, and most months are the same from one to the next.
-            versions.store(project, book := read(None))
-            if not _is_whole(project, previous):
+            book = accept(None)
+            if not versions.seems_whole(project, previous):
                 say("Warning: the last accepted book is damaged, so this delivery was not compared with it.")
                 return book
-            del book
-        return read(previous)
+        return accept(previous)
 
 
-def _is_whole(project: Project, book: str) -> bool:
-    try:
-        versions.verify(project, book)
-    except Damaged:
-        return False
-    return True
+def accept_for_refresh(project: Project, as_of: date) -> StoredBook:
+    return accept_book(project, as_of, for_training=False)
 
 
-def accept_for_refresh(project: Project, as_of: date) -> Book:
-    """A stalled feed only holds the snapshot back, so new statements and defaults need not wait for it."""
-    return accept_book(project, as_of, warn_only=[STALE_FEED])
-
-
-def build_features(project: Project, book: Book, as_of: date) -> FeatureVersion:
-    if book.dated and not (book.applications["date"].min().date() < as_of):
+def build_features(project: Project, book: StoredBook, as_of: date) -> FeatureVersion:
+    if not book.tables["applications"].sizes(as_of):
         raise InputError(f"No application is dated before {as_of}. Use a later --as-of.")
     with step("Building the monthly snapshots"):
-        version = versions.store(project, book)
         return materialise(
-            project, book, version, as_of, partial(cluster_jobs.snapshots, project, version, as_of)
+            project, book, as_of, partial(cluster_jobs.snapshots, project, book.version, as_of)
         )
 
 

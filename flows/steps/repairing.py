@@ -76,12 +76,11 @@ def _needed_features(registry: Registry) -> dict[str, tuple[str, date]]:
 
 def _rebuild_features(project: Project, name: str, book: str, as_of: date) -> None:
     with suppress(InputError):
-        stored = versions.load(project, book)
         with suppress(Damaged):
-            recompute_months(FeatureVersion.open(project, name), stored, as_of)
+            recompute_months(project, FeatureVersion.open(project, name), as_of)
         if _damage(partial(_verify_features, project, name)):
             # A feature version is named after its inputs, so this mends it only if it comes out the same.
-            materialise(project, stored, book, as_of)
+            materialise(project, versions.open_book(project, book), as_of)
 
 
 def _verify_features(project: Project, name: str) -> None:

@@ -8,7 +8,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data.coverage import describe
-from spillover.data.intake import conclude, review_book
+from spillover.data.intake import review_book
 from spillover.data.quality import export_rows, page_path
 
 
@@ -17,11 +17,11 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
         review = review_book(project, Ledger(project).state().book, as_of=as_of)
     if export:
         export_rows(project, review.findings, export)
-    conclude(project, review)
+    review.conclude()
     deliveries = review.deliveries
     return {
         "passed": True,
-        "rows": {name: len(delivery.rows) for name, delivery in deliveries.items()},
+        "rows": {name: delivery.delivered for name, delivery in deliveries.items()},
         "features": {name: list(delivery.columns.features) for name, delivery in deliveries.items()},
         "months": {
             name: ["static"]

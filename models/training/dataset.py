@@ -16,9 +16,8 @@ from spillover.core.files import digest
 from spillover.core.memory import release
 from spillover.core.progress import each
 from spillover.core.project import Project
-from spillover.data.coverage import OUTCOME_TABLES
 from spillover.data.input_schema import InputSchema
-from spillover.data.tables import Book
+from spillover.data.tables import OUTCOME_TABLES, Book
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples

@@ -5,12 +5,14 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
-import pandas as pd
 
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.findings import Finding, stop_on
 from spillover.data.intake import review_book
-from spillover.data.tables import TEXT, Book, Schema
+from spillover.data.storage.months import to_arrow
+from spillover.data.storage.tables import StoredBook
+from spillover.data.tables import TEXT, Schema
 from spillover.features.rows import RECORD_TABLES
 from spillover.monitoring.alerts import Alert, Check
 
@@ -25,8 +27,8 @@ KEYS = ("application_id", "firm_id", "date")
 KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
 
 
-def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[Book, list[Finding]]:
-    """Rows that cannot be read, or that break their table's contract, are still refused."""
+def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[StoredBook, list[Finding]]:
+    """Stores the book. Rows that cannot be read, or that break their table's contract, are still refused."""
     review = review_book(project, previous, as_of=as_of)
 
     def only_gone(finding: Finding) -> bool:
@@ -37,35 +39,36 @@ def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[
     gone = [finding for finding in review.findings if finding.stops and only_gone(finding)]
     review.findings = [finding for finding in review.findings if finding not in gone]
     if gone and review.passed:
-        for name in {finding.table for finding in gone}:
-            review.deliveries[name].sort()
-        review.check_whole(project, as_of)
-    page = review.write_page(project)
+        review.check_whole(as_of)
+    page = review.write_page()
     refused = [
         finding
         for finding in review.findings
         if finding.rule not in REPORTED or (finding.rule == "column_gone" and finding.column in KEYS)
     ]
     stop_on(refused, f"Nothing was changed. All findings are in {page}")
-    return review.book, review.findings
+    return review.keep(), review.findings
 
 
-def with_columns_of(schema: Schema, book: Book) -> Book:
+def with_columns_of(project: Project, schema: Schema, book: StoredBook) -> StoredBook:
     """Put back, as all missing, each column that a model was trained on and the book no longer has."""
     tables, columns = dict(book.tables), dict(book.schema.tables)
     for name in set(RECORD_TABLES) & set(tables):
-        was, now = schema.of(name), columns[name]
-        gone = {column: kind for column, kind in was.features.items() if column not in now.features}
-        blanks = {
-            column: pd.Series(np.nan, tables[name].index, float if kind == "number" else TEXT)
-            for column, kind in gone.items()
-        }
-        tables[name] = tables[name].assign(**blanks) if gone else tables[name]
-        groups = sorted({*now.groups, *(set(was.groups) & set(gone))})
-        columns[name] = replace(now, features=dict(sorted((now.features | gone).items())), groups=groups)
-    # The same book keeps the names that intake gave its months.
-    same = columns == book.schema.tables
-    return book if same else replace(book, tables=tables, schema=replace(book.schema, tables=columns))
+        was, now, table = schema.of(name), columns[name], tables[name]
+        if gone := {column: kind for column, kind in was.features.items() if column not in now.features}:
+            types = {column: float if kind == "number" else TEXT for column, kind in gone.items()}
+            blanks = (
+                (month, table.read(months=[month]).assign(**dict.fromkeys(gone, np.nan)))
+                for month in table.months
+            )
+            tables[name] = table.with_months(
+                {month: to_arrow(name, rows.astype(types)) for month, rows in blanks}
+            )
+            groups = sorted({*now.groups, *(set(was.groups) & set(gone))})
+            columns[name] = replace(now, features=dict(sorted((now.features | gone).items())), groups=groups)
+    if columns == book.schema.tables:
+        return book
+    return versions.keep(project, replace(book, tables=tables, schema=replace(book.schema, tables=columns)))
 
 
 def check_delivery(findings: Sequence[Finding]) -> Check:

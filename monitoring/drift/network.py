@@ -15,9 +15,9 @@ UNLINKED = 0
 
 
 def check_network(context: MonthContext) -> Check:
-    every = list(monthly_series(context.book, context.month))
+    every = list(monthly_series(context.stored, context.as_of, context.month))
     chance = context.policy.significance / (len(every) + 1)
-    feeds = feed_coverage(context.book, context.as_of).feeds
+    feeds = feed_coverage(context.stored, context.as_of).feeds
     rows, alerts = [], []
     for series in every:
         side, low, high = series.verdict(context.policy, chance)

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from datetime import date
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from spillover.core.settings.monitoring import Monitoring
+from spillover.core.threads import side_by_side
 from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
-from spillover.data.tables import STATIC_DATE, Book
-from spillover.features.days import first_day, month_of, to_days
+from spillover.data.ordering import is_month
+from spillover.data.storage.tables import StoredBook, StoredTable
+from spillover.features.days import first_day, month_name, month_number, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.rows import WINDOW_MONTHS
@@ -57,33 +59,39 @@ class Series:
         return side, float(low), float(high)
 
 
-def monthly_series(book: Book, month: int) -> Iterator[Series]:
-    """The `MONTHS` months up to and including `month`."""
+def monthly_series(book: StoredBook, as_of: date, month: int) -> Iterator[Series]:
+    """The `MONTHS` months up to and including `month`, which ends before `as_of`."""
     months = np.arange(month - MONTHS + 1, month + 1)
     for name, table in book.tables.items():
-        if "date" not in table or table.empty or table["date"].iloc[-1] == STATIC_DATE:
+        sizes = table.sizes(as_of)
+        if not any(map(is_month, sizes)):
             continue
-        days = to_days(table["date"])
-        began = np.where(months >= month_of(days[0]), 1, np.nan)
-        rows = np.diff(np.searchsorted(days, first_day(np.append(months, month + 1))))
-        yield Series("feed", name, f"rows of {name}", rows * began, np.ones(MONTHS))
+        began = month_number(min(sizes))
+        rows = np.array([sizes.get(month_name(at), 0) for at in months.tolist()])
+        yield Series(
+            "feed", name, f"rows of {name}", np.where(months >= began, rows, np.nan), np.ones(MONTHS)
+        )
         if name == "payments":
-            yield from _payments(table, Aliases.of(book), days, months, began)
+            yield from _payments(table, Aliases.of(book.load(["aliases"]).before(as_of)), months, began)
         elif name == "links":
-            yield _link_churn(table, days, months)
+            yield _link_churn(table.read(["date", "end_date"]), months)
 
 
-def _payments(
-    table: pd.DataFrame, aliases: Aliases, days: np.ndarray, months: np.ndarray, began: np.ndarray
-) -> Iterator[Series]:
-    bounds = np.searchsorted(days, first_day(np.arange(months[0] - WINDOW_MONTHS, months[-1] + 2)))
-    parts = [_between_firms(table.iloc[low:high], aliases, days[low:high]) for low, high in pairwise(bounds)]
+def _payments(table: StoredTable, aliases: Aliases, months: np.ndarray, began: int) -> Iterator[Series]:
+    read = range(months[0] - WINDOW_MONTHS, months[-1] + 1)
+    parts = side_by_side(lambda month: _between_firms(table.read(months=[month_name(month)]), aliases), read)
     pairs, amounts = [pairs for pairs, _ in parts], [amounts for _, amounts in parts[WINDOW_MONTHS:]]
     # A few huge payments would otherwise decide a month's total.
     amounts = [part.clip(max=np.quantile(part, 0.95)) if len(part) else part for part in amounts]
     total, squares = (np.array([np.sum(part**power) for part in amounts]) for power in (1, 2))
     words = "value of payments between firms (each capped at its month's 95th percentile)"
-    yield Series("payment_volume", "payments", words, total * began, total / squares.clip(1e-300))
+    yield Series(
+        "payment_volume",
+        "payments",
+        words,
+        np.where(months >= began, total, np.nan),
+        total / squares.clip(1e-300),
+    )
 
     active = np.array([len(part) for part in pairs[WINDOW_MONTHS:]])
     fresh = np.array(
@@ -92,19 +100,17 @@ def _payments(
             for at, now in enumerate(pairs[WINDOW_MONTHS:])
         ]
     )
-    settled = (months >= month_of(days[0]) + WINDOW_MONTHS) & (active > 0)
+    settled = (months >= began + WINDOW_MONTHS) & (active > 0)
     words = "share of paying pairs that are new within six months"
     yield Series("edge_churn", "payments", words, np.where(settled, fresh / active.clip(1), np.nan), active)
 
 
-def _between_firms(
-    payments: pd.DataFrame, aliases: Aliases, days: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _between_firms(payments: pd.DataFrame, aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:
     """A key for each pair of payer and payee, and the amounts. As in the network, a firm's own sweeps are left out."""
 
     def firms(column: str) -> np.ndarray:
         codes, ids = pd.factorize(payments[column])
-        return aliases.owners(text_keys(ids)[codes], days)[0]
+        return aliases.owners(text_keys(ids)[codes], to_days(payments["date"]))[0]
 
     payers, payees = firms("payer_id"), firms("payee_id")
     apart = payers != payees
@@ -112,7 +118,8 @@ def _between_firms(
     return pd.unique(pairs), payments["amount"].to_numpy()[apart]
 
 
-def _link_churn(table: pd.DataFrame, days: np.ndarray, months: np.ndarray) -> Series:
+def _link_churn(table: pd.DataFrame, months: np.ndarray) -> Series:
+    days = to_days(table["date"])
     starts = first_day(np.append(months, months[-1] + 1))
     ends = np.sort(to_days(table["end_date"])) if "end_date" in table else np.empty(0, int)
     begun, ended = np.searchsorted(days, starts), np.searchsorted(ends, starts)

@@ -28,7 +28,7 @@ def used_rows(project: Project, version: Version) -> Book:
 
     They have none of the lender's own columns.
     """
-    stored = versions.Stored.open(project, version.book)
+    stored = versions.open_book(project, version.book)
     rows = stored.tables["applications"].read(CONTRACT_COLUMNS)
     path = Registry(project).evidence_file(version, PREDICTIONS)
     used = pd.read_parquet(path, columns=["application_id", "split"], dtype_backend="pyarrow")

@@ -12,8 +12,8 @@ from spillover.core.settings.tables import Target
 from spillover.data import versions
 from spillover.data.intake import WITHIN_ONE_FIRM
 from spillover.data.parties import Parties
-from spillover.data.versions import Stored, StoredTable
-from spillover.features.dataset.stored_applications import find_ids, outcome_book
+from spillover.data.storage.tables import StoredTable
+from spillover.features.dataset.stored_applications import find_ids
 from spillover.features.days import to_dates, to_days
 from spillover.features.history.facts import current_statements
 from spillover.features.history.labels import (
@@ -38,7 +38,7 @@ MOST_STATEMENTS = 500_000
 def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict[str, Any]]:
     """For each table: the rows `read`, those `used`, and the rest by the reason that they were `excluded`."""
     feature_version, found = dataset.feature_version, {}
-    stored = Stored.open(project, feature_version.book)
+    stored = versions.open_book(project, feature_version.book)
     for name, counts in versions.row_counts(project, feature_version.book).items():
         excluded, table = dict(counts.dropped), stored.tables[name]
         if name == "applications":
@@ -62,7 +62,7 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
 
 def excluded_applications(project: Project, version: Version, used: pd.Series) -> pd.DataFrame:
     """The book's applications whose id is not among the `used`, each with its reason and any default."""
-    book, as_of = outcome_book(project, version.book), date.fromisoformat(version.as_of)
+    book, as_of = versions.open_book(project, version.book).outcomes, date.fromisoformat(version.as_of)
     target = Target(**read_json(Registry(project).evidence_file(version, SETTINGS))["target"])
     rows, visible = book.applications, book.before(as_of)
     reasons, why = np.full(len(rows), LATER, object), exclusions(visible)

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
+from spillover.data import versions
 from spillover.data.lookup import Timeline
-from spillover.data.versions import Stored
 from spillover.features.days import NEVER, to_days
 from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
@@ -113,7 +113,7 @@ def _latest_of_firms(
     feature_version, firms = dataset.feature_version, dataset.firms[rows]
     days = dataset.days[rows] if feature_version.dated else np.full(len(rows), NEVER)
     table, waiting, parts = (
-        Stored.open(project, feature_version.book).tables["firms"],
+        versions.open_book(project, feature_version.book).tables["firms"],
         np.arange(len(rows)),
         [],
     )

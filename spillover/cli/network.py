@@ -57,7 +57,6 @@ def export_graph(
     from spillover.features.days import month_name, month_of, to_day
     from spillover.features.graph import export
     from spillover.features.store.feature_version import FeatureVersion
-    from spillover.features.store.offline import OfflineStore
 
     if (current := Ledger(opened).state().generation) is None:
         raise InputError("No book has been taken in yet. Run `spillover refresh` first.")
@@ -69,7 +68,7 @@ def export_graph(
             "Name that month or an earlier one, or run `spillover refresh`."
         )
     opened.reports.mkdir(mode=0o700, exist_ok=True)
-    network, episodes = OfflineStore(opened, feature_version).network, feature_version.same_day.episodes
+    network, episodes = feature_version.network(opened, wanted), feature_version.same_day.episodes
     result = export.export_graph(network, episodes, wanted, out or opened.reports)
     finish(
         result,

@@ -24,7 +24,7 @@ def atomic(path: Path) -> Iterator[Path]:
         yield partial
         flush_tree(partial)
         partial.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
     finally:
         if partial.is_dir():
             shutil.rmtree(partial)
@@ -68,14 +68,15 @@ def checksum(path: Path) -> str:
 def flush_tree(path: Path) -> None:
     """Make a file, or a folder and all in it, survive a power cut."""
     for written in [*path.rglob("*"), path]:
-        _flush(written)
+        flush(written)
 
 
 def _beside(path: Path) -> Path:
     return path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
+    """Make a file's content, or a folder's list of names, survive a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -12,5 +12,6 @@ THREADS = 2
 
 
 def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """After an error or an interrupt, the items that have not begun are dropped."""
     with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(function, items))

@@ -1,18 +1,15 @@
-"""One table as it was delivered: its typed rows, and the file and row that each came from."""
+"""Some of a table's rows in memory: typed, and with the file and row that each came from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import CONTRACTS, Contract
 from spillover.core.settings.tables import TableSettings
-from spillover.data.ordering import month_slices, row_order, rows_before
+from spillover.data.ordering import row_order
 from spillover.data.tables import Columns
-from spillover.data.versions import month_names
 
 
 @dataclass(frozen=True)
@@ -28,22 +25,10 @@ class Delivery:
     numbered: bool = False
     # The rows that are not in the book, by reason.
     excluded: dict[str, int] = field(default_factory=dict)
-    # By column, the decimal mark that its files have, where they show one.
-    decimals: dict[str, str] = field(default_factory=dict)
 
     @property
     def contract(self) -> Contract:
         return CONTRACTS[self.name]
-
-    @cached_property
-    def months(self) -> dict[str, slice]:
-        """Only once the rows are sorted."""
-        return month_slices(self.rows)
-
-    @cached_property
-    def contents(self) -> dict[str, str]:
-        """The name under which each month would be stored. Only once the rows are sorted."""
-        return month_names(self.name, self.rows)
 
     def cite(self, which: np.ndarray | slice, also: Sequence[str] = ()) -> pd.DataFrame:
         """The chosen rows as a finding shows them: where they are, the columns in question, and their ids."""
@@ -56,11 +41,6 @@ class Delivery:
         cited.insert(0, "file", pd.Categorical.from_codes(origins[:, 0], pd.Index(self.files)))
         cited.insert(1, "row", origins[:, 1])
         return cited
-
-    def before(self, as_of: date) -> "Delivery":
-        """Only once the rows are sorted. Nothing is copied."""
-        end = rows_before(self.rows, as_of)
-        return replace(self, rows=self.rows.iloc[:end], origins=self.origins[:end])
 
     def without(self, unwanted: np.ndarray, reason: str) -> "Delivery":
         if not unwanted.any():

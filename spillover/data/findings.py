@@ -1,11 +1,15 @@
 """What is wrong with a delivery, or worth a look, and what to do about it."""
 
+import base64
+import io
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
 
 import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
 
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
@@ -54,6 +58,34 @@ class Finding:
             for row in spelled(self.rows.head(FEW)).to_dict("records")
         ]
         return "\n".join([self.headline, *examples, f"  {self.remedy}"]).rstrip()
+
+
+def _to_json(finding: Finding) -> dict[str, Any]:
+    return vars(finding) | {"rows": base64.b64encode(finding.rows.to_parquet(index=False)).decode()}
+
+
+def _from_json(stored: dict[str, Any]) -> Finding:
+    return Finding(**stored | {"rows": pd.read_parquet(io.BytesIO(base64.b64decode(stored["rows"])))})
+
+
+# A finding that pydantic can write as JSON and read back.
+KeptFinding = Annotated[Finding, PlainValidator(_from_json), PlainSerializer(_to_json)]
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Findings from different months as one, wherever they differ only in their rows and the count of those."""
+    alike: dict[tuple, list[Finding]] = {}
+    for found in findings:
+        problem = found.problem.removesuffix(f", in {count(len(found.rows))}.")
+        alike.setdefault((found.rule, found.column, found.key, problem), []).append(found)
+    result = []
+    for (*_, problem), (first, *others) in alike.items():
+        if others and len(first.rows):
+            rows = pd.concat([found.rows for found in (first, *others)], ignore_index=True)
+            counted = problem if problem == first.problem else f"{problem}, in {count(len(rows))}."
+            first = replace(first, problem=counted, rows=rows)
+        result.append(first)
+    return result
 
 
 def setting(key: str, value: Iterable[str] | Mapping[str, Iterable[str]], table: str) -> str:

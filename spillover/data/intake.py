@@ -1,177 +1,248 @@
 """From the lender's files to a book that can be trusted."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import asdict, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
+
+import pyarrow as pa
 
 from spillover.core.errors import InputError
 from spillover.core.files import digest
 from spillover.core.memory import release
 from spillover.core.progress import say
 from spillover.core.project import Project
+from spillover.core.scratch import Scratch
 from spillover.core.threads import side_by_side
+from spillover.data import versions
 from spillover.data.checks.bank import alias_chains, year_ends
 from spillover.data.checks.book import check_book
+from spillover.data.checks.columns import too_many_categories
 from spillover.data.checks.coverage import stale_feeds, uncovered_outcomes
+from spillover.data.checks.layouts import erased_columns
+from spillover.data.checks.leaks import check_leaks
+from spillover.data.checks.repeats import keys_across_segments
 from spillover.data.coverage import BookCoverage, OutcomeCoverage, describe, feed_coverage, outcome_coverage
-from spillover.data.delivery import Delivery
 from spillover.data.expectations import Expectations
 from spillover.data.findings import Finding, count, stop_on
-from spillover.data.parties import Parties
-from spillover.data.preparing import add_lag, prepare
+from spillover.data.incremental import receipt
+from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.incremental.loading import TableLoader
+from spillover.data.incremental.receipt import Receipt
+from spillover.data.parties import Numbering, Parties
 from spillover.data.quality import write_page
-from spillover.data.reading.tables import read_table
+from spillover.data.storage import lineage
+from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book, RowCounts, Schema, Timing
-from spillover.data.versions import Stored
 
 WITHIN_ONE_FIRM = "within one firm"
 LEAK_RULES = ("gives_outcome_away", "decision_status")
-OWN_CHECKS = {"firms": year_ends, "aliases": alias_chains}
+OWN_CHECKS: dict[str, list[Callable[[DeliveredTable], Iterator[Finding]]]] = {
+    "firms": [year_ends, erased_columns],
+    "aliases": [alias_chains],
+}
 
 
-@dataclass
 class Review:
-    """What was read, and what was found in it."""
+    """What was read, and what was found in it. Nothing is stored until `keep`."""
 
-    expectations: Expectations
-    previous: Stored | None = None
-    deliveries: dict[str, Delivery] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    # By table and id column, the share of rows that name a known firm, through the aliases.
-    match_rates: dict[str, dict[str, float]] = field(default_factory=dict)
-    within_one_firm: int = 0
-    # Known once every table has met its contract.
-    coverage: BookCoverage | None = None
-    outcomes: OutcomeCoverage | None = None
+    def __init__(self, project: Project, previous: str | None) -> None:
+        self.project, self.previous = project, versions.open_book(project, previous) if previous else None
+        # The last accepted book decides the columns' types, so a receipt holds only while there is one.
+        self._last, ids = receipt.load(project) if previous else (Receipt(), None)
+        self._scratch, self._numbering = Scratch(project), Numbering(ids)
+        self._expectations, self._leaks = Expectations(project), self._last.leaks
+        self.deliveries: dict[str, DeliveredTable] = {}
+        self.findings: list[Finding] = []
+        # By table and id column, the share of rows that name a known firm, through the aliases.
+        self.match_rates: dict[str, dict[str, float]] = {}
+        self.within_one_firm = 0
+        # Known once every table has met its contract.
+        self.coverage: BookCoverage | None = None
+        self.outcomes: OutcomeCoverage | None = None
 
     @property
     def passed(self) -> bool:
         return not any(finding.stops for finding in self.findings)
 
-    @property
-    def book(self) -> Book:
-        timings = {name: Timing.of(delivery.settings) for name, delivery in self.deliveries.items()}
+    @cached_property
+    def stored(self) -> StoredBook:
+        """Only once `check_whole` has begun. It can be read for as long as this review lives."""
+        tables = self.deliveries
+        timings = {name: Timing.of(table.settings) for name, table in tables.items()}
         schema = Schema(
-            {name: delivery.columns for name, delivery in self.deliveries.items()},
-            has_application_ids=not self.deliveries["applications"].numbered,
+            {name: table.columns for name, table in tables.items()},
+            has_application_ids=not tables["applications"].numbered,
             timing={name: timing for name, timing in timings.items() if timing != Timing()},
         )
-        counts = {name: counts for name, counts in self.counts.items() if counts.dropped}
-        book = Book({name: delivery.rows for name, delivery in self.deliveries.items()}, schema, counts)
-        book.contents.update({name: delivery.contents for name, delivery in self.deliveries.items()})
-        book.decimals.update({name: delivery.decimals for name, delivery in self.deliveries.items()})
-        return book
+        return StoredBook(
+            schema,
+            {name: table.stored for name, table in tables.items()},
+            {name: counts for name, counts in self.counts.items() if counts.dropped},
+            decimals={name: table.receipt.conventions.decimals for name, table in tables.items()},
+        )
+
+    @property
+    def book(self) -> Book:
+        """All of it in memory."""
+        return self.stored.load()
 
     @property
     def counts(self) -> dict[str, RowCounts]:
         counts = {}
-        for name, delivery in self.deliveries.items():
-            dropped = dict(delivery.excluded)
+        for name, table in self.deliveries.items():
+            dropped = table.excluded
             if name == "payments" and self.within_one_firm:
                 dropped[WITHIN_ONE_FIRM] = self.within_one_firm
-            counts[name] = RowCounts(len(delivery.rows) + sum(delivery.excluded.values()), dropped)
+            counts[name] = RowCounts(table.delivered + sum(table.excluded.values()), dropped)
         return counts
 
-    def check_whole(self, project: Project, as_of: date) -> None:
-        """Run the checks across rows and tables. Each table has met its contract, and is sorted."""
-        parties = Parties.of({name: delivery.rows for name, delivery in self.deliveries.items()})
-        self.match_rates = {name: rates for name in self.deliveries if (rates := parties.match_rates(name))}
-        self.within_one_firm = parties.within_one_firm() if "payments" in self.deliveries else 0
-        book, target = self.book, project.settings.target
-        self.coverage, self.outcomes = feed_coverage(book, as_of), outcome_coverage(book, target, as_of)
-        # The last book's dates are read only when there is a feed to ask them about.
-        earlier = _coverage_of(self.previous, as_of) if self.previous and self.coverage.waits_for else None
-        found = [
-            *check_book(self.deliveries, parties, self.previous, as_of, target.horizon_months),
-            *stale_feeds(self.coverage, earlier),
-            *uncovered_outcomes(book, self.outcomes, target, as_of),
-            *(finding for delivery in self.deliveries.values() for finding in self._check_own(delivery)),
-        ]
-        self.findings += [finding.settled(self.deliveries[finding.table].settings) for finding in found]
+    def read_tables(self) -> None:
+        tables = self.project.settings.tables.given
+        # Payments take about as long as all the rest, so they start first.
+        names = sorted(tables, key=lambda name: name != "payments")
+        found = dict(zip(names, side_by_side(lambda name: list(self._take_in(name)), names), strict=True))
+        self.deliveries = {name: self.deliveries[name] for name in tables if name in self.deliveries}
+        self.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
+        release()
 
-    def _check_own(self, whole: Delivery) -> list[Finding]:
-        return self.expectations.check_own(
-            whole.name, digest(whole.contents), list(whole.rows), lambda _: whole
+    def check_whole(self, as_of: date, for_training: bool = True) -> None:
+        """Run the checks across rows and tables. Each table has met its contract.
+
+        The search for columns that give the outcome away reads every month, so only `for_training` repeats it.
+        """
+        tables, target = self.deliveries, self.project.settings.target
+        written = dict(zip(tables, side_by_side(DeliveredTable.party_numbers, tables.values()), strict=True))
+        parties = Parties.resolving(self._numbering.ids, written, lambda name: tables[name].days())
+        del written
+        self.match_rates = {name: rates for name in tables if (rates := parties.match_rates(name))}
+        self.within_one_firm = parties.within_one_firm() if "payments" in tables else 0
+        book = self.stored
+        self.coverage, self.outcomes = (
+            feed_coverage(book, as_of),
+            outcome_coverage(book.outcomes, target, as_of),
         )
+        earlier = feed_coverage(self.previous, as_of) if self.previous and self.coverage.waits_for else None
+        found = [
+            *check_book(tables, parties, self.previous, as_of, target.horizon_months),
+            *self._check_leaks(parties, as_of, for_training),
+            *stale_feeds(self.coverage, earlier),
+            *uncovered_outcomes(book.outcomes, self.outcomes, target, as_of),
+            *(finding for table in tables.values() for finding in self._check_own(table)),
+        ]
+        self.findings += [finding.settled(tables[finding.table].settings) for finding in found]
 
-    def write_page(self, project: Project) -> Path:
+    def write_page(self) -> Path:
         return write_page(
-            project,
+            self.project,
             self.deliveries,
             self.findings,
-            self.expectations.conclude(),
+            self._expectations.conclude(),
             self.counts,
             self.match_rates,
             describe(self.coverage, self.outcomes),
         )
 
+    def conclude(self, warn_only: Collection[str] = ()) -> None:
+        """Write the page, then stop on the faults or tell of the warnings. The rules in `warn_only` stop nothing."""
+        self.findings = [
+            replace(found, stops=False) if found.rule in warn_only else found for found in self.findings
+        ]
+        page = self.write_page()
+        stop_on(self.findings, f"Nothing was changed. All findings are in {page}")
+        for finding in self.findings[:5]:
+            say(f"Warning: {finding.headline}")
+        if len(self.findings) > 5:
+            say(f"... and {count(len(self.findings) - 5, 'more warning')} in {page}")
 
-def read_book(
-    project: Project,
-    previous: str | None = None,
-    *,
-    as_of: date | None = None,
-    warn_only: Collection[str] = (),
-) -> Book:
-    """Read, type and validate the book, and write the data-quality page. Rows come sorted by date.
+    def keep(self) -> StoredBook:
+        """Store the book, its lineage and the receipt. This does not make it current. Hold the project's lock."""
+        book, tables = versions.keep(self.project, self.stored), self.deliveries
+        lineage.save(
+            self.project,
+            book.version,
+            {
+                name: {file: of.checksum for file, of in table.receipt.files.items()}
+                for name, table in tables.items()
+            },
+        )
+        indexes = {name: rows for table in tables.values() for name, rows in table.indexes.items()}
+        now = Receipt({name: table.receipt for name, table in tables.items()}, self._last.ids, self._leaks)
+        if pending := {name: rows for name, rows in indexes.items() if name not in self._known_indexes}:
+            now = replace(now, ids=uuid.uuid4().hex)
+            pending[now.ids] = pa.table({"id": self._numbering.ids})
+        receipt.save(self.project, now, pending)
+        self._scratch.close()
+        return book
 
-    `previous` is the version of the last accepted book. Rows of `as_of` or later are returned and must meet their
-    table's contract, but the checks on months, columns and ids do not see them. The rules in `warn_only` stop nothing.
+    @property
+    def _known_indexes(self) -> set[str]:
+        return {segment.index for table in self._last.tables.values() for segment in table.segments} | {""}
+
+    def _take_in(self, name: str) -> Iterator[Finding]:
+        last, check = self._last.tables.get(name), self._expectations.check_contract
+        try:
+            loader = TableLoader(
+                self.project, name, self.previous, last, self._scratch.path, self._numbering, check
+            )
+            table, findings = loader.load()
+        except InputError as error:
+            yield Finding(name, "unreadable", str(error), "")
+            return
+        self.deliveries[name] = table
+        yield from findings
+        yield from too_many_categories(table)
+        if table.is_sorted:
+            yield from keys_across_segments(
+                table, set(table.indexes) - self._known_indexes, self._scratch.path
+            )
+            for own_check in OWN_CHECKS.get(name, ()):
+                yield from own_check(table)
+
+    def _check_leaks(self, parties: Parties, as_of: date, for_training: bool) -> list[Finding]:
+        target = self.project.settings.target
+        key = digest(
+            [
+                target.horizon_months,
+                [[asdict(of.columns), of.receipt.settings] for of in self.deliveries.values()],
+            ]
+        )
+        if (
+            for_training
+            or not self._leaks
+            or self._leaks[0] != key
+            or any(found.stops for found in self._leaks[1])
+        ):
+            visible = {name: table.before(as_of) for name, table in self.deliveries.items()}
+            self._leaks = key, list(check_leaks(visible, parties, target.horizon_months))
+        return self._leaks[1]
+
+    def _check_own(self, table: DeliveredTable) -> list[Finding]:
+        content, columns = digest(table.stored.months), list(table.statistics)
+        return self._expectations.check_own(table.name, content, columns, table.delivery)
+
+
+def review_book(
+    project: Project, previous: str | None = None, *, as_of: date | None = None, for_training: bool = True
+) -> Review:
+    """Read, type and validate the book. Of the files that the last run read, only the changed ones are read again.
+
+    `previous` is the version of the last accepted book. Rows of `as_of` or later are part of the book and must meet
+    their table's contract, but the checks on months, columns and ids do not see them.
     """
-    review = review_book(project, previous, as_of=as_of)
-    review.findings = [
-        replace(finding, stops=False) if finding.rule in warn_only else finding for finding in review.findings
-    ]
-    conclude(project, review)
-    return review.book
-
-
-def review_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Review:
-    review = Review(Expectations(project), Stored.open(project, previous) if previous else None)
-    tables = project.settings.tables.given
-    # Payments take about as long as all the rest, so they start first.
-    names = sorted(tables, key=lambda name: name != "payments")
-    found = dict(zip(names, side_by_side(lambda name: _take_in(project, name, review), names), strict=True))
-    release()
-    review.deliveries = {name: review.deliveries[name] for name in tables if name in review.deliveries}
-    review.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
+    review = Review(project, previous)
+    review.read_tables()
     if review.passed:
-        review.check_whole(project, as_of or date.today())
+        review.check_whole(as_of or date.today(), for_training)
     # Only the first few warnings are printed, and these mean that the model itself may be wrong.
     review.findings.sort(key=lambda finding: finding.rule not in LEAK_RULES)
     return review
 
 
-def conclude(project: Project, review: Review) -> None:
-    """Write the page, then stop on the faults or tell of the warnings."""
-    page = review.write_page(project)
-    stop_on(review.findings, f"Nothing was changed. All findings are in {page}")
-    for finding in review.findings[:5]:
-        say(f"Warning: {finding.headline}")
-    if len(review.findings) > 5:
-        say(f"... and {count(len(review.findings) - 5, 'more warning')} in {page}")
-
-
-def _coverage_of(stored: Stored, as_of: date) -> BookCoverage:
-    dates = {name: table.read(["date", "default_date"]) for name, table in stored.tables.items()}
-    return feed_coverage(Book(dates, stored.schema), as_of)
-
-
-def _take_in(project: Project, name: str, review: Review) -> list[Finding]:
-    try:
-        delivery, findings = read_table(project, name, review.previous)
-    except InputError as error:
-        return [Finding(name, "unreadable", str(error), "")]
-    delivery = prepare(delivery, findings)
-    failed = review.expectations.check_contract(delivery)
-    # A cell that could not be read is blank by now, and has been reported once.
-    unread = {finding.column for finding in findings if finding.settled(delivery.settings).stops}
-    findings += [finding for finding in failed if finding.column not in unread]
-    if name in OWN_CHECKS:
-        findings += OWN_CHECKS[name](delivery)
-    add_lag(delivery)
-    review.deliveries[name] = delivery
-    if not any(finding.settled(delivery.settings).stops for finding in findings):
-        delivery.sort()
-    return findings
+def read_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Book:
+    """The whole book in memory, sorted by date, if it passes. Writes the data-quality page."""
+    review = review_book(project, previous, as_of=as_of)
+    review.conclude()
+    return review.book

@@ -1,8 +1,7 @@
 """One order for a table's rows, whatever order they came in."""
 
-from collections.abc import Collection
-from datetime import date
-from itertools import pairwise
+from collections.abc import Collection, Mapping
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -34,9 +33,10 @@ def month_slices(table: pd.DataFrame) -> dict[str, slice]:
     }
 
 
-def rows_before(table: pd.DataFrame, day: date) -> int:
-    """How many rows of a table that is sorted by date are before the day."""
-    return int(table["date"].searchsorted(pd.Timestamp(day))) if "date" in table else len(table)
+def spans_of(sizes: Mapping[str, int]) -> dict[str, slice]:
+    """As `month_slices`, from the number of rows in each month."""
+    ends = accumulate(sizes.values())
+    return {month: slice(end - size, end) for (month, size), end in zip(sizes.items(), ends, strict=True)}
 
 
 def row_order(table: pd.DataFrame, last: Collection[str] = ()) -> np.ndarray:

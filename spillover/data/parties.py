@@ -1,7 +1,9 @@
 """Every id in the book as a number, with each alias taken for its firm."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -27,29 +29,30 @@ class Parties:
     @classmethod
     def of(cls, tables: dict[str, pd.DataFrame]) -> "Parties":
         """The tables are sorted by date, and no party is blank."""
-        cells = {
-            (name, column): rows[column]
-            for name, rows in tables.items()
-            for column in (*CONTRACTS[name].parties, *(["alias_id"] if name == "aliases" else []))
-            if column in rows
-        }
-        ids, positions = number_ids(cells.values())
-        written: Numbers = {name: {} for name in tables}
-        for (name, column), numbers in zip(cells, positions, strict=True):
-            written[name][column] = numbers
-        if "aliases" not in tables:
+        numbering = Numbering()
+        written = {name: numbering.of_table(name, rows) for name, rows in tables.items()}
+        dated = {name: rows["date"] for name, rows in tables.items() if "date" in rows}
+        return cls.resolving(
+            numbering.ids, written, lambda name: _days(dated[name]) if name in dated else None
+        )
+
+    @classmethod
+    def resolving(
+        cls, ids: pa.Array, written: Numbers, days: Callable[[str], np.ndarray | None]
+    ) -> "Parties":
+        """`written` is what `Numbering.of_table` gave. `days` gives each row's day in a table, if it has dates."""
+        if "aliases" not in written:
             return cls(ids, written, np.zeros(0, np.int32))
-        aliases = pd.DataFrame(
-            {"id": written["aliases"].pop("alias_id"), "firm": written["aliases"]["firm_id"]}
-        ).assign(date=tables["aliases"]["date"])
+        aliases = pd.DataFrame({**written["aliases"], "day": days("aliases")})
         resolved = {
             name: {
-                column: _holders(numbers, tables[name].get("date"), aliases, len(ids))
+                column: _holders(numbers, partial(days, name), aliases, len(ids))
                 for column, numbers in columns.items()
+                if column != "alias_id"
             }
             for name, columns in written.items()
         }
-        return cls(ids, resolved, aliases["id"].to_numpy())
+        return cls(ids, resolved, aliases["alias_id"].to_numpy())
 
     def head(self, rows: dict[str, int]) -> "Parties":
         """Of each table's first rows."""
@@ -80,7 +83,28 @@ class Parties:
         return int((ends["payer_id"] == ends["payee_id"]).sum())
 
 
-def number_ids(columns: Iterable[pd.Series]) -> tuple[pa.Array, list[np.ndarray]]:
+class Numbering:
+    """Gives each id a number that it keeps, so that a month which has not changed need not be numbered again."""
+
+    def __init__(self, ids: pa.Array | None = None) -> None:
+        self.ids = pa.array([], pa.large_string()) if ids is None else ids
+        self._adding = threading.Lock()
+
+    def of_table(self, name: str, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        """By id column, each row's position in `ids`."""
+        columns = [column for column in id_columns(name) if column in rows]
+        distinct, positions = number_ids(rows[column] for column in columns)
+        with self._adding:
+            self.ids, places = _encoded(pa.chunked_array([self.ids, distinct]))
+        numbers = places[len(places) - len(distinct) :]
+        return {column: numbers[at] for column, at in zip(columns, positions, strict=True)}
+
+
+def id_columns(table: str) -> list[str]:
+    return [*CONTRACTS[table].parties, *["alias_id"] * (table == "aliases")]
+
+
+def number_ids(columns: Iterable[pd.Series | pa.ChunkedArray]) -> tuple[pa.Array, list[np.ndarray]]:
     """The different ids in these columns and, for each column, its rows' positions among them."""
     encoded = side_by_side(_encoded, columns)
     ids, places = _encoded(pa.chunked_array([distinct for distinct, _ in encoded], pa.large_string()))
@@ -94,16 +118,18 @@ def _encoded(ids: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
-def _holders(numbers: np.ndarray, dates: pd.Series | None, aliases: pd.DataFrame, size: int) -> np.ndarray:
-    ids, firms = aliases["id"].to_numpy(), aliases["firm"].to_numpy()
-    timeline = Timeline(ids, _days(aliases["date"]))
+def _holders(
+    numbers: np.ndarray, days: Callable[[], np.ndarray | None], aliases: pd.DataFrame, size: int
+) -> np.ndarray:
+    ids, firms, since = (aliases[column].to_numpy() for column in ("alias_id", "firm_id", "day"))
+    timeline = Timeline(ids, since)
     # Nearly every alias has one holder for good, so only the others are looked up by date.
     first, passed_on = np.arange(size, dtype=np.int32), np.zeros(size, bool)
-    first[ids] = firms[timeline.holder(ids, _days(aliases["date"]).min(initial=0))]
+    first[ids] = firms[timeline.holder(ids, since.min(initial=0))]
     passed_on[ids[firms != first[ids]]] = True
     holders = first[numbers]
-    if dates is not None and len(at := np.flatnonzero(passed_on[numbers])):
-        holders[at] = firms[timeline.holder(numbers[at], _days(dates.iloc[at]))]
+    if len(at := np.flatnonzero(passed_on[numbers])) and (dated := days()) is not None:
+        holders[at] = firms[timeline.holder(numbers[at], dated[at])]
     return holders
 
 

@@ -1,11 +1,12 @@
 """What the settings and contracts do to a table's rows: which are left out, and when each counts as learned."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from spillover.core.settings.tables import PaymentSettings
+from spillover.core.settings.tables import PaymentSettings, TableSettings
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
 from spillover.data.reading.outcomes import date_bad_loans
@@ -13,27 +14,44 @@ from spillover.data.reading.transfers import apply_signs
 from spillover.data.tables import STATIC_DATE
 
 
-def prepare(delivery: Delivery, findings: list[Finding]) -> Delivery:
-    """Ready for the contract's checks: every row has a `date`, as yet without its lag."""
+def prepare(delivery: Delivery, findings: list[Finding], earlier: pd.DataFrame | None = None) -> Delivery:
+    """Ready for the contract's checks: every row has a `date`, as yet without its lag.
+
+    The delivery has whole months. `earlier` has the rows of the month before them, where `looks_back`.
+    """
     if isinstance(delivery.settings, PaymentSettings):
-        return _without_zeros(apply_signs(delivery, delivery.settings, findings), findings)
+        return _without_zeros(apply_signs(delivery, delivery.settings, findings, earlier), findings)
     if delivery.name == "applications" and {"default", "default_date"} <= set(delivery.rows):
         return date_bad_loans(delivery, findings)
     if delivery.settings.is_static:
-        return _always_held(delivery, findings)
-    if delivery.name == "firms" and "date" not in delivery.rows:
-        return _dated(delivery, delivery.rows["period_end"])
-    if delivery.name == "defaults":
-        delivery = _learned_by(delivery, findings)
+        findings += _unused_dates(delivery)
+    elif delivery.name == "defaults":
+        findings += _learned_early(delivery)
+    if (dates := _dates(delivery)) is not None and not dates.equals(delivery.rows.get("date")):
+        rows = delivery.rows.assign(date=dates)
+        ours = [name for name in delivery.contract.columns if name in rows]
+        delivery = replace(delivery, rows=rows[[*ours, *rows.columns.drop(ours)]].copy())
     if delivery.name in ("defaults", "aliases"):
         return delivery.without(delivery.rows.duplicated().to_numpy(), "repeats another row")
     return delivery
 
 
+def looks_back(settings: TableSettings) -> bool:
+    """Whether a month's rows depend on the month before, as when a transfer's legs lie on both sides of its start."""
+    return isinstance(settings, PaymentSettings) and settings.negative_amounts in ("reverse", "absolute")
+
+
+def final_dates(delivery: Delivery) -> pd.Series | None:
+    """The `date` that each row will have in the book, whether or not it is prepared yet. None where there is none."""
+    dates, days = _dates(delivery), delivery.settings.lag
+    if dates is None or not days:
+        return dates
+    return dates.where(declared(delivery.rows), dates + pd.Timedelta(days=days))
+
+
 def add_lag(delivery: Delivery) -> None:
-    if days := delivery.settings.lag:
-        rows = delivery.rows
-        rows["date"] = rows["date"].where(declared(rows), rows["date"] + pd.Timedelta(days=days))
+    if delivery.settings.lag:
+        delivery.rows["date"] = final_dates(delivery)
 
 
 def declared(rows: pd.DataFrame) -> np.ndarray:
@@ -43,32 +61,32 @@ def declared(rows: pd.DataFrame) -> np.ndarray:
     )
 
 
-def _dated(delivery: Delivery, dates: pd.Series) -> Delivery:
-    rows = delivery.rows.assign(date=dates)
-    ours = [name for name in delivery.contract.columns if name in rows]
-    return replace(delivery, rows=rows[[*ours, *rows.columns.drop(ours)]].copy())
+def _dates(delivery: Delivery) -> pd.Series | None:
+    rows = delivery.rows
+    if delivery.settings.is_static:
+        return rows.get("date", pd.Series(pd.NaT, rows.index, "datetime64[ns]")).where(
+            declared(rows), STATIC_DATE
+        )
+    if delivery.name == "defaults":
+        learned = rows.get("date", rows["default_date"])
+        return learned.where(learned > rows["default_date"], rows["default_date"])
+    return rows.get("date", rows.get("period_end") if delivery.name == "firms" else None)
 
 
-def _always_held(extract: Delivery, findings: list[Finding]) -> Delivery:
-    dates = extract.rows.get("date", pd.Series(pd.NaT, extract.rows.index, "datetime64[ns]"))
-    stored = ~declared(extract.rows)
-    if (days := dates[stored].nunique()) > 1:
+def _unused_dates(extract: Delivery) -> Iterator[Finding]:
+    rows = extract.rows
+    if "date" in rows and (days := rows["date"][~declared(rows)].nunique()) > 1:
         problem = f"it has {days:,} different dates, which `static = true` sets aside."
         remedy = "If they are the days on which you learned the rows, remove `static`."
-        findings.append(Finding(extract.name, "dates_unused", problem, remedy, "date", stops=False))
-    return _dated(extract, dates.mask(stored, STATIC_DATE))
+        yield Finding(extract.name, "dates_unused", problem, remedy, "date", stops=False)
 
 
-def _learned_by(defaults: Delivery, findings: list[Finding]) -> Delivery:
-    happened = defaults.rows["default_date"]
-    learned = defaults.rows.get("date", happened)
-    if (early := (learned < happened).to_numpy()).any():
+def _learned_early(defaults: Delivery) -> Iterator[Finding]:
+    rows = defaults.rows
+    if "date" in rows and (early := (rows["date"] < rows["default_date"]).to_numpy()).any():
         problem = f"a default that was learned before it happened, in {count(early.sum())}."
         remedy = "It counts as learned on its `default_date`. Check that the two columns are not swapped."
-        findings.append(
-            Finding("defaults", "learned_early", problem, remedy, "date", False, defaults.cite(early))
-        )
-    return _dated(defaults, learned.where(learned > happened, happened))
+        yield Finding("defaults", "learned_early", problem, remedy, "date", False, defaults.cite(early))
 
 
 def _without_zeros(payments: Delivery, findings: list[Finding]) -> Delivery:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from spillover.core.errors import InputError
@@ -13,18 +12,16 @@ from spillover.core.pages import render
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.spreadsheets import defused, write_csv
-from spillover.core.threads import side_by_side
-from spillover.data.delivery import Delivery
 from spillover.data.expectations.data_docs import index_path
 from spillover.data.findings import Finding, spelled
+from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.incremental.summaries import ColumnSummary
 from spillover.data.sources.files import would_read
 from spillover.data.tables import STATIC_DATE, RowCounts
 
 ROWS_SHOWN = 8
 ROWS_IN_PAGE = 1000
 MONTHS_SHOWN = 120
-# A longer column's median is that of evenly spaced rows.
-MEDIAN_ROWS = 100_000
 
 
 def page_path(project: Project) -> Path:
@@ -33,7 +30,7 @@ def page_path(project: Project) -> Path:
 
 def write_page(
     project: Project,
-    deliveries: dict[str, Delivery],
+    deliveries: dict[str, DeliveredTable],
     findings: Sequence[Finding],
     expectations: int,
     counts: dict[str, RowCounts],
@@ -47,12 +44,10 @@ def write_page(
         page_path(project),
         findings=[_finding(finding) for finding in sorted(findings, key=lambda finding: not finding.stops)],
         stops=sum(finding.stops for finding in findings),
-        tables=side_by_side(
-            lambda name: (
-                _table(deliveries[name]) | {"counts": counts[name], "matched": match_rates.get(name)}
-            ),
-            deliveries,
-        ),
+        tables=[
+            _table(delivery) | {"counts": counts[name], "matched": match_rates.get(name)}
+            for name, delivery in deliveries.items()
+        ],
         covered=covered,
         has_aliases="aliases" in deliveries,
         expectations=expectations,
@@ -102,10 +97,10 @@ def _finding(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _table(delivery: Delivery) -> dict[str, Any]:
-    rows, columns = delivery.rows, delivery.columns
+def _table(delivery: DeliveredTable) -> dict[str, Any]:
+    summaries, columns = delivery.statistics, delivery.columns
     uses = (
-        {name: str(kind) for name, kind in delivery.contract.columns.items() if name in rows}
+        {name: str(kind) for name, kind in delivery.contract.columns.items() if name in summaries}
         | columns.features
         | dict.fromkeys(columns.yes_no, "yes or no")
         | dict.fromkeys(columns.groups, "group")
@@ -115,43 +110,37 @@ def _table(delivery: Delivery) -> dict[str, Any]:
         uses["application_id"] = "numbered here"
     return {
         "about": delivery,
-        "months": _months(rows),
+        "months": _months(summaries.get("date", ColumnSummary(0))),
         "columns": [
-            {"name": name, "use": use, "blank": rows[name].isna().mean(), "values": _values(rows[name], use)}
+            {
+                "name": name,
+                "use": use,
+                "blank": 1 - summaries[name].filled / max(delivery.delivered, 1),
+                "values": _values(summaries[name], use),
+            }
             for name, use in uses.items()
         ],
     }
 
 
-def _months(rows: pd.DataFrame) -> list[tuple[str, int]]:
+def _months(dates: ColumnSummary) -> list[tuple[str, int]]:
     """The rows in each of the latest months, empty ones included."""
-    if "date" not in rows or not len(daily := rows["date"].value_counts()):
-        return []
+    daily = pd.Series(list(dates.days.values()), pd.DatetimeIndex(list(dates.days)), int)
     monthly = daily.drop(STATIC_DATE, errors="ignore").sort_index().resample("MS").sum().tail(MONTHS_SHOWN)
     return [(f"{month:%Y-%m}", int(number)) for month, number in monthly.items()]
 
 
-def _values(cells: pd.Series, use: str) -> str:
-    if not (filled := cells.notna().to_numpy()).any():
-        return ""
-    if cells.dtype.kind == "M":
-        if cells.min() == STATIC_DATE:
-            return "taken to have always held"
-        return f"{cells.min():%Y-%m-%d} to {cells.max():%Y-%m-%d}"
-    if cells.dtype.kind == "f":
-        values = cells.to_numpy()[filled]
-        if use in ("yes or no", "outcome", "status"):
-            return f"{values.mean():.1%} are 1"
+def _values(column: ColumnSummary, use: str) -> str:
+    if column.days:
+        first, last = min(column.days), max(column.days)
+        return "taken to have always held" if first == STATIC_DATE.date() else f"{first} to {last}"
+    if column.percentiles and use in ("yes or no", "outcome", "status"):
+        return f"{column.total / column.filled:.1%} are 1"
+    if column.percentiles:
         low, middle, high = (
-            f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-            for value in (values.min(), np.median(values[:: len(values) // MEDIAN_ROWS + 1]), values.max())
+            f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" for value in column.percentiles[::50]
         )
-        return f"{low} to {high}, median {'about ' * (len(values) >= MEDIAN_ROWS)}{middle}"
-    if use in ("id", "numbered here"):
-        return ""
-    counts = cells.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return (
-        f"{len(counts):,} different: "
-        + ", ".join(value[:30] for value in counts.index[:3])
-        + (", ..." if len(counts) > 3 else "")
-    )
+        return f"{low} to {high}, median {'about ' * (not column.exact)}{middle}"
+    if codes := column.commonest:
+        return f"{len(codes):,} different: {', '.join(code[:30] for code in codes[:3])}{', ...' * (len(codes) > 3)}"
+    return ""

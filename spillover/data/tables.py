@@ -12,6 +12,10 @@ from spillover.core.settings.tables import TableSettings
 Kind = Literal["number", "category"]
 TEXT = "string[pyarrow]"
 STATIC_DATE = pd.Timestamp("1900-01-01")
+# As an as-of date, it hides no row.
+END_OF_TIME = date(2250, 1, 1)
+# All that outcomes depend on.
+OUTCOME_TABLES = ("applications", "defaults", "aliases")
 
 
 @dataclass(frozen=True)
@@ -109,10 +113,8 @@ class Book:
     schema: Schema
     # For each table of which intake dropped any row.
     counts: dict[str, RowCounts] = field(default_factory=dict)
-    # By table and month, the names that intake has already given the rows. A changed copy has none.
-    contents: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
     # By table and column, the decimal mark that the files had. It is not stored, being no part of the content.
-    decimals: dict[str, dict[str, str]] = field(default_factory=dict, init=False, compare=False)
+    decimals: dict[str, dict[str, str]] = field(default_factory=dict, compare=False)
 
     @property
     def applications(self) -> pd.DataFrame:
@@ -127,6 +129,18 @@ class Book:
         """Marks the applications that became loans."""
         rows = self.applications
         return (rows["booked"] == 1).to_numpy() if "booked" in rows else np.ones(len(rows), bool)
+
+    @property
+    def outcomes(self) -> "Book":
+        return Book({name: self.tables[name] for name in OUTCOME_TABLES if name in self.tables}, self.schema)
+
+    def daily(self) -> dict[str, pd.Series]:
+        """For each table that has dates, the rows on each day that has any, in order of day."""
+        return {
+            name: rows["date"].value_counts().sort_index()
+            for name, rows in self.tables.items()
+            if "date" in rows
+        }
 
     def before(self, as_of: date) -> "Book":
         """The book without any row, default date, end date or cure date of `as_of` or later.

@@ -7,6 +7,7 @@ import pytest
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data import versions
+from spillover.data.storage.months import Month, to_arrow
 from tests.data.lender import assert_same, cut, tables
 
 
@@ -85,9 +86,9 @@ def test_a_failed_store_leaves_no_version(project, book, monkeypatch):
 
 def test_a_stored_month_is_compared_and_read_on_its_own(project, book):
     version = versions.store(project, book)
-    stored = versions.Stored.open(project, version).tables["firms"]
+    stored = versions.open_book(project, version).tables["firms"]
     rows = book.tables["firms"].head(150)
-    assert versions.month_names("firms", rows) == {"2019-12": stored.months["2019-12"]}
+    assert Month.of("firms", to_arrow("firms", rows)) == stored.about["2019-12"]
     changed = rows.assign(leverage=rows["leverage"].shift())
-    assert versions.month_names("firms", changed)["2019-12"] != stored.months["2019-12"]
+    assert Month.of("firms", to_arrow("firms", changed)).content != stored.months["2019-12"]
     pd.testing.assert_frame_equal(stored.read(["date", "absent"], ["2019-12"]), rows[["date"]])

@@ -114,8 +114,12 @@ def empty_project(folder):
     return Project.open(folder)
 
 
+def stored(project, book):
+    return versions.open_book(project, versions.store(project, book))
+
+
 def offline_of(project, book, as_of=LATER):
-    return OfflineStore(project, materialise(project, book, versions.store(project, book), as_of))
+    return OfflineStore(project, materialise(project, stored(project, book), as_of))
 
 
 def online(offline):

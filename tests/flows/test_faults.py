@@ -130,7 +130,7 @@ STORING = [
     "spillover.flows.steps.refreshing.accept_book",
     # With a file written, but not yet in its place.
     "spillover.core.files.flush_tree",
-    "spillover.data.versions.store",
+    "spillover.data.versions.keep",
     "spillover.features.store.parquet.write",
     "spillover.features.history.same_day_facts.SameDayFacts.save",
     "spillover.flows.steps.refreshing.materialise",

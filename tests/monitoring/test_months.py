@@ -11,6 +11,7 @@ from evidently.ui.storage.local.base import LocalState
 from sklearn.metrics import roc_auc_score
 
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.flows import monthly
 from spillover.flows.steps import refreshing
 from spillover.models.registry.versions import Registry
@@ -45,8 +46,14 @@ def context_of(tmp_path_factory, integration_tier):
     feature_version, version = refreshing.build_features(project, book, end), registry.get()
     champion = version.version, registry.load(version), Reference.load(registry.evidence(version))
 
+    rows = book.load()
+
     def make(month=LENDER.months, **tables):
-        as_of, changed = LENDER.first_day(month).item(), replace(book, tables=book.tables | tables)
+        as_of, changed = LENDER.first_day(month).item(), book
+        if tables:
+            changed = versions.open_book(
+                project, versions.store(project, replace(rows, tables=rows.tables | tables))
+            )
         return MonthContext(
             project, changed, feature_version, *champion, months.choose_month(book, as_of, True), as_of
         )
@@ -106,7 +113,7 @@ def test_applicants_that_the_network_does_not_know_are_caught(context_of):
 
 
 def test_changes_in_payments_are_caught(context_of):
-    payments = context_of().book.tables["payments"]
+    payments = context_of().stored.tables["payments"].read()
     last = payments["date"] >= LENDER.first_day(LENDER.months - 1)
     rewired = payments.assign(payee_id=payments["payee_id"].mask(last, payments["payee_id"].shift(7)))
     halved = payments.assign(amount=payments["amount"].mask(last, payments["amount"] / 2))
@@ -197,7 +204,9 @@ def test_a_full_disk_leaves_evidentlys_workspace_readable(context_of, tmp_path, 
 
 def test_later_rows_and_outcomes_change_no_earlier_month(context_of):
     earlier = context_of(40)
-    assert months.measure(earlier) == months.measure(context_of(40, **earlier.book.tables))
+    assert months.measure(earlier) == months.measure(
+        context_of(40, **earlier.stored.load().before(earlier.as_of).tables)
+    )
 
 
 @contextmanager

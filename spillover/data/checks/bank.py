@@ -7,17 +7,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.parties import Parties
 from spillover.data.preparing import declared
 
 
-def year_ends(firms: Delivery) -> Iterator[Finding]:
+def year_ends(firms: DeliveredTable) -> Iterator[Finding]:
     """Accounts are filed months after their period, so its end as their date gives months of hindsight."""
-    rows = firms.rows
-    if firms.settings.lag is not None or firms.settings.is_static or rows.empty:
+    daily = firms.stored.daily
+    if firms.settings.lag is not None or firms.settings.is_static:
         return
+    if "period_end" not in firms and daily[daily.index.is_month_end].sum() <= daily.sum() / 2:
+        return
+    rows = firms.read(["date", "period_end" if "period_end" in firms else "firm_id"])
     ends = (rows["date"] == rows["period_end"]).to_numpy() if "period_end" in rows else _year_ends(rows)
     if ends.mean() > 0.5:
         period = "period" if "period_end" in rows else "fiscal year"
@@ -35,10 +38,7 @@ def year_ends(firms: Delivery) -> Iterator[Finding]:
 
 def _year_ends(rows: pd.DataFrame) -> np.ndarray:
     """Month-ends that come once a year for their firm, over several years, and crowd as fiscal years do."""
-    days = rows["date"].to_numpy().astype("datetime64[D]")
-    ends = (days + 1).astype("datetime64[M]") == days + 1
-    if ends.mean() <= 0.5:
-        return ends
+    ends = rows["date"].dt.is_month_end
     dates = rows["date"][ends]
     yearly = dates[dates.dt.month.groupby(rows["firm_id"][ends]).transform("nunique") == 1]
     months = yearly.dt.month.value_counts(normalize=True)
@@ -46,8 +46,8 @@ def _year_ends(rows: pd.DataFrame) -> np.ndarray:
     return rows.index.isin(yearly.index) & bool(crowded and yearly.dt.year.nunique() > 1)
 
 
-def alias_chains(aliases: Delivery) -> Iterator[Finding]:
-    rows = aliases.rows
+def alias_chains(aliases: DeliveredTable) -> Iterator[Finding]:
+    rows = aliases.read()
     others = rows["alias_id"][(rows["alias_id"] != rows["firm_id"]).fillna(False)]
     if (chained := np.asarray(pc.is_in(pa.array(rows["firm_id"]), pa.array(others.unique())))).any():
         problem = f"a firm that is itself an alias of another, in {count(chained.sum())}."
@@ -55,21 +55,23 @@ def alias_chains(aliases: Delivery) -> Iterator[Finding]:
         yield Finding("aliases", "alias_chain", problem, remedy, "firm_id", rows=aliases.cite(chained))
 
 
-def declared_links(links: Delivery, applications: Delivery, parties: Parties) -> Iterator[Finding]:
+def declared_links(
+    links: DeliveredTable, applications: DeliveredTable, parties: Parties
+) -> Iterator[Finding]:
     """Training must show an application the very links that its request would have carried."""
-    at = np.flatnonzero(declared(links.rows))
-    if not len(at):
+    if "application_id" not in links or not links.statistics["application_id"].filled:
         return
-    forms = applications.rows
-    form = pd.Index(forms["application_id"]).get_indexer(links.rows["application_id"].iloc[at])
+    rows, forms = (table.read(["application_id", "date"]) for table in (links, applications))
+    at = np.flatnonzero(declared(rows))
+    form = pd.Index(forms["application_id"]).get_indexer(rows["application_id"].iloc[at])
     known = (form >= 0) & (not applications.numbered)
     faults = {"unknown_application": (~known, "a link whose application is not in `applications`")}
-    if "firm_id" in forms:
+    if "firm_id" in applications:
         firm = parties.resolved["applications"]["firm_id"][form]
         apart = np.logical_and.reduce([end[at] != firm for end in parties.resolved["links"].values()])
         faults["link_apart"] = (known & apart, "a link that does not touch its application's firm")
     if "date" in forms:
-        late = links.rows["date"].to_numpy()[at] > forms["date"].to_numpy()[form]
+        late = rows["date"].to_numpy()[at] > forms["date"].to_numpy()[form]
         faults["link_after_application"] = (
             known & late,
             "a link dated after the application that declares it",

@@ -10,25 +10,25 @@ from spillover.data.checks import columns, months
 from spillover.data.checks.bank import declared_links
 from spillover.data.checks.history import LASTING, rewritten
 from spillover.data.checks.ids import check_ids
-from spillover.data.checks.leaks import check_leaks
 from spillover.data.checks.repeats import repeated_rows
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding
-from spillover.data.ordering import month_slices, rows_before
+from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.ordering import spans_of
 from spillover.data.parties import Parties
-from spillover.data.versions import Stored, StoredTable
+from spillover.data.storage.tables import StoredBook, StoredTable
 
 
 def check_book(
-    deliveries: dict[str, Delivery],
+    deliveries: dict[str, DeliveredTable],
     parties: Parties,
-    previous: Stored | None,
+    previous: StoredBook | None,
     as_of: date,
     horizon_months: int,
 ) -> Iterator[Finding]:
     visible = {name: delivery.before(as_of) for name, delivery in deliveries.items()}
     accepted = previous.tables if previous else {}
-    earlier = {name: dates for name, table in accepted.items() if (dates := _dates(table, as_of)) is not None}
+    # A run for an old month is compared with the same months of the accepted book.
+    earlier = {name: table.sizes(as_of) for name, table in accepted.items()}
 
     def check_table(name: str) -> Iterator[Finding]:
         delivery = visible[name]
@@ -44,24 +44,20 @@ def check_book(
                     horizon_months,
                     as_of,
                 )
-        if delivery.rows.empty:
+        if not len(delivery):
             return
         yield from repeated_rows(delivery)
-        yield from months.missing_months(delivery, earlier.get(name))
+        yield from months.missing_months(delivery, earlier.get(name, {}))
         if name == "payments":
             yield from months.resent_months(delivery)
-        latest = _latest_period(accepted[name], earlier[name]) if name in earlier else None
+        latest = _latest_period(accepted[name], earlier[name]) if earlier.get(name) else None
         yield from columns.emptied(delivery, latest)
         yield from columns.changed_units(delivery, latest)
         yield from columns.misspelt_codes(delivery)
 
-    checks = [
-        *map(check_table, visible),
-        check_ids(visible, parties),
-        check_leaks(visible, parties, horizon_months),
-    ]
+    checks = [*map(check_table, visible), check_ids(visible, parties)]
     if "links" in deliveries:
-        checks.insert(-2, declared_links(deliveries["links"], deliveries["applications"], parties))
+        checks.insert(-1, declared_links(deliveries["links"], deliveries["applications"], parties))
     for found in side_by_side(list, checks):
         yield from found
     for name in sorted(accepted.keys() - deliveries.keys()):
@@ -74,13 +70,8 @@ def check_book(
         )
 
 
-def _dates(table: StoredTable, as_of: date) -> pd.DataFrame | None:
-    """A run for an old month is compared with the same months of the accepted book."""
-    dates = table.read(["date"]) if "date" in table.layout else pd.DataFrame(index=range(table.size))
-    return dates.iloc[:rows] if (rows := rows_before(dates, as_of)) else None
-
-
-def _latest_period(table: StoredTable, dates: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the last period among `dates`, or all of them if they are too few for one."""
-    dates = dates.iloc[next((span for _, span in columns.periods(dates)[-1:]), slice(None))]
-    return table.read(months=month_slices(dates)).iloc[: len(dates)]
+def _latest_period(table: StoredTable, sizes: dict[str, int]) -> pd.DataFrame:
+    """The rows of the last period among these months, or all of them if they are too few for one."""
+    first = next((month for month, _ in columns.periods(spans_of(sizes))[-1:]), "")
+    months = [month for month in sizes if month >= first]
+    return table.read(months=months).iloc[: sum(sizes[month] for month in months)]

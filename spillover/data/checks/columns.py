@@ -1,47 +1,45 @@
 """Columns that went empty, changed units, vanished, or spell one code in several ways."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import squashed
-from spillover.data.delivery import Delivery
+from spillover.data import limits
 from spillover.data.findings import Finding, count, setting
-from spillover.data.ordering import month_slices
+from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.incremental.summaries import typical_size
 from spillover.data.reading.headers import names_of
-from spillover.data.versions import Stored
+from spillover.data.storage.tables import StoredBook
 
 PERIOD_ROWS = 30
 # Cents, thousands and percentages are 100 or 1,000 times out. No economy moves a whole column this far.
 UNIT_FACTOR = 40
-# A sample of this size places a column's quartiles far more closely than `UNIT_FACTOR` needs.
-SIZE_ROWS = 2000
 
 
-def periods(rows: pd.DataFrame) -> list[tuple[str, slice]]:
+def periods(months: Mapping[str, slice]) -> list[tuple[str, slice]]:
     """Runs of whole months with enough rows to judge, each under its first month, oldest first."""
-    found, end = [], len(rows)
-    for month, span in reversed(month_slices(rows).items()):
+    found, end = [], max((span.stop for span in months.values()), default=0)
+    for month, span in reversed(list(months.items())):
         if end - span.start >= PERIOD_ROWS:
             found.append((month, slice(span.start, end)))
             end = span.start
     return found[::-1]
 
 
-def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
+def changed_units(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Iterator[Finding]:
     """Columns whose values jumped by `UNIT_FACTOR`. `earlier` is the last period of the accepted book."""
-    spans = periods(delivery.rows)
+    spans = periods(delivery.months)
     ours = [name for name in ("amount",) if name in delivery.contract.columns]
     for name in [*ours, *delivery.columns.numbers]:
-        values = delivery.rows[name].to_numpy()
         # Without dates, the only earlier period is the last delivery.
-        undated = "date" not in delivery.rows or delivery.columns.static
+        undated = "date" not in delivery or delivery.columns.static
         undated = undated and earlier is not None and name in earlier.select_dtypes(float)
-        delivered = _size(earlier[name].to_numpy()) if earlier is not None and undated else None
-        history = [] if delivered is None else [delivered]
+        delivered = typical_size(earlier[name].to_numpy()) if earlier is not None and undated else None
+        history = [] if delivered is None else [np.array(delivered)]
         for month, span in spans:
-            if (size := _size(values[span])) is None:
+            if not len(size := np.array(delivery.summary(span).sizes.get(name, []))):
                 continue
             # Two periods back as well, since the change may fall inside a period.
             for before in history[-2:]:
@@ -61,24 +59,17 @@ def changed_units(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[
             history.append(size)
 
 
-def _size(values: np.ndarray) -> np.ndarray | None:
-    sizes = np.abs(values[np.abs(values) > 0])
-    sizes = sizes[:: len(sizes) // SIZE_ROWS + 1]
-    return np.quantile(sizes, [0.25, 0.5, 0.75]) if len(sizes) >= 20 else None
-
-
-def emptied(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
+def emptied(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Iterator[Finding]:
     """A column that empties stops the run, unless it was so in the first delivery or the last accepted one."""
-    spans = periods(delivery.rows)
+    spans = periods(delivery.months)
     for name in delivery.columns.features:
-        present = delivery.rows[name].notna().to_numpy()
         was_filled = earlier is not None and name in earlier and bool(earlier[name].notna().mean() > 0.02)
-        shares = [present[span].mean() for _, span in spans]
+        shares = [delivery.summary(span).filled[name] / (span.stop - span.start) for _, span in spans]
         quiet = next((i for i, share in enumerate(reversed(shares)) if share > 0.02), len(shares))
-        if not present.any():
-            month, problem, span = "all", "it has no values.", slice(0, len(present))
+        if not any(delivery.summary(span).filled[name] for span in delivery.months.values()):
+            month, problem, span = "all", "it has no values.", slice(0, len(delivery))
         elif 0 < quiet < len(shares) and (usual := np.mean(shares[:-quiet][-3:])) >= 0.5:
-            month, span = spans[-quiet][0], slice(spans[-quiet][1].start, len(present))
+            month, span = spans[-quiet][0], slice(spans[-quiet][1].start, len(delivery))
             problem = f"it is blank from {month} on, and was {usual:.0%} filled before."
         else:
             continue
@@ -94,9 +85,9 @@ def emptied(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Findin
         )
 
 
-def vanished(delivery: Delivery, previous: Stored) -> Iterator[Finding]:
+def vanished(delivery: DeliveredTable, previous: StoredBook) -> Iterator[Finding]:
     columns = delivery.columns
-    accounted = {*delivery.rows, *columns.ignored, *names_of(delivery.settings.ignore)}
+    accounted = {*delivery.statistics, *columns.ignored, *names_of(delivery.settings.ignore)}
     if delivery.numbered and "application_id" not in names_of(delivery.settings.ignore):
         accounted.remove("application_id")
     # An optional column counts too: with its header renamed, a book would quietly lose its dates or its firms.
@@ -118,15 +109,14 @@ def vanished(delivery: Delivery, previous: Stored) -> Iterator[Finding]:
         )
 
 
-def misspelt_codes(delivery: Delivery) -> Iterator[Finding]:
+def misspelt_codes(delivery: DeliveredTable) -> Iterator[Finding]:
     protected = [name for name, kind in delivery.columns.protected.items() if kind == "category"]
     for name in [*delivery.columns.categories, *protected, *({"relation"} & set(delivery.contract.columns))]:
-        counts = delivery.rows[name].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        codes = counts.index.to_series()
+        codes = pd.Series(delivery.statistics[name].commonest, dtype=object)
         plain = codes.map(lambda code: (code[:1] == "-", squashed(code).rstrip(".")))
-        if len(rarer := codes[plain.duplicated()]):
-            odd = delivery.rows[name].isin(rarer).to_numpy()
-            usual = codes[plain.map(plain[rarer.iloc[0]].__eq__)].iloc[0]
+        rarer = codes[plain.duplicated()]
+        if len(rarer) and (odd := delivery.read([name])[name].isin(rarer).to_numpy()).any():
+            usual = codes[plain.map(plain[rarer.index[0]].__eq__)].iloc[0]
             yield Finding(
                 delivery.name,
                 "code_spelling",
@@ -139,5 +129,14 @@ def misspelt_codes(delivery: Delivery) -> Iterator[Finding]:
             )
 
 
-def _ignoring(delivery: Delivery, name: str) -> str:
+def too_many_categories(delivery: DeliveredTable) -> Iterator[Finding]:
+    for column, summary in delivery.statistics.items():
+        most = limits.RELATIONS if (delivery.name, column) == ("links", "relation") else limits.CATEGORIES
+        if len(summary.codes) > most:
+            problem = f"{len(summary.codes):,} different values is over the limit of {most:,}."
+            remedy = "Use coarser codes, or list a feature in `ignore`."
+            yield Finding(delivery.name, "too_many_categories", problem, remedy, column)
+
+
+def _ignoring(delivery: DeliveredTable, name: str) -> str:
     return setting("ignore", [*delivery.settings.ignore, name], delivery.name)

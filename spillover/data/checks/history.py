@@ -7,23 +7,22 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.files import digest
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
-from spillover.data.ordering import month_slices
-from spillover.data.versions import StoredTable
+from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.storage.tables import StoredTable
 
 # The tables that say who is in default. Their old rows matter as much as their new ones.
 LASTING = ("defaults", "aliases")
 
 
 def rewritten(
-    delivery: Delivery, accepted: StoredTable, ids_were_ours: bool, horizon_months: int, as_of: date
+    delivery: DeliveredTable, accepted: StoredTable, ids_were_ours: bool, horizon_months: int, as_of: date
 ) -> Iterator[Finding]:
     """Compare with the same table of the last accepted book, on the columns that both read alike.
 
     Only the months that differ are read from it, one at a time.
     """
-    rows, layout = delivery.rows, accepted.layout
+    rows, layout = delivery.stored.layout, accepted.layout
     if "date" not in rows or "date" not in layout or not accepted.size:
         return
     numbered = {"application_id"} if delivery.numbered or ids_were_ours else set()
@@ -34,13 +33,13 @@ def rewritten(
     ]
     later = [name for name in delivery.contract.filled_later if name in shared]
     fixed = [name for name in shared if name not in later]
-    earlier = accepted.read(["date", *later])
-    first, last = rows["date"].iloc[0].replace(day=1), rows["date"].iloc[-1]
-    start, end = earlier["date"].searchsorted(first), earlier["date"].searchsorted(last, side="right")
-    if outside := len(earlier) - (end - start):
+    daily, delivered = accepted.daily, delivery.stored.daily.index
+    first, last = delivered[0].replace(day=1), delivered[-1]
+    within = daily[first:last]
+    if outside := int(daily.sum() - within.sum()):
         problem = f"it runs from {first:%Y-%m} to {last:%Y-%m-%d}, and the last book had {count(outside)} outside that."
         # An export for an earlier day rightly lacks what came from that day on.
-        missed = bool(start) or end < earlier["date"].searchsorted(pd.Timestamp(as_of))
+        missed = daily.index[0] < first or ((daily.index > last) & (daily.index < pd.Timestamp(as_of))).any()
         stops = delivery.name in LASTING and bool(missed)
         yield Finding(
             delivery.name,
@@ -52,19 +51,21 @@ def rewritten(
             stops,
             key=f"book_shorter:{first:%Y-%m}:{outside}",
         )
-    earlier = earlier.iloc[start:end]
-    if earlier.empty:
+    if within.empty:
         return
-    final = {name: _final(name, earlier, rows, horizon_months) for name in later}
-    lost, added = [], np.zeros(len(rows), bool)
-    months = month_slices(earlier)
-    for month in sorted({*months, *(month for month in delivery.months if month < max(months))}):
-        was, now = months.get(month, slice(0, 0)), delivery.months.get(month, slice(0, 0))
-        if month in accepted.months and accepted.months[month] == delivery.contents.get(month):
+    known_until = dict.fromkeys(later, within.index[-1])
+    if "default_date" in later and (defaulted := delivery.statistics["default_date"].days):
+        # A book that was cut short has lost its latest defaults too.
+        known_until["default_date"] = max(pd.Timestamp(max(defaulted)), last)
+    lost, added, open_month = [], [np.zeros(0, int)], f"{within.index[-1]:%Y-%m}"
+    for month in sorted({*accepted.months, *delivery.months}):
+        if not f"{first:%Y-%m}" <= month <= open_month or accepted.months.get(
+            month
+        ) == delivery.stored.months.get(month):
             continue
-        old = accepted.read(shared, [month]).iloc[: was.stop - was.start]
-        new = rows.iloc[now].reset_index(drop=True)
-        settled = {name: final[name][was] for name in later}
+        old, new = accepted.read(shared, [month]), delivery.stored.read(shared, [month])
+        old = old[old["date"] <= last]
+        settled = {name: _final(name, old, known_until[name], horizon_months) for name in later}
         if old[fixed].equals(new[fixed]) and not any(
             (old[name] != new[name])[settled[name]].any() for name in later
         ):
@@ -73,27 +74,24 @@ def rewritten(
         for name, kept in settled.items():
             gone[kept] |= _absent(old.loc[kept, [*fixed, name]], new[[*fixed, name]])
         lost += [old.loc[gone, shared]] if gone.any() else []
-        added[now] = month < max(months) and _absent(new[fixed], old[fixed])
+        if month < open_month and len(new):
+            added.append(delivery.months[month].start + np.flatnonzero(_absent(new[fixed], old[fixed])))
     if lost:
         yield _changes(delivery, pd.concat(lost))
     # News of a default is often late, and without a date of its own it lands in a closed month.
-    elif added.any() and delivery.name != "defaults":
-        problem = f"{count(added.sum())} added to months that the last accepted book had already closed."
+    elif len(late := np.concatenate(added)) and delivery.name != "defaults":
+        problem = f"{count(len(late))} added to months that the last accepted book had already closed."
         remedy = "Check that each is dated the day that you learned of it, or training will see it too early."
-        yield Finding(delivery.name, "past_rows_added", problem, remedy, "date", False, delivery.cite(added))
+        yield Finding(delivery.name, "past_rows_added", problem, remedy, "date", False, delivery.cite(late))
 
 
-def _final(name: str, earlier: pd.DataFrame, rows: pd.DataFrame, horizon_months: int) -> np.ndarray:
+def _final(name: str, earlier: pd.DataFrame, known_until: pd.Timestamp, horizon_months: int) -> np.ndarray:
     """Which earlier outcomes or end dates must stay as they were: not the blank ones, nor those yet to come."""
-    known_until = earlier["date"].iloc[-1]
     if name == "booked":
         return (earlier[name] == 1).to_numpy()
     if name == "default":
         settled = earlier["date"] + pd.DateOffset(months=horizon_months) <= known_until
         return (settled & earlier[name].notna()).to_numpy()
-    # A book that was cut short has lost its latest defaults too.
-    if name == "default_date" and rows[name].notna().any():
-        known_until = max(rows[name].max(), rows["date"].iloc[-1])
     return (earlier[name] <= known_until).to_numpy()
 
 
@@ -103,13 +101,15 @@ def _absent(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     return (mine.groupby(mine).cumcount() >= mine.map(theirs.value_counts()).fillna(0)).to_numpy()
 
 
-def _changes(delivery: Delivery, lost: pd.DataFrame) -> Finding:
+def _changes(delivery: DeliveredTable, lost: pd.DataFrame) -> Finding:
     """Show each lost row as it is now, if its key finds it, and otherwise as it was."""
-    key, lost = delivery.contract.key_in(delivery.rows), lost.reset_index(drop=True)
+    key, lost = delivery.contract.key_in(delivery), lost.reset_index(drop=True)
     now = np.full(len(lost), -1)
     if key and set(key) <= set(lost):
-        now = pd.MultiIndex.from_frame(delivery.rows[key]).get_indexer(pd.MultiIndex.from_frame(lost[key]))
-    old, new = lost[now >= 0].reset_index(drop=True), delivery.rows.iloc[now[now >= 0]].reset_index(drop=True)
+        now = pd.MultiIndex.from_frame(delivery.read(key)[key]).get_indexer(
+            pd.MultiIndex.from_frame(lost[key])
+        )
+    old, new = lost[now >= 0].reset_index(drop=True), delivery.take(now[now >= 0])
     differing = {
         name: int(_differ(old[name], new[name], name in delivery.contract.filled_later).sum())
         for name in lost

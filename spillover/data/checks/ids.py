@@ -4,40 +4,44 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from spillover.data.checks.columns import periods
 from spillover.data.checks.owners import clashing_numbers
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.parties import Parties
 
 
-def check_ids(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Finding]:
+def check_ids(deliveries: dict[str, DeliveredTable], parties: Parties) -> Iterator[Finding]:
     """`parties` is of the whole book, of which these deliveries are the first rows."""
-    parties = parties.head({name: len(delivery.rows) for name, delivery in deliveries.items()})
+    parties = parties.head({name: len(delivery) for name, delivery in deliveries.items()})
     applications = deliveries["applications"]
-    if len(deliveries) > 1 and not {"firm_id", "date"} <= set(applications.rows):
+    if len(deliveries) > 1 and not {"firm_id", "date"} <= set(applications.statistics):
         problem = (
             "without both `firm_id` and `date`, an application cannot look anything up in the other tables."
         )
         remedy = "Name those columns in `columns` under [tables.applications]."
         yield Finding("applications", "no_lookup", problem, remedy, stops=False)
-    if "firm_id" not in applications.rows:
+    if "firm_id" not in applications:
         return
     if "links" in deliveries:
         yield from clashing_numbers(deliveries["links"], parties)
     respelt = list(_respelt(deliveries, parties))
     yield from respelt
     for name, delivery in deliveries.items():
-        if name != "firms" and not respelt and len(delivery.rows):
+        if name != "firms" and not respelt and len(delivery):
             yield from _unmatched(delivery, parties)
 
 
-def _respelt(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Finding]:
+def _respelt(deliveries: dict[str, DeliveredTable], parties: Parties) -> Iterator[Finding]:
     """Many ids that are another id but for leading zeros or case, as after a trip through a spreadsheet."""
+    if len(pc.utf8_ltrim(pc.utf8_lower(parties.ids), "0").unique()) == len(parties.ids):
+        return
     # Two spellings that an alias joins are one firm.
-    numbers = [column for table in parties.resolved.values() for column in table.values()]
-    counts = np.sum([np.bincount(column, minlength=len(parties.ids)) for column in numbers], axis=0)
+    counts = np.zeros(len(parties.ids), int)
+    for column in (column for table in parties.resolved.values() for column in table.values()):
+        np.add.at(counts, column, 1)
     table = pd.DataFrame({"id": pd.arrays.ArrowStringArray(parties.ids), "rows": counts})
     table["alias"] = table.index.isin(parties.aliases)
     table = table[(counts > 0) | table["alias"]].sort_values(
@@ -57,7 +61,7 @@ def _respelt(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Find
             if (odd := rarer[column]).any():
                 first = column[odd.argmax()]
                 example, usual = ids[first], ids[plain == plain[first]].iloc[0]
-                months = [month for month, span in periods(delivery.rows) if odd[span].mean() >= 0.05]
+                months = [month for month, span in periods(delivery.months) if odd[span].mean() >= 0.05]
                 yield Finding(
                     delivery.name,
                     "ids_respelt",
@@ -71,7 +75,7 @@ def _respelt(deliveries: dict[str, Delivery], parties: Parties) -> Iterator[Find
                 )
 
 
-def _unmatched(delivery: Delivery, parties: Parties) -> Iterator[Finding]:
+def _unmatched(delivery: DeliveredTable, parties: Parties) -> Iterator[Finding]:
     known, where = parties.known_to(delivery.name), " or ".join(parties.homes_of(delivery.name))
     if not known.any():
         return
@@ -97,7 +101,7 @@ def _unmatched(delivery: Delivery, parties: Parties) -> Iterator[Finding]:
     # Which end of a link is the firm depends on the relation, and the mix of relations may change.
     for name, found in ({first: either} if delivery.name == "links" else matched).items():
         before: list[float] = []
-        for month, span in periods(delivery.rows):
+        for month, span in periods(delivery.months):
             share, usual = found[span].mean(), np.median(before[-3:] or [0])
             if usual >= 0.3 and share < usual / 10:
                 yield Finding(

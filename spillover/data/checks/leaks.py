@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.checks.one_sided import one_sided
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, setting
+from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.parties import Parties
 from spillover.data.reading.headers import names_of
 
@@ -19,22 +19,29 @@ FEWEST, MOST = 10, 5_000
 BINS, FOLDS = 20, 5
 
 
-def check_leaks(deliveries: dict[str, Delivery], parties: Parties, horizon_months: int) -> Iterator[Finding]:
+def check_leaks(
+    deliveries: dict[str, DeliveredTable], parties: Parties, horizon_months: int
+) -> Iterator[Finding]:
     applications = deliveries["applications"]
-    parties = parties.head({name: len(delivery.rows) for name, delivery in deliveries.items()})
-    labelled = _labelled(deliveries, parties)
+    parties = parties.head({name: len(delivery) for name, delivery in deliveries.items()})
+    loans = applications.read(["date", "default", "default_date", "booked"])
+    labelled = _labelled(loans, deliveries, parties)
     outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
     stopped = set()
     for delivery in (deliveries[name] for name in ("applications", "firms") if name in deliveries):
         allowed = names_of(delivery.settings.allow)
-        samples = [(_seen_by(applications.rows, rows, delivery, parties), bad) for rows, bad in outcomes]
+        samples = [(_seen_by(loans, rows, delivery, parties), bad) for rows, bad in outcomes]
         samples = [(rows[rows >= 0], bad[rows >= 0]) for rows, bad in samples]
         samples = [(rows, bad) for rows, bad in samples if min(bad.sum(), (~bad).sum()) >= FEWEST]
-        for name in (name for name in delivery.columns.features if samples and name not in allowed):
-            aucs = [lone_auc(delivery.rows[name].iloc[rows], bad) for rows, bad in samples]
+        if not samples:
+            continue
+        sampled = np.unique(np.concatenate([rows for rows, _ in samples]))
+        cells = delivery.take(sampled, delivery.columns.features).set_axis(sampled)
+        for name in (name for name in delivery.columns.features if name not in allowed):
+            aucs = [lone_auc(cells[name].loc[rows], bad) for rows, bad in samples]
             if (auc := max(aucs)) >= SUSPECT:
                 rows, bad = samples[aucs.index(auc)]
-                is_status = delivery.rows[name].iloc[rows].nunique() <= STATUS_VALUES
+                is_status = cells[name].loc[rows].nunique() <= STATUS_VALUES
                 stops = auc >= (STATUS_GIVES_AWAY if is_status else GIVES_AWAY)
                 stopped |= {name} if stops else set()
                 ignore, allow = (
@@ -78,15 +85,16 @@ def _auc(scores: np.ndarray, bad: np.ndarray) -> float:
     return float((ranks[bad].sum() - bads * (bads + 1) / 2) / (bads * (len(bad) - bads)))
 
 
-def _labelled(deliveries: dict[str, Delivery], parties: Parties) -> pd.DataFrame:
+def _labelled(
+    applications: pd.DataFrame, deliveries: dict[str, DeliveredTable], parties: Parties
+) -> pd.DataFrame:
     """The date and outcome of each booked application, under its position in the table."""
-    applications = deliveries["applications"].rows
     rows = applications.filter(["date", "default", "default_date"])
     if "defaults" in deliveries:
         defaults = pd.DataFrame(
             {
                 "firm": parties.resolved["defaults"]["firm_id"],
-                "default_date": deliveries["defaults"].rows["default_date"],
+                "default_date": deliveries["defaults"].read(["default_date"])["default_date"],
             }
         ).sort_values("default_date")
         rows = rows.assign(firm=parties.resolved["applications"]["firm_id"])
@@ -112,20 +120,20 @@ def _sample(bad: pd.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _seen_by(
-    applications: pd.DataFrame, rows: np.ndarray, delivery: Delivery, parties: Parties
+    applications: pd.DataFrame, rows: np.ndarray, delivery: DeliveredTable, parties: Parties
 ) -> np.ndarray:
     """The row of the table that each of these applications reads, or -1."""
     if delivery.name == "applications":
         return rows
-    if not {"firm_id", "date"} <= set(applications):
+    if not ("date" in applications and parties.resolved["applications"]):
         return np.full(len(rows), -1)
     asking = applications[["date"]].assign(**parties.resolved["applications"]).iloc[np.sort(rows)]
-    known = delivery.rows[["date"]].assign(**parties.resolved["firms"])
-    if "period_end" in delivery.rows:
+    known = delivery.read(["date", "period_end"]).assign(**parties.resolved["firms"])
+    known = known[known["firm_id"].isin(asking["firm_id"].unique())]
+    if "period_end" in known:
         # A restatement of an older period displaces nothing.
-        period = delivery.rows["period_end"].fillna(known["date"])
+        period = known["period_end"].fillna(known["date"])
         known = known[period == period.groupby(known["firm_id"]).cummax()]
     known = known.reset_index(names="position")
-    known = known[known["firm_id"].isin(asking["firm_id"].unique())]
     seen = pd.merge_asof(asking, known, on="date", by="firm_id").set_axis(asking.index)
     return seen["position"].fillna(-1).astype(int).loc[rows].to_numpy()

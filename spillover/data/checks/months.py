@@ -1,27 +1,26 @@
 """Months that did not come, or came again under new dates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import date
 from itertools import groupby
 
-import numpy as np
 import pandas as pd
 
 from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
-from spillover.data.ordering import is_month, month_slices
+from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.ordering import is_month
 
 
-def resent_months(payments: Delivery) -> Iterator[Finding]:
+def resent_months(payments: DeliveredTable) -> Iterator[Finding]:
     """A feed that stalled may send its last month again under new dates."""
-    last = None
+    last = ""
     for month, span in payments.months.items():
-        amounts = np.sort(payments.rows["amount"].to_numpy()[span])
-        if last is not None and len(np.unique(amounts)) >= 100 and np.array_equal(amounts, last):
+        if (amounts := payments.summary(span).amounts) and amounts == last:
             yield Finding(
                 payments.name,
                 "month_resent",
-                f"{month} has the same {len(amounts):,} amounts as the month before it.",
+                f"{month} has the same {span.stop - span.start:,} amounts as the month before it.",
                 "Check that the feed did not send an old month again.",
                 "amount",
                 stops=False,
@@ -30,10 +29,13 @@ def resent_months(payments: Delivery) -> Iterator[Finding]:
         last = amounts
 
 
-def missing_months(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator[Finding]:
-    """A gap stops the run when it is new. One that the first delivery had only warns."""
-    counts = monthly_counts(delivery.rows)
-    known = set(_gaps(monthly_counts(earlier))) if earlier is not None else set()
+def missing_months(delivery: DeliveredTable, earlier: Mapping[str, int]) -> Iterator[Finding]:
+    """A gap stops the run when it is new. One that the first delivery had only warns.
+
+    `earlier` has the rows in each month of the last accepted book.
+    """
+    counts = monthly_counts(delivery.stored.sizes(delivery.as_of))
+    known = set(_gaps(monthly_counts(earlier))) if earlier else set()
     for first, last in _gaps(counts):
         months = str(first) if first == last else f"{first} to {last}"
         yield Finding(
@@ -42,7 +44,7 @@ def missing_months(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator
             f"no rows in {months}, while the month before has {counts[first - 1]:,}.",
             "Add the missing rows.",
             "date",
-            stops=earlier is not None and (first, last) not in known,
+            stops=bool(earlier) and (first, last) not in known,
             key=f"month_missing:{first}",
         )
     around = pd.concat([counts.shift(1), counts.shift(-1)], axis=1).min(axis=1, skipna=False)
@@ -55,10 +57,11 @@ def missing_months(delivery: Delivery, earlier: pd.DataFrame | None) -> Iterator
         )
 
 
-def future_rows(delivery: Delivery, today: pd.Timestamp) -> Iterator[Finding]:
+def future_rows(delivery: DeliveredTable, today: pd.Timestamp) -> Iterator[Finding]:
     for name in ("date", "default_date"):
         limit = today + pd.Timedelta(days=delivery.settings.lag or 0) if name == "date" else today
-        if name in delivery.rows and (late := (delivery.rows[name] > limit).to_numpy()).any():
+        if name in delivery and max(delivery.statistics[name].days, default=date.min) > limit.date():
+            late = (delivery.read([name])[name] > limit).to_numpy()
             problem = f"a date after today, in {count(late.sum())}."
             remedy = "It stays hidden until that day. Check that the year is right."
             yield Finding(
@@ -66,9 +69,9 @@ def future_rows(delivery: Delivery, today: pd.Timestamp) -> Iterator[Finding]:
             )
 
 
-def monthly_counts(rows: pd.DataFrame) -> pd.Series:
+def monthly_counts(sizes: Mapping[str, int]) -> pd.Series:
     """The rows in every month from the first to the last."""
-    sizes = {month: span.stop - span.start for month, span in month_slices(rows).items() if is_month(month)}
+    sizes = {month: size for month, size in sizes.items() if is_month(month)}
     if not sizes:
         return pd.Series([], index=pd.PeriodIndex([], freq="M"), dtype=int)
     months = pd.period_range(min(sizes), max(sizes), freq="M")

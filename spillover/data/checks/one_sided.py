@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count, setting, spelled
+from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.reading.headers import names_of
 
 # So many of the other outcome were to be expected. To see none of them by chance is as likely as e^-20.
@@ -28,26 +28,31 @@ LOAN_TERMS = re.compile(
 
 
 def one_sided(
-    applications: Delivery, labelled: pd.DataFrame, stopped: Collection[str] = ()
+    applications: DeliveredTable, labelled: pd.DataFrame, stopped: Collection[str] = ()
 ) -> Iterator[Finding]:
     """`labelled` has the date and the outcome of each booked application, under its position in the table.
 
     The columns that are `stopped` have been reported already.
     """
-    rows, settings = applications.rows, applications.settings
+    settings = applications.settings
     outcomes = (
         labelled["default"].dropna() == 1 if "default" in labelled else labelled["default_date"].notna()
     )
     at = outcomes.index.to_numpy()
-    firms = pd.factorize(rows["firm_id"].iloc[at])[0] if "firm_id" in rows else np.arange(len(at))
+    firms = (
+        pd.factorize(applications.take(at, ["firm_id"])["firm_id"])[0]
+        if "firm_id" in applications
+        else np.arange(len(at))
+    )
     sampled = firms % (len(at) // MOST_ROWS + 1) == 0
     at, firms, bad = at[sampled], firms[sampled], outcomes.to_numpy()[sampled]
-    months = rows["date"].to_numpy()[at].astype("datetime64[M]") if "date" in rows else np.zeros(len(at))
+    rows = applications.take(at)
+    months = rows["date"].to_numpy().astype("datetime64[M]") if "date" in rows else np.zeros(len(at))
     # Young loans have had no time to default, so a row is compared with its own month.
     rates = pd.Series(bad).groupby(months).transform("mean").to_numpy()
     for name in sorted(set(applications.columns.features) - names_of(settings.allow) - set(stopped)):
         ignore = setting("ignore", [*settings.ignore, name], "applications")
-        cells = rows[name].iloc[at]
+        cells = rows[name]
         for value, has, is_marker in _values(cells):
             if bad[has].all() and (expected := _by_firm(1 - rates, firms, has)) >= EXPECTED:
                 allow = setting("allow", [*settings.allow, name], "applications")

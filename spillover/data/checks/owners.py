@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.core.contracts import bare
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.parsing.text import matches
 from spillover.data.parties import Parties
 
@@ -27,7 +27,7 @@ MOST_IN_OFFICE, MOST_OWNING = 0.2, 0.6
 FEWEST_CLASHES = 10
 
 
-def clashing_numbers(links: Delivery, parties: Parties) -> Iterator[Finding]:
+def clashing_numbers(links: DeliveredTable, parties: Parties) -> Iterator[Finding]:
     """Where persons and firms are numbered apart, most firms within the persons' range of numbers match one."""
     known, ends = parties.known_to("links"), parties.resolved["links"]
     firms = np.flatnonzero(known)
@@ -36,7 +36,7 @@ def clashing_numbers(links: Delivery, parties: Parties) -> Iterator[Finding]:
     firms, numbers = firms[digits], pc.cast(text.filter(digits), pa.int64()).to_numpy()
     if len(firms) < FEWEST_CLASHES:
         return
-    for relation, at in sorted(links.rows.groupby("relation").indices.items()):
+    for relation, at in sorted(links.read(["relation"]).groupby("relation").indices.items()):
         name = bare(str(relation))
         most = MOST_IN_OFFICE if _OFFICE.search(name) else MOST_OWNING if _OWNERSHIP.search(name) else None
         # The person is at the end that names fewer firms.

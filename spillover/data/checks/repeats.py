@@ -1,85 +1,87 @@
-"""Rows that were delivered twice, which keys cannot show if the table has none or the copy got new ids."""
+"""Rows that were delivered twice: under the same key in different months, or with no key or a new one."""
 
-from collections.abc import Iterator
-from itertools import groupby, pairwise
+import glob
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.incremental.copies import copy_numbers
+from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.ordering import is_month
 
-# Rows that are alike by chance come in odd numbers as often as in even ones. Rows that were sent again come in
-# multiples, for this share of the different rows.
-MULTIPLES = 0.95
 # The fewest different rows that show it. A book has many more runs of days than months to be unlucky in.
-FEWEST_IN_MONTH, FEWEST_IN_DAYS = 10, 15
+FEWEST_IN_DAYS = 15
+MEMORY_LIMIT = "1GB"
 
 
-def repeated_rows(delivery: Delivery) -> Iterator[Finding]:
+def repeated_rows(delivery: DeliveredTable) -> Iterator[Finding]:
     """Whole months that came more than once and, in the other months, runs of days."""
-    ids = [name for name in delivery.contract.key if name in ("application_id", "payment_id", "event_id")]
-    rows = delivery.rows
-    content = [name for name in rows if name not in ids]
-    varied = max(
-        rows.iloc[:0].select_dtypes(float), key=lambda name: rows[name].iloc[-1000:].nunique(), default=None
-    )
-    # Each day's span and, if it came more than once, a number for each row that its copies share.
-    days: list[tuple[slice, np.ndarray | None]] = []
+    # Each day's rows and, if it came more than once, its evidence.
+    days: list[tuple[str, slice, int | None]] = []
     for month, span in delivery.months.items():
-        spans = _days(rows, span)
-        if varied and all(_mostly_alone(rows[varied].to_numpy()[day]) for day in spans):
-            days.append((span, None))
-            continue
-        copies = rows.iloc[span].groupby(content, dropna=False, sort=False).ngroup().to_numpy()
-        if copies.max() + 1 >= FEWEST_IN_MONTH and _in_multiples(copies) >= MULTIPLES:
+        summary, start = delivery.summary(span), span.start
+        if summary.repeated:
             what = f"{month if is_month(month) else 'the table'} seems"
-            yield _finding(delivery, "month_repeated", month, what, _again(span, copies))
-            days.append((span, None))
-            continue
-        for day in spans:
-            own = copies[day.start - span.start : day.stop - span.start]
-            days.append((day, own if "date" in rows and _in_multiples(own) >= MULTIPLES else None))
-    for _, group in groupby(days, key=lambda day: day[1] is None):
-        run = [(day, copies) for day, copies in group if copies is not None]
-        # Large counts are even as often as odd, so only rows that come two or three times are evidence.
-        if sum(np.isin(_sizes(copies), (2, 3)).sum() for _, copies in run) >= FEWEST_IN_DAYS:
-            first, last = (f"{rows['date'].iloc[day.start]:%Y-%m-%d}" for day, _ in (run[0], run[-1]))
+            yield _finding(delivery, "month_repeated", month, what, span)
+        for day, rows in delivery.stored.about[month].days.items():
+            days.append((day, slice(start, start + rows), summary.repeated_days.get(day)))
+            start += rows
+    for _, group in groupby(days, key=lambda day: day[2] is None):
+        run = list(group)
+        if sum(evidence or 0 for *_, evidence in run) >= FEWEST_IN_DAYS:
+            (first, head, _), (last, tail, _) = run[0], run[-1]
             what = f"{first} seems" if first == last else f"the days from {first} to {last} seem"
-            yield _finding(
-                delivery, "days_repeated", first, what, np.concatenate([_again(*day) for day in run])
-            )
+            yield _finding(delivery, "days_repeated", first, what, slice(head.start, tail.stop))
 
 
-def _days(rows: pd.DataFrame, month: slice) -> list[slice]:
-    if "date" not in rows:
-        return [month]
-    dates = rows["date"].to_numpy()[month]
-    starts = month.start + 1 + np.flatnonzero(dates[1:] != dates[:-1])
-    return [slice(start, stop) for start, stop in pairwise([month.start, *starts.tolist(), month.stop])]
+def keys_across_segments(
+    delivery: DeliveredTable, fresh: Collection[str], scratch: Path
+) -> Iterator[Finding]:
+    """Each segment has been checked by itself, and those not among the `fresh` against one another."""
+    key = [] if delivery.numbered else delivery.contract.key_in(delivery)
+    segments = [segment for segment in delivery.receipt.segments if segment.size]
+    if len(key) != 1 or len(segments) < 2 or not fresh:
+        # A longer key holds the date, and so cannot repeat in another month.
+        return
+    import duckdb
+
+    (column,), settings = key, {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch / "spill")}
+    with duckdb.connect(config=settings | {"preserve_insertion_order": False}) as database:
+        for view, is_fresh in (("fresh", True), ("kept", False)):
+            months = [month for of in segments if (of.index in fresh) == is_fresh for month in of.months]
+            places = [delivery.stored.place(month) for month in months]
+            held = [place for place in places if not isinstance(place, Path)]
+            rows = database.from_arrow(pa.concat_tables([delivery.stored.arrow(None, []), *held]).select(key))
+            if files := [glob.escape(str(place)) for place in places if isinstance(place, Path)]:
+                rows = rows.union(database.read_parquet(files, hive_partitioning=False).select(column))
+            rows.create_view(view)
+        keys = database.sql(
+            f"SELECT {column} FROM (FROM fresh UNION ALL FROM kept SEMI JOIN fresh USING ({column})) "
+            f"GROUP BY {column} HAVING count(*) > 1"
+        ).df()[column]
+    if len(keys):
+        twice = np.concatenate(
+            [delivery.stored.read(key, months)[column].isin(keys) for months in delivery.stored.batches()]
+        )
+        yield Finding(
+            delivery.name,
+            "duplicate_key",
+            f"the same {column} more than once, in {count(twice.sum())}.",
+            "Keep one row of each. If a month was delivered twice, remove the second file.",
+            column,
+            rows=delivery.cite(twice, key).sort_values(key, kind="stable"),
+        )
 
 
-def _mostly_alone(numbers: np.ndarray) -> bool:
-    """A row whose number occurs once has no copy. That clears most days, much faster than whole rows would."""
-    return (_sizes(numbers) == 1).sum() > (1 - MULTIPLES) * len(numbers)
-
-
-def _sizes(values: np.ndarray) -> np.ndarray:
-    return np.unique(values, return_counts=True)[1]
-
-
-def _in_multiples(values: np.ndarray) -> float:
-    """The largest share of the different values that come in twos, in threes or in fives."""
-    sizes = _sizes(values)
-    return max((sizes % times == 0).mean() for times in (2, 3, 5))
-
-
-def _again(span: slice, copies: np.ndarray) -> np.ndarray:
-    return span.start + np.flatnonzero(pd.Series(copies).duplicated())
-
-
-def _finding(delivery: Delivery, rule: str, when: str, what: str, again: np.ndarray) -> Finding:
+def _finding(delivery: DeliveredTable, rule: str, when: str, what: str, span: slice) -> Finding:
+    again = span.start + np.flatnonzero(
+        pd.Series(copy_numbers(delivery.name, delivery.take(span))).duplicated()
+    )
     problem = f"{what} to have been delivered more than once: {count(len(again))} repeat another."
     remedy = "Remove the second copy."
     return Finding(delivery.name, rule, problem, remedy, rows=delivery.cite(again), key=f"{rule}:{when}")

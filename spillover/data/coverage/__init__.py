@@ -1,11 +1,10 @@
 """The days for which each feed, and the loans' outcomes, are complete. Nothing else says how fresh a book is."""
 
 from spillover.data.coverage.feeds import BookCoverage, Coverage, feed_coverage
-from spillover.data.coverage.outcomes import OUTCOME_TABLES, OutcomeCoverage, outcome_coverage
+from spillover.data.coverage.outcomes import OutcomeCoverage, outcome_coverage
 from spillover.data.coverage.summary import describe
 
 __all__ = [
-    "OUTCOME_TABLES",
     "BookCoverage",
     "Coverage",
     "OutcomeCoverage",

@@ -66,12 +66,12 @@ def _strays(inwards: np.ndarray) -> int:
 class Cadence:
     """One feed's rows by day. It keeps only counts, so its size does not depend on the table's."""
 
-    def __init__(self, dates: pd.Series) -> None:
-        """`dates` has at least one date, and no blank."""
-        stamps = dates.to_numpy() if dates.is_monotonic_increasing else np.sort(dates.to_numpy())
-        first, last = stamps[[0, -1]].astype("datetime64[D]")
-        self._days = np.arange(month_start(first), month_end(last) + 1)
-        self._totals = np.searchsorted(stamps, np.append(self._days, self._days[-1] + 1).astype(stamps.dtype))
+    def __init__(self, daily: pd.Series) -> None:
+        """`daily` has the rows on each day that has any, in order of day. There is at least one."""
+        days = daily.index.to_numpy("datetime64[D]")
+        self._days = np.arange(month_start(days[0]), month_end(days[-1]) + 1)
+        starts = np.searchsorted(days, np.append(self._days, self._days[-1] + 1))
+        self._totals = np.append(0, daily.to_numpy().cumsum())[starts]
         self._daily = np.diff(self._totals)
         # The last month that is not thin beside the ones before it. Those set what is usual.
         monthly = pd.Series(self._daily).groupby(self._days.astype("datetime64[M]").astype(int)).sum()

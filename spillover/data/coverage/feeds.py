@@ -16,6 +16,7 @@ from spillover.data.coverage.cadence import (
     month_start,
     to_date,
 )
+from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book, Timing
 
 # The default dates among the applications. They show how far a book reaches after its last loan.
@@ -74,19 +75,16 @@ class BookCoverage:
         return cls(feeds, stored["reach"] and date.fromisoformat(stored["reach"]))
 
 
-def feed_coverage(book: Book, as_of: date) -> BookCoverage:
+def feed_coverage(book: Book | StoredBook, as_of: date) -> BookCoverage:
     """Rows of `as_of` or later play no part, and no feed is complete past the day before it."""
-    visible, limit = book.before(as_of), np.datetime64(as_of, "D") - 1
-    dates = {
-        name: table["date"]
-        for name, table in visible.tables.items()
-        if "date" in table and not book.schema.of(name).static
-    }
-    timings = {name: book.schema.timing_of(name) for name in dates}
-    if "applications" in dates and "default_date" in visible.applications:
-        dates[_DEFAULT_DATES] = visible.applications["default_date"].dropna()
+    limit = np.datetime64(as_of, "D") - 1
+    daily = {name: rows for name, rows in book.daily().items() if not book.schema.of(name).static}
+    timings = {name: book.schema.timing_of(name) for name in daily}
+    if "applications" in daily and "default_date" in (loans := book.outcomes.applications):
+        daily[_DEFAULT_DATES] = loans["default_date"].value_counts().sort_index()
         timings[_DEFAULT_DATES] = timings["applications"]
-    feeds = {name: (Cadence(days), timings[name]) for name, days in dates.items() if len(days)}
+    visible = {name: rows[rows.index < pd.Timestamp(as_of)] for name, rows in daily.items()}
+    feeds = {name: (Cadence(rows), timings[name]) for name, rows in visible.items() if len(rows)}
     if not feeds:
         return BookCoverage({}, None)
     reach = _reach(list(feeds.values()), limit)

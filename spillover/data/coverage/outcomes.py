@@ -15,8 +15,6 @@ from spillover.data.lookup import Timeline
 from spillover.data.parties import Parties
 from spillover.data.tables import Book
 
-# All that outcomes depend on.
-OUTCOME_TABLES = ("applications", "defaults", "aliases")
 # A day's defaults count as reported after the wait within which this share of recent defaults were.
 REPORTED_SHARE, RECENT_NEWS_DAYS, LONGEST_WAIT_DAYS = 0.95, 730, 365
 # Defaults were not recorded in a span that should have this many, and has no more than this share of them.
@@ -48,8 +46,7 @@ def outcome_table(book: Book) -> str:
 def outcome_coverage(book: Book, target: Target, as_of: date) -> OutcomeCoverage:
     if not book.dated:
         return OutcomeCoverage()
-    tables = {name: book.tables[name] for name in OUTCOME_TABLES if name in book.tables}
-    book, horizon = Book(tables, book.schema).before(as_of), round(target.horizon_months * 365.25 / 12)
+    book, horizon = book.outcomes.before(as_of), round(target.horizon_months * 365.25 / 12)
     if book.applications.empty:
         return OutcomeCoverage()
     timing = book.schema.timing_of(outcome_table(book))

@@ -1,7 +1,7 @@
 """Turns a table's cells into typed columns, and reports each cell that does not fit."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
 
@@ -39,7 +39,7 @@ class Part:
 
     file: str
     rows: np.ndarray
-    cells: dict[str, pa.Array]
+    cells: MutableMapping[str, pa.Array]
     separator: str = ""
 
     @classmethod
@@ -66,38 +66,51 @@ class Converter:
     decimals: dict[str, str] = field(default_factory=dict, init=False)
     # Decimal marks and day orders that cells have proved, by ("number" or "date", file, column).
     proofs: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    # By column, the currency that most cells name, where any does.
+    currencies: dict[str, str] = field(default_factory=dict, init=False)
+    # Whether some timestamps were too few to tell if they are midnights elsewhere.
+    zone_in_doubt: bool = field(default=False, init=False)
     _faults: dict[tuple[str, str], list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
 
     def convert(self, parts: Sequence[Part], types: dict[str, Type]) -> tuple[pd.DataFrame, list[Finding]]:
-        """The typed table, with blanks for faulty cells. The parts give up their cells."""
+        """`study`, `read` and `findings` in one step."""
+        self.study(parts, types)
+        return self.read(parts, types), self.findings(types)
+
+    def study(self, parts: Sequence[Part], types: dict[str, Type]) -> None:
+        """Settle all that takes the whole of a column, so that the parts can then be read a few at a time."""
         for part in parts:
             if "booked" in types and self.target.booked:
                 self._forget_declined(part)
             for name, kind in types.items():
                 self._blank_errors(part, name)
                 self._learn(part, name, kind)
-        columns = {}
         for name, kind in types.items():
-            pieces = [self._read(part, name, kind) for part in parts]
             if kind == "number":
                 self._one_currency(parts, name)
             elif kind == "date":
                 self._right_zone(parts, name)
+
+    def read(self, parts: Sequence[Part], types: dict[str, Type]) -> pd.DataFrame:
+        """The typed rows, with blanks for faulty cells. The parts give up their cells."""
+        columns = {}
+        for name, kind in types.items():
+            pieces = [self._read(part, name, kind) for part in parts]
             for part in parts:
                 part.cells.pop(name, None)
-            if sum(map(len, pieces)) > 1_000_000:
-                pa.default_memory_pool().release_unused()
             text = kind in ("id", "category")
             columns[name] = (
                 pd.arrays.ArrowStringArray(pa.chunked_array(pieces)) if text else np.concatenate(pieces)
             )
-        findings = [
-            cell_faults.describe(self.table, self.settings, name, rule, pd.concat(rows))
-            for (name, rule), rows in self._faults.items()
+        return pd.DataFrame(columns, index=pd.RangeIndex(sum(len(part.rows) for part in parts)), copy=False)
+
+    def findings(self, types: dict[str, Type]) -> list[Finding]:
+        """The faulty cells that were met since the last call, in order of column."""
+        faults, self._faults = self._faults, defaultdict(list)
+        return [
+            cell_faults.describe(self.table, self.settings, name, rule, pd.concat(faults[name, rule]))
+            for name, rule in sorted(faults, key=lambda fault: list(types).index(fault[0]))
         ]
-        self._faults.clear()
-        index = pd.RangeIndex(sum(len(part.rows) for part in parts))
-        return pd.DataFrame(columns, index=index, copy=False), findings
 
     def _forget_declined(self, part: Part) -> None:
         """Only a booked loan has an outcome, whatever the cell holds."""
@@ -172,7 +185,7 @@ class Converter:
         found = ((part, numbers.currencies(part.column(name))) for part in parts)
         named = [(part, signs) for part, signs in found if signs.null_count < len(signs)]
         if named:
-            usual = pd.concat([signs.to_pandas() for _, signs in named]).mode()[0]
+            usual = self.currencies[name] = pd.concat([signs.to_pandas() for _, signs in named]).mode()[0]
             for part, signs in named:
                 others = pc.not_equal(signs, usual).fill_null(False)
                 self._fault(part, name, "mixed_currencies", others.to_numpy(zero_copy_only=False))
@@ -185,10 +198,10 @@ class Converter:
             if moments := midnights.sampled_times(part.column(name), order, self.settings):
                 plain = all(moment.time() == time() for moment in moments)
                 alike[plain, moments[0].tzinfo is None].append((part, moments))
-        for group in alike.values():
-            if zone := midnights.midnight_zone(
-                [moment for _, some in group for moment in some], self.settings
-            ):
+        for (plain, _), group in alike.items():
+            moments = [moment for _, some in group for moment in some]
+            self.zone_in_doubt |= not plain and len(set(moments)) < midnights.FEWEST_MOMENTS
+            if zone := midnights.midnight_zone(moments, self.settings):
                 for part, _ in group:
                     self._fault(part, name, "shifted_midnights", filled(part.column(name)), zone=zone)
 

@@ -1,211 +1,242 @@
-"""Reads one table of the book from its files, and decides what each of its columns is."""
+"""Reads one table's files into typed rows, a few million cells at a time."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS, Type, column_name, nearest
+from spillover.core.contracts import CONTRACTS, Type, column_name
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.core.settings.tables import EVERY_COLUMN, TableSettings
 from spillover.data import limits
 from spillover.data.delivery import Delivery
-from spillover.data.findings import Finding, setting
-from spillover.data.parsing.column_kinds import is_yes_no, look_of
+from spillover.data.findings import Finding, merged
+from spillover.data.parsing.column_kinds import is_yes_no
 from spillover.data.parsing.conversion import Converter, Part
 from spillover.data.parsing.text import read_text
 from spillover.data.reading.applications import numbered
 from spillover.data.reading.booking import could_be_status, misnamed_values, unasked_decisions
 from spillover.data.reading.headers import expected_headers, name_columns, names_of
-from spillover.data.reading.layouts import erased_columns
 from spillover.data.reading.outcomes import closing_dates, repaid_loans
+from spillover.data.reading.own_columns import not_features, own_types, settings_faults
 from spillover.data.reading.required_columns import check_columns, check_outcome
-from spillover.data.sources.base import Request
-from spillover.data.sources.files import source_files
+from spillover.data.reading.spool import Spool, SpooledCells
+from spillover.data.sources.base import CellBatch, Request
+from spillover.data.sources.files import SourceFile
 from spillover.data.sources.formats import open_source
+from spillover.data.storage import tables
+from spillover.data.storage.tables import StoredBook, runs
 from spillover.data.tables import Columns, Kind
-from spillover.data.versions import Stored
 
 
-def read_table(project: Project, name: str, previous: Stored | None) -> tuple[Delivery, list[Finding]]:
-    """The table in file order, with blanks for the cells that the findings report."""
-    settings, contract = project.settings.tables.given[name], CONTRACTS[name]
-    target = project.settings.target
-    if booked := target.booked if name == "applications" else None:
-        settings = settings.model_copy(update={"columns": settings.columns | {"booked": booked.column}})
-    with TemporaryDirectory() as scratch:
-        parts, headers = _read_parts(project, name, settings, Path(scratch))
-    findings = list(_settings_faults(name, settings, headers, previous))
-    present = set().union(*(part.cells for part in parts))
-    types = {column: kind for column, kind in contract.columns.items() if column in present}
-    theirs = sorted(present - set(types) - names_of(settings.ignore))
-    own, left_out = _own_types(name, settings, parts, theirs, previous)
-    if booked:
-        findings += misnamed_values(parts, booked)
-        # A request may carry the status, like any other column that is not read.
-        headers |= {column_name(booked.column)}
-    elif name == "applications":
-        wordy = {c for c in present if could_be_status(c) or own.get(c) == "category" or c == "default"}
-        findings += unasked_decisions(parts, wordy, target)
-    # Conversion empties the parts, so what the later checks need of them is taken first.
-    layouts, repaid = {part.file: set(part.cells) for part in parts}, {}
-    if name == "applications" and "default_date" in types and "default" not in types:
-        repaid = repaid_loans(parts, {c for c in present if could_be_status(c) or c == "booked"}, target)
-    converter = Converter(name, settings, target)
-    rows, faults = converter.convert(parts, types | own)
-    if unnumbered := name == "applications" and "application_id" not in rows:
-        rows.insert(0, "application_id", numbered(0, len(rows)))
-
-    # What one table protects is protected in all.
-    protected = names_of(
-        column for table in project.settings.tables.given.values() for column in table.protected
-    )
-    kinds: dict[str, Kind] = {
-        column: "category" if kind == "category" else "number" for column, kind in own.items()
-    }
-    features = {column: kind for column, kind in kinds.items() if column not in protected}
-    columns = Columns(
-        features=features,
-        groups=sorted(names_of(settings.groups) & set(features)),
-        protected={column: kind for column, kind in kinds.items() if column in protected},
-        ignored=sorted(headers - set(types) - set(own)),
-        yes_no=[column for column in features if own[column] == "yes_no"],
-        static=settings.is_static,
-    )
-    origins = np.concatenate(
-        [np.column_stack([np.full_like(part.rows, i), part.rows]) for i, part in enumerate(parts)]
-    )
-    delivery = Delivery(
-        name,
-        settings,
-        rows,
-        columns,
-        [part.file for part in parts],
-        origins,
-        unnumbered,
-        decimals=converter.decimals,
-    )
-    findings += erased_columns(delivery, layouts) if name == "firms" else closing_dates(delivery, repaid)
-    return delivery, [*findings, *left_out, *faults, *_too_many_categories(name, rows, kinds)]
+class ReadAll(Exception):
+    """What a few files show may change how the others are read, so all must be read together."""
 
 
-def _read_parts(
-    project: Project, name: str, settings: TableSettings, scratch: Path
-) -> tuple[list[Part], set[str]]:
-    """Each file's cells, and the names of all columns, read or not."""
-    contract, ignored = CONTRACTS[name], names_of(settings.ignore)
-    parts, layouts, size = [], {}, 0
-    for file in source_files(project.root, name, settings, scratch):
-        request = Request(file.fetch(), file.name, name, settings, expected_headers(name, settings), scratch)
-        source = open_source(request)
-        named = layouts[source.name] = name_columns(name, settings, source.headers, source.name)
-        check_columns(request, named, source.headers)
-        if (size := size + source.size) > limits.TABLE_CELLS:
-            raise request.refusal(
-                f"the table is over the limit of {limits.TABLE_CELLS:,} cells. Leave out the oldest months."
+@dataclass(frozen=True)
+class Conventions:
+    """What was decided from all of a table's files. It lets a new file be read without the others."""
+
+    # The names of all columns, read or not, and by file those whose cells were read.
+    headers: frozenset[str]
+    layouts: dict[str, frozenset[str]]
+    types: dict[str, Type]
+    left_out: dict[str, str]
+    # As `Converter` has them.
+    proofs: list[tuple[tuple[str, str, str], str]]
+    currencies: dict[str, str]
+    decimals: dict[str, str]
+
+    @property
+    def proved(self) -> set[tuple[str, str, str]]:
+        return {(kind, column, proof) for (kind, _, column), proof in self.proofs}
+
+
+class TableReader:
+    def __init__(self, project: Project, name: str, previous: StoredBook | None, spool: Spool) -> None:
+        self.project, self.name, self.previous, self.spool = project, name, previous, spool
+        self.contract, self.settings = CONTRACTS[name], project.settings.tables.given[name]
+        self.booked = project.settings.target.booked if name == "applications" else None
+        if self.booked:
+            columns = self.settings.columns | {"booked": self.booked.column}
+            self.settings = self.settings.model_copy(update={"columns": columns})
+
+    def read(
+        self, files: Sequence[SourceFile], take: Callable[[Delivery], None]
+    ) -> tuple[Conventions, list[Finding]]:
+        """Give `take` all the rows, in file order and with blanks for the cells that the findings report."""
+        parts, layouts = self._parts(files)
+        headers = frozenset().union(*layouts.values())
+        self._check_layouts(layouts, headers)
+        present = set().union(*(part.cells for part in parts))
+        types = {column: kind for column, kind in self.contract.columns.items() if column in present}
+        theirs = sorted(present - set(types) - names_of(self.settings.ignore))
+        own, left_out = own_types(self.name, self.settings, parts, theirs, self.previous)
+        conventions = Conventions(headers, {}, types | own, left_out, [], {}, {})
+        conventions, findings, _ = self._convert(parts, conventions, take)
+        return conventions, findings
+
+    def read_more(
+        self,
+        files: Sequence[SourceFile],
+        known: Conventions,
+        blank: Collection[str],
+        take: Callable[[Delivery], None],
+    ) -> Conventions:
+        """Like `read`, of some files only. `blank` are the columns in which the others have no value."""
+        parts, layouts = self._parts(files)
+        ours = known.headers & set(self.contract.columns)
+        for file, named in layouts.items():
+            # A file that was read before may have been the only one with the column that it now lacks.
+            if not (known.headers if file in known.layouts else ours) <= named <= known.headers:
+                raise ReadAll
+        for column, kind in known.types.items():
+            pieces = [part.column(column) for part in parts if len(part.rows)]
+            newly_filled = column in blank and any(
+                read_text(piece).null_count < len(piece) for piece in pieces
             )
-        wanted = {
-            column: position
-            for column, position in named.items()
-            if column in contract.columns
-            or (contract.has_features and column not in ignored)
-            or (name == "applications" and could_be_status(column))
+            if newly_filled or (kind == "yes_no" and pieces and not is_yes_no(column, pieces, self.settings)):
+                raise ReadAll
+        others = [(key, proof) for key, proof in known.proofs if key[1] not in layouts]
+        kept = {file: layout for file, layout in known.layouts.items() if file not in layouts}
+        now, findings, in_doubt = self._convert(parts, replace(known, proofs=others, layouts=kept), take)
+        same = (
+            now.proved == known.proved
+            and now.currencies == known.currencies
+            and frozenset().union(*now.layouts.values()) == frozenset().union(*known.layouts.values())
+        )
+        if findings or in_doubt or not same:
+            raise ReadAll
+        return now
+
+    def columns(self, conventions: Conventions) -> Columns:
+        # What one table protects is protected in all.
+        protected = names_of(
+            column for table in self.project.settings.tables.given.values() for column in table.protected
+        )
+        kinds: dict[str, Kind] = {
+            column: "category" if kind == "category" else "number"
+            for column, kind in conventions.types.items()
+            if column not in self.contract.columns
         }
-        if batches := list(source.batches(sorted(set(wanted.values())))):
-            parts.append(Part.of(source, wanted, batches))
-    headers = set().union(*layouts.values())
-    for where, named in layouts.items():
-        # A blank flag means unknown, but a blank default date would mean a good loan.
-        if lacking := sorted(headers & set(contract.columns) - set(named) - {"default"}):
-            raise InputError(
-                f"{where} has no column `{lacking[0]}`, which the table's other files have. Add it, even if blank."
+        features = {column: kind for column, kind in kinds.items() if column not in protected}
+        # A request may carry the status, like any other column that is not read.
+        headers = conventions.headers | ({column_name(self.booked.column)} if self.booked else set())
+        return Columns(
+            features=features,
+            groups=sorted(names_of(self.settings.groups) & set(features)),
+            protected={column: kind for column, kind in kinds.items() if column in protected},
+            ignored=sorted(headers - set(conventions.types)),
+            yes_no=[column for column in features if conventions.types[column] == "yes_no"],
+            static=self.settings.is_static,
+        )
+
+    def is_numbered(self, conventions: Conventions) -> bool:
+        return self.name == "applications" and "application_id" not in conventions.types
+
+    def column_findings(self, conventions: Conventions) -> Iterator[Finding]:
+        """Those that need no cell."""
+        yield from settings_faults(self.name, self.settings, set(conventions.headers), self.previous)
+        yield from not_features(self.name, self.settings, conventions.left_out)
+
+    def _convert(
+        self, parts: list[Part], known: Conventions, take: Callable[[Delivery], None]
+    ) -> tuple[Conventions, list[Finding], bool]:
+        """Also gives whether the cells were too few to tell their time zone."""
+        types, target, findings = known.types, self.project.settings.target, list[Finding]()
+        # Conversion empties the parts, so what the checks need of them is taken first.
+        layouts = {part.file: frozenset(part.cells) for part in parts}
+        statuses = {column for layout in layouts.values() for column in layout if could_be_status(column)}
+        if self.booked:
+            findings += misnamed_values(parts, self.booked)
+        elif self.name == "applications":
+            wordy = {column for column, kind in types.items() if kind in ("category", "outcome")}
+            findings += unasked_decisions(parts, statuses | wordy, target)
+        converter = Converter(self.name, self.settings, target, proofs=dict(known.proofs))
+        converter.study(parts, types)
+        done, files = 0, list(layouts)
+        for run in runs(
+            {at: len(part.rows) * len(types) for at, part in enumerate(parts)}, tables.BATCH_CELLS
+        ):
+            some, repaid = [parts[at] for at in run], {}
+            if self.name == "applications" and "default_date" in types and "default" not in types:
+                repaid = repaid_loans(some, statuses | ({"booked"} & set(types)), target)
+            rows = converter.read(some, types)
+            if self.is_numbered(known):
+                rows.insert(0, "application_id", numbered(done, len(rows)))
+            origins = np.concatenate(
+                [
+                    np.column_stack([np.full_like(part.rows, files.index(part.file)), part.rows])
+                    for part in some
+                ]
             )
-    if name == "applications":
-        check_outcome(project.settings.tables, settings, headers)
-    nothing = Part(source.name, np.zeros(0, np.int32), dict.fromkeys(wanted, pa.array([], pa.large_string())))
-    return parts or [nothing], headers
-
-
-def _settings_faults(
-    name: str, settings: TableSettings, headers: set[str], previous: Stored | None
-) -> Iterator[Finding]:
-    """A misspelt name would let in the very column that it was meant to keep out."""
-    ours = set(CONTRACTS[name].columns) | names_of(settings.columns.values())
-    dropped = set(previous.schema.of(name).ignored) if previous else set()
-    keys = ("ignore", "protected", "categorical", "numeric", "groups", "allow")
-    listed = {key: names_of(getattr(settings, key)) for key in keys}
-    listed["missing"] = names_of(settings.missing_by_column) - {EVERY_COLUMN}
-    for key, names in listed.items():
-        for column in sorted(names - headers - ours):
-            guess = nearest(column, headers - names, 0.75)
-            yield Finding(
-                name,
-                "unknown_column",
-                f"`{key}` lists a column that the table does not have.",
-                f"{f'Did you mean `{guess}`? ' if guess else ''}Correct or remove it under [tables.{name}].",
-                column,
-                stops=key != "ignore" or (bool(guess) and column not in dropped),
+            delivery = Delivery(
+                self.name, self.settings, rows, self.columns(known), files, origins, self.is_numbered(known)
             )
+            findings += closing_dates(delivery, repaid)
+            take(delivery)
+            done += len(rows)
+            for part in some:
+                part.cells.clear()
+        conventions = replace(
+            known,
+            layouts=known.layouts | layouts,
+            proofs=list(converter.proofs.items()),
+            currencies=known.currencies | converter.currencies,
+            decimals=known.decimals | converter.decimals,
+        )
+        return conventions, [*merged(findings), *converter.findings(types)], converter.zone_in_doubt
 
-
-def _own_types(
-    name: str, settings: TableSettings, parts: list[Part], columns: list[str], previous: Stored | None
-) -> tuple[dict[str, Type], list[Finding]]:
-    """The settings decide first, then the last accepted book, then the cells."""
-    earlier: dict[str, Kind] = {}
-    if previous and name in previous.tables:
-        known = previous.schema.of(name).features | previous.schema.of(name).protected
-        earlier = {column: kind for column, kind in known.items() if previous.tables[name].has_values(column)}
-    earlier |= dict.fromkeys(names_of(settings.numeric), "number")
-    earlier |= dict.fromkeys(names_of((*settings.categorical, *settings.groups)), "category")
-    firms = sum(len(part.rows) for part in parts)
-    if columns and "firm_id" in parts[0].cells:
-        firms = len(pa.chunked_array([read_text(part.column("firm_id")) for part in parts]).unique())
-    types: dict[str, Type] = {}
-    left_out = []
-    for column in columns:
-        pieces = [part.column(column) for part in parts]
-        if column in CONTRACTS["applications"].columns:
-            problem = "its name is one of the applications' own, so it is left out."
-            left_out.append(
-                Finding(name, "not_a_feature", problem, "Rename it to use it.", column, stops=False)
+    def _parts(self, files: Sequence[SourceFile]) -> tuple[list[Part], dict[str, frozenset[str]]]:
+        """The files' cells and, by file, the names of all columns, read or not."""
+        name, settings, ignored = self.name, self.settings, names_of(self.settings.ignore)
+        parts, layouts, size = [], {}, 0
+        for file in files:
+            request = Request(
+                file.fetch(), file.name, name, settings, expected_headers(name, settings), self.spool.folder
             )
-        elif column in earlier:
-            yes_no = earlier[column] == "number" and is_yes_no(column, pieces, settings)
-            types[column] = "yes_no" if yes_no else earlier[column]
-        else:
-            screen = column not in names_of((*settings.allow, *settings.protected))
-            look = look_of(column, pieces, settings, firms, screen)
-            if look == "date" or look == "identifier":
-                left_out.append(_not_a_feature(name, settings, column, look))
-            else:
-                types[column] = look
-    return types, left_out
+            source = open_source(request)
+            named = name_columns(name, settings, source.headers, source.name)
+            layouts[file.name] = frozenset(named)
+            check_columns(request, named, source.headers)
+            if (size := size + source.size) > limits.TABLE_CELLS:
+                raise request.refusal(
+                    f"the table is over the limit of {limits.TABLE_CELLS:,} cells. Leave out the oldest months."
+                )
+            wanted = {
+                column: position
+                for column, position in named.items()
+                if column in self.contract.columns
+                or (self.contract.has_features and column not in ignored)
+                or (name == "applications" and could_be_status(column))
+            }
+            for batches in _stretches(source.batches(sorted(set(wanted.values())))):
+                part = Part.of(source, wanted, batches)
+                parts.append(replace(part, file=file.name, cells=SpooledCells(self.spool, part.cells)))
+        nothing = Part(
+            file.name, np.zeros(0, np.int32), dict.fromkeys(wanted, pa.array([], pa.large_string()))
+        )
+        return parts or [nothing], layouts
+
+    def _check_layouts(self, layouts: dict[str, frozenset[str]], headers: frozenset[str]) -> None:
+        for file, named in layouts.items():
+            # A blank flag means unknown, but a blank default date would mean a good loan.
+            if lacking := sorted(headers & set(self.contract.columns) - named - {"default"}):
+                raise InputError(
+                    f"{file} has no column `{lacking[0]}`, which the table's other files have. Add it, even if blank."
+                )
+        if self.name == "applications":
+            check_outcome(self.project.settings.tables, self.settings, set(headers))
 
 
-def _not_a_feature(name: str, settings: TableSettings, column: str, look: str) -> Finding:
-    what = "dates" if look == "date" else "names or ids"
-    remedy = (
-        f"List it in `ignore` to confirm, or use it with {setting('allow', [*settings.allow, column], name)}."
-    )
-    return Finding(name, "not_a_feature", f"it holds {what}, so it is left out.", remedy, column, stops=False)
-
-
-def _too_many_categories(name: str, rows: pd.DataFrame, kinds: dict[str, Kind]) -> Iterator[Finding]:
-    for column in rows:
-        most = limits.RELATIONS if (name, column) == ("links", "relation") else limits.CATEGORIES
-        if (column == "relation" or kinds.get(column) == "category") and (
-            found := rows[column].nunique()
-        ) > most:
-            problem = f"{found:,} different values is over the limit of {most:,}."
-            yield Finding(
-                name,
-                "too_many_categories",
-                problem,
-                "Use coarser codes, or list a feature in `ignore`.",
-                column,
-            )
+def _stretches(batches: Iterator[CellBatch]) -> Iterator[list[CellBatch]]:
+    """A file's batches, in runs of about `BATCH_CELLS`."""
+    run, cells = [], 0
+    for batch in batches:
+        run.append(batch)
+        if (cells := cells + len(batch.rows) * len(batch.cells)) >= tables.BATCH_CELLS:
+            yield run
+            run, cells = [], 0
+    if sum(len(batch.rows) for batch in run):
+        yield run

@@ -1,5 +1,7 @@
 """What a minus sign on a payment means, and transfers that are listed once for each side."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -10,24 +12,40 @@ from spillover.data.findings import Finding, count
 SECOND_LEG = "second leg of a transfer"
 # The two sides of a transfer may be booked a long weekend apart.
 MOST_DAYS_APART = 4
+# A leg before a month's start may have a nearer partner before it, and so on.
+LOOK_BACK = np.timedelta64(3 * MOST_DAYS_APART, "D")
 # Refunds on the day of the payment are never this common.
 FEWEST_CANCELLED, CANCELLED_SHARE = 10, 0.2
 
 
-def apply_signs(payments: Delivery, settings: PaymentSettings, findings: list[Finding]) -> Delivery:
-    """Treat negative amounts as `negative_amounts` says, and keep one row of each transfer."""
-    rows = payments.rows
-    negative = (rows["amount"] < 0).to_numpy()
-    if settings.negative_amounts == "stop" or not negative.any():
+def apply_signs(
+    payments: Delivery, settings: PaymentSettings, findings: list[Finding], earlier: pd.DataFrame | None
+) -> Delivery:
+    """Treat negative amounts as `negative_amounts` says, and keep one row of each transfer.
+
+    `earlier` has the rows of the month before these, in which a transfer may have had its first leg.
+    """
+    negative = (payments.rows["amount"] < 0).to_numpy()
+    if settings.negative_amounts == "stop":
         return payments
     if settings.negative_amounts == "drop":
         return payments.without(negative, "negative amount")
+    rows = pd.concat([payments.rows, earlier], ignore_index=True)
+    negative, own = (rows["amount"] < 0).to_numpy(), slice(len(payments.rows))
+    if not negative.any():
+        return payments
     rows["amount"] = np.abs(rows["amount"])
     if settings.negative_amounts == "reverse":
-        findings += _cancelled(payments, negative)
+        findings += _cancelled(replace(payments, rows=rows.iloc[own]), negative[own])
         payers, payees = rows["payer_id"], rows["payee_id"]
         rows["payer_id"], rows["payee_id"] = payers.mask(negative, payees), payees.mask(negative, payers)
-    return payments.without(_second_legs(rows, negative), SECOND_LEG)
+    # A month at a time, so that no later row changes it, and it does not matter which months were read together.
+    learned = (rows["date"] + pd.Timedelta(days=settings.lag or 0)).to_numpy("datetime64[D]")
+    second = np.zeros(len(rows), bool)
+    for month in np.unique(learned[own].astype("datetime64[M]")):
+        at = np.flatnonzero((learned >= month - LOOK_BACK) & (learned < month + 1))
+        second[at] |= _second_legs(rows.iloc[at], negative[at]) & (learned[at] >= month)
+    return replace(payments, rows=rows.iloc[own].copy()).without(second[own], SECOND_LEG)
 
 
 def _cancelled(payments: Delivery, negative: np.ndarray) -> list[Finding]:
@@ -71,6 +89,8 @@ def _second_legs(rows: pd.DataFrame, negative: np.ndarray) -> np.ndarray:
     legs = legs.sort_values("id").drop(columns="id")
     for days in sorted(range(-MOST_DAYS_APART, MOST_DAYS_APART + 1), key=abs):
         legs = legs[legs.groupby("transfer")["negative"].transform("nunique") == 2]
+        if legs.empty:
+            break
         legs = legs.assign(copy=legs.groupby(["transfer", "date", "negative"]).cumcount())
         plus, minus = legs[~legs["negative"]], legs[legs["negative"]]
         moved = plus.assign(date=plus["date"] + pd.Timedelta(days=days))

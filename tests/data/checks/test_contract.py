@@ -20,7 +20,8 @@ def test_a_sound_book_passes_and_only_its_results_are_written(folder):
     assert {name: len(rows) for name, rows in book.tables.items()} == {
         name: len(rows) for name, rows in tables(*ALL).items()
     }
-    assert {path.name for path in set(folder.root.iterdir()) - before} == {"reports", "gx"}
+    assert {path.name for path in set(folder.root.iterdir()) - before} == {"reports", "gx", ".spillover"}
+    assert not [*folder.root.glob(".spillover/book"), *folder.root.glob(".spillover/scratch/*/")]
 
 
 @pytest.mark.parametrize(

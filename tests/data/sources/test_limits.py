@@ -18,9 +18,9 @@ resource.setrlimit(resource.RLIMIT_DATA, (2**30 + 2**29,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.data.reading.tables import read_table
+from spillover.data.intake import review_book
 try:
-    print(*(finding.problem for finding in read_table(Project.open(sys.argv[1]), "applications", None)[1]))
+    print(*(finding.problem for finding in review_book(Project.open(sys.argv[1])).findings))
 except InputError as error:
     print(error)
 """

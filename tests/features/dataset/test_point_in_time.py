@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spillover.features.history.history import History
 from spillover.features.store import materialise
 from spillover.features.store.point_in_time import PointInTime
 from tests.features.books import (
     START,
     assert_same,
+    empty_project,
     examples_of,
     joined,
     offline_of,
@@ -111,8 +111,9 @@ def test_the_next_month_computes_one_snapshot(prepared, monkeypatch):
     assert computed == [later.feature_version.month]
 
 
-def test_applications_without_dates_are_no_part_of_the_history():
+def test_applications_without_dates_are_no_part_of_the_history(tmp_path):
     book = random_book(6)
     rows = book.applications.drop(columns=["date", "default_date"]).assign(default=0.0)
-    history = History(with_tables(book, applications=rows), 12)
+    offline = offline_of(empty_project(tmp_path), with_tables(book, applications=rows))
+    history = offline.feature_version.network(offline.project, offline.feature_version.month).history
     assert history.numbers["applications"].shape == (0, len(book.schema.of("applications").numbers))

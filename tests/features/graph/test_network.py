@@ -13,7 +13,7 @@ def test_a_nominee_of_thousands_of_firms_costs_a_few_edges_each():
     links = typed(
         source_id="nominee", target_id=[f"F{n}" for n in range(count)], relation="owner", date="2020-01-01"
     )
-    history = History(with_tables(random_book(0), links=links), 12)
+    history = History(with_tables(random_book(0), links=links), 12, None)
     snapshot = take_snapshot(Network(history), month_of(to_days("2020-06-01")))
     assert count * CAP <= len(snapshot.nodes.edges.cells) < count * (CAP + 2)
 

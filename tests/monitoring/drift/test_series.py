@@ -11,6 +11,7 @@ from spillover.features.keys import NO_KEY
 from spillover.monitoring.drift.series import Series, monthly_series
 from spillover.monitoring.months import choose_month
 from spillover.monitoring.outcomes.cohorts import once_per_horizon
+from tests.features.books import LATER, empty_project, stored, typed
 
 
 @pytest.mark.parametrize(
@@ -49,11 +50,11 @@ def test_a_month_against_its_past_year(rows, side):
         ("2021-06-30", date(2021, 9, 1), True, "2021-08"),
     ],
 )
-def test_which_month_is_monitored(last, as_of, given, month):
+def test_which_month_is_monitored(last, as_of, given, month, tmp_path):
     book = Book(
         {"applications": pd.DataFrame({"date": pd.date_range("2021-01-01", last).repeat(3)})}, Schema({})
     )
-    assert month_name(choose_month(book, as_of, given)) == month
+    assert month_name(choose_month(stored(empty_project(tmp_path), book), as_of, given)) == month
 
 
 def test_a_firm_counts_once_per_horizon():
@@ -62,7 +63,7 @@ def test_a_firm_counts_once_per_horizon():
     assert once_per_horizon(firms, days, 12).tolist() == [True] * 4 + [False, False, True, False]
 
 
-def test_a_firms_own_sweeps_and_new_accounts_change_neither_volume_nor_churn():
+def test_a_firms_own_sweeps_and_new_accounts_change_neither_volume_nor_churn(tmp_path):
     days = pd.date_range("2020-01-05", periods=12, freq="30D")
     trade = pd.DataFrame({"payer_id": "a1", "payee_id": "B", "date": days, "amount": 100.0})
     aliases = pd.DataFrame({"alias_id": ["a1", "a2"], "firm_id": "A", "date": days[0]})
@@ -70,8 +71,9 @@ def test_a_firms_own_sweeps_and_new_accounts_change_neither_volume_nor_churn():
     later = [last.assign(payer_id="a2"), last.assign(payee_id="a2", amount=1e6), last.assign(payee_id="a1")]
 
     def figures(payments):
-        book = Book({"payments": payments, "aliases": aliases}, Schema({}))
-        every = monthly_series(book, int(month_of(to_day(days[-1].date()))))
+        tables = {"payments": typed(**payments.reset_index(drop=True)), "aliases": typed(**aliases)}
+        book = stored(empty_project(tmp_path), Book(tables, Schema({})))
+        every = monthly_series(book, LATER, int(month_of(to_day(days[-1].date()))))
         return {series.kind: series.values[-1] for series in every if series.kind != "feed"}
 
     expected = {"payment_volume": 100, "edge_churn": 0}

@@ -1,27 +1,29 @@
 """Finds files under one `firms` glob that hold different feeds, such as statements and bureau scores."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
-from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.incremental.delivered import DeliveredTable
 
 # A few late rows in an older layout are normal after a column was added.
 FEWEST_ERASED_SHARE = 0.1
 
 
-def erased_columns(firms: Delivery, layouts: Mapping[str, Set[str]]) -> Iterator[Finding]:
+def erased_columns(firms: DeliveredTable) -> Iterator[Finding]:
     """An application sees only its firm's latest row, so a row from a file that lacks a column erases it.
 
-    `layouts` has each file's columns. A column that was added or dropped from some month on is no fault.
+    A column that was added or dropped from some month on is no fault.
     """
-    own = [frozenset(layouts[file] & firms.columns.features.keys()) for file in firms.files]
-    if len(set(own)) < 2:
+    layouts = {
+        file: layout & set(firms.columns.features)
+        for file, layout in firms.receipt.conventions.layouts.items()
+    }
+    if len(set(layouts.values())) < 2:
         return
-    rows, files = firms.rows, firms.origins[:, 0]
-    when = rows.get("date", rows.get("period_end", pd.Series(0, rows.index)))
+    own, whole = [layouts.get(file, frozenset()) for file in firms.files], firms.delivery([])
+    rows, files, when = whole.rows, whole.origins[:, 0], whole.rows["date"]
     # Columns that are in the same files are judged as one.
     together: dict[tuple[bool, ...], list[str]] = {}
     for column in firms.columns.features:

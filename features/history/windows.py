@@ -1,0 +1,184 @@
+"""Reads from a stored book only what some months' snapshots and records can see, and names what that is."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from spillover.core.contracts import CONTRACTS
+from spillover.core.files import digest
+from spillover.core.threads import side_by_side
+from spillover.data.ordering import UNDATED
+from spillover.data.storage import tables as storage
+from spillover.data.storage.months import to_frame
+from spillover.data.storage.tables import StoredBook
+from spillover.data.tables import Book
+from spillover.features.days import NEVER, first_day, month_name, month_number, to_days
+from spillover.features.history.aliases import Aliases
+from spillover.features.history.history import RECIPE, History, loan_defaults, months_of_payments
+from spillover.features.history.latest_rows import LatestRows
+from spillover.features.keys import row_keys
+from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS
+
+# How many months before a snapshot it sees all rows of a table. Of earlier records it sees each party's latest.
+REACH = {"applications": 12, "firms": WINDOW_MONTHS, "payments": WINDOW_MONTHS}
+# The tables of which any row may count, however old. They are a small part of a book.
+LASTING = ("links", "events", "defaults", "aliases")
+# A window's own months hold this many batches' cells at most.
+WINDOW_BATCHES = 4
+
+
+class Windows:
+    """A window's `History` gives the same snapshots and records for its months as that of the whole book would."""
+
+    def __init__(
+        self,
+        book: StoredBook,
+        as_of: date,
+        horizon_months: int,
+        payments_from: int | None,
+        cache: Path,
+        recipe: int = RECIPE,
+    ) -> None:
+        """Rows of `as_of` or later are hidden. `cache` is the folder of `LatestRows`."""
+        self.book, self.as_of, self.horizon_months = book, as_of, horizon_months
+        self.payments_from, self.recipe, self._cache = payments_from, recipe, cache
+        # Without dates nobody can tell which applications came first, so none sees another.
+        self._tables = {name: table for name, table in book.tables.items() if UNDATED not in table.months}
+        self._sizes = {name: table.sizes(as_of) for name, table in self._tables.items()}
+
+    def history(self, first: int, last: int, payments: bool = True) -> History:
+        """For the months from `first` to `last`. Without `payments`, it serves for their records only."""
+
+        def window(name: str) -> pd.DataFrame:
+            table, start = self._tables[name], first - REACH[name]
+            since, until = month_name(start), month_name(last - (name == "payments"))
+            rows = table.arrow(
+                self._columns(name), [month for month in table.months if since <= month <= until]
+            )
+            return to_frame(
+                pa.concat_tables([self._latest[name].before(start), rows]) if name in self._latest else rows
+            )
+
+        names = [name for name in REACH if name in self._tables and (payments or name != "payments")]
+        found = dict(zip(names, side_by_side(window, names), strict=True))
+        book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, _start(last + 1)))
+        return History(book, self.horizon_months, self.payments_from, self.recipe)
+
+    def spans(self, months: Iterable[int]) -> Iterator[list[int]]:
+        """These months in order, in runs whose window is small enough to hold in memory."""
+        months = sorted(months)
+        sizes = {
+            month: sum(
+                self._tables[name].cells(month_name(between))
+                for name in REACH.keys() & self._tables.keys()
+                for between in range(max(earlier, month - 240) + 1, month + 1)
+            )
+            for earlier, month in zip([month - 1 for month in months[:1]] + months, months, strict=False)
+        }
+        return storage.runs(sizes, WINDOW_BATCHES * storage.BATCH_CELLS)
+
+    def carry_forward(self) -> None:
+        """Store what lets the next month's window be read without the earlier months. Hold the project's lock."""
+        side_by_side(LatestRows.save, self._latest.values())
+
+    @cached_property
+    def lasting(self) -> Book:
+        """The `LASTING` tables. Where outcomes come with the applications, `defaults` is made from those."""
+        book = self.book.load(LASTING).before(self.as_of)
+        if "applications" in self._tables and "defaults" not in book.tables:
+            loans = self.book.outcomes
+            if "firm_id" not in loans.applications or loans.applications["firm_id"].hasnans:
+                # An application that names no firm is known by its content.
+                loans = self.book.load(["applications"])
+            book.tables["defaults"] = loan_defaults(loans.before(self.as_of), self.horizon_months)
+        return book
+
+    def months_of(self, table: str) -> list[int]:
+        return [month_number(month) for month in self._sizes.get(table, ())]
+
+    def record_months(self, table: str) -> list[int]:
+        """The months that may have records. A statement comes again on the day that an alias ties it to its firm."""
+        months = (
+            self.months_of(table) if table in self._tables and "firm_id" in self._tables[table].layout else []
+        )
+        again = self.months_of("aliases") if table == "firms" and months else []
+        return sorted({*months, *(month for month in again if month > months[0])})
+
+    @property
+    def last_day(self) -> int | None:
+        """That of the latest row or default."""
+        days = [table.daily.index.to_numpy() for name, table in self._tables.items() if name != "aliases"]
+        if "applications" in self._tables and "default_date" in self.book.outcomes.applications:
+            days.append(self.lasting.tables["defaults"]["date"].to_numpy())
+        visible = [at.max() for of in days if len(at := of[of < np.datetime64(self.as_of)])]
+        return int(to_days(max(visible))) if visible else None
+
+    def snapshot_key(self, month: int) -> str:
+        """Names all that the month's snapshot can see. No later row or outcome changes it."""
+        schema = self.book.schema
+        return digest(
+            [
+                [self.recipe, month, self.horizon_months, months_of_payments(self.payments_from, month)],
+                schema.timing_of("events").lag_days,
+                [[schema.of(name).features, schema.of(name).groups] for name in CONTRACTS],
+                [
+                    self._contents(name, -NEVER, month)
+                    for name in (*RECORD_TABLES, "events", "links", "aliases")
+                ],
+                self._contents("payments", month - WINDOW_MONTHS, month),
+                [int(keys[days < first_day(month)].sum()) for days, keys in self._filled_later],
+            ]
+        )
+
+    def records_key(self, table: str, month: int) -> str:
+        """Likewise for a month's records. Which statements count depends on the earlier ones."""
+        own = self._contents(table, month if table == "applications" else -NEVER, month + 1)
+        features = self.book.schema.of(table).features
+        return digest(
+            [self.recipe, table, month, features, own, self._contents("aliases", -NEVER, month + 1)]
+        )
+
+    def _contents(self, table: str, start: int, stop: int) -> list[tuple[str, int]]:
+        """What names each of these months of a table, and how many of its rows are not hidden."""
+        since, until = "" if start == -NEVER else month_name(start), month_name(stop)
+        sizes = self._sizes.get(table, {})
+        return [
+            (self._tables[table].about[month].settled, size)
+            for month, size in sizes.items()
+            if since <= month < until
+        ]
+
+    @cached_property
+    def _filled_later(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The defaults and the ends of links, which a month's name leaves out: the day and the key of each."""
+        found = []
+        for name, column in (("defaults", "date"), ("links", "end_date")):
+            if column in (rows := self.lasting.tables.get(name, pd.DataFrame())):
+                rows = rows.dropna(subset=column).drop(
+                    columns=["cure_date", "application_id"], errors="ignore"
+                )
+                found.append((np.maximum(to_days(rows[column]), to_days(rows["date"])), row_keys(rows)))
+        return found
+
+    @cached_property
+    def _latest(self) -> dict[str, LatestRows]:
+        aliases = Aliases.of(self.lasting)
+        return {
+            name: LatestRows(self.book, name, self._columns(name), aliases, self.horizon_months, self._cache)
+            for name in RECORD_TABLES
+            if name in self._tables
+        }
+
+    def _columns(self, table: str) -> list[str]:
+        """Those that features come from."""
+        ours = [name for name in ("date", "period_end", "amount") if name in CONTRACTS[table].columns]
+        return [*CONTRACTS[table].parties, *ours, *self.book.schema.of(table).features]
+
+
+def _start(month: int) -> date:
+    return date.fromisoformat(f"{month_name(month)}-01")
