@@ -10,7 +10,7 @@ from spillover.core.checksums import sealed
 from spillover.core.files import write_json
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
-from spillover.data.versions import StoredTable
+from spillover.data.storage.tables import StoredTable
 from spillover.features.days import day_name, first_day
 from spillover.features.store.feature_version import MANIFEST, FeatureVersion
 from spillover.flows import monthly
