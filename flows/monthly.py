@@ -8,7 +8,6 @@ from spillover.core.ledger import Ledger
 from spillover.core.memory import release
 from spillover.core.progress import step
 from spillover.core.project import Project
-from spillover.data.tables import OUTCOME_TABLES
 from spillover.flows.runtime import cluster, cluster_jobs
 from spillover.flows.steps import refreshing, retraining, services
 from spillover.models.registry import mlflow_process
@@ -98,9 +97,7 @@ def retrain(
 
 def prepare_dataset(project: Project, as_of: date, run: Runner = directly) -> Dataset:
     book = run(f"validate {delivery(project)}", refreshing.accept_book, project, as_of)
-    sample = run(
-        f"split the applications before {as_of}", draw_sample, project, book.load(OUTCOME_TABLES), as_of
-    )
+    sample = run(f"split the applications before {as_of}", draw_sample, project, book, as_of)
     release()
     feature_version = run(
         f"materialise the snapshots up to {as_of}", refreshing.build_features, project, book, as_of

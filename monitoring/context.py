@@ -4,18 +4,19 @@ from datetime import date
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from spillover.core.project import Project
 from spillover.data.storage.tables import StoredBook
-from spillover.data.tables import OUTCOME_TABLES
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.stored_applications import OwnColumns
 from spillover.features.days import month_of
 from spillover.features.history.labels import exclusions, firm_keys
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.offline import OfflineStore
+from spillover.features.store.offline import SequentialStore
 from spillover.models.bundle import Bundle
-from spillover.models.predict import examples_of, predict
+from spillover.models.predict import chunks, examples_of, predict
 from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks
 from spillover.serving.reasons.wording import describe
 
@@ -33,11 +34,11 @@ class MonthContext:
         as_of: date,
     ) -> None:
         self.project, self.policy = project, project.settings.monitoring
-        self.stored, self.book = book, book.load(OUTCOME_TABLES).before(as_of)
+        self.stored, self.book = book, book.outcomes.before(as_of)
         self.version, self.bundle, self.reference = version, bundle, reference
         self.month, self.as_of = month, as_of
-        self.offline = OfflineStore(project, feature_version)
-        self.applications = Applications.of(self.book.applications)
+        self.offline, self._own = SequentialStore(project, feature_version), OwnColumns(book)
+        self.applications = Applications.of(self.book.applications.filter(["firm_id", "date"]))
         self.months = month_of(self.applications.days)
         self.firms, self.exclusions = firm_keys(self.book), exclusions(self.book)
         same_day, days = feature_version.same_day, self.applications.days
@@ -70,13 +71,17 @@ class MonthContext:
         enough = len(self.rows) >= fewest
         return "" if enough else f"The month has {len(self.rows)} applications, and a verdict needs {fewest}."
 
+    def whole_rows(self, rows: np.ndarray) -> pd.DataFrame:
+        """These applications with the lender's own columns, which `book` and `applications` lack."""
+        return self._own.add_to(self.book.applications.iloc[rows])
+
     def examples(self, rows: np.ndarray) -> Examples:
-        return examples_of(self.applications.take(rows), self.offline, self.bundle.spec)
+        return examples_of(Applications.of(self.whole_rows(rows)), self.offline, self.bundle.spec)
 
     def pds(self, rows: np.ndarray) -> np.ndarray:
         """The champion's PD of each application as of its own day, computed once."""
-        wanted = np.unique(rows[np.isnan(self._pds[rows])])
-        self._pds[wanted] = predict(self.bundle, self.applications.take(wanted), self.offline)
+        for part in chunks(np.unique(rows[np.isnan(self._pds[rows])]), MOST_ROWS):
+            self._pds[part] = predict(self.bundle, Applications.of(self.whole_rows(part)), self.offline)
         return self._pds[rows]
 
     def ranks(self, rows: np.ndarray) -> np.ndarray:

@@ -157,7 +157,9 @@ def _applicants(
     step = (len(loans) + len(declined)) // MOST_ROWS + 1
     examples, feature_version = dataset.examples.take(loans[::step]), dataset.feature_version
     if len(declined):
-        asked = Applications.of(OwnColumns(project, feature_version.book).add_to(declined.iloc[::step]))
+        asked = Applications.of(
+            OwnColumns(versions.open_book(project, feature_version.book)).add_to(declined.iloc[::step])
+        )
         others = predict.examples_of(asked, SequentialStore(project, feature_version), dataset.spec)
         examples = Examples.concat([examples, others.take(np.flatnonzero(~others.in_default))])
     return examples, loans[::step]

@@ -12,6 +12,7 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.stored_applications import OwnColumns
 from spillover.features.days import NEVER, first_day, to_days
 from spillover.features.graph.network import Network
 from spillover.features.history.history import History, own
@@ -58,8 +59,8 @@ def run_stress(
     )
     if missing := missing_input(bundle, feature_version.schema):
         raise InputError(f"Version {version.version} reads {missing}, which the current book does not have.")
-    book, month = versions.load(project, feature_version.book, ["applications"]), feature_version.month
-    if "firm_id" not in book.applications:
+    book, month = versions.open_book(project, feature_version.book), feature_version.month
+    if "firm_id" not in book.outcomes.applications:
         raise InputError(
             "The applications have no `firm_id`, so the model reads no network of firms "
             "and there are no neighbours to rescore."
@@ -68,10 +69,11 @@ def run_stress(
     named = resolved(project, feature_version, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
     chosen = np.union1d(_named(history, named["firm_id"].tolist()), _matching(history, where, month))
     latest = _borrowers(
-        resolved(project, feature_version, book.applications), feature_version, history, chosen
+        resolved(project, feature_version, book.outcomes.applications), feature_version, history, chosen
     )
     with step(f"Rescoring {len(latest):,} borrowers"):
-        applications = Applications.of(latest.drop(columns="date", errors="ignore"), int(first_day(month)))
+        forms = OwnColumns(book).add_to(latest).drop(columns="date", errors="ignore")
+        applications = Applications.of(forms, int(first_day(month)))
         supposed = ScenarioStore(
             project, feature_version, history.with_defaults(chosen, first_day(month) - 1)
         )

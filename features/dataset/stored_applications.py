@@ -6,9 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.core.contracts import CONTRACTS
-from spillover.core.project import Project
-from spillover.data import versions
 from spillover.data.ordering import UNDATED
+from spillover.data.storage.tables import StoredBook
 from spillover.features.days import month_name, month_of, to_days
 
 CONTRACT_COLUMNS = CONTRACTS["applications"].columns
@@ -23,8 +22,8 @@ def find_ids(ids: pd.Series, among: pd.Series) -> np.ndarray:
 class OwnColumns:
     """Reads the lender's own columns of applications. It holds one month's, so months are cheapest in order."""
 
-    def __init__(self, project: Project, version: str) -> None:
-        self._table = versions.open_book(project, version).tables["applications"]
+    def __init__(self, book: StoredBook) -> None:
+        self._table = book.tables["applications"]
         self._names = [name for name in self._table.layout if name not in CONTRACT_COLUMNS]
         self._held: tuple[str, pd.DataFrame] = "", self._table.layout
 

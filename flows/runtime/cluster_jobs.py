@@ -12,7 +12,6 @@ from spillover.core.errors import InputError
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
-from spillover.data.tables import OUTCOME_TABLES
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.materialise import fill_snapshots
 from spillover.flows.runtime import cluster
@@ -81,7 +80,7 @@ def is_neural(name: str) -> bool:
 @lru_cache(1)
 def _dataset(project: Project, rows: DatasetId) -> Dataset:
     feature_version = FeatureVersion.open(project, rows.feature_version)
-    sample = draw_sample(project, versions.load(project, feature_version.book, OUTCOME_TABLES), rows.as_of)
+    sample = draw_sample(project, versions.open_book(project, feature_version.book), rows.as_of)
     dataset = Dataset(project, feature_version, sample)
     if dataset.key != rows.key:
         raise InputError(

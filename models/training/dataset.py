@@ -16,14 +16,15 @@ from spillover.core.files import digest
 from spillover.core.memory import release
 from spillover.core.progress import each
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.input_schema import InputSchema
-from spillover.data.tables import OUTCOME_TABLES, Book
+from spillover.data.storage.tables import StoredBook
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_selection import select_features
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, OwnColumns
+from spillover.features.dataset.stored_applications import OwnColumns
 from spillover.features.days import NEVER
 from spillover.features.history.labels import (
     exclusions,
@@ -64,16 +65,12 @@ class Sample:
     decimals: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
-def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
+def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
     """Split the book, or say why it cannot be. It needs no features, so a run can fail early."""
-    settings = project.settings
-    visible = Book(
-        {name: book.tables[name] for name in OUTCOME_TABLES if name in book.tables}, book.schema
-    ).before(as_of)
+    settings, table, visible = project.settings, book.tables["applications"], book.outcomes.before(as_of)
     rows = visible.applications
     outcomes = mature_outcomes(visible, settings.target, as_of)
-    content = [c for c in ("firm_id", "date", *book.schema.of("applications").features) if c in rows]
-    keys = row_keys(rows[content or ["application_id"]])
+    keys = _content_keys(book)[: len(rows)]
     days = Applications.of(rows[["date"] if book.dated else []]).days
     firms = firm_keys(visible)
     if book.dated:
@@ -87,7 +84,7 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     check_windows(windows, outcomes, days if book.dated else None)
     excluded = exclusions(visible)
     reconciliation = {window: int((windows == window).sum()) for window in WINDOWS} | {
-        LATER: len(book.applications) - len(rows),
+        LATER: table.size - len(rows),
         **{reason: int((excluded == reason).sum()) for reason in sorted(set(excluded) - {""})},
         IMMATURE: int((np.isnan(outcomes) & (excluded == "")).sum()),
         IN_GAP: int(((windows == UNUSED) & ~np.isnan(outcomes)).sum()),
@@ -100,11 +97,18 @@ def draw_sample(project: Project, book: Book, as_of: date) -> Sample:
     purged = shared(train) | shared(train | (windows == "validation"))
     marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
     return Sample(
-        rows.filter(CONTRACT_COLUMNS).iloc[order].reset_index(drop=True),
+        rows.iloc[order].reset_index(drop=True),
         marks.iloc[order].reset_index(drop=True),
         reconciliation,
         book.decimals,
     )
+
+
+def _content_keys(book: StoredBook) -> np.ndarray:
+    """A hash of each application, without its id and outcome."""
+    table, features = book.tables["applications"], book.schema.of("applications").features
+    content = [name for name in ("firm_id", "date", *features) if name in table.layout] or ["application_id"]
+    return np.concatenate([row_keys(table.read(content, months)[content]) for months in table.batches()])
 
 
 class Dataset:
@@ -127,7 +131,9 @@ class Dataset:
 
     def applications(self, rows: np.ndarray) -> pd.DataFrame:
         """These rows with all of their columns."""
-        return OwnColumns(self.project, self.feature_version.book).add_to(self.sample.rows.iloc[rows])
+        return OwnColumns(versions.open_book(self.project, self.feature_version.book)).add_to(
+            self.sample.rows.iloc[rows]
+        )
 
     def rows_of(self, window: str) -> np.ndarray:
         return np.flatnonzero(self.sample.marks["split"] == window)
@@ -239,7 +245,7 @@ class Dataset:
         from spillover.features.store.point_in_time import PointInTime
 
         source, count = PointInTime(self.project, self.feature_version), len(self.outcomes)
-        own = OwnColumns(self.project, self.feature_version.book)
+        own = OwnColumns(versions.open_book(self.project, self.feature_version.book))
         for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
             applications = Applications.of(own.add_to(self.sample.rows.iloc[rows]))
             yield assemble(applications, source, self.feature_version, self.spec)

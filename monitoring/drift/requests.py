@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from spillover.features.dataset.stored_applications import find_ids
 from spillover.features.days import month_name
 from spillover.monitoring.alerts import ALERT, WARNING, Alert, Check
 from spillover.monitoring.context import MonthContext
@@ -51,9 +52,8 @@ def _altered(context: MonthContext, logged: pd.DataFrame) -> tuple[int, dict[str
     """How many requests have a row in the book, and how many of those differ in each column, most important first."""
     if not context.book.schema.has_application_ids or logged.empty:
         return 0, {}
-    stored = context.book.applications
-    at = pd.Index(stored["application_id"].astype(object)).get_indexer(logged["application_id"])
-    requests, rows = logged["request"][at >= 0].tolist(), stored.iloc[at[at >= 0]]
+    at = find_ids(logged["application_id"], context.book.applications["application_id"])
+    requests, rows = logged["request"][at >= 0].tolist(), context.whole_rows(at[at >= 0])
     spec, altered = context.bundle.spec, {}
     for column in (*spec.numbers, *spec.categories):
         if column.table != "applications":

@@ -44,9 +44,10 @@ def unseen_by(
     # Only rows that have neither a date nor a firm are known by their content.
     if not {"date", "firm_id"} & {*rows} & {*used.applications}:
         used = Book(
-            {"applications": OwnColumns(project, version.book).add_to(used.applications)}, used.schema
+            {"applications": OwnColumns(versions.open_book(project, version.book)).add_to(used.applications)},
+            used.schema,
         )
-        rows = OwnColumns(project, feature_version.book).add_to(rows)
+        rows = OwnColumns(versions.open_book(project, feature_version.book)).add_to(rows)
     return unseen(used, rows, feature_version.schema)
 
 
@@ -129,6 +130,9 @@ def examples_for(
     project: Project, bundle: Bundle, rows: pd.DataFrame, feature_version: FeatureVersion
 ) -> Iterator[Examples]:
     """Of rows of the feature version's book, without the lender's own columns and in order of date. A few at a time."""
-    own, source = OwnColumns(project, feature_version.book), SequentialStore(project, feature_version)
+    own, source = (
+        OwnColumns(versions.open_book(project, feature_version.book)),
+        SequentialStore(project, feature_version),
+    )
     for part in by_month(Applications.of(rows.filter(["date"])), source):
         yield assemble(Applications.of(own.add_to(rows.iloc[part])), source, feature_version, bundle.spec)

@@ -11,7 +11,7 @@ from tests.support import AS_OF
 @pytest.fixture(scope="session")
 def dataset(trained):
     state = Ledger(trained).state()
-    sample = draw_sample(trained, versions.load(trained, state.book), AS_OF)
+    sample = draw_sample(trained, versions.open_book(trained, state.book), AS_OF)
     return Dataset(trained, FeatureVersion.open(trained, state.generation), sample)
 
 

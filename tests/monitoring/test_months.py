@@ -78,7 +78,7 @@ def test_applicants_with_the_same_neighbours_are_no_larger_a_sample(context_of):
     assert design_effects(context.current.take(row.repeat(40)))[name] == pytest.approx(40)
 
     # A quarter of the month's applications come from one firm.
-    rows = context.book.applications.copy()
+    rows = context.stored.tables["applications"].read()
     rows.loc[context.rows[::4], "firm_id"] = rows["firm_id"][context.rows[row[0]]]
     check = check_columns(context_of(applications=rows))
     means = [drift for drift in check.figures["columns"] if drift["column"].startswith("neighbours.payer")]
@@ -87,7 +87,7 @@ def test_applicants_with_the_same_neighbours_are_no_larger_a_sample(context_of):
 
 
 def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(context_of):
-    rows = context_of().book.applications.copy()
+    rows = context_of().stored.tables["applications"].read()
     last = rows.index[context_of().rows]
     rows.loc[last, "overdraft_use"] += rows["overdraft_use"].std()
     rows.loc[last[::3], "amount"] = np.nan
@@ -104,7 +104,7 @@ def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(contex
 
 
 def test_applicants_that_the_network_does_not_know_are_caught(context_of):
-    rows = context_of().book.applications.copy()
+    rows = context_of().stored.tables["applications"].read()
     strangers = rows.index[context_of().rows[::2]]
     rows.loc[strangers, "firm_id"] = "new " + rows["firm_id"][strangers]
     context = context_of(applications=rows)
@@ -150,7 +150,7 @@ def test_just_after_training_only_the_test_window_is_back_tested(context_of):
 
 
 def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(context_of):
-    rows = context_of().book.applications
+    rows = context_of().stored.tables["applications"].read()
     struck = (rows["date"] >= LENDER.first_day(TRAINED - 10)) & (rows.index % 5 == 0)
     failed = rows["default_date"].mask(struck, rows["date"] + pd.Timedelta(days=45))
     context = context_of(applications=rows.assign(default_date=failed))
@@ -160,7 +160,7 @@ def test_defaults_that_the_pds_do_not_foresee_are_caught_early_and_at_maturity(c
 
 def thinned(context_of, kept):
     """The last month, with only its first `kept` applications."""
-    rows = context_of().book.applications
+    rows = context_of().stored.tables["applications"].read()
     return context_of(applications=rows.drop(context_of().rows[kept:]).reset_index(drop=True))
 
 
@@ -215,7 +215,7 @@ def differing_requests(context):
     features = list(context.book.schema.of("applications").features)
     decisions = []
     for (at, row), score in zip(
-        context.book.applications.iloc[context.rows].iterrows(), context.pds(context.rows), strict=True
+        context.whole_rows(context.rows).iterrows(), context.pds(context.rows), strict=True
     ):
         sent = row[features].astype(object).where(row[features].notna(), None).to_dict()
         sent["amount"] *= 1000 if at % 2 else 1.001
