@@ -92,7 +92,8 @@ class History:
         """They are most of a book, and a snapshot reads only six months of them, so they are coded on demand."""
         covered = self.months_of_payments(month + 1)
         rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0)) if covered else slice(0)]
-        return self._ordered(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
+        # A stored month's order depends on its content alone, and nothing refers to a payment by key.
+        return Facts(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
 
     def months_of_payments(self, month: int) -> int:
         return months_of_payments(self.payments_from, month)

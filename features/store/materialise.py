@@ -16,7 +16,7 @@ from spillover.core.progress import each
 from spillover.core.project import Project
 from spillover.core.threads import side_by_side
 from spillover.data import versions
-from spillover.data.coverage import BookCoverage, feed_coverage, outcome_coverage
+from spillover.data.coverage import BookCoverage, feed_coverage, stored_outcome_coverage
 from spillover.data.storage.tables import StoredBook
 from spillover.features.days import first_day, month_name, month_number, month_of, to_day
 from spillover.features.graph.network import Network
@@ -80,7 +80,7 @@ def materialise(
         {kind: {month_name(at): names[kind, at] for at in months[kind]} for kind in months},
         RECIPE,
         coverage,
-        outcome_coverage(book.outcomes, project.settings.target, as_of),
+        stored_outcome_coverage(book, project.settings.target, as_of),
     )
     feature_version = replace(
         feature_version,

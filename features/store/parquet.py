@@ -78,7 +78,8 @@ def read_nodes(table: pa.Table) -> Nodes:
 
 
 def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
-    facts = history.records[table].rows.iloc[rows]
+    categories = [own(name) for name in history.schema.of(table).categories if table == "firms"]
+    facts = history.records[table].rows.filter(["key", "party", "day", "period", *categories]).iloc[rows]
     numbers = np.ascontiguousarray(history.numbers[table][rows])
     columns = {
         "record": facts["key"].to_numpy(),
@@ -89,7 +90,7 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
     }
     if table == "firms":
         columns["period"] = facts["period"].to_numpy(np.int64)
-        values = facts[[own(name) for name in history.schema.of(table).categories]]
+        values = facts[categories]
         # Firms share a few combinations, so each is written out once.
         combination = row_keys(values) if values.shape[1] else np.zeros(len(rows))
         _, first, which = np.unique(combination, return_index=True, return_inverse=True)

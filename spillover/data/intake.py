@@ -24,7 +24,13 @@ from spillover.data.checks.coverage import stale_feeds, uncovered_outcomes
 from spillover.data.checks.layouts import erased_columns
 from spillover.data.checks.leaks import check_leaks
 from spillover.data.checks.repeats import keys_across_segments
-from spillover.data.coverage import BookCoverage, OutcomeCoverage, describe, feed_coverage, outcome_coverage
+from spillover.data.coverage import (
+    BookCoverage,
+    OutcomeCoverage,
+    describe,
+    feed_coverage,
+    stored_outcome_coverage,
+)
 from spillover.data.expectations import Expectations
 from spillover.data.findings import Finding, count, stop_on
 from spillover.data.incremental import receipt
@@ -122,7 +128,7 @@ class Review:
         book = self.stored
         self.coverage, self.outcomes = (
             feed_coverage(book, as_of),
-            outcome_coverage(book.outcomes, target, as_of),
+            stored_outcome_coverage(book, target, as_of),
         )
         earlier = feed_coverage(self.previous, as_of) if self.previous and self.coverage.waits_for else None
         found = [

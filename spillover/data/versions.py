@@ -1,5 +1,6 @@
 """Accepted books, kept under the name of their content. A month that did not change is kept once."""
 
+import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -9,7 +10,7 @@ import pandas as pd
 
 from spillover.core.checksums import checksum_file, seems_intact, verified
 from spillover.core.errors import Damaged
-from spillover.core.files import digest, flush, read_json, write_json
+from spillover.core.files import digest, flush, read_json, write_text
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.threads import side_by_side
@@ -67,7 +68,7 @@ def keep(project: Project, book: StoredBook) -> StoredBook:
         manifest["counts"] = {name: asdict(counts) for name, counts in book.counts.items()}
     version = digest(manifest)
     # Last, so that a version that can be found is whole.
-    write_json(book_folder(project) / "versions" / f"{version}.json", manifest)
+    write_text(book_folder(project) / "versions" / f"{version}.json", json.dumps(manifest))
     tables = {name: replace(table, pending={}) for name, table in book.tables.items()}
     return replace(book, tables=tables, version=version)
 

@@ -1,7 +1,7 @@
 """The days for which each feed, and the loans' outcomes, are complete. Nothing else says how fresh a book is."""
 
 from spillover.data.coverage.feeds import BookCoverage, Coverage, feed_coverage
-from spillover.data.coverage.outcomes import OutcomeCoverage, outcome_coverage
+from spillover.data.coverage.outcomes import OutcomeCoverage, outcome_coverage, stored_outcome_coverage
 from spillover.data.coverage.summary import describe
 
 __all__ = [
@@ -11,4 +11,5 @@ __all__ = [
     "describe",
     "feed_coverage",
     "outcome_coverage",
+    "stored_outcome_coverage",
 ]

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from spillover.core.settings.tables import Target
 from spillover.data.coverage.cadence import last_real_day, month_start, to_date
 from spillover.data.coverage.feeds import feed_coverage
 from spillover.data.lookup import Timeline
-from spillover.data.parties import Parties
+from spillover.data.parties import Parties, id_columns
+from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
 
 # A day's defaults count as reported after the wait within which this share of recent defaults were.
@@ -41,6 +44,12 @@ class OutcomeCoverage:
 
 def outcome_table(book: Book) -> str:
     return "defaults" if "defaults" in book.tables else "applications"
+
+
+def stored_outcome_coverage(book: StoredBook, target: Target, as_of: date) -> OutcomeCoverage:
+    if (key := (outcome_coverage, target.model_dump_json(), as_of)) not in book.memo:
+        book.memo[key] = outcome_coverage(book.outcomes, target, as_of)
+    return book.memo[key]
 
 
 def outcome_coverage(book: Book, target: Target, as_of: date) -> OutcomeCoverage:
@@ -117,9 +126,19 @@ def _booked_loans(book: Book) -> tuple[np.ndarray, np.ndarray]:
     """Each loan's day, and that of its firm's next default or NaT."""
     applied = _days(book.applications["date"])
     if "defaults" in book.tables:
-        firms, happened = Parties.of(book.tables).resolved, _days(book.tables["defaults"]["default_date"])
-        backwards = Timeline(firms["defaults"]["firm_id"], -happened.astype(int))
-        at = backwards.latest(firms["applications"]["firm_id"], -applied.astype(int))
+        # Most applicants never default, and numbering their ids would take most of the time.
+        others = book.tables.keys() - {"applications"}
+        named = [book.tables[name][column] for name in others for column in id_columns(name)]
+        some = np.asarray(pc.is_in(pa.array(book.applications["firm_id"]), pa.array(pd.concat(named))))
+        firms = Parties.of(
+            book.tables | {"applications": book.applications.loc[some, ["firm_id", "date"]]}
+        ).resolved
+        happened = _days(book.tables["defaults"]["default_date"])
+        backwards, at = (
+            Timeline(firms["defaults"]["firm_id"], -happened.astype(int)),
+            np.full(len(applied), -1),
+        )
+        at[some] = backwards.latest(firms["applications"]["firm_id"], -applied[some].astype(int))
         defaulted = np.append(happened, np.datetime64("NaT"))[at]
     else:
         defaulted = _days(book.applications["default_date"])

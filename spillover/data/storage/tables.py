@@ -1,11 +1,11 @@
 """A book whose rows stay on disk until they are asked for."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -134,6 +134,8 @@ class StoredBook:
     version: str = ""
     # As `Book.decimals`. Only a book that has just been read has them.
     decimals: dict[str, dict[str, str]] = field(default_factory=dict)
+    # What has been worked out from its rows, so that the steps of one run do it once.
+    memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
 
     @property
     def dated(self) -> bool:
@@ -146,11 +148,13 @@ class StoredBook:
         }
         return Book(loaded, self.schema, self.counts, self.decimals)
 
-    @cached_property
+    @property
     def outcomes(self) -> Book:
         """All that labels depend on, which is a small part of the book: no column of the lender's own."""
-        names = [name for name in OUTCOME_TABLES if name in self.tables]
-        return Book({name: self.tables[name].read(CONTRACTS[name].columns) for name in names}, self.schema)
+        if "outcomes" not in self.memo:
+            names = [name for name in OUTCOME_TABLES if name in self.tables]
+            self.memo["outcomes"] = {name: self.tables[name].read(CONTRACTS[name].columns) for name in names}
+        return Book(dict(self.memo["outcomes"]), self.schema)
 
     def daily(self) -> dict[str, pd.Series]:
         """As `Book.daily`."""
