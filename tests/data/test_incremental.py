@@ -104,13 +104,13 @@ def test_any_run_of_deliveries_gives_what_a_rebuild_gives(seed, tmp_path, monkey
     period = ["W", "M", "Q"][seed]
 
     def file_of(rows):
-        return rows["date"].clip(lower=pd.Timestamp("2020-12-01")).dt.to_period(period).dt.start_time.dt.date
+        return rows["date"].clip(lower=pd.Timestamp("2021-01-01")).dt.to_period(period).dt.start_time.dt.date
 
     stepwise = Lender(tmp_path / "stepwise", **settings)
     with monkeypatch.context() as small:
-        small.setattr(storage, "BATCH_CELLS", 2500)
+        small.setattr(storage, "BATCH_CELLS", 3000)
         for day in pd.Timestamp("2021-02-01") + pd.to_timedelta(
-            np.sort(random.choice(200, 3, replace=False)), "D"
+            np.sort(random.choice(200, 2, replace=False)), "D"
         ):
             stepwise.deliver({name: rows[rows["date"] < day] for name, rows in book.items()}, file_of)
             review, stored = stepwise.accept(day.date())

@@ -20,10 +20,8 @@ def repeats(table: str, rows: pd.DataFrame) -> tuple[bool, dict[str, int]]:
     Each day comes with its evidence: how many of its different rows came two or three times.
     """
     days = _days(rows)
-    varied = max(
-        rows.iloc[:0].select_dtypes(float), key=lambda name: rows[name].iloc[-1000:].nunique(), default=None
-    )
-    if rows.empty or (varied and all(_mostly_alone(rows[varied].to_numpy()[day]) for day in days)):
+    numbers = (cells.to_numpy() for _, cells in rows.items() if cells.dtype.kind == "f")
+    if rows.empty or any(all(_mostly_alone(values[day]) for day in days) for values in numbers):
         return False, {}
     copies = copy_numbers(table, rows)
     if copies.max() + 1 >= FEWEST_IN_MONTH and _in_multiples(copies) >= MULTIPLES:
