@@ -24,23 +24,26 @@ def simulate(folder: Path, firms: int, form: str) -> None:
     write_project(Scenario(firms=firms, months=48, extra_features=51), folder, parquet=form == "parquet")
 
 
-def first_delivery(project: Project) -> str:
-    from spillover.data import versions
-    from spillover.data.intake import read_book
+def accept(project: Project, previous: str | None) -> str:
+    from spillover.data.intake import review_book
 
+    review = review_book(project, previous)
+    review.conclude()
+    book = review.keep()
+    (project.root / "version").write_text(book.version)
+    return ", ".join(
+        f"{name} {table.size:,} x {table.layout.shape[1]}" for name, table in book.tables.items()
+    )
+
+
+def first_delivery(project: Project) -> str:
     shutil.rmtree(project.state / "book", ignore_errors=True)
-    book = read_book(project)
-    (project.root / "version").write_text(versions.store(project, book))
-    return ", ".join(f"{name} {len(rows):,} x {rows.shape[1]}" for name, rows in book.tables.items())
+    return accept(project, None)
 
 
 def later_delivery(project: Project) -> str:
-    from spillover.data import versions
-    from spillover.data.intake import read_book
-
-    previous = (project.root / "version").read_text()
-    versions.store(project, read_book(project, previous))
-    return "the same, comparing with the last accepted book"
+    accept(project, (project.root / "version").read_text())
+    return "the same files, beside the last accepted book"
 
 
 def plain(project: Project) -> str:

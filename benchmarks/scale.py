@@ -5,25 +5,19 @@ python benchmarks/scale.py --firms 21800 218000 --everything   # every command a
 """
 
 import argparse
-import json
-import os
-import shutil
-import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+from commands import HERE, in_child, run
+from deliveries import simulate, whole_export
 from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
 
 from spillover.models.catalogue import DEFAULT_CANDIDATES, MODELS
-from spillover.simulation import Scenario, write_project
-
-SPILLOVER = Path(sys.executable).with_name("spillover")
-TABLES = ("applications", "firms", "payments", "links", "events")
+from spillover.simulation import Scenario
 
 
 class Clock:
@@ -35,29 +29,11 @@ class Clock:
         print(label, figures, file=sys.stderr, flush=True)
 
     def run(self, label, *arguments):
-        as_json = "--help" not in arguments
-        command = [SPILLOVER, *map(str, arguments), *["--json"] * as_json]
-        started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=self.project) as process:
-            output = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"{label} failed")
-        self.note(label, seconds=time.perf_counter() - started, GB=usage.ru_maxrss * 1024 / 1e9)
-        result = json.loads(output) if as_json else {}
+        figures, result = run(HERE, self.project, *arguments)
+        self.note(label, **figures)
         for name, found in result["models"].items() if arguments[0] == "retrain" else ():
             self.note(f"fitting `{name}`", seconds=found["fit_seconds"], AUC=found["test_auc"])
         return result
-
-
-def deliver(source, project, before):
-    """The files as the lender would have exported them on that day."""
-    for table in TABLES:
-        rows = pd.read_parquet(source / f"{table}.parquet")
-        for column in {"default_date", "end_date"} & set(rows):
-            rows[column] = rows[column].where(rows[column] < pd.Timestamp(before))
-        rows[rows["date"] < pd.Timestamp(before)].to_parquet(project / f"{table}.parquet", index=False)
-    shutil.copy(source / "spillover.toml", project)
 
 
 def plain_search(project, predictions):
@@ -90,12 +66,6 @@ def plain_search(project, predictions):
     return {"seconds": seconds, "AUC": roc_auc_score(test[1], best.predict_proba(test[0])[:, 1])}
 
 
-def in_child(function, *arguments):
-    """A command's peak memory starts from its parent's, so the parent stays small."""
-    with ProcessPoolExecutor(1) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def last_month(project, month):
     rows = pd.read_parquet(project / "applications.parquet", filters=[("date", ">=", pd.Timestamp(month))])
     rows.to_csv(project / "month.csv", index=False)
@@ -107,12 +77,10 @@ def measure(firms, seed, everything, scratch):
     in_child(simulate, lender, source)
     project.mkdir()
     month, next_month = (lender.first_day(lender.months - back).item() for back in (1, 0))
-    in_child(deliver, source, project, month)
-    clock.run("first `refresh`", "refresh", "--as-of", month)
-    shutil.rmtree(project / ".spillover")
+    in_child(whole_export, source, project, month)
     result = clock.run("first `retrain`", "retrain", "--as-of", month)
     clock.note("plain XGBoost search", **in_child(plain_search, project, result["predictions"]))
-    in_child(deliver, source, project, next_month)
+    in_child(whole_export, source, project, next_month)
     clock.run("next month's `refresh`", "refresh", "--as-of", next_month)
     clock.run("`monitor`", "monitor")
     clock.run(
@@ -137,10 +105,6 @@ def measure(firms, seed, everything, scratch):
         clock.run("`rollback`", "rollback", "--by", "benchmark")
         clock.run("`clean`", "clean")
     return pd.DataFrame(clock.figures).T
-
-
-def simulate(lender, folder):
-    write_project(lender, folder, parquet=True)
 
 
 if __name__ == "__main__":

@@ -7,24 +7,17 @@ BOOK is a project folder, which is copied. The two take turns, and the table has
 """
 
 import argparse
-import json
-import os
 import shutil
 import sqlite3
-import subprocess
-import sys
-import time
-import tomllib
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from commands import HERE, run
 from tabulate import tabulate
 
-# Both sides use their own Prefect database, and keep their bytecode as an installed package does.
-LEFT_OUT = ("PYTHONPATH", "PREFECT_API_URL", "PYTHONDONTWRITEBYTECODE")
 RETRAIN = ["retrain", "--model", "logistic"]
 TOMORROW = ["--as-of", str(date.today() + timedelta(days=1))]
 # In order, on one project. Another day makes a second version, where the same day would find the first.
@@ -33,28 +26,6 @@ WORK = {
     "`retrain --model logistic`, second version": RETRAIN + TOMORROW,
     "`refresh` with nothing new": ["refresh", *TOMORROW],
 }
-
-
-def run(release: Path, arguments: list[str], project: Path) -> tuple[float, float]:
-    """Wall and CPU seconds."""
-    own = {name: value for name, value in os.environ.items() if name not in LEFT_OUT}
-    command = [str(release)]
-    if release.is_dir():
-        # The command's module differs between releases.
-        scripts = tomllib.loads((release / "pyproject.toml").read_text())["project"]["scripts"]
-        module, function = scripts["spillover"].split(":")
-        command = [sys.executable, "-P", "-c", f"from {module} import {function}; {function}()"]
-        own["PYTHONPATH"] = str(release)
-    began, used = time.perf_counter(), sum(os.times()[2:4])
-    done = subprocess.run(
-        [*command, *arguments, "--json"], cwd=project, env=own, capture_output=True, text=True
-    )
-    seconds = time.perf_counter() - began, sum(os.times()[2:4]) - used
-    if done.returncode:
-        sys.exit(done.stderr)
-    if report := json.loads(done.stdout).get("report"):
-        assert Path(report).exists()
-    return seconds
 
 
 def require_records(project: Path) -> None:
@@ -73,7 +44,7 @@ def main() -> None:
     parser.add_argument("book", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    sides = [options.release.resolve(), Path(__file__).resolve().parents[1]]
+    sides = [options.release.resolve(), HERE]
     times = {work: ([], []) for work in WORK}
     for _ in range(options.repeats):
         for side, release in enumerate(sides):
@@ -84,7 +55,9 @@ def main() -> None:
                 )
                 project.chmod(0o700)
                 for work, arguments in WORK.items():
-                    times[work][side].append(run(release, arguments, project))
+                    figures, result = run(release, project, *arguments)
+                    assert "report" not in result or Path(result["report"]).exists()
+                    times[work][side].append((figures["seconds"], figures["CPU seconds"]))
                 require_records(project)
     rows = []
     for work, both in times.items():

@@ -1,4 +1,4 @@
-"""A book, or a window of one, as integer-coded facts in order of time, from which snapshots are made."""
+"""A book, or an excerpt of one, as integer-coded facts in order of time, from which snapshots are made."""
 
 import copy
 from collections.abc import Sequence

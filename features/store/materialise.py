@@ -21,9 +21,9 @@ from spillover.data.storage.tables import StoredBook
 from spillover.features.days import first_day, month_name, month_number, month_of, to_day
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import recent_records, take_snapshot
+from spillover.features.history.excerpts import Excerpts
 from spillover.features.history.history import RECIPE
 from spillover.features.history.same_day_facts import SameDayFacts
-from spillover.features.history.windows import Windows
 from spillover.features.rows import RECORD_TABLES
 from spillover.features.store import parquet, version_files
 from spillover.features.store.feature_version import (
@@ -39,44 +39,41 @@ Part = tuple[str, int]
 
 
 def materialise(
-    project: Project, book: StoredBook, as_of: date, offer: Callable[[list[int]], None] | None = None
+    project: Project, book: StoredBook, as_of: date, offer: Callable[[list[Part]], None] | None = None
 ) -> FeatureVersion:
     """Build the feature version of a stored book as of a date. Nothing reads it until the ledger names it.
 
-    `offer` is told the months that have no snapshot yet, and may have other machines `fill_snapshots`.
+    `offer` is told the parts that have no file yet, and may have other machines `fill_parts`.
     """
     coverage = feed_coverage(book, as_of)
-    windows = _windows(project, book, as_of, coverage)
-    last_day = to_day(as_of) - 1 if (last := windows.last_day) is None else last
+    excerpts = _excerpts(project, book, as_of, coverage)
+    last_day = to_day(as_of) - 1 if (last := excerpts.last_day) is None else last
     # Where no table has dates, every later month's snapshot would be the same.
     month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
     if coverage.snapshot_month:
         month = int(month_of(to_day(coverage.snapshot_month)))
-    months = {table: windows.record_months(table) for table in RECORD_TABLES}
+    months = {table: excerpts.record_months(table) for table in RECORD_TABLES}
     months |= {RECENT[table]: [month] * bool(months[table]) for table in RECORD_TABLES}
     months["snapshots"] = [
-        *(applied for applied in windows.months_of("applications") if applied < month),
+        *(applied for applied in excerpts.months_of("applications") if applied < month),
         month,
     ]
-    names = {(kind, at): _file_name(windows, (kind, at)) for kind in months for at in months[kind]}
+    names = {(kind, at): _file_name(excerpts, (kind, at)) for kind in months for at in months[kind]}
     if offer:
-        offer([at for kind, at in _unwritten(project, names) if kind == "snapshots"])
-    if missing := _unwritten(project, names):
-        _compute(
-            windows, missing, lambda part, rows: parquet.write(rows, shared_folder(project) / names[part])
-        )
-        windows.carry_forward()
+        offer([part for part, name in names.items() if not seems_intact(shared_folder(project) / name)])
+    _fill(project, excerpts, names)
+    excerpts.carry_forward()
 
     same_day = SameDayFacts.of(book, as_of)
     feature_version = FeatureVersion(
         Path(),
         book.version,
         book.schema,
-        windows.horizon_months,
+        excerpts.horizon_months,
         book.dated,
         month,
         last_day,
-        windows.payments_from,
+        excerpts.payments_from,
         {kind: {month_name(at): names[kind, at] for at in months[kind]} for kind in months},
         RECIPE,
         coverage,
@@ -99,50 +96,50 @@ def recompute_months(project: Project, feature_version: FeatureVersion, as_of: d
         for path in filterfalse(is_intact, feature_version.paths(kind))
     }
     _compute(
-        feature_version.windows(project, as_of),
+        feature_version.excerpts(project, as_of),
         damaged,
         lambda part, rows: parquet.restore(rows, damaged[part]),
     )
 
 
-def fill_snapshots(project: Project, version: str, as_of: date, months: list[int]) -> None:
+def fill_parts(project: Project, version: str, as_of: date, parts: list[Part]) -> None:
     book = versions.open_book(project, version)
-    windows = _windows(project, book, as_of, feed_coverage(book, as_of))
-    names = {("snapshots", month): _file_name(windows, ("snapshots", month)) for month in months}
-    missing = _unwritten(project, names)
-    _compute(windows, missing, lambda part, rows: parquet.write(rows, shared_folder(project) / names[part]))
+    excerpts = _excerpts(project, book, as_of, feed_coverage(book, as_of))
+    _fill(project, excerpts, {part: _file_name(excerpts, part) for part in parts})
 
 
-def _windows(project: Project, book: StoredBook, as_of: date, coverage: BookCoverage) -> Windows:
+def _excerpts(project: Project, book: StoredBook, as_of: date, coverage: BookCoverage) -> Excerpts:
     payments_from = None
     if paid := coverage.feeds.get("payments"):
         # A month counts only if the feed covers it from its first day.
         payments_from = int(month_of(to_day(paid.complete_from) - 1)) + 1
-    return Windows(
+    return Excerpts(
         book, as_of, project.settings.target.horizon_months, payments_from, latest_rows_folder(project)
     )
 
 
-def _file_name(windows: Windows, part: Part) -> str:
+def _file_name(excerpts: Excerpts, part: Part) -> str:
     kind, month = part
-    key = windows.records_key(kind, month) if kind in RECORD_TABLES else windows.snapshot_key(month)
+    key = excerpts.records_key(kind, month) if kind in RECORD_TABLES else excerpts.snapshot_key(month)
     return f"{digest([kind, key])}.parquet"
 
 
-def _unwritten(project: Project, names: dict[Part, str]) -> list[Part]:
-    return [part for part, name in names.items() if not seems_intact(shared_folder(project) / name)]
+def _fill(project: Project, excerpts: Excerpts, names: dict[Part, str]) -> None:
+    paths = {part: shared_folder(project) / name for part, name in names.items()}
+    missing = [part for part, path in paths.items() if not seems_intact(path)]
+    _compute(excerpts, missing, lambda part, rows: parquet.write(rows, paths[part]))
 
 
-def _compute(windows: Windows, parts: Collection[Part], write: Callable[[Part, pa.Table], None]) -> None:
-    for span in each(list(windows.spans({month for _, month in parts})), "Snapshots"):
-        _compute_span(windows, [part for part in parts if part[1] in span], write)
+def _compute(excerpts: Excerpts, parts: Collection[Part], write: Callable[[Part, pa.Table], None]) -> None:
+    for span in each(list(excerpts.spans({month for _, month in parts})), "Snapshots"):
+        _compute_span(excerpts, [part for part in parts if part[1] in span], write)
         release()
 
 
-def _compute_span(windows: Windows, parts: list[Part], write: Callable[[Part, pa.Table], None]) -> None:
+def _compute_span(excerpts: Excerpts, parts: list[Part], write: Callable[[Part, pa.Table], None]) -> None:
     months = [month for _, month in parts]
     network = Network(
-        windows.history(min(months), max(months), any(kind == "snapshots" for kind, _ in parts))
+        excerpts.history(min(months), max(months), any(kind == "snapshots" for kind, _ in parts))
     )
     # Snapshots take the longest, so they start first.
     parts = sorted(parts, key=lambda part: part[0] != "snapshots")

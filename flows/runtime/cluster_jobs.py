@@ -13,7 +13,7 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.materialise import fill_snapshots
+from spillover.features.store.materialise import Part, fill_parts
 from spillover.flows.runtime import cluster
 from spillover.flows.runtime.cluster import Job
 from spillover.models.catalogue import MODELS
@@ -36,13 +36,15 @@ class DatasetId:
         return cls(dataset.feature_version.id, as_of, dataset.key)
 
 
-def snapshots(project: Project, book: str, as_of: date, months: list[int]) -> None:
-    # Each job reads the whole book first, which one month does not repay.
+def snapshots(project: Project, book: str, as_of: date, parts: list[Part]) -> None:
+    months = sorted({month for kind, month in parts if kind == "snapshots"})
+    # Each job first reads the months before its own, which one month does not repay.
     if not project.settings.services.ray or len(months) < 2:
         return
     with cluster.connected(project):
         shares = np.array_split(months, min(cluster.cores(project), len(months)))
-        cluster.spread(project, [Job("snapshots", fill_snapshots, (book, as_of, s.tolist())) for s in shares])
+        work = [[part for part in parts if share[0] <= part[1] <= share[-1]] for share in shares]
+        cluster.spread(project, [Job("snapshots", fill_parts, (book, as_of, some)) for some in work])
 
 
 def candidates(project: Project, dataset: Dataset, as_of: date, names: Sequence[str], seed: int) -> None:

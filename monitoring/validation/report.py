@@ -7,6 +7,7 @@ import pandas as pd
 
 from spillover.core.pages import render, static_tables
 from spillover.core.project import Project
+from spillover.data.storage import lineage
 from spillover.features.history.labels import NOT_BOOKED
 from spillover.models import explain
 from spillover.models.bundle import Bundle
@@ -80,6 +81,7 @@ def write_report(
         shuffled=min(len(test), MOST_SHUFFLED),
         points=_points(project, bundle, folder),
         libraries=library_versions(),
+        sources=lineage.load(project, version.book),
     )
 
 

@@ -23,7 +23,7 @@ from spillover.data.checks.columns import too_many_categories
 from spillover.data.checks.coverage import stale_feeds, uncovered_outcomes
 from spillover.data.checks.layouts import erased_columns
 from spillover.data.checks.leaks import check_leaks
-from spillover.data.checks.repeats import keys_across_segments
+from spillover.data.checks.repeats import keys_across_blocks
 from spillover.data.coverage import (
     BookCoverage,
     OutcomeCoverage,
@@ -185,7 +185,7 @@ class Review:
 
     @property
     def _known_indexes(self) -> set[str]:
-        return {segment.index for table in self._last.tables.values() for segment in table.segments} | {""}
+        return {block.index for table in self._last.tables.values() for block in table.blocks} | {""}
 
     def _take_in(self, name: str) -> Iterator[Finding]:
         last, check = self._last.tables.get(name), self._expectations.check_contract
@@ -201,9 +201,7 @@ class Review:
         yield from findings
         yield from too_many_categories(table)
         if table.is_sorted:
-            yield from keys_across_segments(
-                table, set(table.indexes) - self._known_indexes, self._scratch.path
-            )
+            yield from keys_across_blocks(table, set(table.indexes) - self._known_indexes, self._scratch.path)
             for own_check in OWN_CHECKS.get(name, ()):
                 yield from own_check(table)
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 from spillover.core.contracts import CONTRACTS, Contract
 from spillover.core.settings.tables import TableSettings
 from spillover.data.delivery import Delivery
+from spillover.data.incremental.blocks import ORIGIN, Block
 from spillover.data.incremental.receipt import TableReceipt
-from spillover.data.incremental.segments import ORIGIN, Segment
 from spillover.data.incremental.summaries import ColumnSummary, PeriodSummary
 from spillover.data.ordering import spans_of
 from spillover.data.parties import id_columns
@@ -36,7 +36,7 @@ class DeliveredTable:
     numbered: bool
     receipt: TableReceipt
     stored: StoredTable
-    # Each segment's index, by its name.
+    # Each block's index, by its name.
     indexes: Mapping[str, pa.Table | Path]
     # Rows of this day or later are hidden.
     as_of: date = END_OF_TIME
@@ -52,20 +52,18 @@ class DeliveredTable:
     @property
     def delivered(self) -> int:
         """The rows that were not left out, hidden or not."""
-        return sum(segment.size for segment in self.receipt.segments)
+        return sum(block.size for block in self.receipt.blocks)
 
     @property
     def excluded(self) -> dict[str, int]:
         """The rows that are not in the book, by reason."""
-        return dict(sum((Counter(segment.excluded) for segment in self.receipt.segments), Counter()))
+        return dict(sum((Counter(block.excluded) for block in self.receipt.blocks), Counter()))
 
     @cached_property
     def statistics(self) -> dict[str, ColumnSummary]:
         """Of each column, over all rows."""
-        segments = self.receipt.segments
-        return {
-            name: ColumnSummary.joined([of.columns[name] for of in segments]) for name in segments[0].columns
-        }
+        blocks = self.receipt.blocks
+        return {name: ColumnSummary.joined([of.columns[name] for of in blocks]) for name in blocks[0].columns}
 
     @property
     def is_sorted(self) -> bool:
@@ -111,15 +109,15 @@ class DeliveredTable:
             else self.take(which, wanted)
         )
         origins, start = np.empty((len(positions), 2), np.int32), 0
-        for segment in self._segments:
-            if (inside := (positions >= start) & (positions < start + segment.size)).any():
+        for block in self._blocks:
+            if (inside := (positions >= start) & (positions < start + block.size)).any():
                 files, numbers = (
                     cells.to_numpy()[positions[inside] - start]
-                    for cells in self._index(segment, ORIGIN).columns
+                    for cells in self._index(block, ORIGIN).columns
                 )
-                places = pd.Index(self.files).get_indexer(segment.files)
+                places = pd.Index(self.files).get_indexer(block.files)
                 origins[inside] = np.column_stack([places[files], numbers])
-            start += segment.size
+            start += block.size
         return Delivery(self.name, self.settings, rows, self.columns, self.files, origins, self.numbered)
 
     def cite(self, which: Rows, also: Sequence[str] = ()) -> pd.DataFrame:
@@ -142,19 +140,19 @@ class DeliveredTable:
             column: np.empty(self.delivered, np.int32) for column in id_columns(self.name) if column in self
         }
         start = 0
-        for segment in self._segments if numbers else ():
-            index = self._index(segment, list(numbers))
+        for block in self._blocks if numbers else ():
+            index = self._index(block, list(numbers))
             for column, found in numbers.items():
-                found[start : start + segment.size] = index[column].to_numpy()
-            start += segment.size
+                found[start : start + block.size] = index[column].to_numpy()
+            start += block.size
         return numbers
 
     @property
-    def _segments(self) -> list[Segment]:
-        return [segment for segment in self.receipt.segments if segment.size]
+    def _blocks(self) -> list[Block]:
+        return [block for block in self.receipt.blocks if block.size]
 
-    def _index(self, segment: Segment, columns: list[str]) -> pa.Table:
-        return month_files.read(self.indexes[segment.index], columns)
+    def _index(self, block: Block, columns: list[str]) -> pa.Table:
+        return month_files.read(self.indexes[block.index], columns)
 
     @cached_property
     def _summaries(self) -> dict[tuple[int, int], PeriodSummary]:
@@ -164,8 +162,8 @@ class DeliveredTable:
         }
         return {
             spans[month]: of
-            for segment in self._segments
-            for month, of in segment.summaries.items()
+            for block in self._blocks
+            for month, of in block.summaries.items()
             if month in spans
         }
 

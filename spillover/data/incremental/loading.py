@@ -14,9 +14,9 @@ from spillover.core.project import Project
 from spillover.core.threads import side_by_side
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, merged
+from spillover.data.incremental.blocks import Block, BlockBuilder, MonthSorter
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.incremental.receipt import FileRecord, TableReceipt, index_path
-from spillover.data.incremental.segments import MonthSorter, Segment, SegmentBuilder
 from spillover.data.ordering import UNDATED
 from spillover.data.parties import Numbering
 from spillover.data.preparing import looks_back
@@ -46,9 +46,9 @@ class TableLoader:
         self.project, self.name, self.last, self.scratch, self.check = project, name, last, scratch, check
         self.reader = TableReader(project, name, previous, Spool(scratch))
         trusted = {
-            month.content for segment in (last.segments if last else ()) for month in segment.months.values()
+            month.content for block in (last.blocks if last else ()) for month in block.months.values()
         }
-        self.builder = SegmentBuilder(check, numbering, months_folder(project), trusted)
+        self.builder = BlockBuilder(check, numbering, months_folder(project), trusted)
         found = source_files(project.root, name, project.settings.tables.given[name], scratch)
         self.files = {file.name: replace(file, fetch=cache(file.fetch)) for file in found}
         self.checksums = dict(zip(self.files, side_by_side(self._checksum, self.files.values()), strict=True))
@@ -59,9 +59,9 @@ class TableLoader:
             with suppress(ReadAll):
                 receipt = self._read_changes(self.last)
         receipt = receipt or self._read_all()
-        reader, conventions, segments = self.reader, receipt.conventions, receipt.segments
-        months = {month: about for segment in segments for month, about in segment.months.items()}
-        indexes = {segment.index: index_path(self.project, segment.index) for segment in segments}
+        reader, conventions, blocks = self.reader, receipt.conventions, receipt.blocks
+        months = {month: about for block in blocks for month, about in block.months.items()}
+        indexes = {block.index: index_path(self.project, block.index) for block in blocks}
         table = DeliveredTable(
             self.name,
             reader.settings,
@@ -71,16 +71,16 @@ class TableLoader:
             StoredTable.of(self.name, months_folder(self.project), months, self.builder.pending),
             indexes | self.builder.indexes,
         )
-        of_rows = merged(finding for segment in segments for finding in segment.findings)
+        of_rows = merged(finding for block in blocks for finding in block.findings)
         return table, [*reader.column_findings(conventions), *receipt.findings, *of_rows]
 
     def _read_all(self) -> TableReceipt:
         sorter = self._sorter()
         conventions, findings = self.reader.read(list(self.files.values()), sorter.add)
-        segments = self._segments(sorter, [list(sorter.cells())], conventions, findings)
-        if not any(segment.size for segment in segments):
+        blocks = self._blocks(sorter, [list(sorter.cells())], conventions, findings)
+        if not any(block.size for block in blocks):
             findings += self.check(sorter.rows([]))
-        return TableReceipt(self._settings(), self._records(sorter, {}), conventions, findings, segments)
+        return TableReceipt(self._settings(), self._records(sorter, {}), conventions, findings, blocks)
 
     def _read_changes(self, last: TableReceipt) -> TableReceipt:
         changed = [
@@ -97,11 +97,11 @@ class TableLoader:
         if not others or last.findings or self._is_indivisible(last.conventions):
             raise ReadAll
         # A column that was blank, or that only the changed files had filled, has yet to show what it holds.
-        untouched = [segment for segment in last.segments if set(segment.files) & set(others)]
+        untouched = [block for block in last.blocks if set(block.files) & set(others)]
         blank = {
             column
             for column in last.conventions.types.keys() - self.reader.contract.columns.keys()
-            if not any(segment.columns[column].filled for segment in untouched)
+            if not any(block.columns[column].filled for block in untouched)
         }
         conventions = self.reader.read_more(
             [self.files[name] for name in changed], last.conventions, blank, sorter.add
@@ -114,47 +114,47 @@ class TableLoader:
         if looks_back(self.reader.settings):
             touched |= {_shifted(month, 1) for month in touched}
         kept = [
-            segment
-            for segment in last.segments
-            if not any(segment.span[0] <= month <= segment.span[-1] for month in touched)
+            block
+            for block in last.blocks
+            if not any(block.span[0] <= month <= block.span[-1] for month in touched)
         ]
-        settled = {month for segment in kept for month in segment.span}
-        stale = sorted({*touched, *(month for segment in last.segments for month in segment.span)} - settled)
+        settled = {month for block in kept for month in block.span}
+        stale = sorted({*touched, *(month for block in last.blocks for month in block.span)} - settled)
         needed = {*stale, *(_shifted(month, -1) for month in stale if looks_back(self.reader.settings))}
         if again := [self.files[name] for name, record in others.items() if needed & set(record.months)]:
             conventions = self.reader.read_more(again, conventions, (), sorter.add)
 
-        # Each stretch of months between two kept segments is built apart, so that segments stay in order.
+        # Each stretch of months between two kept blocks is built apart, so that blocks stay in order.
         stretches: dict[int, list[str]] = {}
         for month in (month for month in stale if month in sorter.files):
-            stretches.setdefault(sum(segment.span[0] < month for segment in kept), []).append(month)
-        fresh = self._segments(sorter, list(stretches.values()), conventions, []) if stretches else []
-        segments = sorted([*kept, *fresh], key=lambda segment: segment.span)
-        if not any(segment.size for segment in segments):
+            stretches.setdefault(sum(block.span[0] < month for block in kept), []).append(month)
+        fresh = self._blocks(sorter, list(stretches.values()), conventions, []) if stretches else []
+        blocks = sorted([*kept, *fresh], key=lambda block: block.span)
+        if not any(block.size for block in blocks):
             raise ReadAll
-        return TableReceipt(last.settings, self._records(sorter, others), conventions, [], segments)
+        return TableReceipt(last.settings, self._records(sorter, others), conventions, [], blocks)
 
-    def _segments(
+    def _blocks(
         self,
         sorter: MonthSorter,
         stretches: Collection[list[str]],
         conventions: Conventions,
         faults: list[Finding],
-    ) -> list[Segment]:
+    ) -> list[Block]:
         cells, most = sorter.cells(), math.inf if self._is_indivisible(conventions) else tables.BATCH_CELLS
         spans = [
             span for months in stretches for span in runs({month: cells[month] for month in months}, most)
         ]
         scratch = self.scratch if sum(cells.values()) > tables.BATCH_CELLS else None
-        segments = []
+        blocks = []
         for span in spans or [[]]:
             earlier = (
                 sorter.rows([_shifted(span[0], -1)]).rows
                 if span and looks_back(self.reader.settings)
                 else None
             )
-            segments.append(self.builder.build(span, sorter.rows(span), earlier, faults, scratch))
-        return segments
+            blocks.append(self.builder.build(span, sorter.rows(span), earlier, faults, scratch))
+        return blocks
 
     def _is_indivisible(self, conventions: Conventions) -> bool:
         """Row numbers run on from file to file, and only the whole of a status shows what the date beside it is."""

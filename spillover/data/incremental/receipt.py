@@ -18,7 +18,7 @@ from spillover.core.errors import Damaged
 from spillover.core.files import checksum, digest
 from spillover.core.project import Project
 from spillover.data.findings import KeptFinding
-from spillover.data.incremental.segments import Segment
+from spillover.data.incremental.blocks import Block
 from spillover.data.reading.tables import Conventions
 from spillover.data.storage import months as month_files
 from spillover.data.storage.tables import month_path
@@ -40,9 +40,9 @@ class TableReceipt:
     settings: str
     files: dict[str, FileRecord]
     conventions: Conventions
-    # Those about the files' cells. Each segment has those about its rows.
+    # Those about the files' cells. Each block has those about its rows.
     findings: list[KeptFinding]
-    segments: list[Segment]
+    blocks: list[Block]
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,11 @@ def load(project: Project) -> tuple[Receipt, pa.Array | None]:
     except (Damaged, FileNotFoundError, ValueError):
         return Receipt(), None
 
-    def is_whole(segment: Segment) -> bool:
-        months = [month_path(months_folder(project), month.content) for month in segment.months.values()]
-        return all(map(seems_intact, [*months, *[index_path(project, segment.index)] * bool(months)]))
+    def is_whole(block: Block) -> bool:
+        months = [month_path(months_folder(project), month.content) for month in block.months.values()]
+        return all(map(seems_intact, [*months, *[index_path(project, block.index)] * bool(months)]))
 
-    tables = {name: table for name, table in receipt.tables.items() if all(map(is_whole, table.segments))}
+    tables = {name: table for name, table in receipt.tables.items() if all(map(is_whole, table.blocks))}
     return Receipt(tables, receipt.ids, receipt.leaks), ids
 
 
@@ -81,7 +81,7 @@ def save(project: Project, receipt: Receipt, pending: Mapping[str, pa.Table | Pa
 def collect(project: Project) -> None:
     """Remove what only earlier receipts used. Hold the project's lock."""
     receipt, _ = load(project)
-    names = [receipt.ids, *(segment.index for table in receipt.tables.values() for segment in table.segments)]
+    names = [receipt.ids, *(block.index for table in receipt.tables.values() for block in table.blocks)]
     needed = {_path(project), *(index_path(project, name) for name in names)}
     for path in set(_folder(project).glob("*")) - needed - set(map(checksum_file, needed)):
         path.unlink()

@@ -1,4 +1,4 @@
-"""A segment is a run of a table's months that was prepared, checked and sorted together.
+"""A block is a run of a table's months that was prepared, checked and sorted together.
 
 It is the unit that a later delivery keeps as it is, or reads again.
 """
@@ -26,12 +26,12 @@ from spillover.data.storage import months as month_files
 from spillover.data.storage.months import Month
 from spillover.data.storage.tables import month_path
 
-# The columns of a segment's index that give a row's place in `Segment.files` and its number in that file.
+# The columns of a block's index that give a row's place in `Block.files` and its number in that file.
 ORIGIN = ["origin file", "origin row"]
 
 
 @dataclass(frozen=True)
-class Segment:
+class Block:
     # The months that it stands for, and the files that have rows in those. Rows that were left out count too.
     span: list[str]
     files: list[str]
@@ -91,7 +91,7 @@ class MonthSorter:
         return replace(self._template, rows=frame, files=self._files, origins=origins)
 
 
-class SegmentBuilder:
+class BlockBuilder:
     """Of one table. What it builds waits in `pending` until the book is kept."""
 
     def __init__(
@@ -113,7 +113,7 @@ class SegmentBuilder:
         earlier: pd.DataFrame | None,
         faults: Sequence[Finding],
         scratch: Path | None,
-    ) -> Segment:
+    ) -> Block:
         """`faults` are those of the table's cells. With `scratch`, the rows wait there and not in memory."""
         used = np.flatnonzero(np.bincount(batch.origins[:, 0]))
         findings = list(faults)
@@ -135,11 +135,9 @@ class SegmentBuilder:
             for name, cells in batch.rows.items()
         }
         files = [batch.files[at] for at in used]
-        segment = Segment(
-            span, files, len(batch.rows), batch.excluded, findings[len(faults) :], columns, {}, {}
-        )
+        block = Block(span, files, len(batch.rows), batch.excluded, findings[len(faults) :], columns, {}, {})
         if stopping() or batch.rows.empty:
-            return segment
+            return block
         batch.sort()
         whole, spans = month_files.to_arrow(batch.name, batch.rows), month_slices(batch.rows)
 
@@ -158,7 +156,7 @@ class SegmentBuilder:
         self.indexes[name := uuid.uuid4().hex] = _waiting(pa.table(index), scratch)
         months = {month: about for month, (about, _) in found.items()}
         summaries = {month: summary for month, (_, summary) in found.items()}
-        return replace(segment, months=months, summaries=summaries, index=name)
+        return replace(block, months=months, summaries=summaries, index=name)
 
 
 def _months(dates: np.ndarray) -> tuple[np.ndarray, list[str]]:

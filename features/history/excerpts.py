@@ -28,12 +28,12 @@ from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS
 REACH = {"applications": 12, "firms": WINDOW_MONTHS, "payments": WINDOW_MONTHS}
 # The tables of which any row may count, however old. They are a small part of a book.
 LASTING = ("links", "events", "defaults", "aliases")
-# A window's own months hold this many batches' cells at most.
-WINDOW_BATCHES = 4
+# An excerpt's own months hold this many batches' cells at most.
+EXCERPT_BATCHES = 4
 
 
-class Windows:
-    """A window's `History` gives the same snapshots and records for its months as that of the whole book would."""
+class Excerpts:
+    """An excerpt's `History` gives the same snapshots and records for its months as that of the whole book would."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Windows:
     def history(self, first: int, last: int, payments: bool = True) -> History:
         """For the months from `first` to `last`. Without `payments`, it serves for their records only."""
 
-        def window(name: str) -> pd.DataFrame:
+        def excerpt(name: str) -> pd.DataFrame:
             table, start = self._tables[name], first - REACH[name]
             since, until = month_name(start), month_name(last - (name == "payments"))
             rows = table.arrow(
@@ -65,12 +65,12 @@ class Windows:
             )
 
         names = [name for name in REACH if name in self._tables and (payments or name != "payments")]
-        found = dict(zip(names, side_by_side(window, names), strict=True))
+        found = dict(zip(names, side_by_side(excerpt, names), strict=True))
         book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, _start(last + 1)))
         return History(book, self.horizon_months, self.payments_from, self.recipe)
 
     def spans(self, months: Iterable[int]) -> Iterator[list[int]]:
-        """These months in order, in runs whose window is small enough to hold in memory."""
+        """These months in order, in runs whose excerpt is small enough to hold in memory."""
         months = sorted(months)
         sizes = {
             month: sum(
@@ -80,10 +80,10 @@ class Windows:
             )
             for earlier, month in zip([month - 1 for month in months[:1]] + months, months, strict=False)
         }
-        return storage.runs(sizes, WINDOW_BATCHES * storage.BATCH_CELLS)
+        return storage.runs(sizes, EXCERPT_BATCHES * storage.BATCH_CELLS)
 
     def carry_forward(self) -> None:
-        """Store what lets the next month's window be read without the earlier months. Hold the project's lock."""
+        """Store what lets the next month's excerpt be read without the earlier months. Hold the project's lock."""
         side_by_side(LatestRows.save, self._latest.values())
 
     @cached_property
