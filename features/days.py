@@ -47,5 +47,9 @@ def month_number(name: str) -> int:
     return int(np.datetime64(name, "M").astype(np.int64))
 
 
+def start_of(month: int) -> date:
+    return date.fromisoformat(f"{month_name(month)}-01")
+
+
 def day_name(day: int) -> str:
     return str(np.datetime64(int(day), "D"))

@@ -1,6 +1,6 @@
 """Reads from a stored book only what some months' snapshots and records can see, and names what that is."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from spillover.data.storage import tables as storage
 from spillover.data.storage.months import to_frame
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
-from spillover.features.days import NEVER, first_day, month_name, month_number, to_days
+from spillover.features.days import NEVER, first_day, month_name, month_number, start_of, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.history import RECIPE, History, loan_defaults, months_of_payments
 from spillover.features.history.latest_rows import LatestRows
@@ -66,7 +66,7 @@ class Excerpts:
 
         names = [name for name in REACH if name in self._tables and (payments or name != "payments")]
         found = dict(zip(names, side_by_side(excerpt, names), strict=True))
-        book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, _start(last + 1)))
+        book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, start_of(last + 1)))
         return History(book, self.horizon_months, self.payments_from, self.recipe)
 
     def spans(self, months: Iterable[int]) -> Iterator[list[int]]:
@@ -89,14 +89,20 @@ class Excerpts:
     @cached_property
     def lasting(self) -> Book:
         """The `LASTING` tables. Where outcomes come with the applications, `defaults` is made from those."""
-        book = self.book.load(LASTING).before(self.as_of)
-        if "applications" in self._tables and "defaults" not in book.tables:
-            loans = self.book.outcomes
-            if "firm_id" not in loans.applications or loans.applications["firm_id"].hasnans:
+
+        def visible(name: str, columns: Collection[str] | None = None) -> pd.DataFrame:
+            return self._tables[name].read(columns, self._sizes[name])
+
+        tables = {name: visible(name) for name in LASTING if name in self._tables}
+        if "applications" in self._tables and "defaults" not in tables:
+            loans = visible("applications", CONTRACTS["applications"].columns.keys() - {"application_id"})
+            if "firm_id" not in loans or loans["firm_id"].hasnans:
                 # An application that names no firm is known by its content.
-                loans = self.book.load(["applications"])
-            book.tables["defaults"] = loan_defaults(loans.before(self.as_of), self.horizon_months)
-        return book
+                loans = visible("applications")
+            tables["defaults"] = loan_defaults(
+                Book({"applications": loans}, self.book.schema), self.horizon_months
+            )
+        return Book(tables, self.book.schema).before(self.as_of)
 
     def months_of(self, table: str) -> list[int]:
         return [month_number(month) for month in self._sizes.get(table, ())]
@@ -113,7 +119,7 @@ class Excerpts:
     def last_day(self) -> int | None:
         """That of the latest row or default."""
         days = [table.daily.index.to_numpy() for name, table in self._tables.items() if name != "aliases"]
-        if "applications" in self._tables and "default_date" in self.book.outcomes.applications:
+        if "applications" in self._tables and "default_date" in self._tables["applications"].layout:
             days.append(self.lasting.tables["defaults"]["date"].to_numpy())
         visible = [at.max() for of in days if len(at := of[of < np.datetime64(self.as_of)])]
         return int(to_days(max(visible))) if visible else None
@@ -178,7 +184,3 @@ class Excerpts:
         """Those that features come from."""
         ours = [name for name in ("date", "period_end", "amount") if name in CONTRACTS[table].columns]
         return [*CONTRACTS[table].parties, *ours, *self.book.schema.of(table).features]
-
-
-def _start(month: int) -> date:
-    return date.fromisoformat(f"{month_name(month)}-01")

@@ -16,7 +16,7 @@ from spillover.core.files import digest
 from spillover.data.parties import number_ids
 from spillover.data.storage import months as month_files
 from spillover.data.storage.tables import StoredBook
-from spillover.features.days import first_day, month_name, month_number, to_days
+from spillover.features.days import NEVER, first_day, month_name, month_number, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import NO_KEY, text_keys
 
@@ -88,11 +88,9 @@ class LatestRows:
             ids, (at,) = number_ids([rows["firm_id"].fill_null("")])
             parties = self._aliases.resolve(np.where(np.asarray(ids) == "", NO_KEY, text_keys(ids))[at], days)
         # A restatement of an older period displaces nothing.
-        periods = (
-            to_days(rows["period_end"].fill_null(rows["date"]))
-            if self._table.name == "firms" and "period_end" in rows.column_names
-            else days
-        )
+        periods = days
+        if self._table.name == "firms" and "period_end" in rows.column_names:
+            periods = np.where((ends := to_days(rows["period_end"])) == NEVER, days, ends)
         rank = pd.Series((periods << 32) + days)
         best = (rank == rank.groupby(parties).transform("max")).to_numpy()
         # An application that names no firm is a member of its groups for a year beyond its horizon.

@@ -11,8 +11,8 @@ from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.coverage import BookCoverage, OutcomeCoverage
-from spillover.data.tables import END_OF_TIME, Schema
-from spillover.features.days import month_name, to_day
+from spillover.data.tables import Schema
+from spillover.features.days import month_name, start_of, to_day
 from spillover.features.graph.network import Network
 from spillover.features.history.excerpts import Excerpts
 from spillover.features.history.same_day_facts import FILE, SameDayFacts
@@ -85,14 +85,14 @@ class FeatureVersion:
         feed = self.coverage.feeds.get(table)
         return to_day(feed.complete_through) if feed else None
 
-    def excerpts(self, project: Project, as_of: date = END_OF_TIME) -> Excerpts:
+    def excerpts(self, project: Project, as_of: date) -> Excerpts:
         """Of its book, from which any of its months comes out as it would have been stored."""
         book, cache = versions.open_book(project, self.book), latest_rows_folder(project)
         return Excerpts(book, as_of, self.horizon_months, self.payments_from, cache, self.recipe)
 
     def network(self, project: Project, month: int) -> Network:
         """Of only the rows that this month's snapshot can see."""
-        return Network(self.excerpts(project).history(month, month))
+        return Network(self.excerpts(project, start_of(month + 1)).history(month, month))
 
     def manifest(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if name != "folder"}

@@ -82,7 +82,7 @@ def collect(project: Project) -> None:
     """Remove what only earlier receipts used. Hold the project's lock."""
     receipt, _ = load(project)
     names = [receipt.ids, *(block.index for table in receipt.tables.values() for block in table.blocks)]
-    needed = {_path(project), *(index_path(project, name) for name in names)}
+    needed = {_path(project), *(index_path(project, name) for name in names)} if receipt.tables else set()
     for path in set(_folder(project).glob("*")) - needed - set(map(checksum_file, needed)):
         path.unlink()
 

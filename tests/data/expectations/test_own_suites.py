@@ -35,7 +35,7 @@ def test_a_verdict_is_reused_until_the_suite_or_the_table_changes(folder):
 
     def cited():
         review = review_book(project)
-        review.write_page(project)
+        review.write_page()
         runs = list(project.root.glob("gx/uncommitted/validations/applications/spillover/*"))
         return sorted(review.findings[0].rows["row"]), len(runs)
 

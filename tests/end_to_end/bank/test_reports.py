@@ -11,7 +11,6 @@ from sklearn.metrics import roc_auc_score
 from spillover.core.ledger import Ledger
 from spillover.features.graph.export import export_graph
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.offline import OfflineStore
 from spillover.flows.monitoring import monitor
 from spillover.flows.steps import promoting
 from spillover.flows.steps.recalibrating import recalibrate
@@ -105,7 +104,10 @@ def test_a_stress_test_rescores_borrowers_and_takes_an_account_for_its_firm(bank
 
 def test_the_exported_graph_has_firms_for_accounts_and_the_days_of_defaults(bank, tmp_path):
     feature_version = FeatureVersion.open(bank, Ledger(bank).state().generation)
-    network, episodes = OfflineStore(bank, feature_version).network, feature_version.same_day.episodes
+    network, episodes = (
+        feature_version.network(bank, feature_version.month),
+        feature_version.same_day.episodes,
+    )
     files = export_graph(network, episodes, feature_version.month, tmp_path)["files"]
     nodes, edges = pd.read_csv(files["nodes"], index_col="id:ID"), pd.read_csv(files["relationships"])
     assert nodes.loc["FAILED", "default_date:date"] == "2020-11-20" and "AC-1" not in nodes.index
