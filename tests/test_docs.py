@@ -53,6 +53,7 @@ def test_commands_parse_settings_load_and_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
 
 
+@pytest.mark.system
 def test_the_manual_runs_on_a_project(trained, tmp_path):
     folder = copy_project(trained, tmp_path / "demo").root
     loans = pd.read_csv(folder / "applications.csv")

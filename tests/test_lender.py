@@ -52,6 +52,7 @@ def test_ids_that_pandas_read_as_numbers_are_refused_if_they_lost_zeros(tmp_path
         pass
 
 
+@pytest.mark.system
 def test_a_month_of_work(project):
     lender = spillover.Lender(project.root)
     with pytest.raises(spillover.InputError, match="no model `xgbost`"):

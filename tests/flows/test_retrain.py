@@ -14,6 +14,7 @@ from spillover.simulation import write_project
 from tests.support import AS_OF, LENDER, spillover
 
 
+@pytest.mark.system
 def test_the_command_trains_every_default_model_from_a_folder_with_the_users_own_modules(project):
     for name in ("models.py", "flows.py", "features/__init__.py"):
         (project.root / name).parent.mkdir(exist_ok=True)

@@ -48,6 +48,7 @@ def test_more_loans_of_the_same_firms_do_not_narrow_an_interval(scored):
     assert once[1] < once[0] < once[2]
 
 
+@pytest.mark.system
 def test_compare_resumes_registers_nothing_and_loses_its_lift_when_shuffled(project, monkeypatch):
     before, fitted, fit = Ledger(project).entries(), [], comparison.fit_bundle
 
@@ -76,6 +77,7 @@ def test_the_comparison_page_works_in_a_browser(project):
         assert "Attention by relation" in page.content()
 
 
+@pytest.mark.system
 def test_tune_logs_its_trials_and_retrain_takes_its_settings(project):
     result = studies.tune(project, AS_OF, ["xgboost", "blend"], trials=3)
     client = Tracking(project).client

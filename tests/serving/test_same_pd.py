@@ -139,18 +139,18 @@ def test_a_real_book_is_served_under_its_own_headers(real_books, tmp_path, name,
 
 
 def test_a_request_with_an_old_date_neither_loads_nor_keeps_the_book(trained, monkeypatch):
-    read, stored_rows = StoredTable.read, []
+    read, months_read = StoredTable.arrow, {}
 
-    def counted(table, *arguments, **options):
-        stored_rows.append(len(rows := read(table, *arguments, **options)))
-        return rows
+    def noted(table, columns=None, months=None):
+        months_read.setdefault(table.name, set()).update(table.months if months is None else months)
+        return read(table, columns, months)
 
-    monkeypatch.setattr(StoredTable, "read", counted)
+    monkeypatch.setattr(StoredTable, "arrow", noted)
     row = as_json(applications(trained).tail(1))[0]
     with in_process(trained) as client:
         (score,) = post(client, [row | {"date": "2012-05-06"}], "/explain")["scores"]
         assert "unknown_firm" in [warning["code"] for warning in score["warnings"]]
-        assert stored_rows and not sum(stored_rows)
+        assert months_read and not any(months_read.values())
         post(client, [row | {"date": "2019-05-06"}], "/explain")
-        source = client.runtime.live.champion.scorer.source
-        assert "network" not in vars(source.offline)
+        # That month has applications, and so a stored snapshot.
+        assert not any(months_read.values())

@@ -157,6 +157,7 @@ def test_a_declared_owner_counts_alike_in_training_in_a_file_and_in_a_request(ba
     )
 
 
+@pytest.mark.system
 def test_an_undated_register_is_used_only_when_asked_for_and_every_report_says_so(bank, tmp_path):
     project = copy_project(bank, tmp_path / "project")
     links = read(bank.root, "links").query("application_id.isna() and end_date.isna()")

@@ -246,6 +246,7 @@ def test_a_rollback_that_mlflow_misses_still_succeeds_and_is_mirrored_later(riva
     assert aliases(rivals)["champion"] == "1"
 
 
+@pytest.mark.system
 def test_the_commands(rivals):
     refused = spillover("promote", "3", "--by", "Ben", "--project", rivals.root, status=2)
     assert "--reason" in refused.stderr
