@@ -29,7 +29,7 @@ REACH = {"applications": 12, "firms": WINDOW_MONTHS, "payments": WINDOW_MONTHS}
 # The tables of which any row may count, however old. They are a small part of a book.
 LASTING = ("links", "events", "defaults", "aliases")
 # An excerpt's own months hold this many batches' cells at most.
-EXCERPT_BATCHES = 4
+EXCERPT_BATCHES = 3.5
 
 
 class Excerpts:
@@ -66,6 +66,7 @@ class Excerpts:
 
         names = [name for name in REACH if name in self._tables and (payments or name != "payments")]
         found = dict(zip(names, side_by_side(excerpt, names), strict=True))
+        pa.default_memory_pool().release_unused()
         book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, start_of(last + 1)))
         return History(book, self.horizon_months, self.payments_from, self.recipe)
 

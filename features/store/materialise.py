@@ -141,6 +141,8 @@ def _compute_span(excerpts: Excerpts, parts: list[Part], write: Callable[[Part, 
     network = Network(
         excerpts.history(min(months), max(months), any(kind == "snapshots" for kind, _ in parts))
     )
+    # Arrow holds on to the memory of the rows that were read, and NumPy cannot use it.
+    release()
     # Snapshots take the longest, so they start first.
     parts = sorted(parts, key=lambda part: part[0] != "snapshots")
     side_by_side(lambda part: write(part, _rows(network, part)), parts)

@@ -1,5 +1,6 @@
 """The steps that take in a delivery and make its features current."""
 
+from contextlib import closing
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -30,10 +31,10 @@ def accept_book(project: Project, as_of: date, for_training: bool = True) -> Sto
     """Validate the delivery and store it. It is not the current book until the ledger says so."""
 
     def accept(previous: str | None) -> StoredBook:
-        review = review_book(project, previous, as_of=as_of, for_training=for_training)
-        # A stalled feed only holds the snapshot back, so new statements and defaults need not wait for it.
-        review.conclude(warn_only=() if for_training else [STALE_FEED])
-        return review.keep()
+        with closing(review_book(project, previous, as_of=as_of, for_training=for_training)) as review:
+            # A stalled feed only holds the snapshot back, so new statements and defaults need not wait for it.
+            review.conclude(warn_only=() if for_training else [STALE_FEED])
+            return review.keep()
 
     with step("Reading and validating the book"):
         previous = Ledger(project).state().book

@@ -15,6 +15,8 @@ from spillover.data.quality import export_rows, page_path
 def validate(project: Project, as_of: date, export: Path | None = None) -> dict[str, Any]:
     with step("Checking the book"):
         review = review_book(project, Ledger(project).state().book, as_of=as_of)
+    # The findings hold their own rows.
+    review.close()
     if export:
         export_rows(project, review.findings, export)
     review.conclude()

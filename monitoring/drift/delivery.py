@@ -1,6 +1,7 @@
 """The lender's files as they are now. What would stop a retrain is, for the monitor, something to report."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from datetime import date
 
@@ -46,8 +47,9 @@ def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[
         for finding in review.findings
         if finding.rule not in REPORTED or (finding.rule == "column_gone" and finding.column in KEYS)
     ]
-    stop_on(refused, f"Nothing was changed. All findings are in {page}")
-    return review.keep(), review.findings
+    with closing(review):
+        stop_on(refused, f"Nothing was changed. All findings are in {page}")
+        return review.keep(), review.findings
 
 
 def with_columns_of(project: Project, schema: Schema, book: StoredBook) -> StoredBook:

@@ -2,6 +2,8 @@
 
 import uuid
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import date
 from functools import cached_property
@@ -75,7 +77,7 @@ class Review:
 
     @cached_property
     def stored(self) -> StoredBook:
-        """Only once `check_whole` has begun. It can be read for as long as this review lives."""
+        """Only once `check_whole` has begun. It can be read until the review is closed."""
         tables = self.deliveries
         timings = {name: Timing.of(table.settings) for name, table in tables.items()}
         schema = Schema(
@@ -123,16 +125,15 @@ class Review:
         written = dict(zip(tables, side_by_side(DeliveredTable.party_numbers, tables.values()), strict=True))
         parties = Parties.resolving(self._numbering.ids, written, lambda name: tables[name].days())
         del written
-        self.match_rates = {name: rates for name in tables if (rates := parties.match_rates(name))}
         self.within_one_firm = parties.within_one_firm() if "payments" in tables else 0
         book = self.stored
-        self.coverage, self.outcomes = (
-            feed_coverage(book, as_of),
-            stored_outcome_coverage(book, target, as_of),
-        )
+        with ThreadPoolExecutor(1) as beside:
+            outcomes = beside.submit(stored_outcome_coverage, book, target, as_of)
+            self.match_rates = {name: rates for name in tables if (rates := parties.match_rates(name))}
+            found = list(check_book(tables, parties, self.previous, as_of, target.horizon_months))
+        self.outcomes, self.coverage = outcomes.result(), feed_coverage(book, as_of)
         earlier = feed_coverage(self.previous, as_of) if self.previous and self.coverage.waits_for else None
-        found = [
-            *check_book(tables, parties, self.previous, as_of, target.horizon_months),
+        found += [
             *self._check_leaks(parties, as_of, for_training),
             *stale_feeds(self.coverage, earlier),
             *uncovered_outcomes(book.outcomes, self.outcomes, target, as_of),
@@ -180,18 +181,27 @@ class Review:
             now = replace(now, ids=uuid.uuid4().hex)
             pending[now.ids] = pa.table({"id": self._numbering.ids})
         receipt.save(self.project, now, pending)
-        self._scratch.close()
         return book
+
+    def close(self) -> None:
+        """Remove the rows that wait on disk. They also go when nothing refers to the review any more."""
+        self._scratch.close()
 
     @property
     def _known_indexes(self) -> set[str]:
         return {block.index for table in self._last.tables.values() for block in table.blocks} | {""}
 
     def _take_in(self, name: str) -> Iterator[Finding]:
-        last, check = self._last.tables.get(name), self._expectations.check_contract
+        last = self._last.tables.get(name)
         try:
             loader = TableLoader(
-                self.project, name, self.previous, last, self._scratch.path, self._numbering, check
+                self.project,
+                name,
+                self.previous,
+                last,
+                self._scratch.path,
+                self._numbering,
+                self._expectations,
             )
             table, findings = loader.load()
         except InputError as error:
@@ -201,7 +211,7 @@ class Review:
         yield from findings
         yield from too_many_categories(table)
         if table.is_sorted:
-            yield from keys_across_blocks(table, set(table.indexes) - self._known_indexes, self._scratch.path)
+            yield from keys_across_blocks(table, loader.checked, self._scratch.path)
             for own_check in OWN_CHECKS.get(name, ()):
                 yield from own_check(table)
 
@@ -247,6 +257,6 @@ def review_book(
 
 def read_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Book:
     """The whole book in memory, sorted by date, if it passes. Writes the data-quality page."""
-    review = review_book(project, previous, as_of=as_of)
-    review.conclude()
-    return review.book
+    with closing(review_book(project, previous, as_of=as_of)) as review:
+        review.conclude()
+        return review.book

@@ -1,5 +1,7 @@
 """A small, regular lender whose tables a test can spoil."""
 
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 
@@ -121,7 +123,8 @@ class Folder:
     def findings(self, book, previous=None, **settings):
         """Whether each rule that was broken stops the run."""
         project = self.write(book, **settings)
-        found = review_book(project, previous and versions.store(project, previous)).findings
+        with closing(review_book(project, previous and versions.store(project, previous))) as review:
+            found = review.findings
         return {finding.rule: finding.stops for finding in sorted(found, key=lambda finding: finding.stops)}
 
 

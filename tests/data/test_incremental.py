@@ -11,6 +11,8 @@ import pytest
 from spillover.core.checksums import checksum_file
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.data.expectations import contract
+from spillover.data.expectations.context import Context
 from spillover.data.intake import review_book
 from spillover.data.reading import tables as reading
 from spillover.data.storage import tables as storage
@@ -198,3 +200,58 @@ def test_a_damaged_receipt_only_costs_time(lender, pattern):
         assert checksum_file(path).exists()
         flip(path)
     assert lender.accept(JULY)[1].version == before
+
+
+def test_a_decision_that_shows_only_beside_the_earlier_files_stops_the_run_and_can_be_accepted(tmp_path):
+    loans = tables()["applications"].drop(columns="default_date").assign(default=0)
+    loans["approved"] = np.where(loans["date"] < "2021-08", "yes", "no")
+    lender = Lender(tmp_path).deliver({"applications": loans[loans["approved"] == "yes"]})
+    lender.accept()
+    review = lender.deliver({"applications": loans}).review()
+    assert [finding.rule for finding in review.findings if finding.stops] == ["decision_status"]
+    # `monitor` only reports this fault, and keeps the book.
+    assert review.keep().tables["applications"].size == len(loans)
+    lender.settings = {"applications": 'accept = ["decision_status:approved"]'}
+    assert lender.deliver({"applications": loans}).accept()[1].tables["applications"].size == len(loans)
+
+
+def test_a_delivery_that_was_never_accepted_decides_no_type(lender):
+    loans = tables()["applications"]
+    july, path = loans[in_month(loans, "2021-07")], lender.root / "applications/2021-07.csv"
+    july.assign(score="low").to_csv(path, index=False)
+    lender.review().keep()
+    july.assign(score=np.arange(len(july)) / 7).to_csv(path, index=False)
+    assert lender.accept()[1].schema.of("applications").features["score"] == "number"
+
+
+def test_data_docs_follow_a_faulty_file_that_was_withdrawn(lender):
+    context, path = Context(Project.open(lender.root)), lender.root / "payments/2021-07.csv"
+    passed = context.last_results("spillover.payments")
+    path.write_text("payer_id,payee_id,date,amount\n0001,,2021-07-01,5\n")
+    with pytest.raises(InputError, match="blank"):
+        lender.accept()
+    assert context.last_results("spillover.payments") != passed
+    path.unlink()
+    lender.accept()
+    assert context.last_results("spillover.payments") == passed
+
+
+def test_a_leg_has_one_partner_across_the_end_of_a_month(folder):
+    paid = pd.DataFrame({"date": ["2021-01-27", "2021-01-30", "2021-02-01"], "amount": [-5, 5, -5]})
+    book = tables() | {"payments": paid.assign(payer_id="0001", payee_id="0002")}
+    rows = folder.read(book, payments='negative_amounts = "absolute"').tables["payments"]
+    assert rows["date"].dt.day.tolist() == [27, 1]
+
+
+def test_a_whole_export_under_a_new_name_is_cited_by_its_own_rows(lender, monkeypatch):
+    book = cut(tables("payments"), AUGUST.isoformat())
+    shutil.rmtree(lender.root / "payments")
+    lender.deliver({"payments": book["payments"]}, lambda rows: ["all"] * len(rows))
+    lender.settle({name: f"{name}/*.csv" for name in book})
+    checked, original = [], contract.check
+    monkeypatch.setattr(contract, "check", lambda batch: checked.append(len(batch.rows)) or original(batch))
+    review = lender.review()
+    cited = review.deliveries["payments"].cite(slice(None))
+    assert checked == [in_month(book["payments"], "2021-07").sum()]
+    assert set(cited["file"]) == {"payments/all.csv"}
+    assert cited["amount"].tolist() == book["payments"]["amount"].to_numpy()[cited["row"] - 2].tolist()

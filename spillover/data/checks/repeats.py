@@ -39,8 +39,10 @@ def repeated_rows(delivery: DeliveredTable) -> Iterator[Finding]:
             yield _finding(delivery, "days_repeated", first, what, slice(head.start, tail.stop))
 
 
-def keys_across_blocks(delivery: DeliveredTable, fresh: Collection[str], scratch: Path) -> Iterator[Finding]:
-    """Each block has been checked by itself, and those not among the `fresh` against one another."""
+def keys_across_blocks(
+    delivery: DeliveredTable, fresh: Collection[tuple[str, ...]], scratch: Path
+) -> Iterator[Finding]:
+    """Each block has been checked by itself, and those whose span is not among the `fresh` against one another."""
     key = [] if delivery.numbered else delivery.contract.key_in(delivery)
     blocks = [block for block in delivery.receipt.blocks if block.size]
     if len(key) != 1 or len(blocks) < 2 or not fresh:
@@ -51,7 +53,7 @@ def keys_across_blocks(delivery: DeliveredTable, fresh: Collection[str], scratch
     (column,), settings = key, {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch / "spill")}
     with duckdb.connect(config=settings | {"preserve_insertion_order": False}) as database:
         for view, is_fresh in (("fresh", True), ("kept", False)):
-            months = [month for of in blocks if (of.index in fresh) == is_fresh for month in of.months]
+            months = [month for of in blocks if (tuple(of.span) in fresh) == is_fresh for month in of.months]
             places = [delivery.stored.place(month) for month in months]
             held = [place for place in places if not isinstance(place, Path)]
             rows = database.from_arrow(pa.concat_tables([delivery.stored.arrow(None, []), *held]).select(key))

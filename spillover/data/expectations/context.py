@@ -167,6 +167,14 @@ class Context:
         path = self.results.joinpath(*suite.split("."), OURS, time.strftime(RUN_TIME), f"{batch}.json")
         replace_text(path, json.dumps(stored, indent=2, sort_keys=True))
 
+    def last_results(self, suite: str) -> list[Json]:
+        """Those of our latest run of a suite. There are none if it cannot be read."""
+        try:
+            path = max(self.results.joinpath(*suite.split("."), OURS).glob(f"*Z/{OURS}-*.json"))
+            return json.loads(path.read_bytes())["results"]
+        except (ValueError, KeyError):
+            return []
+
     def prune(self) -> None:
         """Keep the latest of our own runs, and nothing of ours for a table or a suite that is gone."""
         for suite in self.suites().values():

@@ -1,7 +1,7 @@
 """All that one review of a book asks of Great Expectations."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from spillover.core.files import digest
@@ -10,7 +10,7 @@ from spillover.core.project import Project
 from spillover.data.delivery import Delivery
 from spillover.data.expectations import contract, data_docs, own
 from spillover.data.expectations.context import OURS, Context, replace_text
-from spillover.data.expectations.validation import Json, combined
+from spillover.data.expectations.validation import COUNTS, Json, combined
 from spillover.data.findings import Finding
 
 
@@ -23,18 +23,25 @@ class Expectations:
         self._lock = threading.Lock()
         # By table and expectation, the result over the batches so far.
         self._contracts: dict[str, dict[str, Json]] = {}
+        # The tables of which any row was checked in this review.
+        self._checked: set[str] = set()
         # By table and suite, the verdicts that are new.
         self._verdicts: dict[tuple[str, str], own.Verdict] = {}
 
-    def check_contract(self, batch: Delivery) -> list[Finding]:
+    def check_contract(self, batch: Delivery) -> tuple[list[Json], list[Finding]]:
         """Hold some of a table's rows to its contract, before their `date` is moved by the lag."""
         results, findings = contract.check(batch)
+        self.recall(batch.name, results)
+        self._checked.add(batch.name)
+        return results, findings
+
+    def recall(self, table: str, results: Sequence[Json]) -> None:
+        """Count an earlier run's results for rows that have not changed, so that the table's result is of all rows."""
         with self._lock:
-            so_far = self._contracts.setdefault(batch.name, {})
+            so_far = self._contracts.setdefault(table, {})
             for result in results:
                 key = digest(result["expectation_config"])
                 so_far[key] = combined(so_far[key], result) if key in so_far else result
-        return findings
 
     def check_own(self, table: str, content: str, columns: Sequence[str], read: own.Read) -> list[Finding]:
         """Run the lender's suites for a table, unless they have already judged this content.
@@ -74,7 +81,15 @@ class Expectations:
             name = f"{OURS}.{table}"
             if name not in suites or suites[name].is_ours:
                 context.store_contract(table, [result["expectation_config"] for result in results.values()])
-            context.store_result(name, table, list(results.values()), now)
+            # The last result may be that of a delivery which has since been withdrawn.
+            if table in self._checked or _counts(context.last_results(name)) != _counts(results.values()):
+                context.store_result(name, table, list(results.values()), now)
         for (table, name), verdict in self._verdicts.items():
             context.store_result(name, table, verdict.results or [], now)
             replace_text(context.verdict_path(name), verdict.as_text())
+
+
+def _counts(results: Iterable[Json]) -> list[list[object]]:
+    return [
+        [result["success"], *map(result["result"].get, (*COUNTS, "observed_value"))] for result in results
+    ]

@@ -14,8 +14,11 @@ import pandas as pd
 import pyarrow as pa
 
 from spillover.core.checksums import seems_intact
+from spillover.core.files import digest
 from spillover.core.threads import side_by_side
 from spillover.data.delivery import Delivery
+from spillover.data.expectations import Expectations
+from spillover.data.expectations.validation import Json
 from spillover.data.findings import Finding, KeptFinding
 from spillover.data.incremental.summaries import ColumnSummary, PeriodSummary
 from spillover.data.ordering import UNDATED, month_slices
@@ -28,6 +31,8 @@ from spillover.data.storage.tables import month_path
 
 # The columns of a block's index that give a row's place in `Block.files` and its number in that file.
 ORIGIN = ["origin file", "origin row"]
+# The column that gives its place among the block's rows as they were delivered.
+PLACE = "place"
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,18 @@ class Block:
     # The months that it stands for, and the files that have rows in those. Rows that were left out count too.
     span: list[str]
     files: list[str]
+    # A hash of its rows as they were delivered, before they were prepared and sorted.
+    delivered: str
     size: int
     excluded: dict[str, int]
     findings: list[KeptFinding]
+    # Great Expectations' result for each rule of the contract.
+    results: list[Json]
     columns: dict[str, ColumnSummary]
     # The rest is empty if a fault stopped it.
     months: dict[str, Month]
     summaries: dict[str, PeriodSummary]
-    # Names the file that has, row for row, the `ORIGIN` and the number of each party.
+    # Names the file that has, row for row, the `ORIGIN`, the `PLACE` and the number of each party.
     index: str = ""
 
 
@@ -84,11 +93,21 @@ class MonthSorter:
         }
 
     def rows(self, months: Collection[str]) -> Delivery:
+        """Its `origins` have a third column, with each row's `PLACE`."""
+        frame = month_files.to_frame(self._arrow(months).drop_columns(ORIGIN))
+        return replace(self._template, rows=frame, files=self._files, origins=self.origins(months))
+
+    def origins(self, months: Collection[str]) -> np.ndarray:
+        rows = self._arrow(months)
+        return np.column_stack([*(rows[column] for column in ORIGIN), np.arange(len(rows), dtype=np.int32)])
+
+    def content(self, months: Collection[str]) -> str:
+        """Names these months' rows, whichever files they are in."""
+        return digest([month_files.content_of(self._arrow([month]).drop_columns(ORIGIN)) for month in months])
+
+    def _arrow(self, months: Collection[str]) -> pa.Table:
         pieces = [held()[span] for month in months for _, held, span in self._pieces.get(month, ())]
-        rows = pa.concat_tables([self._no_rows, *pieces])
-        origins = np.column_stack([rows[column].to_numpy() for column in ORIGIN])
-        frame = month_files.to_frame(rows.drop_columns(ORIGIN))
-        return replace(self._template, rows=frame, files=self._files, origins=origins)
+        return pa.concat_tables(pieces or [self._no_rows])
 
 
 class BlockBuilder:
@@ -96,19 +115,25 @@ class BlockBuilder:
 
     def __init__(
         self,
-        check: Callable[[Delivery], list[Finding]],
+        expectations: Expectations,
         numbering: Numbering,
         stored: Path,
         trusted: Collection[str],
     ) -> None:
         """`trusted` are the months in the folder `stored` that need no comparing with their rows."""
-        self._check, self._numbering, self._stored, self._trusted = check, numbering, stored, trusted
+        self._expectations, self._numbering, self._stored, self._trusted = (
+            expectations,
+            numbering,
+            stored,
+            trusted,
+        )
         self.pending: dict[str, pa.Table | Path] = {}
         self.indexes: dict[str, pa.Table | Path] = {}
 
     def build(
         self,
         span: list[str],
+        delivered: str,
         batch: Delivery,
         earlier: pd.DataFrame | None,
         faults: Sequence[Finding],
@@ -118,25 +143,29 @@ class BlockBuilder:
         used = np.flatnonzero(np.bincount(batch.origins[:, 0]))
         findings = list(faults)
         batch = prepare(batch, findings, earlier)
-
-        def stopping() -> list[Finding]:
-            return [finding for finding in findings if finding.settled(batch.settings).stops]
-
+        results, failed = self._expectations.check_contract(batch) if len(batch.rows) else ([], [])
         # A cell that could not be read is blank by now, and has been reported once.
-        unread = {finding.column for finding in stopping()}
-        findings += [
-            finding
-            for finding in (self._check(batch) if len(batch.rows) else ())
-            if finding.column not in unread
-        ]
+        unread = {finding.column for finding in findings if finding.settled(batch.settings).stops}
+        findings += [finding for finding in failed if finding.column not in unread]
         add_lag(batch)
         columns = {
             str(name): ColumnSummary.of(cells, batch.contract.columns.get(str(name)) == "id")
             for name, cells in batch.rows.items()
         }
         files = [batch.files[at] for at in used]
-        block = Block(span, files, len(batch.rows), batch.excluded, findings[len(faults) :], columns, {}, {})
-        if stopping() or batch.rows.empty:
+        block = Block(
+            span,
+            files,
+            delivered,
+            len(batch.rows),
+            batch.excluded,
+            findings[len(faults) :],
+            results,
+            columns,
+            {},
+            {},
+        )
+        if batch.rows.empty or any(map(_spoils_rows, findings)):
             return block
         batch.sort()
         whole, spans = month_files.to_arrow(batch.name, batch.rows), month_slices(batch.rows)
@@ -151,12 +180,35 @@ class BlockBuilder:
             return about, PeriodSummary.of(batch.name, batch.rows.iloc[span])
 
         found = dict(zip(spans, side_by_side(month, spans.values()), strict=True))
-        origins = np.searchsorted(used, batch.origins[:, 0]).astype(np.int32), batch.origins[:, 1]
-        index = dict(zip(ORIGIN, origins, strict=True)) | self._numbering.of_table(batch.name, batch.rows)
+        index = _origins(batch.origins, used) | self._numbering.of_table(batch.name, batch.rows)
         self.indexes[name := uuid.uuid4().hex] = _waiting(pa.table(index), scratch)
         months = {month: about for month, (about, _) in found.items()}
         summaries = {month: summary for month, (_, summary) in found.items()}
         return replace(block, months=months, summaries=summaries, index=name)
+
+    def moved(self, block: Block, index: Path, files: list[str], origins: np.ndarray, scratch: Path) -> Block:
+        """A block whose rows have all come again, from these `origins` among these `files`."""
+        used, was = np.flatnonzero(np.bincount(origins[:, 0])), month_files.read(index)
+        block = replace(block, files=[files[at] for at in used])
+        now = pa.table(
+            dict(zip(was.column_names, was.columns, strict=True))
+            | _origins(origins[was[PLACE].to_numpy()], used)
+        )
+        if now.equals(was):
+            return block
+        self.indexes[name := uuid.uuid4().hex] = _waiting(now, scratch)
+        return replace(block, index=name)
+
+
+def _origins(origins: np.ndarray, used: np.ndarray) -> dict[str, np.ndarray]:
+    """An index's first columns. `used` are the files that the block has, as `origins` numbers them."""
+    files = np.searchsorted(used, origins[:, 0]).astype(np.int32)
+    return dict(zip([*ORIGIN, PLACE], (files, origins[:, 1], origins[:, 2]), strict=True))
+
+
+def _spoils_rows(finding: Finding) -> bool:
+    """False for a fault that the lender may accept or that `monitor` only reports, whose rows must be readable."""
+    return finding.stops and not finding.key and finding.rule != "decision_status"
 
 
 def _months(dates: np.ndarray) -> tuple[np.ndarray, list[str]]:

@@ -64,7 +64,9 @@ def load(project: Project) -> tuple[Receipt, pa.Array | None]:
 
     def is_whole(block: Block) -> bool:
         months = [month_path(months_folder(project), month.content) for month in block.months.values()]
-        return all(map(seems_intact, [*months, *[index_path(project, block.index)] * bool(months)]))
+        return (
+            all(map(seems_intact, [*months, index_path(project, block.index)])) if months else not block.size
+        )
 
     tables = {name: table for name, table in receipt.tables.items() if all(map(is_whole, table.blocks))}
     return Receipt(tables, receipt.ids, receipt.leaks), ids

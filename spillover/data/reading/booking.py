@@ -54,6 +54,17 @@ def unasked_decisions(parts: Sequence[Part], columns: Collection[str], target: T
         )
 
 
+def few_words(parts: Sequence[Part], columns: Collection[str]) -> dict[str, frozenset[str]]:
+    """The words of each of these columns that has no more than a status could."""
+    found = {column: frozenset(_one_of_each(parts, column)["value"]) for column in columns}
+    blank = (
+        column
+        for column, words in found.items()
+        if not words and all(read_text(part.column(column)).null_count == len(part.rows) for part in parts)
+    )
+    return {column: words for column, words in found.items() if words} | dict.fromkeys(blank, frozenset())
+
+
 def booked_words(column: str, words: Sequence[str]) -> list[str]:
     """The words that mean a loan was made, or none if the meaning of any word is in doubt."""
     name, plain = bare(column), {word: bare(word) for word in words}

@@ -16,7 +16,7 @@ from spillover.data.parsing.column_kinds import is_yes_no
 from spillover.data.parsing.conversion import Converter, Part
 from spillover.data.parsing.text import read_text
 from spillover.data.reading.applications import numbered
-from spillover.data.reading.booking import could_be_status, misnamed_values, unasked_decisions
+from spillover.data.reading.booking import could_be_status, few_words, misnamed_values, unasked_decisions
 from spillover.data.reading.headers import expected_headers, name_columns, names_of
 from spillover.data.reading.outcomes import closing_dates, repaid_loans
 from spillover.data.reading.own_columns import not_features, own_types, settings_faults
@@ -43,6 +43,8 @@ class Conventions:
     layouts: dict[str, frozenset[str]]
     types: dict[str, Type]
     left_out: dict[str, str]
+    # The words of each column that could be the lending decision, which shows only beside the others.
+    words: dict[str, frozenset[str]]
     # As `Converter` has them.
     proofs: list[tuple[tuple[str, str, str], str]]
     currencies: dict[str, str]
@@ -73,7 +75,7 @@ class TableReader:
         types = {column: kind for column, kind in self.contract.columns.items() if column in present}
         theirs = sorted(present - set(types) - names_of(self.settings.ignore))
         own, left_out = own_types(self.name, self.settings, parts, theirs, self.previous)
-        conventions = Conventions(headers, {}, types | own, left_out, [], {}, {})
+        conventions = Conventions(headers, {}, types | own, left_out, {}, [], {}, {})
         conventions, findings, _ = self._convert(parts, conventions, take)
         return conventions, findings
 
@@ -103,12 +105,15 @@ class TableReader:
         now, findings, in_doubt = self._convert(parts, replace(known, proofs=others, layouts=kept), take)
         same = (
             now.proved == known.proved
+            and all(
+                column in now.words and now.words[column] <= words for column, words in known.words.items()
+            )
             and now.currencies == known.currencies
             and frozenset().union(*now.layouts.values()) == frozenset().union(*known.layouts.values())
         )
         if findings or in_doubt or not same:
             raise ReadAll
-        return now
+        return replace(now, words=known.words)
 
     def columns(self, conventions: Conventions) -> Columns:
         # What one table protects is protected in all.
@@ -148,11 +153,13 @@ class TableReader:
         # Conversion empties the parts, so what the checks need of them is taken first.
         layouts = {part.file: frozenset(part.cells) for part in parts}
         statuses = {column for layout in layouts.values() for column in layout if could_be_status(column)}
+        words = {}
         if self.booked:
             findings += misnamed_values(parts, self.booked)
         elif self.name == "applications":
             wordy = {column for column, kind in types.items() if kind in ("category", "outcome")}
             findings += unasked_decisions(parts, statuses | wordy, target)
+            words = few_words(parts, {*statuses, *wordy, *known.words})
         converter = Converter(self.name, self.settings, target, proofs=dict(known.proofs))
         converter.study(parts, types)
         done, files = 0, list(layouts)
@@ -182,6 +189,7 @@ class TableReader:
         conventions = replace(
             known,
             layouts=known.layouts | layouts,
+            words=words,
             proofs=list(converter.proofs.items()),
             currencies=known.currencies | converter.currencies,
             decimals=known.decimals | converter.decimals,

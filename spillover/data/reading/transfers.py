@@ -43,21 +43,23 @@ def apply_signs(
     learned = (rows["date"] + pd.Timedelta(days=settings.lag or 0)).to_numpy("datetime64[D]")
     second = np.zeros(len(rows), bool)
     for month in np.unique(learned[own].astype("datetime64[M]")):
-        at = np.flatnonzero((learned >= month - LOOK_BACK) & (learned < month + 1))
-        second[at] |= _second_legs(rows.iloc[at], negative[at]) & (learned[at] >= month)
+        before = np.flatnonzero((learned >= month - LOOK_BACK) & (learned < month))
+        single = np.setdiff1d(before, before[_pairs(rows.iloc[before], negative[before])])
+        at = np.append(single, np.flatnonzero((learned >= month) & (learned < month + 1)))
+        second[at[_pairs(rows.iloc[at], negative[at])[:, 1]]] = True
     return replace(payments, rows=rows.iloc[own].copy()).without(second[own], SECOND_LEG)
 
 
 def _cancelled(payments: Delivery, negative: np.ndarray) -> list[Finding]:
     """Both legs may name the same payer and payee. Reversing one would then invent a payment back."""
-    twins = _second_legs(payments.rows, negative)
-    if twins.sum() < max(FEWEST_CANCELLED, CANCELLED_SHARE * (~negative).sum()):
+    twins = np.sort(_pairs(payments.rows, negative)[:, 1])
+    if len(twins) < max(FEWEST_CANCELLED, CANCELLED_SHARE * (~negative).sum()):
         return []
     return [
         Finding(
             "payments",
             "both_legs",
-            f"{count(twins.sum(), 'payment')} are listed once with each sign, between the same payer and payee, "
+            f"{count(len(twins), 'payment')} are listed once with each sign, between the same payer and payee, "
             "and each would count as two payments.",
             'If the sign only tells the debit from the credit, set `negative_amounts = "absolute"` '
             "under [tables.payments].",
@@ -68,12 +70,12 @@ def _cancelled(payments: Delivery, negative: np.ndarray) -> list[Finding]:
     ]
 
 
-def _second_legs(rows: pd.DataFrame, negative: np.ndarray) -> np.ndarray:
-    """Marks the later row of each pair that has one payer, payee and amount, and had opposite signs.
+def _pairs(rows: pd.DataFrame, negative: np.ndarray) -> np.ndarray:
+    """The first and second legs, as positions, of each pair with one payer, payee and amount and opposite signs.
 
-    Rows pair one to one, the nearest in time first. Of two on one day, the one that was negative is marked.
+    Rows pair one to one, the nearest in time first. Of two on one day, the one that was negative is the second.
     """
-    amounts, second = rows["amount"], np.zeros(len(rows), bool)
+    amounts, found = rows["amount"], [np.empty((0, 2), int)]
     at = np.flatnonzero(amounts.isin(amounts[negative]) & amounts.isin(amounts[~negative]))
     some = rows.iloc[at]
     legs = pd.DataFrame(
@@ -95,6 +97,6 @@ def _second_legs(rows: pd.DataFrame, negative: np.ndarray) -> np.ndarray:
         plus, minus = legs[~legs["negative"]], legs[legs["negative"]]
         moved = plus.assign(date=plus["date"] + pd.Timedelta(days=days))
         pairs = moved.merge(minus, on=["transfer", "date", "copy"], suffixes=("_plus", "_minus"))
-        second[pairs["at_minus" if days >= 0 else "at_plus"]] = True
-        legs = legs[~legs["at"].isin(pairs[["at_plus", "at_minus"]].to_numpy().ravel())]
-    return second
+        found.append(pairs[["at_plus", "at_minus"] if days >= 0 else ["at_minus", "at_plus"]].to_numpy(int))
+        legs = legs[~legs["at"].isin(found[-1].ravel())]
+    return np.concatenate(found)

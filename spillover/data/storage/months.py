@@ -36,7 +36,7 @@ class Month:
     @classmethod
     def of(cls, table: str, rows: pa.Table) -> "Month":
         """`rows` are in the book's order."""
-        content = settled = _content(rows)
+        content = settled = content_of(rows)
         if "date" in rows.column_names and (
             later := set(CONTRACTS[table].filled_later) & set(rows.column_names)
         ):
@@ -116,7 +116,7 @@ def _row_hashes(rows: pa.Table) -> np.ndarray:
     return pd.util.hash_pandas_object(to_frame(rows), index=False).to_numpy()
 
 
-def _content(rows: pa.Table) -> str:
+def content_of(rows: pa.Table) -> str:
     """A hash of the values, since Parquet's bytes change with the library that wrote them."""
     content = hashlib.sha256(
         json.dumps([len(rows), *((field.name, str(field.type)) for field in rows.schema)]).encode()

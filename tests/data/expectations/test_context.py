@@ -123,7 +123,7 @@ def test_pages_keep_cells_as_text_and_name_no_other_host(folder):
 def test_batches_make_one_result_which_outlasts_runs_without_the_table(project):
     expectations = Expectations(project)
     batches = [payments(project, 1, -2), payments(project, 3), payments(project, -4, 5, 6)]
-    found = side_by_side(expectations.check_contract, batches)
+    found = [findings for _, findings in side_by_side(expectations.check_contract, batches)]
     assert [[finding.rows["row"].tolist() for finding in each] for each in found] == [[[3]], [], [[2]]]
     assert expectations.conclude() == 7 == Expectations(project).conclude()
     (stored,) = results(project)
