@@ -88,3 +88,13 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def ask_prefect(client, method, path, body=None):
+    """Prefect's server answers 503 while its SQLite is busy, and expects to be asked again, as its own client does."""
+
+    def ask():
+        answer = client.request(method, path, json=body)
+        return answer.status_code != 503 and answer
+
+    return eventually(ask).raise_for_status().json()

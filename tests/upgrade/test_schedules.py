@@ -12,7 +12,7 @@ from spillover import Lender
 from spillover.core.files import digest
 from spillover.core.project import STATE_FOLDER
 from tests.support import spillover
-from tests.support.processes import answers, free_port, running, wait_for
+from tests.support.processes import answers, ask_prefect, free_port, running, wait_for
 from tests.upgrade.released import expected
 
 pytestmark = pytest.mark.system
@@ -70,7 +70,7 @@ def test_a_run_that_was_planned_before_the_upgrade_runs_on_a_users_own_server(fi
         wait_for(lambda: answers(f"{url}/health"), server)
         due = {"type": "SCHEDULED", "state_details": {"scheduled_time": f"{then['next_as_of']}T02:00:00Z"}}
         path = f"deployments/{ids(then['deployed'])['refresh']}/create_flow_run"
-        run = client.post(path, json={"state": due}).raise_for_status().json()["id"]
+        run = ask_prefect(client, "POST", path, {"state": due})["id"]
 
         spillover("schedule", cwd=first_release, env=env)
         work = [PREFECT, "worker", "start", "--install-policy", "never", "--pool", pool, "--run-once"]

@@ -21,7 +21,7 @@ from spillover.features.store.feature_version import shared_folder
 from spillover.flows.runtime import failures
 from spillover.flows.steps import audit
 from tests.support import AS_OF, SPILLOVER, copy_project, spillover
-from tests.support.processes import answers, free_ports, running, wait_for
+from tests.support.processes import answers, ask_prefect, free_ports, running, wait_for
 from tests.support.webhook import webhook
 
 LOGIN = "someone:only-for-this-test"
@@ -50,10 +50,10 @@ class Server:
         self.env = QUICK | {"PREFECT_API_URL": str(client.base_url), "PREFECT_API_AUTH_STRING": LOGIN}
 
     def post(self, path, **body):
-        return self.client.post(path, json=body).raise_for_status().json()
+        return ask_prefect(self.client, "POST", path, body)
 
     def get(self, path):
-        return self.client.get(path).raise_for_status().json()
+        return ask_prefect(self.client, "GET", path)
 
     def deploy(self, project):
         return spillover("schedule", "--json", cwd=project.root, env=self.env)
