@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 
 from spillover.core.errors import InputError
 from spillover.core.settings.base import Section
+from spillover.core.settings.features import Features
 from spillover.core.settings.modelling import ModelOptions, Split, Training
 from spillover.core.settings.monitoring import Monitoring
 from spillover.core.settings.risk import Promotion, Rating, Segments
@@ -23,6 +24,7 @@ class Settings(Section):
     simulated: bool = False
     tables: Tables
     target: Target = Field(default_factory=Target)
+    features: Features = Field(default_factory=Features)
     split: Split = Field(default_factory=Split)
     training: Training = Field(default_factory=Training)
     models: ModelOptions = Field(default_factory=dict)
