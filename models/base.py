@@ -20,12 +20,15 @@ class Labelled:
     defaults: np.ndarray
     # For a sample of a window: each row's place in the whole window.
     places: np.ndarray | None = None
+    # How many of the population's loans each row stands for, above zero. None where all count alike.
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.defaults)
 
     def take(self, rows: np.ndarray) -> "Labelled":
-        return Labelled(self.examples.take(rows), self.defaults[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Labelled(self.examples.take(rows), self.defaults[rows], weights=weights)
 
 
 class Model(ABC):

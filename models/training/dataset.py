@@ -57,7 +57,7 @@ class Sample:
     # Without the lender's own columns, which `Dataset.applications` reads.
     rows: pd.DataFrame
     # For each row: `split`, `outcome`, `new_firm` (never seen in training) and `purged` (its default also
-    # labels a loan of its firm in an earlier window).
+    # labels a loan of its firm in an earlier window). In a sampled book, also `weight`.
     marks: pd.DataFrame
     # Every application of the book, counted once under its window or the reason that it was left out.
     reconciliation: dict[str, int]
@@ -96,6 +96,8 @@ def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
     shared = partial(shares_a_default, visible, settings.target.horizon_months, outcomes)
     purged = shared(train) | shared(train | (windows == "validation"))
     marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
+    if weight := book.schema.of("applications").weight:
+        marks["weight"] = table.read([weight])[weight].to_numpy()[: len(rows)]
     return Sample(
         rows.iloc[order].reset_index(drop=True),
         marks.iloc[order].reset_index(drop=True),
@@ -145,9 +147,14 @@ class Dataset:
         firms = Applications.of(self.sample.rows.filter(["firm_id"])).firms
         return self.feature_version.same_day.aliases.owners(firms, days)[0]
 
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        """These rows' `[target] weight`, or None in a book that has none."""
+        marks = self.sample.marks
+        return marks["weight"].to_numpy()[rows] if "weight" in marks else None
+
     def window(self, window: str) -> Labelled:
         rows = self.rows_of(window)
-        return Labelled(self.examples.take(rows), self.outcomes[rows])
+        return Labelled(self.examples.take(rows), self.outcomes[rows], weights=self.weights_of(rows))
 
     def for_fitting(self) -> tuple[Labelled, Labelled]:
         """The training and validation windows. Of a large book, all the defaults and a share of the good loans.
@@ -155,9 +162,10 @@ class Dataset:
         Defaults are what a model learns from, and calibration on the whole validation window restores the rate.
         """
         examples, places = self._fitting
+        rows = [self.rows_of(window)[kept] for window, kept in places.items()]
         train, validation = (
-            Labelled(examples.chunk(at), self.outcomes[self.rows_of(window)[kept]], kept)
-            for at, (window, kept) in enumerate(places.items())
+            Labelled(examples.chunk(at), self.outcomes[rows[at]], kept, self.weights_of(rows[at]))
+            for at, kept in enumerate(places.values())
         )
         return train, validation
 

@@ -33,6 +33,9 @@ class Columns:
     yes_no: list[str] = field(default_factory=list)
     # An undated extract, whose rows all carry `STATIC_DATE`.
     static: bool = False
+    # Of applications: the columns that `[target] weight` and `[benchmark]` name. Stored, and never features.
+    weight: str = ""
+    benchmark: str = ""
 
     @property
     def numbers(self) -> list[str]:

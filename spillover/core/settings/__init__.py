@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from spillover.core.errors import InputError
 from spillover.core.settings.base import Section
 from spillover.core.settings.features import Features
-from spillover.core.settings.modelling import ModelOptions, Split, Training
+from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Training
 from spillover.core.settings.monitoring import Monitoring
 from spillover.core.settings.risk import Promotion, Rating, Segments
 from spillover.core.settings.schedule import Schedule
@@ -28,6 +28,7 @@ class Settings(Section):
     split: Split = Field(default_factory=Split)
     training: Training = Field(default_factory=Training)
     models: ModelOptions = Field(default_factory=dict)
+    benchmark: Benchmark | None = None
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
     segments: Segments = Field(default_factory=Segments)

@@ -1,7 +1,7 @@
 """How the book is split, and which models are trained."""
 
 from datetime import date
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,6 +27,14 @@ class Training(Section):
     seed: int = Field(0, ge=0, lt=2**31)
     # A PD at or above which `compare` predicts a default. Without it, validation chooses one.
     cutoff: float | None = Field(None, gt=0, lt=1)
+
+
+class Benchmark(Section):
+    """The score that the lender uses today, which a model is compared with and never reads."""
+
+    column: str = Field(min_length=1)
+    # It has no default, since a score read the wrong way round would flatter any model.
+    higher_is: Literal["safer", "riskier"]
 
 
 # Each model checks its own options.

@@ -234,6 +234,8 @@ class Target(Section):
     good: Words = ()
     booked: Booked | None = None
     outcomes_through: date | None = None
+    # In a sampled book, the column that says how many of the population's applications each row stands for.
+    weight: str = ""
 
     @model_validator(mode="after")
     def _bad_is_not_good(self) -> Self:

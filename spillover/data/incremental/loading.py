@@ -238,6 +238,7 @@ class TableLoader:
         outcomes = (
             settings.target.model_dump(include={"bad", "good", "booked"}),
             settings.tables.defaults is None,
+            self.reader.set_aside,
         )
         return digest(
             [self.reader.settings.model_dump(exclude=JUDGING), outcomes * (self.name == "applications")]

@@ -21,6 +21,7 @@ from spillover.data.reading.headers import expected_headers, name_columns, names
 from spillover.data.reading.outcomes import closing_dates, repaid_loans
 from spillover.data.reading.own_columns import not_features, own_types, settings_faults
 from spillover.data.reading.required_columns import check_columns, check_outcome
+from spillover.data.reading.set_aside import set_aside
 from spillover.data.reading.spool import Spool, SpooledCells
 from spillover.data.sources.base import CellBatch, Request
 from spillover.data.sources.files import SourceFile
@@ -63,6 +64,7 @@ class TableReader:
         if self.booked:
             columns = self.settings.columns | {"booked": self.booked.column}
             self.settings = self.settings.model_copy(update={"columns": columns})
+        self.set_aside = set_aside(project.settings) if name == "applications" else {}
 
     def read(
         self, files: Sequence[SourceFile], take: Callable[[Delivery], None]
@@ -74,7 +76,10 @@ class TableReader:
         present = set().union(*(part.cells for part in parts))
         types = {column: kind for column, kind in self.contract.columns.items() if column in present}
         theirs = sorted(present - set(types) - names_of(self.settings.ignore))
+        aside: dict[str, Type] = {column: "number" for column in theirs if column in self.set_aside.values()}
+        theirs = [column for column in theirs if column not in aside]
         own, left_out = own_types(self.name, self.settings, parts, theirs, self.previous)
+        own |= aside
         conventions = Conventions(headers, {}, types | own, left_out, {}, [], {}, {})
         conventions, findings, _ = self._convert(parts, conventions, take)
         return conventions, findings
@@ -123,7 +128,7 @@ class TableReader:
         kinds: dict[str, Kind] = {
             column: "category" if kind == "category" else "number"
             for column, kind in conventions.types.items()
-            if column not in self.contract.columns
+            if column not in self.contract.columns and column not in self.set_aside.values()
         }
         features = {column: kind for column, kind in kinds.items() if column not in protected}
         # A request may carry the status, like any other column that is not read.
@@ -135,6 +140,8 @@ class TableReader:
             ignored=sorted(headers - set(conventions.types)),
             yes_no=[column for column in features if conventions.types[column] == "yes_no"],
             static=self.settings.is_static,
+            weight=self.set_aside.get("weight", ""),
+            benchmark=self.set_aside.get("benchmark", ""),
         )
 
     def is_numbered(self, conventions: Conventions) -> bool:
