@@ -1,6 +1,7 @@
 """Which features a model reads, by name and in which order. It is saved with the model."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +36,9 @@ class FeatureSpec:
     has_statements: bool
     # The `RECIPE` of the snapshots that it was trained on. Release 0.1.0 did not store it.
     recipe: int = 1
+    # For columns of the table and of a profile: 1 if the PD may only rise with it, and -1 if it may only fall.
+    # A model of release 0.1.0 has none.
+    monotone: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: dict) -> "FeatureSpec":
@@ -85,6 +89,25 @@ class FeatureSpec:
         """The numeric and categorical columns of these roles. Categories are the firm's own."""
         numeric = [name for name, role in self.roles.items() if role in roles]
         return numeric + [column.name for column in self.categories if "own" in roles]
+
+    def directions(self, columns: Iterable[str]) -> np.ndarray:
+        """The `monotone` direction of each of these columns, and 0 where the PD may move either way."""
+        return np.array([self.monotone.get(name, 0) for name in columns], np.int64)
+
+    @cached_property
+    def table_directions(self) -> np.ndarray:
+        """For the columns of `Examples.table`."""
+        return self.directions(self.columns)
+
+    @cached_property
+    def profile_directions(self) -> np.ndarray:
+        """For the columns of `Neighbours.profiles`."""
+        return self.directions(self.profile)
+
+    @cached_property
+    def record_directions(self) -> np.ndarray:
+        """For the columns of `Neighbours.records`, and the last axis of `Examples.members`."""
+        return self.directions(column.name for column in self.record_columns)
 
     @cached_property
     def factors(self) -> list[str]:

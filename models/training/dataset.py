@@ -24,6 +24,7 @@ from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_selection import select_features
 from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.dataset.monotone import with_directions
 from spillover.features.dataset.stored_applications import OwnColumns
 from spillover.features.days import NEVER
 from spillover.features.history.labels import (
@@ -127,7 +128,7 @@ class Dataset:
         self.project, self.feature_version, self.sample = project, feature_version, sample
         self.days = Applications.of(sample.rows.filter(["date"])).days
         self.outcomes = sample.marks["outcome"].to_numpy()
-        self.spec = spec or self._select_features()
+        self.spec = spec or with_directions(self._select_features(), project.settings.features)
         if not self.spec.factors:
             raise InputError("The book has no features. Add columns to the applications, or another table.")
 
