@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from spillover.core.contracts import CONTRACTS
+from spillover.core.contracts import contract_of
 from spillover.core.project import Project
 
 
@@ -55,7 +55,7 @@ def plain(project: Project) -> str:
     source = gx.get_context(mode="ephemeral").data_sources.add_pandas("book")
     batches = source.add_dataframe_asset("table").add_batch_definition_whole_dataframe("all")
     for name, settings in project.settings.tables.given.items():
-        path, contract = project.root / settings.path, CONTRACTS[name]
+        path, contract = project.root / settings.path, contract_of(name)
         rows = pd.read_csv(path, engine="pyarrow") if path.suffix == ".csv" else pd.read_parquet(path)
         rows["date"] = pd.to_datetime(rows["date"])
         needed = [

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS
+from spillover.core.contracts import CONTRACTS, contract_of
 from spillover.core.files import digest
 from spillover.core.threads import side_by_side
 from spillover.data.ordering import UNDATED
@@ -183,5 +183,5 @@ class Excerpts:
 
     def _columns(self, table: str) -> list[str]:
         """Those that features come from."""
-        ours = [name for name in ("date", "period_end", "amount") if name in CONTRACTS[table].columns]
-        return [*CONTRACTS[table].parties, *ours, *self.book.schema.of(table).features]
+        ours = [name for name in ("date", "period_end", "amount") if name in contract_of(table).columns]
+        return [*contract_of(table).parties, *ours, *self.book.schema.of(table).features]

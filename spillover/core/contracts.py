@@ -91,6 +91,20 @@ CONTRACTS = {
 }
 
 
+def is_firm_feed(table: str) -> bool:
+    """Whether the table is `firms`, or one of several `[[tables.firms]]`, which go by their own names."""
+    return table == "firms" or table not in CONTRACTS
+
+
+def contract_of(table: str) -> Contract:
+    return CONTRACTS.get(table, CONTRACTS["firms"])
+
+
+def section_of(table: str) -> str:
+    """What messages call the table's place in the settings."""
+    return f"[tables.{table}]" if table in CONTRACTS else f"the [[tables.firms]] named `{table}`"
+
+
 def column_name(header: str) -> str:
     """The one spelling of a header: " Gross Amount" and "GROSS_AMOUNT" are both `gross_amount`."""
     visible = re.sub("[\ufeff\u200b]", "", unicodedata.normalize("NFKC", header))

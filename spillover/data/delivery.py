@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from spillover.core.contracts import CONTRACTS, Contract
+from spillover.core.contracts import Contract, contract_of
 from spillover.core.settings.tables import TableSettings
 from spillover.data.ordering import row_order
 from spillover.data.tables import Columns
@@ -28,7 +28,7 @@ class Delivery:
 
     @property
     def contract(self) -> Contract:
-        return CONTRACTS[self.name]
+        return contract_of(self.name)
 
     def cite(self, which: np.ndarray | slice, also: Sequence[str] = ()) -> pd.DataFrame:
         """The chosen rows as a finding shows them: where they are, the columns in question, and their ids."""

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
+from spillover.core.contracts import section_of
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 
@@ -90,7 +91,7 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 def setting(key: str, value: Iterable[str] | Mapping[str, Iterable[str]], table: str) -> str:
     """A line for `spillover.toml`, and where it goes."""
-    return f"`{key} = {_toml(value)}` under [tables.{table}]"
+    return f"`{key} = {_toml(value)}` under {section_of(table)}"
 
 
 def _toml(value: Iterable[str] | Mapping[str, Iterable[str]]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS
+from spillover.core.contracts import contract_of
 from spillover.core.threads import side_by_side
 from spillover.data.lookup import Timeline
 
@@ -101,7 +101,7 @@ class Numbering:
 
 
 def id_columns(table: str) -> list[str]:
-    return [*CONTRACTS[table].parties, *["alias_id"] * (table == "aliases")]
+    return [*contract_of(table).parties, *["alias_id"] * (table == "aliases")]
 
 
 def number_ids(columns: Iterable[pd.Series | pa.ChunkedArray]) -> tuple[pa.Array, list[np.ndarray]]:

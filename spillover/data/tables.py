@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from spillover.core.contracts import is_firm_feed
 from spillover.core.settings.tables import TableSettings
 
 Kind = Literal["number", "category"]
@@ -74,6 +76,16 @@ class Schema:
 
     def timing_of(self, table: str) -> Timing:
         return self.timing.get(table, Timing())
+
+    @cached_property
+    def firm_feeds(self) -> tuple[str, ...]:
+        """The tables about firms, in name order. A book that has none reads as having an empty `firms`."""
+        return tuple(sorted(filter(is_firm_feed, self.tables))) or ("firms",)
+
+    @property
+    def record_tables(self) -> tuple[str, ...]:
+        """The tables whose rows describe a firm by the lender's own columns."""
+        return ("applications", *self.firm_feeds)
 
     @property
     def static(self) -> list[str]:

@@ -2,18 +2,23 @@
 
 import re
 from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
-from spillover.core.contracts import CONTRACTS, column_name, nearest, squashed
+from spillover.core.contracts import CONTRACTS, column_name, contract_of, nearest, section_of, squashed
 from spillover.core.settings.base import Section
 
 BOOKED_EXAMPLE = '`booked = { column = "status", values = ["drawn"] }` under [target]'
 
 # In `missing` by column, the key of the words that hold for the whole table.
 EVERY_COLUMN = "*"
+# A feed's name also names its stored files, and may be the first part of its features' names.
+RESERVED_NAMES = (
+    *(table for table in CONTRACTS if table != "firms"),
+    *("snapshots", "history", "network", "neighbours", "group", "period", "members", "hub", "spillover"),
+)
 
 
 def _words(given: object) -> object:
@@ -182,6 +187,52 @@ class ExtractSettings(FeedSettings):
         return self
 
 
+class FirmFeedSettings(ExtractSettings):
+    """`[tables.firms]`, or one of several `[[tables.firms]]`."""
+
+    name: str = "firms"
+    # Set by `account_id` in `columns`. The accounts' ids are then read as `firm_id`, like any other alias.
+    by_account: bool = False
+    # How long an account's row counts towards its firm's sum. With 0, nothing is summed.
+    account_months: int | None = Field(None, ge=0, le=120)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reads_accounts_as_ids(cls, given: Any) -> Any:
+        columns = given.get("columns") if isinstance(given, dict) else None
+        if not isinstance(columns, dict) or "account_id" not in columns:
+            return given
+        if "firm_id" in columns:
+            raise ValueError(
+                "`columns` has both `firm_id` and `account_id`. If a row is an account's, keep `account_id`, "
+                "and say whose it is in [tables.aliases], which may be a `query` over the same file."
+            )
+        renamed = {"firm_id" if ours == "account_id" else ours: theirs for ours, theirs in columns.items()}
+        return given | {"columns": renamed, "by_account": True}
+
+    @model_validator(mode="after")
+    def _sums_its_accounts(self) -> Self:
+        if self.by_account and self.account_months == 0:
+            raise ValueError("with `account_id`, `account_months` is at least 1.")
+        return self
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_plain_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
+            raise ValueError(
+                'give a short name in lower-case letters, digits and `_`, such as "bureau_scores".'
+            )
+        if name in RESERVED_NAMES or name.startswith("recent_"):
+            raise ValueError(f'Spillover uses the name `{name}` itself. Try "firm_{name}".')
+        return name
+
+
+def _feeds(given: object) -> object:
+    """A single `[tables.firms]` is a list of one. It is validated here, so that its faults have no number."""
+    return (FirmFeedSettings.model_validate(given),) if isinstance(given, dict | FirmFeedSettings) else given
+
+
 class PaymentSettings(FeedSettings):
     # A minus sign may mean a refund, the other direction or just the payer's side, and only the lender knows which.
     negative_amounts: Literal["stop", "drop", "reverse", "absolute"] = "stop"
@@ -189,7 +240,7 @@ class PaymentSettings(FeedSettings):
 
 class Tables(Section):
     applications: TableSettings
-    firms: ExtractSettings | None = None
+    firms: Annotated[tuple[FirmFeedSettings, ...], BeforeValidator(_feeds)] = ()
     payments: PaymentSettings | None = None
     links: ExtractSettings | None = None
     events: FeedSettings | None = None
@@ -198,18 +249,33 @@ class Tables(Section):
 
     @property
     def given(self) -> dict[str, TableSettings]:
-        return {name: settings for name, settings in self if settings is not None}
+        """By the table's name, which for a feed about firms is the feed's own."""
+        tables: dict[str, TableSettings] = {}
+        for name, settings in self:
+            if name == "firms":
+                tables |= {feed.name: feed for feed in self.firms}
+            elif settings is not None:
+                tables[name] = settings
+        return tables
+
+    @field_validator("firms")
+    @classmethod
+    def _names_feeds_apart(cls, feeds: tuple[FirmFeedSettings, ...]) -> tuple[FirmFeedSettings, ...]:
+        names = [feed.name for feed in feeds]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f'two feeds are named `{twice[0]}`. Give each its own, as in `name = "bureau"`.')
+        return feeds
 
     @model_validator(mode="after")
     def _names_sections(self) -> Self:
         for table, settings in self.given.items():
-            settings._section = f"[tables.{table}]"
+            settings._section = section_of(table)
         return self
 
     @model_validator(mode="after")
     def _maps_contract_columns(self) -> Self:
         for table, settings in self.given.items():
-            known = CONTRACTS[table].columns
+            known = contract_of(table).columns
             for name in settings.columns:
                 if name == "booked":
                     raise ValueError(f"`booked` does not go in `{table}.columns`. Set {BOOKED_EXAMPLE}.")

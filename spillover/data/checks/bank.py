@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from spillover.core.contracts import section_of
 from spillover.data.findings import Finding, count
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.parties import Parties
@@ -30,7 +31,7 @@ def year_ends(firms: DeliveredTable) -> Iterator[Finding]:
             f"{ends.mean():.0%} of its rows are dated by the end of their {period}, "
             "so an application would see accounts that had not been filed yet.",
             "Date each row by its arrival, or say how long accounts take to reach you, as in `lag_days = 180` "
-            "under [tables.firms]. If you truly had them on these days, set `lag_days = 0`.",
+            f"under {section_of(firms.name)}. If you truly had them on these days, set `lag_days = 0`.",
             "date",
             rows=firms.cite(ends),
         )

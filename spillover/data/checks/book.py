@@ -5,6 +5,7 @@ from datetime import date
 
 import pandas as pd
 
+from spillover.core.contracts import section_of
 from spillover.core.threads import side_by_side
 from spillover.data.checks import columns, months
 from spillover.data.checks.bank import declared_links
@@ -61,7 +62,7 @@ def check_book(
     for found in side_by_side(list, checks):
         yield from found
     for name in sorted(accepted.keys() - deliveries.keys()):
-        problem = f"the last accepted book had [tables.{name}], and the settings no longer do."
+        problem = f"the last accepted book had {section_of(name)}, and the settings no longer do."
         remedy = "Models that read it will find nothing."
         if name in LASTING:
             remedy = "Restore it, or firms in default may get ordinary PDs."

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 
+from spillover.core.contracts import section_of
 from spillover.core.settings.tables import Target
 from spillover.data.coverage import BookCoverage, OutcomeCoverage
 from spillover.data.coverage.outcomes import outcome_table
@@ -27,7 +28,7 @@ def stale_feeds(coverage: BookCoverage, earlier: BookCoverage | None) -> Iterato
             f"{coverage.snapshot_month:%Y-%m}, and later scores carry the warning `stale_features`.",
             "Move `complete_through` once the rest has come."
             if declared
-            else f"Add the missing rows. If none are missing, set `complete_through` under [tables.{name}].",
+            else f"Add the missing rows. If none are missing, set `complete_through` under {section_of(name)}.",
             "date",
             stops=not declared and bool(earlier) and _far_behind(coverage, name) > _far_behind(earlier, name),
             key=f"{STALE_FEED}:{feed.complete_through:%Y-%m}",
@@ -47,7 +48,7 @@ def uncovered_outcomes(
             "defaults_start_late",
             f"defaults begin in {start:%Y-%m}, long after the loans do, so the {count(earlier.sum(), 'loan')} "
             "before that month have no outcome.",
-            f"Add the earlier defaults or, if there were none, set `complete_from` under [tables.{table}].",
+            f"Add the earlier defaults or, if there were none, set `complete_from` under {section_of(table)}.",
             "default_date",
             stops=False,
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spillover.core.contracts import section_of
 from spillover.core.settings.tables import ExtractSettings
 from spillover.data.delivery import Delivery
 from spillover.data.expectations.context import RULE
@@ -71,7 +72,7 @@ def _rules(batch: Delivery) -> Iterator[Rule]:
         "expect_table_row_count_to_be_between",
         {"min_value": 1},
         "it has a header and no rows",
-        f"Export it again{'' if batch.name == 'applications' else f', or remove [tables.{batch.name}]'}.",
+        f"Export it again{'' if batch.name == 'applications' else f', or remove {section_of(batch.name)}'}.",
     )
     if rows.empty:
         return

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spillover.core.contracts import CONTRACTS, column_name, nearest
+from spillover.core.contracts import column_name, contract_of, nearest
 from spillover.core.files import digest
 from spillover.data.delivery import Delivery
 from spillover.data.expectations.context import Context, Suite, library_version
@@ -97,7 +97,7 @@ def judge(context: Context, suite: Suite, content: str, columns: Sequence[str], 
 
 def findings(table: str, failures: Sequence[Failure], columns: Sequence[str], read: Read) -> list[Finding]:
     cited = {name for failure in failures if failure.positions for name in failure.columns}
-    shown = cited | {*CONTRACTS[table].key, *CONTRACTS[table].parties}
+    shown = cited | {*contract_of(table).key, *contract_of(table).parties}
     whole = read([name for name in columns if name in shown]) if cited else None
     return [
         Finding(

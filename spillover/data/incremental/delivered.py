@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS, Contract
+from spillover.core.contracts import Contract, contract_of
 from spillover.core.settings.tables import TableSettings
 from spillover.data.delivery import Delivery
 from spillover.data.incremental.blocks import ORIGIN, Block
@@ -43,7 +43,7 @@ class DeliveredTable:
 
     @property
     def contract(self) -> Contract:
-        return CONTRACTS[self.name]
+        return contract_of(self.name)
 
     @property
     def files(self) -> list[str]:

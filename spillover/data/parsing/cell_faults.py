@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from spillover.core.contracts import section_of
 from spillover.core.settings.tables import TableSettings
 from spillover.data.findings import Finding, count, setting
 from spillover.data.parsing import dates
@@ -13,7 +14,7 @@ def describe(table: str, settings: TableSettings, column: str, rule: str, rows: 
     words = sorted({cell.strip()[:40] for cell in rows["value"].unique()[:1000]})[:5]
     listed = settings.missing_by_column
     blank = setting("missing", listed | {column: (*listed.get(column, ()), *words)}, table)
-    under = f"under [tables.{table}]"
+    under = f"under {section_of(table)}"
     acceptable = rule == "mixed_currencies"
     match rule:
         case "not_a_number":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from spillover.core.contracts import CONTRACTS, column_name, squashed
+from spillover.core.contracts import column_name, contract_of, squashed
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 
@@ -17,7 +17,7 @@ def names_of(headers: Iterable[str]) -> set[str]:
 
 def expected_headers(table: str, settings: TableSettings, more: Iterable[str] = ()) -> set[str]:
     listed = (*settings.ignore, *settings.categorical, *settings.protected, *settings.groups)
-    return set(map(squashed, (*CONTRACTS[table].columns, *settings.columns.values(), *listed, *more)))
+    return set(map(squashed, (*contract_of(table).columns, *settings.columns.values(), *listed, *more)))
 
 
 def name_columns(table: str, settings: TableSettings, headers: Sequence[str], where: str) -> dict[str, int]:
@@ -41,12 +41,12 @@ def name_columns(table: str, settings: TableSettings, headers: Sequence[str], wh
         return column_name(header) if column_name(header) in positions else loose.get(squashed(header))
 
     taken = {ours: found for ours, theirs in settings.columns.items() if (found := find(theirs))}
-    for ours in CONTRACTS[table].columns:
+    for ours in contract_of(table).columns:
         if (found := find(ours)) and found not in ignored and found not in taken.values():
             taken.setdefault(ours, found)
     others = {
         name: position
         for name, position in positions.items()
-        if name not in taken.values() and name not in CONTRACTS[table].columns
+        if name not in taken.values() and name not in contract_of(table).columns
     }
     return {ours: positions[name] for ours, name in taken.items()} | others

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS, Type, nearest
+from spillover.core.contracts import CONTRACTS, Type, contract_of, nearest, section_of
 from spillover.core.settings.tables import EVERY_COLUMN, TableSettings
 from spillover.data.findings import Finding, setting
 from spillover.data.parsing.column_kinds import is_yes_no, look_of
@@ -22,7 +22,7 @@ def settings_faults(
     name: str, settings: TableSettings, headers: set[str], previous: StoredBook | None
 ) -> Iterator[Finding]:
     """A misspelt name would let in the very column that it was meant to keep out."""
-    ours = set(CONTRACTS[name].columns) | names_of(settings.columns.values())
+    ours = set(contract_of(name).columns) | names_of(settings.columns.values())
     dropped = set(previous.schema.of(name).ignored) if previous else set()
     keys = ("ignore", "protected", "categorical", "numeric", "groups", "allow")
     listed = {key: names_of(getattr(settings, key)) for key in keys}
@@ -34,7 +34,7 @@ def settings_faults(
                 name,
                 "unknown_column",
                 f"`{key}` lists a column that the table does not have.",
-                f"{f'Did you mean `{guess}`? ' if guess else ''}Correct or remove it under [tables.{name}].",
+                f"{f'Did you mean `{guess}`? ' if guess else ''}Correct or remove it under {section_of(name)}.",
                 column,
                 stops=key != "ignore" or (bool(guess) and column not in dropped),
             )

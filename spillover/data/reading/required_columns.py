@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from spillover.core.contracts import CONTRACTS, column_name, nearest
+from spillover.core.contracts import column_name, contract_of, nearest
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import ExtractSettings, Tables, TableSettings
 from spillover.data.sources.base import Request
 
 
 def check_columns(request: Request, named: dict[str, int], headers: list[str]) -> None:
-    settings, contract = request.settings, CONTRACTS[request.table]
+    settings, contract = request.settings, contract_of(request.table)
     excused = {"default"} if any(c in settings.path for c in "*?[") else set()
     # A period's end can stand in for the date, once `lag_days` says how much later it was learned.
     if "date" not in settings.columns and (settings.is_static or "period_end" in named):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS, Type, column_name
+from spillover.core.contracts import Type, column_name, contract_of
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data import limits
@@ -59,7 +59,7 @@ class Conventions:
 class TableReader:
     def __init__(self, project: Project, name: str, previous: StoredBook | None, spool: Spool) -> None:
         self.project, self.name, self.previous, self.spool = project, name, previous, spool
-        self.contract, self.settings = CONTRACTS[name], project.settings.tables.given[name]
+        self.contract, self.settings = contract_of(name), project.settings.tables.given[name]
         self.booked = project.settings.target.booked if name == "applications" else None
         if self.booked:
             columns = self.settings.columns | {"booked": self.booked.column}

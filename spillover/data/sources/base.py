@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.core.contracts import squashed
+from spillover.core.contracts import section_of, squashed
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data import limits
@@ -54,7 +54,7 @@ class Request:
     scratch: Path | None = None
 
     def refusal(self, cause: str, setting: str = "") -> InputError:
-        advice = f" Set {setting} under [tables.{self.table}]." if setting else ""
+        advice = f" Set {setting} under {section_of(self.table)}." if setting else ""
         return InputError(f"{self.name}: {cause}{advice}")
 
     def header_among(self, rows: Sequence[Sequence[str]]) -> tuple[tuple[int, int], int]:

@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from spillover.core.contracts import section_of
 from spillover.data import limits
 from spillover.data.findings import count
 from spillover.data.sources.base import TOP_ROWS, CellBatch, Request, Source, check_width, reading, tidy
 from spillover.data.sources.quotes import joined_rows
 
 SEPARATORS = ",;\t|"
-_UNQUOTED = "If the file never encloses cells in quotes, set `quotes = false` under [tables.{}]."
+_UNQUOTED = "If the file never encloses cells in quotes, set `quotes = false` under {}."
 
 
 def open_delimited(request: Request) -> Source:
@@ -82,7 +83,7 @@ def _batches(
 
     names = [str(i) for i in range(len(headers))]
     following, last = skip + 1, None
-    quotes, unquoted = request.settings.quotes, _UNQUOTED.format(request.table)
+    quotes, unquoted = request.settings.quotes, _UNQUOTED.format(section_of(request.table))
     try:
         for batch in arrow_csv.open_csv(
             # Given a path, Arrow would unpack it by its ending.

@@ -4,6 +4,7 @@ import glob
 from contextlib import suppress
 from pathlib import Path
 
+from spillover.core.contracts import section_of
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data.sources.listing import SourceFile, matching_files
@@ -25,7 +26,7 @@ def source_files(root: Path, table: str, settings: TableSettings, scratch: Path)
     if files := matching_files(root, settings.path, scratch):
         return files
     raise InputError(
-        f'No file matches `path = "{settings.path}"` under [tables.{table}]. '
+        f'No file matches `path = "{settings.path}"` under {section_of(table)}. '
         f'Name a file, or a glob such as "{table}/*.csv", relative to {root}.'
     )
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from spillover.core.checksums import checksum_file, sealed, verified
-from spillover.core.contracts import CONTRACTS
+from spillover.core.contracts import contract_of
 from spillover.core.errors import Damaged
 from spillover.core.files import digest
 from spillover.data.ordering import UNDATED
@@ -38,7 +38,7 @@ class Month:
         """`rows` are in the book's order."""
         content = settled = content_of(rows)
         if "date" in rows.column_names and (
-            later := set(CONTRACTS[table].filled_later) & set(rows.column_names)
+            later := set(contract_of(table).filled_later) & set(rows.column_names)
         ):
             # A sum, since filling a cell in may move its row. Applications may be numbered anew too.
             fixed = rows.drop_columns([*later, *{"application_id"} & set(rows.column_names)])
@@ -54,7 +54,7 @@ class Month:
 
 
 def stored_columns(table: str, rows: pd.DataFrame) -> list[str]:
-    ours = [column for column in CONTRACTS[table].columns if column in rows]
+    ours = [column for column in contract_of(table).columns if column in rows]
     return [*ours, *sorted(set(rows.columns) - set(ours))]
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spillover.core.checksums import verified
-from spillover.core.contracts import CONTRACTS
+from spillover.core.contracts import contract_of
 from spillover.data.ordering import UNDATED
 from spillover.data.storage import months as month_files
 from spillover.data.storage.months import REMEDY, Month
@@ -153,7 +153,9 @@ class StoredBook:
         """All that labels depend on, which is a small part of the book: no column of the lender's own."""
         if "outcomes" not in self.memo:
             names = [name for name in OUTCOME_TABLES if name in self.tables]
-            self.memo["outcomes"] = {name: self.tables[name].read(CONTRACTS[name].columns) for name in names}
+            self.memo["outcomes"] = {
+                name: self.tables[name].read(contract_of(name).columns) for name in names
+            }
         return Book(dict(self.memo["outcomes"]), self.schema)
 
     def daily(self) -> dict[str, pd.Series]:

@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS, column_name, squashed
+from spillover.core.contracts import column_name, contract_of, squashed
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data.parsing.text import is_text
@@ -98,7 +98,7 @@ class _Run:
         # Its own, since it is rewritten.
         self.statement = Statement(settings)
         self.uses = Uses(self.statement.tree)
-        self.ours = set(map(squashed, (*CONTRACTS[table].columns, *settings.columns.values())))
+        self.ours = set(map(squashed, (*contract_of(table).columns, *settings.columns.values())))
 
     def to(self, path: Path, files: list[list[SourceFile]]) -> Path:
         for key, value in {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from spillover.core.contracts import CONTRACTS, column_name, squashed
+from spillover.core.contracts import column_name, contract_of, squashed
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data.findings import Finding
@@ -16,7 +16,7 @@ class Views:
         self._name, self._uses = settings.source, uses
         self._as_text, self._computed = uses.as_text, uses.computed
         columns = [entry for copy in copies for entry in copy.columns.items()]
-        ours = [name for name, kind in CONTRACTS[table].columns.items() if kind in ("id", "category")]
+        ours = [name for name, kind in contract_of(table).columns.items() if kind in ("id", "category")]
         listed = [*ours, *(settings.columns.get(n, n) for n in ours), *settings.categorical, *settings.groups]
         spellings = {*(name for name, _ in columns), *map(column_name, listed)}
         self._ids = uses.linked(name for name in spellings if squashed(name) in map(squashed, listed))
