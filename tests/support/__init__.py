@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
+from spillover.core.files import PARTIAL
 from spillover.core.project import Project
 from spillover.simulation import Scenario
 
@@ -18,7 +20,14 @@ SPILLOVER = str(Path(sys.executable).with_name("spillover"))
 
 
 def copy_project(project, folder):
-    shutil.copytree(project.root, folder)
+    """Another worker may be reading a shared project, and its temporary files come and go meanwhile."""
+
+    def copy_if_there(source, target):
+        with suppress(FileNotFoundError):
+            shutil.copy2(source, target)
+
+    temporary = shutil.ignore_patterns(f"{PARTIAL}*", "scratch")
+    shutil.copytree(project.root, folder, ignore=temporary, copy_function=copy_if_there)
     return Project.open(folder)
 
 
