@@ -61,6 +61,8 @@ class TableSettings(Section):
     complete_through: date | None = None
 
     header_row: int | None = Field(None, ge=1, le=1000)
+    # For files that have no header: a name for each column, in order.
+    column_names: Words = ()
     sheet: str | None = None
     encoding: str = "utf-8"
     separator: str | None = None
@@ -119,6 +121,12 @@ class TableSettings(Section):
             )
         if self.complete_from and self.complete_through and self.complete_from > self.complete_through:
             raise ValueError("`complete_from` is after `complete_through`. Swap them.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_header(self) -> Self:
+        if self.column_names and self.header_row:
+            raise ValueError("`column_names` is for files with no header, so it cannot go with `header_row`.")
         return self
 
     @field_validator("url_env")

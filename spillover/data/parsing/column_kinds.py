@@ -18,7 +18,9 @@ Look = Literal["number", "yes_no", "category", "date", "identifier"]
 _ID_HEADER = re.compile(r"(^|_)(id|no|nr|num|number|ref|key|name|iban|phone|email|address|index)$|^id_")
 _DATE_HEADER = re.compile(r"date$|^date|_dt$|_on$|_at$")
 _PERIOD_HEADER = re.compile(r"(fy|year|yr|month|period|vintage)$")
-_DATE_CELL = r"\d[-/.年]\d\d?[-/.月]\d|[A-Za-z]{3}.*\d\d"
+_DATE_CELL = (
+    r"\d[-/.年]\d\d?[-/.月]\d|[A-Za-z]{3}.*\d\d|^\d{4}([-/M年]\d\d月?|-[A-Za-z]{3})$|^\d\d?[-/]\d{4}$"
+)
 
 
 def look_of(name: str, pieces: Sequence[pa.Array], settings: TableSettings, firms: int, screen: bool) -> Look:
@@ -79,9 +81,21 @@ def _numbered(name: str, values: np.ndarray, firms: int) -> Look | None:
     if _PERIOD_HEADER.search(name) and ((low > 1900 and high < 2100) or (low > 190_000 and high < 210_000)):
         return "date"
     distinct = len(pc.unique(pa.array(values)))
+    if distinct > 3 and _follow_the_calendar(values):
+        return "date"
     counts_rows = distinct == len(values) >= 100 and high - low < 1.1 * distinct
     named = _ID_HEADER.search(name) and distinct >= 10 and 2 * distinct > firms
     return "identifier" if counts_rows or named else None
+
+
+def _follow_the_calendar(values: np.ndarray) -> bool:
+    """Whether whole numbers are all YYYYMM or all YYYYMMDD, as amounts and ids never are."""
+    days = values * 100 + 1 if values.max() < 1e6 else values[values != 99_991_231]
+    years, months, in_month = days // 10_000, days // 100 % 100, days % 100
+    fit = (
+        (years >= 1900) & (years < 2100) & (months >= 1) & (months <= 12) & (in_month >= 1) & (in_month <= 31)
+    )
+    return bool(fit.all())
 
 
 def _zero_padded(pieces: Sequence[pa.Array]) -> bool:
@@ -100,7 +114,6 @@ def _zero_padded(pieces: Sequence[pa.Array]) -> bool:
 
 def _dated(text: pa.Array, settings: TableSettings) -> int:
     """How many of the cells are days or months."""
-    months = matches(text, r"^((19|20)\d\d[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2])[-/](19|20)\d\d)$")
     likely = text.filter(matches(text, _DATE_CELL) & filled(text))
     read = [dates.read_dates(likely, order, settings) for order in (dates.DAY_FIRST, dates.MONTH_FIRST)]
-    return int(months.sum() + (np.maximum(*read) > np.datetime64(dates.UNREADABLE)).sum())
+    return int((np.maximum(*read) > np.datetime64(dates.UNREADABLE)).sum())

@@ -208,12 +208,14 @@ class Converter:
     def _dates(self, part: Part, name: str) -> np.ndarray:
         cells, order = part.column(name), self._proved("date", part.file, name)
         missing = self.settings.missing_in(name)
-        days = dates.read_dates(cells, order or dates.DAY_FIRST, self.settings, missing)
+        # An application that has only a month may be from its first day, and must see nothing later.
+        month_start = (self.table, name) == ("applications", "date")
+        days = dates.read_dates(cells, order or dates.DAY_FIRST, self.settings, missing, month_start)
         if dates.year_may_lead(cells, self.settings):
             self._fault(part, name, "ambiguous_date", ~np.isnat(days))
         elif order in (None, "conflict") and is_text(cells) and matches(cells, r"^\s*\d\d?[-/ ]+\d").any():
             days, other = (
-                dates.read_dates(cells, o, self.settings, missing)
+                dates.read_dates(cells, o, self.settings, missing, month_start)
                 for o in (dates.DAY_FIRST, dates.MONTH_FIRST)
             )
             self._fault(part, name, "ambiguous_date", (days != other) & ~np.isnat(days))

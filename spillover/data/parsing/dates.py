@@ -1,5 +1,6 @@
-"""Days as people write them: `2021-03-04`, `04/03/2021`, `28-Feb-97`, a timestamp or a count of days."""
+"""Days as people write them: `2021-03-04`, `04/03/2021`, `28-Feb-97`, a month, a timestamp or a count of days."""
 
+import calendar
 import re
 import unicodedata
 from collections import Counter
@@ -37,16 +38,53 @@ _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _PARTS = re.compile(
     r"([a-z]+|\d+)(?:st|nd|rd|th)?[-/.,年 ]+([a-z]+|\d+)(?:st|nd|rd|th)?[-/.,月 ]+(\d+)[.日]?"
 )
+# 201609, 2016-09, 2016M09, 09/2016, Sep-2016, SEP2016 and Excel's Sep-16.
+_WHOLE_MONTHS = [
+    re.compile(r"(?P<year>(19|20)\d\d)(?P<month>\d\d)(\.0)?"),
+    re.compile(r"(?P<year>(19|20)\d\d)(?:[-/m年]|\.(?=\d\d)|[- ](?=[a-z]))(?P<month>\d\d?|[a-z]+)月?"),
+    re.compile(r"(?P<month>\d\d?(?=[-/.])|[a-z]+)[-/., ]*(?P<year>(19|20)\d\d)"),
+    re.compile(r"(?P<month>[a-z]{3})-(?P<year>\d\d)"),
+]
 
 
 def parse_date(
-    cell: str, order: str = DAY_FIRST, settings: TableSettings | None = None, missing: Collection[str] = ()
+    cell: str,
+    order: str = DAY_FIRST,
+    settings: TableSettings | None = None,
+    missing: Collection[str] = (),
+    month_start: bool = False,
 ) -> date | None:
-    """The day as it is written, or in the table's time zone: None if blank, `UNREADABLE` if it is no day."""
+    """The day as it is written, or in the table's time zone: None if blank, `UNREADABLE` if it is no day.
+
+    A month stands for its last day, by when its rows were surely known or, with `month_start`, for its first.
+    """
     if is_missing(cell, missing):
         return None
     settings = settings or _PLAIN
+    if first := parse_month(cell, settings):
+        return first if month_start else first.replace(day=calendar.monthrange(first.year, first.month)[1])
     return day_of(parse_moment(cell, order, settings), settings)
+
+
+def parse_month(cell: str, settings: TableSettings) -> date | None:
+    """The first day of the month that the cell names, or None if it names a day or nothing."""
+    text, layout = unicodedata.normalize("NFKC", cell).strip(), settings.date_format or ""
+    if re.search("%[mbB]", layout) and "%d" not in layout:
+        with suppress(ValueError, re.error):
+            return datetime.strptime(text, layout).date()
+    # Under "%y%m%d", 201109 is a day of 2020.
+    if "%y" in layout and text.isdigit():
+        return None
+    for form in _WHOLE_MONTHS:
+        if found := form.fullmatch(text.casefold()):
+            with suppress(ValueError, KeyError):
+                return _written(found["year"], found["month"], "1")
+    return None
+
+
+def are_months(cells: pa.Array, settings: TableSettings) -> np.ndarray:
+    marks = each_distinct(cells, lambda cell: parse_month(cell, settings) is not None, pa.bool_())
+    return marks.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def parse_moment(cell: str, order: str, settings: TableSettings) -> date:
@@ -123,14 +161,22 @@ def _day(text: str, order: str, settings: TableSettings) -> date:
         month, day = second, first
     else:
         month, day = first, second
+    return _written(year, month, day)
+
+
+def _written(year: str, month: str, day: str) -> date:
     if len(year) not in (2, 4):
-        raise ValueError(text)
+        raise ValueError(year)
     century = 0 if len(year) == 4 else 2000 if int(year) < 50 else 1900
     return date(century + int(year), _MONTH[month] if month.isalpha() else int(month), int(day))
 
 
 def read_dates(
-    cells: pa.Array, order: str, settings: TableSettings, missing: Collection[str] = ()
+    cells: pa.Array,
+    order: str,
+    settings: TableSettings,
+    missing: Collection[str] = (),
+    month_start: bool = False,
 ) -> np.ndarray:
     """`parse_date` for a column, as `datetime64[D]`."""
     # The time of day is about to go, so a placeholder that has one is matched first.
@@ -140,7 +186,9 @@ def read_dates(
     if pa.types.is_timestamp(cells.type):
         cells = _local_days(cells, settings)
     spelled = _spelled(cells, settings) if is_text(cells) else cells
-    days = each_distinct(spelled, lambda cell: parse_date(cell, order, settings, missing), pa.date32())
+    days = each_distinct(
+        spelled, lambda cell: parse_date(cell, order, settings, missing, month_start), pa.date32()
+    )
     return days.to_numpy(zero_copy_only=False, writable=True)
 
 

@@ -15,11 +15,19 @@ from spillover.core.contracts import section_of, squashed
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data import limits
-from spillover.data.parsing.text import is_text, matches
+from spillover.data.parsing.text import is_missing, is_text, matches
 
 # How far down a header may be without `header_row`.
 TOP_ROWS = 50
 _FIGURE = re.compile(r"[-+$(]?[\d.,/ -]+[%)]?")
+
+
+class NoHeader(InputError):
+    """A file begins with a row of data, of `width` cells."""
+
+    def __init__(self, message: str, width: int = 0) -> None:
+        super().__init__(message)
+        self.width = width
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,8 @@ class Request:
         if wanted and wanted > len(rows):
             raise self.refusal(f"it has no row {wanted}.", "`header_row` to the row of the column names")
         names = [[cell for cell in row[: limits.COLUMNS + 1] if cell.strip()] for row in rows]
-        hits = [len({squashed(cell[:200]) for cell in row}.intersection(self.expected)) for row in names]
+        expected = {*self.expected, *map(squashed, self.settings.column_names)}
+        hits = [len({squashed(cell[:200]) for cell in row} & expected) for row in names]
         widest = max(map(len, names))
         # A title has few cells, and a row of data has figures.
         fits = [
@@ -78,6 +87,43 @@ class Request:
             else max(range(len(rows)), key=lambda i: (fits[i] or hits[i] > 1, hits[i], -i))
         )
         return (hits[best], len(names[best])), best
+
+    def header_in(self, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
+        """The names of the columns, and the index of the first of these rows that is data."""
+        (hits, _), best = self.header_among(rows)
+        given, width = list(self.settings.column_names), len(rows[best])
+        if self.settings.header_row or hits > 1 or not (len(given) == width or _is_like_the_rest(rows, best)):
+            return list(rows[best]), best + 1
+        if not given:
+            refusal = self.refusal(
+                f"it has no header: row {best + 1} looks like data ({', '.join(rows[best])[:80]!r}).",
+                f'`column_names = ["...", "..."]`, with a name for each of its {width} columns in order, '
+                f"or, if that row is the header, `header_row = {best + 1}`",
+            )
+            raise NoHeader(str(refusal), width)
+        if len(given) != width:
+            raise self.refusal(
+                f"it has {width} columns, and `column_names` has {len(given)}.", "a name for each, in order,"
+            )
+        return given, next(i for i, row in enumerate(rows) if len(row) == width)
+
+
+def _is_like_the_rest(rows: Sequence[Sequence[str]], at: int) -> bool:
+    """Whether a row has figures where the others have, or else codes of the same form, as no header does."""
+    row = [cell.strip()[:200] for cell in rows[at]]
+    # Pandas and R number the columns that have no names.
+    if row in ([str(i + first) for i in range(len(row))] for first in (0, 1)):
+        return False
+    figures, codes = [], []
+    others = [other for other in (*rows[:at], *rows[at + 1 :]) if len(other) == len(row)]
+    for cell, *column in zip(row, *others, strict=True):
+        filled = [other.strip()[:200] for other in column if not is_missing(other)]
+        if filled and not is_missing(cell):
+            if all(map(_FIGURE.fullmatch, filled)):
+                figures.append(bool(_FIGURE.fullmatch(cell)))
+            elif all(re.search(r"\d", other) for other in filled):
+                codes.append(re.sub(r"\d+", "0", cell) in {re.sub(r"\d+", "0", other) for other in filled})
+    return all(figures or codes or [False])
 
 
 def is_hidden(path: PurePath) -> bool:

@@ -40,8 +40,8 @@ def open_delimited(request: Request) -> Source:
             "it is empty, or has no header. Export the table again, with a header and its rows."
         )
     separator = max(found, key=lambda separator: found[separator][0])
-    index = found[separator][1]
-    headers, lines_above = layouts[separator][index]
+    headers, first = request.header_in([row for row, _ in layouts[separator]])
+    lines_above = layouts[separator][first - 1][1] if first else 0
     check_width(request, len(headers))
 
     def batches(keep: Sequence[int]) -> Iterator[CellBatch]:

@@ -85,8 +85,8 @@ def _table_among(
     likeliest = [name for name in marks if marks[name] == max(marks.values())]
     if len(likeliest) > 1:
         raise request.refusal("several sheets could be the table.", f"`sheet` to one of {likeliest}")
-    index = found[likeliest[0]][1]
-    headers, body = tops[likeliest[0]][index], sheets[likeliest[0]][index + 1 :]
+    headers, first = request.header_in(tops[likeliest[0]])
+    index, body = first - 1, sheets[likeliest[0]][first:]
     check_width(request, len(headers))
     with reading(request, (KeyError, ValueError, ParseError), "an Excel workbook"):
         for row, column, error in errors_in(likeliest[0]):

@@ -106,9 +106,23 @@ def test_no_text_breaks_the_date_parser(cell):
     assert isinstance(dates.parse_date(cell), date | None)
 
 
-@pytest.mark.parametrize("cell", ["2021-02-30", "13/13/2021", "2021-03", "2021", "4 Marz 2021", "2021-03-0"])
+@pytest.mark.parametrize("cell", ["2021-02-30", "13/13/2021", "202113", "2021", "4 Marz 2021", "2021-03-0"])
 def test_what_is_nearly_a_date_is_none(cell):
     assert dates.parse_date(cell) == dates.UNREADABLE
+
+
+@pytest.mark.parametrize(
+    "cell", ["Feb-2020", "202002", "2020-02", "02/2020", "FEB2020", "February 2020", "Feb-20", "2020M02"]
+)
+def test_a_month_stands_for_its_last_day_or_its_first(cell):
+    assert dates.parse_date(cell) == date(2020, 2, 29)
+    assert dates.parse_date(cell, month_start=True) == date(2020, 2, 1)
+
+
+def test_a_format_tells_six_digits_of_a_day_from_a_month():
+    day, month = (TableSettings(path="x", date_format=form) for form in ("%y%m%d", "%m%Y"))
+    assert dates.parse_date("201109", settings=day) == date(2020, 11, 9)
+    assert dates.parse_date("092011", settings=month) == date(2011, 9, 30)
 
 
 @given(st.lists(st.text(max_size=6) | FIGURES | st.sampled_from(["NULL", "Na", "007", "7.0"]), max_size=4))

@@ -72,6 +72,27 @@ def test_each_form_gives_the_clean_book(folder, clean, form):
     assert_same(folder.read({"applications": FORMS[form]}), clean)
 
 
+@pytest.mark.parametrize("file", ["a.csv", "a.xlsx"])
+def test_a_file_with_no_header_needs_its_columns_named(folder, clean, file):
+    (ROWS.to_csv if file == "a.csv" else ROWS.to_excel)(folder.root / file, index=False, header=False)
+    with pytest.raises(InputError, match=r"it has no header: row 1.*`column_names = .* 9 columns"):
+        read_book(folder.settle({"applications": file}))
+    with pytest.raises(InputError, match="it has 9 columns, and `column_names` has 8"):
+        read_book(folder.settle({"applications": file}, applications=f"column_names = {list(ROWS)[1:]}"))
+    names = f"column_names = {list(ROWS)}"
+    assert_same(read_book(folder.settle({"applications": file}, applications=names)), clean)
+
+
+def test_an_application_sees_nothing_from_its_own_month_where_only_months_are_given(folder):
+    loans = "firm_id,date,default_date\nF,Sep-2016,Nov-2016\nG,Oct-2016,\n"
+    book = folder.read({"applications": loans, "firms": "firm_id,date,leverage\nF,201609,1\nG,201608,2\n"})
+    assert book.applications[["date", "default_date"]].iloc[0].tolist() == [
+        pd.Timestamp("2016-09-01"),
+        pd.Timestamp("2016-11-30"),
+    ]
+    assert book.tables["firms"]["date"].astype(str).tolist() == ["2016-08-31", "2016-09-30"]
+
+
 def test_parquet_with_its_own_types(folder, clean):
     rows = ROWS.astype({"region": "category", "secured": bool, "margin": "float32", "staff": "Int64"})
     rows["date"] = (rows["date"] + pd.Timedelta(hours=1)).dt.tz_localize("Asia/Tokyo")

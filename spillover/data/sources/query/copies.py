@@ -103,7 +103,11 @@ class Copy:
         if np.logical_or(*readable).mean() >= 0.5:
             return "number"
         days = [dates.read_dates(sample, o, self._as_written) for o in (dates.DAY_FIRST, dates.MONTH_FIRST)]
-        return "date" if (np.maximum(*days) > np.datetime64(dates.UNREADABLE)).mean() >= 0.5 else "text"
+        # A month stays text, since the day that it stands for depends on the column that it becomes.
+        are_days = (np.maximum(*days) > np.datetime64(dates.UNREADABLE)) & ~dates.are_months(
+            sample, self._as_written
+        )
+        return "date" if are_days.mean() >= 0.5 else "text"
 
     def _converted(self, name: str, column: Column, parts: list[Part]) -> np.ndarray:
         rows, findings = self._converter.convert(
