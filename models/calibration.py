@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from spillover.models.metrics import log_loss
+from spillover.models.metrics import effective_weights, log_loss, weights_at
 
 # The prior deviation of the slope's logarithm. It keeps a small validation window from flattening the PDs.
 SLOPE_DEVIATION = 0.5
@@ -30,6 +30,7 @@ class Calibration:
         floor: float,
         grades: dict[str, float],
         learned: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> "Calibration":
         """`learned` marks the defaults that also label a training loan. They count in the level but not the slope.
 
@@ -38,22 +39,31 @@ class Calibration:
         from scipy.optimize import minimize
 
         if learned is not None and learned.any():
-            sloped = cls.fit(logits[~learned], defaults[~learned], 0, grades)
-            return replace(sloped.at_level(logits, defaults.mean()), floor=floor)
+            sloped = cls.fit(
+                logits[~learned], defaults[~learned], 0, grades, weights=weights_at(weights, ~learned)
+            )
+            return replace(
+                sloped.at_level(logits, np.average(defaults, weights=weights), weights), floor=floor
+            )
+        count = effective_weights(defaults, weights).sum()
 
         def loss(point: np.ndarray) -> float:
-            prior = point[0] ** 2 / (2 * SLOPE_DEVIATION**2 * len(logits))
-            return log_loss(defaults, np.exp(point[0]) * logits + point[1]) + prior
+            prior = point[0] ** 2 / (2 * SLOPE_DEVIATION**2 * count)
+            return log_loss(defaults, np.exp(point[0]) * logits + point[1], weights) + prior
 
         log_slope, intercept = minimize(loss, np.zeros(2), tol=1e-8).x
         return cls(float(np.exp(log_slope)), float(intercept), floor, grades)
 
-    def at_level(self, logits: np.ndarray, default_rate: float) -> "Calibration":
+    def at_level(
+        self, logits: np.ndarray, default_rate: float, weights: np.ndarray | None = None
+    ) -> "Calibration":
         """Shift every log-odds alike until the mean PD, floor included, is the rate. The ranking stays."""
         from scipy.optimize import brentq
 
         def excess(intercept: float) -> float:
-            return float(replace(self, intercept=intercept).pds(logits).mean() - default_rate)
+            return float(
+                np.average(replace(self, intercept=intercept).pds(logits), weights=weights) - default_rate
+            )
 
         reach = self.slope * abs(logits).max() + 30
         return replace(self, intercept=float(brentq(excess, -reach, reach)))

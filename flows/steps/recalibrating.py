@@ -49,7 +49,10 @@ def recalibrate(
             dataset = _dataset(project, parent, bundle)
             logits = dataset.apply(bundle.logits)
         if default_rate is not None:
-            calibration = calibration.at_level(logits[dataset.rows_of("validation")], default_rate)
+            validation = dataset.rows_of("validation")
+            calibration = calibration.at_level(
+                logits[validation], default_rate, dataset.weights_of(validation)
+            )
         rows = stored_rows(project, parent, columns=[MODEL + name for name in parent.results["models"]])
         origin = {"version": parent.version, "default_rate": default_rate}
         has_points = (registry.evidence(parent) / POINTS).exists()
@@ -70,9 +73,14 @@ def recalibrate(
 
 def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:
     """The parent's very rows and windows, whatever the book and the settings have become since."""
-    marks = stored_rows(project, parent, columns=["split", "default", "new_firm", "purged"]).astype(
-        {"default": float}
-    )
+    names = [
+        "split",
+        "default",
+        "new_firm",
+        "purged",
+        *["weight"] * bool(bundle.schema.of("applications").weight),
+    ]
+    marks = stored_rows(project, parent, columns=names).astype({"default": float})
     rows = holdout.used_rows(project, parent).applications.reset_index(drop=True)
     sample = Sample(rows, marks.rename(columns={"default": "outcome"}), parent.results["reconciliation"])
     return Dataset(project, FeatureVersion.open(project, parent.generation), sample, bundle.spec)

@@ -46,6 +46,7 @@ KEPT_SETTINGS = {
     "split",
     "training",
     "models",
+    "benchmark",
     "rating",
     "promotion",
     "segments",
@@ -256,5 +257,7 @@ def _aucs(dataset: Dataset, pds: np.ndarray) -> dict[str, float | None]:
         "new_firm_test_auc": test[dataset.sample.marks["new_firm"].to_numpy()[test]],
         "purged_test_auc": test[~dataset.sample.marks["purged"].to_numpy()[test]],
     }
-    aucs = {name: auc(dataset.outcomes[rows], pds[rows]) for name, rows in parts.items()}
+    aucs = {
+        name: auc(dataset.outcomes[rows], pds[rows], dataset.weights_of(rows)) for name, rows in parts.items()
+    }
     return {name: None if np.isnan(value) else value for name, value in aucs.items()}

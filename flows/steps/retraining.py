@@ -80,7 +80,8 @@ def register(
 ) -> tuple[Version, bool]:
     """Register the model that validated best. Gives its version, and whether it became champion."""
     validation = dataset.rows_of("validation")
-    chosen = max(candidates.values(), key=lambda of: auc(dataset.outcomes[validation], of.pds[validation]))
+    outcomes, weights = dataset.outcomes[validation], dataset.weights_of(validation)
+    chosen = max(candidates.values(), key=lambda of: auc(outcomes, of.pds[validation], weights))
     models = {name: found.bundle.model for name, found in candidates.items()}
     # Not part of a fit, which may have been kept from a run on differently written files.
     inputs = InputSchema.of(chosen.bundle.schema, project.settings.tables, dataset.sample.decimals)

@@ -9,7 +9,7 @@ import numpy as np
 from spillover.core.files import read_json, write_json
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model
-from spillover.models.metrics import log_loss
+from spillover.models.metrics import effective_weights, log_loss
 from spillover.models.preprocess import Preprocessor
 
 
@@ -27,11 +27,16 @@ class Logistic(Model):
         penalty = {"l1_ratio": 1, "solver": "liblinear"} if self.options.penalty == "l1" else {}
         fits = [
             LogisticRegression(C=strength, max_iter=500, random_state=seed, **penalty).fit(
-                inputs, train.defaults
+                inputs, train.defaults, effective_weights(train.defaults, train.weights)
             )
             for strength in (0.01, 0.1, 1.0)
         ]
-        best = min(fits, key=lambda fit: log_loss(validation.defaults, fit.decision_function(held_out)))
+        best = min(
+            fits,
+            key=lambda fit: log_loss(
+                validation.defaults, fit.decision_function(held_out), validation.weights
+            ),
+        )
         self.weights, self.intercept = best.coef_[0], float(best.intercept_[0])
 
     def logits(self, examples: Examples) -> np.ndarray:

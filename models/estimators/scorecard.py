@@ -13,6 +13,7 @@ from spillover.core.files import read_json, write_json
 from spillover.core.spreadsheets import write_csv
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model, option
+from spillover.models.metrics import effective_weights
 
 # A score of 600 at odds of 50 good loans to one default, and 20 points to double the odds.
 BASE_SCORE, BASE_ODDS, FACTOR = 600, 50, 20 / math.log(2)
@@ -65,18 +66,17 @@ class Scorecard(Model):
         least_information_value: float = option(0.02, ge=0)
 
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
+        weights = effective_weights(train.defaults, train.weights)
         binned = (
-            self._bin(name, _values(train.examples, name), train.defaults)
+            self._bin(name, _values(train.examples, name), train.defaults, weights)
             for name in self.spec.columns_in("own")
         )
         least = self.options.least_information_value
         informative = [found for found in binned if found.information_value >= least]
-        self.intercept, self.characteristics = (
-            math.log(train.defaults.mean() / (1 - train.defaults.mean())),
-            [],
-        )
+        rate = np.average(train.defaults, weights=weights)
+        self.intercept, self.characteristics = math.log(rate / (1 - rate)), []
         while informative:
-            intercept, weighed = _weigh(informative, train)
+            intercept, weighed = _weigh(informative, train, weights)
             worst = max(range(len(weighed)), key=lambda at: weighed[at].coefficient)
             # A positive coefficient would award points for being in a riskier bin.
             if weighed[worst].coefficient < 0:
@@ -135,12 +135,15 @@ class Scorecard(Model):
         ]
         return np.array(columns).reshape(-1, len(examples)).T
 
-    def _bin(self, name: str, values: np.ndarray, defaults: np.ndarray) -> Characteristic:
-        splits = _optimal_splits(values, defaults, self.options.bins)
+    def _bin(
+        self, name: str, values: np.ndarray, defaults: np.ndarray, weights: np.ndarray
+    ) -> Characteristic:
+        splits = _optimal_splits(values, defaults, weights, self.options.bins)
         count = (max(splits.values(), default=0) if isinstance(splits, dict) else len(splits)) + 3
         bins = Characteristic(name, splits, [], [], []).bins(values) % count
-        goods, bads = (np.bincount(bins[defaults == outcome], minlength=count) for outcome in (0, 1))
+        goods, bads = (np.bincount(bins, weights * (defaults == outcome), count) for outcome in (0, 1))
         woe = _weights_of_evidence(goods, bads)
+        goods, bads = goods.round().astype(int), bads.round().astype(int)
         return Characteristic(name, splits, goods.tolist(), bads.tolist(), woe.tolist())
 
 
@@ -150,7 +153,9 @@ def _weights_of_evidence(goods: np.ndarray, bads: np.ndarray) -> np.ndarray:
     return np.log((goods + PRIOR * odds) / (bads + PRIOR) / odds)
 
 
-def _weigh(characteristics: list[Characteristic], train: Labelled) -> tuple[float, list[Characteristic]]:
+def _weigh(
+    characteristics: list[Characteristic], train: Labelled, row_weights: np.ndarray
+) -> tuple[float, list[Characteristic]]:
     """The intercept, and the characteristics with their coefficients and their blanks' weights.
 
     Columns that are blank together get one term between them. A firm with no statement lacks every figure
@@ -163,7 +168,7 @@ def _weigh(characteristics: list[Characteristic], train: Labelled) -> tuple[floa
     blank = bins == BLANK
     patterns, pattern, sharing = np.unique(blank, axis=0, return_inverse=True, return_counts=True)
     inputs = np.vstack([np.where(blank, 0, woe), patterns]).T
-    fit = LogisticRegression(max_iter=500).fit(inputs, train.defaults)
+    fit = LogisticRegression(max_iter=500).fit(inputs, train.defaults, row_weights)
     coefficients, blanks = np.split(fit.coef_[0], [len(characteristics)])
     weighed = []
     for found, coefficient, at in zip(characteristics, coefficients.tolist(), pattern, strict=True):
@@ -180,7 +185,7 @@ def _values(examples: Examples, name: str) -> np.ndarray:
     return examples.column(name).astype(float) if at < 0 else examples.categories[:, at]
 
 
-def _optimal_splits(values: np.ndarray, defaults: np.ndarray, bins: int) -> Any:
+def _optimal_splits(values: np.ndarray, defaults: np.ndarray, weights: np.ndarray, bins: int) -> Any:
     from optbinning import OptimalBinning
 
     known, categorical = ~pd.isna(values), values.dtype == object
@@ -189,7 +194,9 @@ def _optimal_splits(values: np.ndarray, defaults: np.ndarray, bins: int) -> Any:
     kind = {"dtype": "categorical", "cat_cutoff": 0.01} if categorical else {}
     if categorical and pd.Series(values[known]).value_counts(normalize=True).max() < 0.02:
         return dict.fromkeys(values[known], 0)
-    splits = OptimalBinning(max_n_bins=bins, **kind).fit(values[known], defaults[known].astype(int)).splits
+    weighted = {"sample_weight": weights[known]} if np.ptp(weights) else {}
+    binning = OptimalBinning(max_n_bins=bins, **kind)
+    splits = binning.fit(values[known], defaults[known].astype(int), **weighted).splits
     return (
         {str(value): at for at, group in enumerate(splits) for value in group}
         if categorical

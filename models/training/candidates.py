@@ -40,7 +40,12 @@ def fit_bundle(project: Project, dataset: Dataset, name: str, model: Model, seed
         dataset.sample.marks.iloc[dataset.rows_of("validation")],
     )
     calibration = Calibration.fit(
-        logits, marks["outcome"].to_numpy(), rating.pd_floor, rating.grades, marks["purged"].to_numpy()
+        logits,
+        marks["outcome"].to_numpy(),
+        rating.pd_floor,
+        rating.grades,
+        marks["purged"].to_numpy(),
+        dataset.weights_of(dataset.rows_of("validation")),
     )
     return Bundle(
         name,

@@ -71,11 +71,12 @@ def tabulate(
     validation, test = dataset.rows_of("validation"), dataset.rows_of("test")
     firms = dataset.firms[test]
     firms = np.where(firms == NO_KEY, np.arange(len(test)), firms)
+    outcomes, weights = dataset.outcomes[validation], dataset.weights_of(validation)
 
     def measure(trials: list[Trial]) -> tuple[pd.DataFrame, float]:
-        cutoffs = [cutoff or best_cutoff(dataset.outcomes[validation], trial.validation) for trial in trials]
+        cutoffs = [cutoff or best_cutoff(outcomes, trial.validation, weights) for trial in trials]
         tables = [
-            resampled(dataset.outcomes[test], t.test, firms, at)
+            resampled(dataset.outcomes[test], t.test, firms, at, dataset.weights_of(test))
             for t, at in zip(trials, cutoffs, strict=True)
         ]
         return sum(tables[1:], tables[0]) / len(tables), float(np.mean(cutoffs))
@@ -89,9 +90,7 @@ def tabulate(
             "model": variant.label,
             "seeds": len(trials),
             "fit_seconds": np.mean([trial.notes["fit_seconds"] for trial in trials]),
-            "validation_auc": np.mean(
-                [auc(dataset.outcomes[validation], trial.validation) for trial in trials]
-            ),
+            "validation_auc": np.mean([auc(outcomes, trial.validation, weights) for trial in trials]),
             "cutoff": used,
             "network_contribution": np.mean(
                 [trial.notes.get("network_contribution", np.nan) for trial in trials]

@@ -20,21 +20,25 @@ RESAMPLES = 500
 BLOCK = 2_000_000
 
 
-def best_cutoff(defaults: np.ndarray, pds: np.ndarray) -> float:
+def best_cutoff(defaults: np.ndarray, pds: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The PD at and above which calling a default gives the highest F1."""
     levels, at = np.unique(-pds, return_inverse=True)
-    caught, called = np.bincount(at, defaults).cumsum(), np.bincount(at).cumsum()
-    return float(-levels[(caught / (called + defaults.sum())).argmax()])
+    caught = np.bincount(at, defaults if weights is None else defaults * weights).cumsum()
+    return float(-levels[(caught / (np.bincount(at, weights).cumsum() + caught[-1])).argmax()])
 
 
-def resampled(defaults: np.ndarray, pds: np.ndarray, firms: np.ndarray, cutoff: float) -> pd.DataFrame:
+def resampled(
+    defaults: np.ndarray, pds: np.ndarray, firms: np.ndarray, cutoff: float, weights: np.ndarray | None = None
+) -> pd.DataFrame:
     """Row 0 holds the metrics themselves, and the rest their resamples.
 
     The same firms always give the same resamples, so two models' tables subtract to paired differences.
     """
     order = np.argsort(-pds, kind="stable")
+    stands_for = 1 if weights is None else weights[order]
     blocks = [
-        weighted_metrics(defaults[order], pds[order], weights, cutoff) for weights in _weights(firms, order)
+        weighted_metrics(defaults[order], pds[order], drawn * stands_for, cutoff)
+        for drawn in _weights(firms, order)
     ]
     return pd.concat(blocks, ignore_index=True)
 

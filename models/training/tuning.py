@@ -52,7 +52,7 @@ def validation_auc(
 ) -> float:
     model = make_model(name, train.examples.spec, options)
     model.fit(train, validation, seed)
-    return auc(validation.defaults, model.logits(validation.examples))
+    return auc(validation.defaults, model.logits(validation.examples), validation.weights)
 
 
 def search(

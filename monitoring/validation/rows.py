@@ -51,6 +51,7 @@ def report_rows(
         split=marks["split"],
         new_firm=marks["new_firm"],
         purged=marks["purged"],
+        **marks.filter(["weight"]),
         **{MODEL + name: values for name, values in pds.items()},
     )
     firms, days = dataset.firms[test], dataset.days[test]
