@@ -29,6 +29,10 @@ def simulate(
     undated_links: Annotated[
         bool, typer.Option("--undated-links", help="With --bank, owners have no history.")
     ] = False,
+    core_banking: Annotated[
+        bool,
+        typer.Option("--core-banking", help="A bank's book with a loan tape, transactions and balances."),
+    ] = False,
     parquet: Annotated[
         bool | None, typer.Option("--parquet/--csv", help="Without either, only a large book is Parquet.")
     ] = None,
@@ -47,12 +51,12 @@ def simulate(
         extra_features=extra_features,
         loans_per_firm=loans_per_firm,
         payments_per_firm=payments_per_firm,
-        bank=bank,
+        bank=bank or core_banking,
+        core_banking=core_banking,
         undated_links=undated_links,
     )
     with step(f"Simulating {firms:,} firms over {months} months"):
-        book = write_project(scenario, folder, parquet).book
-    rows = {name: len(rows) for name, rows in book.tables.items()}
+        rows = write_project(scenario, folder, parquet).written
     finish(
         {
             "project": folder.resolve(),

@@ -35,7 +35,7 @@ def as_a_bank(
     tables = tidy | {
         "applications": applications,
         "firms": _restated(tidy["firms"], rng),
-        "payments": payments[payments["date"] >= scenario.first_day(min(FEED_MONTH, scenario.months // 4))],
+        "payments": payments[payments["date"] >= scenario.first_day(first_feed_month(scenario))],
         "links": _declared(tidy["links"], applications, scenario),
         "defaults": _reported(defaults, failed),
         "aliases": aliases,
@@ -51,6 +51,10 @@ def as_a_bank(
         for name, rows in tables.items()
     }
     return Book(known, Schema(schema)), status
+
+
+def first_feed_month(scenario: Scenario) -> int:
+    return min(FEED_MONTH, scenario.months // 4)
 
 
 def _decisions(loans: Rows, rng: np.random.Generator) -> pd.Series:

@@ -45,6 +45,14 @@ LABELS = {
     "claim": "amount claimed in a lawsuit",
 }
 
+CORE_BANKING_LABELS = {
+    "account_balance": "balance of the firm's accounts",
+    "overdraft_limit": "overdraft limit",
+    "days_over_limit": "days over the overdraft limit",
+    "amount_to_sales": "amount requested relative to sales",
+    "balance_to_limit": "balance of the firm's accounts relative to its overdraft limit",
+}
+
 
 def extra_labels(count: int) -> dict[str, str]:
     return {f"indicator_{number:02}": f"account indicator {number}" for number in range(1, count + 1)}
@@ -55,6 +63,18 @@ def words(values: list[str] | pa.Array, codes: np.ndarray) -> pd.arrays.ArrowStr
     return pd.arrays.ArrowStringArray(
         pa.array(values, pa.large_string()).take(pa.array(codes, mask=codes < 0))
     )
+
+
+def overdraft_log_odds(conduct: np.ndarray) -> np.ndarray:
+    return 1.1 * conduct - 0.4
+
+
+def days_in_arrears(conduct: np.ndarray) -> np.ndarray:
+    return np.minimum(np.ceil(30 * np.maximum(conduct - factor.ARREARS_FROM, 0)), 89)
+
+
+def yearly_sales(size: np.ndarray) -> np.ndarray:
+    return np.exp(13.3 + 1.1 * size)
 
 
 def application_figures(rows: Rows, parties: int, extras: int, rng: np.random.Generator) -> Figures:
@@ -68,8 +88,8 @@ def application_figures(rows: Rows, parties: int, extras: int, rng: np.random.Ge
         "purpose": _pick(rng, count, {"equipment": 0.3, "premises": 0.1, "refinancing": 0.13, "stock": 0.45}),
         "collateral": _pick(rng, count, {"guarantee": 0.3, "property": 0.2, "unsecured": 0.35}),
         "channel": _pick(rng, count, {"branch": 0.45, "broker": 0.2, "online": 0.35}),
-        "overdraft_use": expit(1.1 * conduct[factor.OVERDRAFT] - 0.4).round(3),
-        "days_past_due": np.minimum(np.ceil(30 * arrears), 89),
+        "overdraft_use": expit(overdraft_log_odds(conduct[factor.OVERDRAFT])).round(3),
+        "days_past_due": days_in_arrears(conduct[factor.ARREARS]),
         "grant_amount": np.where(rng.random(count) < 0.02, (0.2 * amount).round(), np.nan),
         PROTECTED: _pick(rng, parties, {"female": 0.35, "male": 0.65})[rows["firm"]],
     }
@@ -83,7 +103,7 @@ def application_figures(rows: Rows, parties: int, extras: int, rng: np.random.Ge
 def statement_figures(rows: Rows, firms: Firms, parties: int, rng: np.random.Generator) -> Figures:
     seat, firm, figure = rows["seat"], rows["firm"], rows["statement"].T
     size = firms.size[seat]
-    revenue = np.exp(13.3 + 1.1 * size)
+    revenue = yearly_sales(size)
     forms = {"limited company": 0.65, "partnership": 0.1, "sole trader": 0.25}
     exports = np.where(rng.random(parties) < 0.3, rng.beta(1.5, 4, parties), np.nan)
     return {

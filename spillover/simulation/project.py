@@ -1,5 +1,6 @@
 """A simulated lender as a project folder."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from spillover.core.errors import InputError
 from spillover.core.files import atomic
 from spillover.core.settings import SETTINGS_FILE
+from spillover.simulation import stress, tape
 from spillover.simulation.bank import DRAWN, STATUS
-from spillover.simulation.columns import GROUPS, LABELS, PROTECTED, extra_labels
+from spillover.simulation.columns import CORE_BANKING_LABELS, GROUPS, LABELS, PROTECTED, extra_labels
 from spillover.simulation.scenario import Scenario
 from spillover.simulation.simulated import Simulated, simulate
 from spillover.simulation.truth import HORIZON
@@ -32,11 +34,20 @@ def write_project(scenario: Scenario, folder: Path | str, parquet: bool | None =
         with ExitStack() as files:
             settings = files.enter_context(atomic(folder / SETTINGS_FILE))
             settings.write_text(_settings(scenario, suffix), encoding="utf-8")
-            for name, table in {**simulated.exports, "truth": simulated.truth}.items():
-                _write(table, files.enter_context(atomic(folder / f"{name}.{suffix}")))
+            _write(simulated.truth, files.enter_context(atomic(folder / f"truth.{suffix}")))
+            for name, stem, table in _tables(simulated):
+                _write(table, files.enter_context(atomic(folder / f"{stem}.{suffix}")))
+                simulated.written[name] += len(table)
     except (PermissionError, NotADirectoryError) as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Name another folder.") from None
     return simulated
+
+
+def _tables(simulated: Simulated) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Each file's table, its path without the ending, and its rows."""
+    yield from ((name, name, table) for name, table in simulated.exports.items())
+    for month, tables in simulated.core_banking.months() if simulated.core_banking else ():
+        yield from ((name, f"{name}/{month}", table) for name, table in tables.items())
 
 
 def _require_empty(folder: Path) -> None:
@@ -62,5 +73,9 @@ def _settings(scenario: Scenario, suffix: str) -> str:
         status=STATUS,
         drawn=DRAWN,
         horizon=HORIZON,
-        labels=LABELS | extra_labels(scenario.extra_features),
+        stress=stress,
+        tape=tape,
+        labels=LABELS
+        | extra_labels(scenario.extra_features)
+        | (CORE_BANKING_LABELS if scenario.core_banking else {}),
     )

@@ -40,6 +40,8 @@ class Scenario:
     bank: bool = False
     # A bank's register of owners as the last day's extract, with no history.
     undated_links: bool = False
+    # A bank's loan tape, transactions and balances, in place of its tables of defaults and payments.
+    core_banking: bool = False
 
     def __post_init__(self) -> None:
         for name, (low, high) in RANGES.items():
@@ -54,6 +56,8 @@ class Scenario:
             )
         if self.undated_links and not self.bank:
             raise InputError("Undated links are part of a bank's book. Add --bank.")
+        if self.core_banking and not self.bank:
+            raise InputError("A core banking export is part of a bank's book. Set `bank` too.")
         if self.cells > MOST_CELLS:
             raise InputError(
                 f"This book would have about {self.cells:,} cells, and the limit is {MOST_CELLS:,}. "
@@ -62,7 +66,7 @@ class Scenario:
 
     @property
     def cells(self) -> int:
-        """Roughly how many values the book's tables hold."""
+        """Roughly how many values the book's tables hold. A core banking export is never in memory whole."""
         years = self.months / 12
         loans = (1 + self.loans_per_firm * years) * (14 + self.extra_features)
         return round(self.firms * (loans + (1 + 4 * years) * 18 + self.payments_per_firm * years * 4))

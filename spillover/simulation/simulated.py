@@ -1,6 +1,6 @@
 """The economy's history as the lender's tables."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from spillover.data.tables import STATIC_DATE, Book, Columns, Kind, Schema
 from spillover.simulation import columns
 from spillover.simulation.bank import STATUS, as_a_bank
 from spillover.simulation.columns import GROUPS, PROTECTED, Figures, words
+from spillover.simulation.core_banking import CoreBanking
 from spillover.simulation.economy import Economy, Rows
 from spillover.simulation.owners import Owners
 from spillover.simulation.scenario import Scenario
@@ -27,6 +28,10 @@ class Simulated:
     _risk: np.ndarray = field(repr=False)
     _in_default: np.ndarray = field(repr=False)
     _status: pd.Series | None = field(default=None, repr=False)
+    # With `Scenario.core_banking`. `book` still has the payments and defaults that its tables show.
+    core_banking: CoreBanking | None = field(default=None, repr=False)
+    # By table, the rows that `write_project` wrote.
+    written: Counter[str] = field(default_factory=Counter, repr=False)
 
     @cached_property
     def truth(self) -> pd.DataFrame:
@@ -44,6 +49,8 @@ class Simulated:
             )
         if self.scenario.undated_links:
             tables["links"] = tables["links"].replace({"date": {STATIC_DATE: pd.NaT}})
+        if self.core_banking:
+            del tables["payments"]
         return tables
 
 
@@ -88,11 +95,14 @@ def simulate(scenario: Scenario) -> Simulated:
     if scenario.bank:
         failed = pd.Series(words(names, defaults["firm"]))
         book, status = as_a_bank(scenario, book, loans, defaults, failed, economy.troubles.rng)
-    return Simulated(scenario, book, loans["risk"], loans["in_default"], status)
+    core_banking = None
+    if scenario.core_banking:
+        core_banking = CoreBanking(scenario, book, names, history["seats"], economy.firms.size, defaults)
+    return Simulated(scenario, book, loans["risk"], loans["in_default"], status, core_banking)
 
 
 def _history(economy: Economy) -> dict[str, Rows]:
-    """Every month's rows, by table and in order of date."""
+    """Every month's rows, by table and in order of date. `seats`, if they are needed, have a row for each month."""
     scenario = economy.scenario
     parts: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     for number, month in enumerate(economy.months()):
@@ -102,6 +112,10 @@ def _history(economy: Economy) -> dict[str, Rows]:
             added = {"date": _dates(scenario.first_day(number), rows["day"])}
             for name, column in (rows | added | ({"risk": risk} if table == "applications" else {})).items():
                 parts[table][name].append(column[order])
+        if scenario.core_banking:
+            seats = {"party": month.party, "hazard": month.hazard, "conduct": economy.firms.conduct}
+            for name, column in seats.items():
+                parts["seats"][name].append(column[None])
     return {
         table: {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}
         for table, pieces in parts.items()
