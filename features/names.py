@@ -25,7 +25,9 @@ EVENTS = f"{HISTORY}events"
 EVENT_RECENCY = f"{HISTORY}event_recency"
 DEGREE = f"{NETWORK}degree"
 DEFAULT_MEASURES = ("defaults", "defaulted_share", "recently_defaulted_share")
-GROUP_FIGURES = ("share", "excess_defaults", "events")
+GROUP_FIGURES = ("share", "default_rate", "events")
+# Release 0.1.0 read a group's defaults relative to the book's, so one sector's collapse flattered the others.
+FIRST_GROUP_FIGURES = ("share", "excess_defaults", "events")
 
 # MIXR's sequence: an event's period is the number of these ages, in months, that it has reached.
 PERIOD_ENDS = (6, 12, 24, 48)
@@ -60,7 +62,7 @@ def counts_defaults(name: str) -> bool:
     if name.startswith(NEIGHBOURS):
         return counts_defaults(name.removeprefix(NEIGHBOURS).partition(".")[2])
     if name.startswith(GROUP):
-        return name.endswith(".excess_defaults")
+        return name.endswith((".default_rate", ".excess_defaults"))
     return name in (DEFAULTED, DEFAULT_RECENCY) or (
         name.startswith(NETWORK) and measure_of(name) in DEFAULT_MEASURES
     )

@@ -1,6 +1,7 @@
 """A fitted model with all that scoring needs, as a folder of plain files."""
 
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import Model
 from spillover.models.calibration import Calibration
 from spillover.models.catalogue import make_model
+from spillover.models.caution import Caution, StandIns
 from spillover.models.unknown_values import Shares, averaged
 
 FORMAT = 1
@@ -39,13 +41,26 @@ class Bundle:
     shares: dict[str, Shares] = field(default_factory=dict)
     # The lowest and the highest training value of each of the lender's numeric columns.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # What is tried in place of a blank. A bundle of release 0.1.0 has none.
+    stand_ins: StandIns = field(default_factory=dict)
 
     @property
     def spec(self) -> FeatureSpec:
         return self.model.spec
 
+    @cached_property
+    def caution(self) -> Caution:
+        return Caution(self.spec.columns, [column.name for column in self.spec.categories], self.stand_ins)
+
     def logits(self, examples: Examples) -> np.ndarray:
         """Each row's log-odds of default, before calibration."""
+        return self.caution.highest(self.plain_logits, examples)
+
+    def as_scored(self, examples: Examples) -> Examples:
+        """Each row as the copy from which `caution` takes its logit. The `plain_` methods read these."""
+        return self.caution.riskiest(self.plain_logits, examples)
+
+    def plain_logits(self, examples: Examples) -> np.ndarray:
         return averaged(self.model.logits, examples, self.shares)
 
     def pds(self, examples: Examples) -> np.ndarray:
@@ -57,6 +72,9 @@ class Bundle:
 
     def attributions(self, examples: Examples) -> np.ndarray:
         """Rows x `spec.factors`, in log-odds of the calibrated PD."""
+        return self.plain_attributions(self.as_scored(examples))
+
+    def plain_attributions(self, examples: Examples) -> np.ndarray:
         return self.calibration.slope * averaged(self.model.attributions, examples, self.shares)
 
     def save(self, folder: Path) -> None:
@@ -64,7 +82,16 @@ class Bundle:
         self.model.save(folder)
         plain = {
             name: getattr(self, name)
-            for name in ("name", "horizon_months", "typical", "seen", "usually_blank", "shares", "ranges")
+            for name in (
+                "name",
+                "horizon_months",
+                "typical",
+                "seen",
+                "usually_blank",
+                "shares",
+                "ranges",
+                "stand_ins",
+            )
         }
         parts = {
             "options": self.model.options,

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from spillover.features import names
-from spillover.features.dataset.assemble import family_means
 from spillover.features.dataset.examples import Examples, Neighbours
 from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.dataset.neighbour_means import family_means
 from spillover.features.ragged import Ragged
 from spillover.models.bundle import Bundle
 
@@ -88,11 +88,12 @@ def neighbour_effects(bundle: Bundle, examples: Examples) -> pd.DataFrame:
     `effect` is how far the log-odds would fall if that neighbour were a typical one with no default.
     `attention` is NaN for a model without attention.
     """
+    examples = bundle.as_scored(examples)
     edges, rows = examples.edges.cells, examples.edges.owners
     effect, attention = np.zeros(len(edges)), np.full(len(edges), np.nan)
     if len(edges):
-        ordinary = bundle.logits(_each_made_typical(bundle, examples))
-        effect = bundle.calibration.slope * (bundle.logits(examples)[rows] - ordinary)
+        ordinary = bundle.plain_logits(_each_made_typical(bundle, examples))
+        effect = bundle.calibration.slope * (bundle.plain_logits(examples)[rows] - ordinary)
         if (found := bundle.model.attention(examples)) is not None:
             attention = found
     columns = {

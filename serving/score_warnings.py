@@ -14,7 +14,7 @@ from spillover.features.days import day_name, month_name, month_of
 from spillover.features.ragged import Ragged
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.bundle import Bundle
-from spillover.serving.reasons.topics import without_statement
+from spillover.serving.reasons.topics import among_edges, without_statement
 
 MESSAGES = {
     "in_default": "The firm was known to be in default on the application's day, so its PD is 1.",
@@ -26,9 +26,11 @@ MESSAGES = {
     "stale_defaults": "Defaults are known only through {defaults_through}, so the firm may have defaulted since.",
     "stale_statement": "The firm's latest statement is over {days} days old.",
     "missing_value": "Scored without a value for: {fields}.",
+    "unusual_blank": "Training nearly always had a value, so a blank is scored cautiously for: {fields}.",
     "unseen_category": "Training never saw this application's value of: {fields}.",
     "out_of_range": "Far outside the values that training saw: {fields}. Check the value and its unit.",
     "unseen_relation": "Training never saw the `relation` of a declared link, so the score does not fully reflect it.",
+    "unknown_party": "The book has no record of a declared party, so the link to it does not count.",
 }
 # The other warnings are about what the model was given, and a PD of 1 does not come from the model.
 DESPITE_DEFAULT = ("in_default", "stale_features")
@@ -77,6 +79,7 @@ class ScoreWarnings:
             "defaults_through": self.defaults_through and day_name(self.defaults_through),
             "days": settings.stale_statement_days,
         }
+        self.caution = bundle.caution
         self.seen = {column.name: {None, *bundle.seen[column.name]} for column in self.spec.categories}
         self.asked = [
             c.name for c in (*self.spec.numbers, *self.spec.categories) if c.table == "applications"
@@ -120,16 +123,26 @@ class ScoreWarnings:
         ]
         for code, columns in (("missing_value", blank), ("unseen_category", unseen)):
             marks[code] = np.array(columns, bool).reshape(len(columns), count).T
+        marks["unusual_blank"] = self.caution.blanks(examples)
         numbers = examples.table[:, : len(self.numbers)]
         neither = (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)
         marks["out_of_range"] = np.where(
             self.yes_no, neither, (numbers < self.lowest) | (numbers > self.highest)
         )
-        unread = declared.where(spec.finders["relations"](declared.cells["relation"]) < 0)
-        marks["unseen_relation"] = (unread.lengths > 0)[:, None]
+        unread = spec.finders["relations"](declared.cells["relation"]) < 0
+        for code, links in (
+            ("unseen_relation", unread),
+            ("unknown_party", ~unread & ~among_edges(declared, examples)),
+        ):
+            marks[code] = (declared.where(links).lengths > 0)[:, None]
         modelled = ~marks["in_default"]
         return RaisedWarnings(
             {code: found if code in DESPITE_DEFAULT else found & modelled for code, found in marks.items()},
-            {"missing_value": self.filled, "unseen_category": list(self.seen), "out_of_range": self.numbers},
+            {
+                "missing_value": self.filled,
+                "unusual_blank": self.caution.columns,
+                "unseen_category": list(self.seen),
+                "out_of_range": self.numbers,
+            },
             self.facts,
         )

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from spillover.core.errors import InputError
 from spillover.data.lookup import Finder
@@ -13,6 +12,8 @@ from spillover.features import names
 from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
 from spillover.features.dataset.first_recipe import FirstRecipe
+from spillover.features.dataset.neighbour_means import family_means
+from spillover.features.dataset.omissions import packed
 from spillover.features.days import NEVER, first_day, month_of, to_days
 from spillover.features.graph.declared import seen_by_applicant, with_declared
 from spillover.features.keys import NO_KEY, group_keys, text_keys
@@ -106,18 +107,28 @@ def assemble(
         found = source.nodes(np.concatenate([firms, *in_groups]), np.tile(months, 1 + len(in_groups)))
     else:
         found = Nodes.blank(count)
-    applicants = found.take(np.arange(count))
+    applicants, omissions = found.take(np.arange(count)), None
     if spec.relations and len((declared := declared_by(applications, days, feature_version)).cells):
-        applicants = with_declared(applicants, declared, firms, months, source, spec.relations)
+        applicants, omitters = with_declared(
+            applicants, declared, firms, months, source, spec.relations, spec.recipe
+        )
+        if len(omitters):
+            figures = _dense(applicants.figures, spec.finders["applicant"])[:, len(spec.history) :]
+            applicants, fewer = map(applicants.take, np.split(np.arange(count + len(omitters)), [count]))
+            read = applicants.edges.where(spec.finders["relations"](applicants.edges.cells["relation"]) >= 0)
+            omissions = packed(omitters, figures, fewer.edges, read, spec)
     groups = _dense(found.figures.take(np.arange(count, len(found.ids))), spec.finders["group"])
     groups = groups.reshape(len(in_groups), count, groups.shape[1]).swapaxes(0, 1)
-    statistics, members = np.split(groups, [len(names.GROUP_FIGURES)], axis=2)
+    statistics, members = np.split(groups, [len(spec.group_figures)], axis=2)
+    if spec.recipe > 1:
+        # A rate of 0 would make a group of which nothing is known the safest.
+        statistics[statistics[:, :, 0] == 0, spec.group_figures.index("default_rate")] = np.nan
     edges, neighbours = _neighbours(applicants.edges, months, source, feature_version, spec)
     table = [
         as_float32(own(spec.numbers, float)),
         *[(days - statements.periods)[:, None]] * spec.has_statements,
         _dense(applicants.figures, spec.finders["applicant"]),
-        statistics.reshape(count, len(in_groups) * len(names.GROUP_FIGURES)),
+        statistics.reshape(count, len(in_groups) * len(spec.group_figures)),
         family_means(edges, neighbours.profiles, spec),
     ]
     return Examples(
@@ -134,6 +145,7 @@ def assemble(
         feature_version.same_day.episodes.known_in_default(firms, days),
         edges,
         neighbours,
+        omissions,
     )
 
 
@@ -148,19 +160,6 @@ def declared_by(applications: Applications, days: np.ndarray, feature_version: F
     owners, links = (np.concatenate([getattr(part, name) for part in given]) for name in ("owners", "cells"))
     firms = same_day.aliases.resolve(applications.firms, days)
     return seen_by_applicant(Ragged.grouped(owners, links, len(applications)), firms, days, same_day.aliases)
-
-
-def family_means(edges: Ragged, profiles: np.ndarray, spec: FeatureSpec) -> np.ndarray:
-    """The neighbours' mean profile in each family, weighted by share, over those that have each value."""
-    families = len(spec.families)
-    slots = edges.owners * families + spec.relation_families[edges.cells["relation"]]
-    shares = sparse.csr_array(
-        (edges.cells["share"], (slots, edges.cells["node"])), shape=(len(edges) * families, len(profiles))
-    )
-    missing = np.isnan(profiles)
-    with np.errstate(invalid="ignore"):
-        means = (shares @ np.where(missing, 0, profiles)) / (shares @ (~missing).astype(np.float32))
-    return means.reshape(len(edges), families * profiles.shape[1])
 
 
 def _value(column: Column, applications: Applications, statements: Statements, stored: Columns) -> np.ndarray:

@@ -45,6 +45,8 @@ class Examples:
     in_default: np.ndarray
     edges: Ragged
     neighbours: Neighbours
+    # As `omissions` describes them. They go with `edges`.
+    omissions: Ragged | None = None
 
     ROWWISE = ("table", "categories", "periods", "members", "known", "in_default")
 
@@ -52,7 +54,13 @@ class Examples:
         return len(self.table)
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return replace(self, edges=self.edges.take(rows), **{n: getattr(self, n)[rows] for n in self.ROWWISE})
+        omissions = None if self.omissions is None else self.omissions.take(rows)
+        return replace(
+            self,
+            edges=self.edges.take(rows),
+            omissions=omissions,
+            **{n: getattr(self, n)[rows] for n in self.ROWWISE},
+        )
 
     def column(self, name: str) -> np.ndarray:
         return self.table[:, self.spec.places[name]]
@@ -78,6 +86,8 @@ class Examples:
         """The inverse of `arrays`."""
         whole = dict(arrays)
         whole["edges"] = Ragged.of_lengths(whole.pop("degrees"), whole["edges"])
+        lengths, values = whole.pop("omission_lengths"), whole["omissions"]
+        whole["omissions"] = Ragged.of_lengths(lengths, values) if len(values) else None
         whole["recent"] = Ragged.of_lengths(whole.pop("counts"), whole["recent"])
         return cls(
             spec, neighbours=Neighbours(*(whole.pop(part.name) for part in fields(Neighbours))), **whole
@@ -92,6 +102,8 @@ class Examples:
         records, record = np.unique(recent.cells["record"], return_inverse=True)
         edges["node"], recent.cells["record"] = first_node + node, first_record + record
         yield from (("edges", edges), ("degrees", self.edges.lengths))
+        omissions = self.omissions or Ragged.of_lengths(np.zeros(len(self), int), np.empty(0, np.float32))
+        yield from (("omissions", omissions.cells), ("omission_lengths", omissions.lengths))
         yield from (("recent", recent.cells), ("counts", recent.lengths))
         yield from (("ids", around.ids[nodes]), ("profiles", around.profiles[nodes]))
         yield "records", around.records[records]

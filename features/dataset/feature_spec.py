@@ -47,6 +47,10 @@ class FeatureSpec:
         parsed: dict = {part: [Column(**column) for column in stored[part]] for part in columns}
         return cls(**stored | parsed)
 
+    @property
+    def group_figures(self) -> tuple[str, ...]:
+        return names.GROUP_FIGURES if self.recipe > 1 else names.FIRST_GROUP_FIGURES
+
     @cached_property
     def families(self) -> list[str]:
         present = {names.family_of(relation) for relation in self.relations}
@@ -74,9 +78,7 @@ class FeatureSpec:
             + [names.STATEMENT_AGE] * self.has_statements
             + self.history
         )
-        groups = [
-            names.group(column.name, figure) for column in self.groups for figure in names.GROUP_FIGURES
-        ]
+        groups = [names.group(column.name, figure) for column in self.groups for figure in self.group_figures]
         means = [names.neighbours(family, column) for family in self.families for column in self.profile]
         roles: dict[str, str] = dict.fromkeys(own, "own")
         return roles | dict.fromkeys(self.network + groups, "network") | dict.fromkeys(means, "neighbours")
@@ -133,7 +135,7 @@ class FeatureSpec:
                 names.period(number, kind) for number in range(names.PERIODS) for kind in self.event_kinds
             ],
             "group": [
-                *names.GROUP_FIGURES,
+                *self.group_figures,
                 *(names.members_mean(c.table, c.column) for c in self.record_columns),
             ],
             "neighbour": self.neighbour_figures,

@@ -12,9 +12,11 @@ from spillover.features.keys import name_key
 from spillover.features.ragged import Ragged
 from spillover.features.rows import FeatureSource, Nodes, Records, Statements
 
+CO_OWNED_KEYS = name_key(names.as_learned(names.CO_OWNED)), name_key(names.CO_OWNED)
+
 
 class FirstRecipe:
-    """A source in whose rows each `names.as_learned` figure takes the place of its namesake."""
+    """A source in whose rows each `names.as_learned` figure or relation takes the place of its namesake."""
 
     def __init__(self, source: FeatureSource, spec: FeatureSpec) -> None:
         self.source = source
@@ -24,7 +26,13 @@ class FirstRecipe:
         return self.source.statements(firms, days)
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
-        return self._as_learned(self.source.nodes(keys, months))
+        nodes = self._as_learned(self.source.nodes(keys, months))
+        edges, owners = nodes.edges.cells.copy(), nodes.edges.owners
+        first, plain = (edges["relation"] == key for key in CO_OWNED_KEYS)
+        edges["relation"][first] = CO_OWNED_KEYS[1]
+        return replace(
+            nodes, edges=Ragged(nodes.edges.starts, edges).where(~plain | ~np.isin(owners, owners[first]))
+        )
 
     def neighbours(self, keys: np.ndarray, months: np.ndarray) -> tuple[Nodes, Records]:
         nodes, records = self.source.neighbours(keys, months)
@@ -46,7 +54,13 @@ def _namesakes(figures: tuple[str, ...], event_kinds: tuple[str, ...]) -> tuple[
     """Finds the `as_learned` figures that a model can come to read, and gives the keys that they stand in for."""
     periods = (names.period(number, kind) for number in range(names.PERIODS) for kind in event_kinds)
     # A declared link reads the last two of the party at its other end.
-    read = {*figures, *periods, *names.GROUP_FIGURES, names.DEFAULT_RECENCY, names.hub("recently_defaulted")}
+    read = {
+        *figures,
+        *periods,
+        *names.FIRST_GROUP_FIGURES,
+        names.DEFAULT_RECENCY,
+        names.hub("recently_defaulted"),
+    }
     learned, plain = np.array(
         [(name_key(names.as_learned(name)), name_key(name)) for name in read], np.uint32
     ).T

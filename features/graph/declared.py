@@ -1,8 +1,10 @@
 """Links declared on an application's form, added to the applicant's row as if the snapshot had held them."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from spillover.features import names
 from spillover.features.history.aliases import Aliases
@@ -12,6 +14,8 @@ from spillover.features.rows import EDGE, FIGURE, FeatureSource, Nodes
 
 # Each measure of default, and the figure of a party that it sums.
 MEASURES = {"defaulted": names.DEFAULTED, "recently_defaulted": names.DEFAULT_RECENCY}
+# Every subset of this many failed parties is omitted in turn. Any more are only omitted all together.
+MOST_OMITTED = 5
 
 
 def seen_by_applicant(declared: Ragged, firms: np.ndarray, days: np.ndarray, aliases: Aliases) -> Ragged:
@@ -38,28 +42,57 @@ def with_declared(
     months: np.ndarray,
     source: FeatureSource,
     relations: list[str],
-) -> Nodes:
-    """`declared` comes from `seen_by_applicant`. A link that the snapshot has already is not counted twice."""
+    recipe: int,
+) -> tuple[Nodes, np.ndarray]:
+    """The applicants' rows, then one for each way to omit failed parties, and the applicant of each of those.
+
+    `declared` comes from `seen_by_applicant`. A link that the snapshot has already is not counted twice.
+    """
     order = np.argsort(-declared.cells["weight"], kind="stable")
-    tags = _tags(declared.owners, declared.cells["neighbour"], declared.cells["relation"])
+    tags = edge_tags(declared.owners, declared.cells["neighbour"], declared.cells["relation"])
     fresh = np.zeros(len(tags), bool)
     fresh[order[np.unique(tags[order], return_index=True)[1]]] = True
     stored = applicants.edges
     declared = declared.where(
-        fresh & ~np.isin(tags, _tags(stored.owners, stored.cells["neighbour"], stored.cells["relation"]))
+        fresh & ~np.isin(tags, edge_tags(stored.owners, stored.cells["neighbour"], stored.cells["relation"]))
     )
+    omitters = np.empty(0, int)
     if not len(declared.cells):
-        return applicants
-    row, links = declared.owners, declared.cells
-    others = source.nodes(links["neighbour"], months[row])
-    rows_so_far = _ApplicantRows(applicants)
+        return applicants, omitters
+    others = source.nodes(declared.cells["neighbour"], months[declared.owners])
+    chosen = Ragged(declared.starts, np.arange(len(declared.cells)))
+    if recipe > 1:
+        # Anyone can name a party of which the book knows nothing, so such a link must not move a PD.
+        chosen = chosen.where(~pd.isna(others.ids))
+        failed = _figure(others, names.DEFAULTED) + _figure(others, names.hub("defaulted")) > 0
+        omitters, fewer = _omissions(chosen, declared.cells["neighbour"], failed)
+        chosen = Ragged.concat([chosen, fewer])
+    if not len(chosen.cells):
+        return applicants, omitters
+    rows = np.append(np.arange(len(firms)), omitters)
+    row, links, others = chosen.owners, declared.cells[chosen.cells], others.take(chosen.cells)
+    rows_so_far = _ApplicantRows(applicants.take(rows))
     rows_so_far.figure(names.DEGREE, rows_so_far.before(names.DEGREE) + rows_so_far.total(row, 1))
     for relation in relations:
         mine = np.flatnonzero(links["relation"] == name_key(relation))
         if len(mine):
             _add_links(rows_so_far, relation, row[mine], links[mine], others.take(mine))
-    _add_co_owned(rows_so_far, row, links, others, firms, relations)
-    return rows_so_far.nodes()
+    _add_co_owned(rows_so_far, row, links, others, firms[rows], relations)
+    return rows_so_far.nodes(), omitters
+
+
+def _omissions(chosen: Ragged, parties: np.ndarray, failed: np.ndarray) -> tuple[np.ndarray, Ragged]:
+    """For each way to omit failed parties, the applicant and its remaining links. `chosen` holds links' numbers."""
+    omitters, remaining = [], []
+    for row in np.unique(chosen.owners[failed[chosen.cells]]).tolist():
+        links = chosen.cells[chosen.starts[row] : chosen.starts[row + 1]]
+        every = np.unique(parties[links[failed[links]]]).tolist()
+        sets = {some for size in range(MOST_OMITTED) for some in combinations(every[:MOST_OMITTED], size + 1)}
+        for omitted in sorted(sets | {tuple(every)}):
+            omitters.append(row)
+            remaining.append(links[~np.isin(parties[links], omitted)])
+    cells = np.concatenate([chosen.cells[:0], *remaining])
+    return np.array(omitters, int), Ragged.of_lengths([len(links) for links in remaining], cells)
 
 
 class _ApplicantRows:
@@ -93,7 +126,7 @@ class _ApplicantRows:
         row, edges = map(np.concatenate, zip(*self.edges, strict=True))
         # A firm that two owners lead to is one neighbour.
         _, first, same = np.unique(
-            _tags(row, edges["neighbour"], edges["relation"]), return_index=True, return_inverse=True
+            edge_tags(row, edges["neighbour"], edges["relation"]), return_index=True, return_inverse=True
         )
         edges["share"][first] = np.bincount(same, edges["share"])
         first = first[np.lexsort((edges["neighbour"][first], edges["relation"][first]))]
@@ -160,7 +193,7 @@ def _add_co_owned(
     joins = ((links["share"] > 0) | outside) & (size > 0)
     joins[members.owners[members.cells["neighbour"] == firms[row[members.owners]]]] = False
     at = np.flatnonzero(joins)
-    at = at[np.unique(_tags(row[at], links["neighbour"][at], 0), return_index=True)[1]]
+    at = at[np.unique(edge_tags(row[at], links["neighbour"][at], 0), return_index=True)[1]]
     row, size, hubs, members = row[at], size[at], hubs.take(at), members.take(at)
 
     def before(measure: str) -> np.ndarray:
@@ -178,7 +211,7 @@ def _add_co_owned(
     }
     for measure, values in figures.items():
         rows_so_far.figure(names.network(measure, names.CO_OWNED), values)
-    once = np.unique(_tags(members.owners, members.cells["neighbour"], 0), return_index=True)[1]
+    once = np.unique(edge_tags(members.owners, members.cells["neighbour"], 0), return_index=True)[1]
     hub, neighbour = members.owners[once], members.cells["neighbour"][once]
     rows_so_far.extend(
         names.CO_OWNED,
@@ -195,6 +228,6 @@ def _figure(nodes: Nodes, name: str) -> np.ndarray:
     return np.bincount(found.owners, found.cells["value"], len(found))
 
 
-def _tags(row: np.ndarray, neighbour: np.ndarray, relation: Any) -> np.ndarray:
+def edge_tags(row: np.ndarray, neighbour: np.ndarray, relation: Any) -> np.ndarray:
     """One integer for each edge. Keys are hashes already, so a plain mix keeps edges apart."""
     return neighbour + (row.astype(np.int64) << 32) + np.asarray(relation, np.int64)

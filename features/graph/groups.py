@@ -53,16 +53,18 @@ def groups(
                 (np.ones(len(within)), (codes[within], within)), (len(values), len(rows))
             )
             count = belongs.sum(axis=1)
-            statistics = (
-                count / len(members),
-                (belongs @ defaulted_lately[members] - count * overall) / (count + PRIOR_MEMBERS),
-                belongs @ events[members] / count,
-            )
+            defaults = belongs @ defaulted_lately[members]
+            statistics = {
+                "share": count / len(members),
+                "default_rate": (defaults + PRIOR_MEMBERS * overall) / (count + PRIOR_MEMBERS),
+                "excess_defaults": (defaults - count * overall) / (count + PRIOR_MEMBERS),
+                "events": belongs @ events[members] / count,
+            }
             with np.errstate(invalid="ignore"):
                 means = (belongs @ numbers) / (belongs @ known)
             yield Groups(
                 group_keys(column, values),
                 np.array([f"{column}={value}" for value in values], object),
-                dict(zip(names.GROUP_FIGURES, statistics, strict=True))
+                statistics
                 | {names.members_mean(table, name): means[:, at] for at, name in enumerate(columns.numbers)},
             )

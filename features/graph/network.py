@@ -1,7 +1,7 @@
 """Who each party's neighbours were at the start of a month, and what they add up to."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 import numpy as np
@@ -33,6 +33,8 @@ class Relation:
     figures: dict[str, np.ndarray]
     # Totals over each owner's firms, by name and party. A link declared on a form adds them to the applicant.
     hubs: dict[str, np.ndarray] = field(default_factory=dict)
+    # All the edges that recipe 1 has instead, for the parties where they can differ.
+    first_recipe: "Relation | None" = None
 
 
 class Network:
@@ -74,7 +76,7 @@ class Network:
                 edges = party[at], neighbour[at], np.log1p(weight[at]), weight[at]
                 yield _relation(names.link(family, label), *edges, defaults)
         if len(links):
-            yield _co_owned(links, is_firm, defaults)
+            yield _co_owned(links, is_firm, defaults, self.history.recipe)
 
     def payments(self, month: int, span: int = WINDOW_MONTHS) -> sparse.csr_array:
         """The sum of the `span` months before this one, as `_month_of_payments` gives each."""
@@ -137,7 +139,9 @@ def _relation(
     return Relation(name, party[keep], neighbour[keep], weight[keep], share[keep], figures)
 
 
-def _co_owned(links: pd.DataFrame, is_firm: np.ndarray, defaults: dict[str, np.ndarray]) -> Relation:
+def _co_owned(
+    links: pd.DataFrame, is_firm: np.ndarray, defaults: dict[str, np.ndarray], recipe: int
+) -> Relation:
     """Parties with a common source, or a common target that is not a firm.
 
     Figures count paths, from each hub's totals, and edges go to only a few of a hub's members.
@@ -165,25 +169,30 @@ def _co_owned(links: pd.DataFrame, is_firm: np.ndarray, defaults: dict[str, np.n
             for measure in defaults
         },
     }
-    by_risk = np.lexsort((-defaults["recently_defaulted"][member], hub))
-    shown = by_risk[rank_in_run(hub[by_risk]) <= CAP]
     belongs = sparse.csr_array((1 / others / hubs[member], (member, hub)), shape=(size, size))
-    paths = belongs @ sparse.csr_array((np.ones(len(shown)), (hub[shown], member[shown])), shape=(size, size))
-    paths.sort_indices()
-    edges = paths.tocoo()
-    party, neighbour, share = (
-        values[edges.row != edges.col] for values in (edges.row, edges.col, edges.data)
-    )
-    keep = _largest(party, share, np.bincount(party, minlength=size))
-    return Relation(
-        names.CO_OWNED,
-        party[keep],
-        neighbour[keep],
-        np.ones(keep.sum()),
-        share[keep],
-        figures,
-        totals | {"joined": hubs},
-    )
+
+    def edges(shown: np.ndarray, parties: np.ndarray) -> Relation:
+        """From these parties to the `shown` members of their hubs."""
+        paths = belongs[parties] @ sparse.csr_array(
+            (np.ones(len(shown)), (hub[shown], member[shown])), shape=(size, size)
+        )
+        paths.sort_indices()
+        pairs = paths.tocoo()
+        party, neighbour, share = (
+            values[parties[pairs.row] != pairs.col] for values in (parties[pairs.row], pairs.col, pairs.data)
+        )
+        keep = _largest(party, share, np.bincount(party, minlength=size))
+        return Relation(names.CO_OWNED, party[keep], neighbour[keep], np.ones(keep.sum()), share[keep], {})
+
+    # Chosen by key: if a default changed which firms a model sees, it could lower a PD.
+    by_key = np.flatnonzero(rank_in_run(hub) <= CAP)
+    recency = defaults.get(names.as_learned("recently_defaulted"), defaults["recently_defaulted"])
+    by_risk = np.lexsort((-recency[member], hub))[by_key]
+    found = edges(by_key if recipe > 1 else by_risk, np.arange(size))
+    if recipe > 1 and len(differing := hub[np.setdiff1d(by_risk, by_key)]):
+        first = edges(by_risk, np.unique(member[np.isin(hub, differing)]))
+        found = replace(found, first_recipe=replace(first, name=names.as_learned(names.CO_OWNED)))
+    return replace(found, figures=figures, hubs=totals | {"joined": hubs})
 
 
 def _largest(party: np.ndarray, share: np.ndarray, degree: np.ndarray) -> np.ndarray:

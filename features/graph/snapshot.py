@@ -50,6 +50,7 @@ def take_snapshot(network: Network, month: int) -> Snapshot:
     dense |= {names.hub(measure): values for r in relations for measure, values in r.hubs.items()}
     as_learned = split_off_learned(dense, happened, learned) if learned else []
     figures = [*_sparse(dense), *happened.events]
+    relations += [r.first_recipe for r in relations if r.first_recipe]
     edges = [
         cells(
             EDGE,
@@ -86,7 +87,9 @@ def _groups(
 
     found = by(happened)
     for group, other in zip(found, by(learned) if learned else found, strict=True):
-        as_learned = differences(group.figures, {name: other.figures[name] for name in names.GROUP_FIGURES})
+        as_learned = differences(
+            group.figures, {name: other.figures[name] for name in names.FIRST_GROUP_FIGURES}
+        )
         figures, blank = (
             _packed([*_sparse(group.figures), *as_learned], len(group.keys)),
             Nodes.blank(len(group.keys)),

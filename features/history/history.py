@@ -26,7 +26,8 @@ NAMELESS = "\x1f"
 # keeps its own, by which its months that were never stored are computed, so the earlier ones must stay.
 #   1: defaults and events decay from the day on which they were learned.
 #   2: they decay from the day on which they happened. Where that changes a figure, the snapshot also holds it
-#      `as_learned`, for the models that were trained on recipe 1.
+#      `as_learned`, for the models that were trained on recipe 1. Nor does a default decide any longer which of
+#      a large hub's firms are edges; the edges of recipe 1 are held `as_learned` too.
 RECIPE = 2
 
 
@@ -38,6 +39,7 @@ class History:
     ) -> None:
         """`payments_from` is the first month that the payments cover. All of the book's tables have dates."""
         self.schema: Schema = book.schema
+        self.recipe = recipe
         self.horizon_months, self.aliases = horizon_months, Aliases.of(book)
         self.payments_from, tables = payments_from, dict(book.tables)
         if "applications" in tables:

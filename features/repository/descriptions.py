@@ -38,6 +38,7 @@ FAMILIES = {
 }
 GROUP_FIGURES = {
     "share": "Share of all firms that have the firm's `{}`.",
+    "default_rate": "Default rate over 12 months of the firms with its `{}`, shrunk towards the book's.",
     "excess_defaults": "Default rate over 12 months of the firms with its `{}`, beyond the book's.",
     "events": "Mean events of the firms with its `{}`.",
 }

@@ -38,6 +38,7 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import SequentialStore
 from spillover.models import predict
 from spillover.models.base import Labelled
+from spillover.models.caution import MOST_BLANK, category_stand_ins, number_stand_ins
 from spillover.models.training.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
 from spillover.models.unknown_values import common_shares
 
@@ -196,7 +197,8 @@ class Dataset:
         """What a `Bundle` keeps about the training rows, by the names of its fields."""
         rows, spec = self.rows_of("train"), self.spec
         typical, seen, shares = dict[str, float | str | None](), {}, {}
-        table = self.examples.rowwise("table", rows[:: len(rows) // MOST_DESCRIBED + 1])
+        described = rows[:: len(rows) // MOST_DESCRIBED + 1]
+        table = self.examples.rowwise("table", described)
         for name, values in zip(spec.columns, table.T, strict=True):
             typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
         places = [spec.places[column.name] for column in spec.numbers]
@@ -215,12 +217,19 @@ class Dataset:
             if not np.isnan(low)
         }
         blanks = dict(zip((column.name for column in spec.numbers), missing, strict=True))
+        stand_ins: dict[str, list] = {
+            name: number_stand_ins(table[:, at], self.outcomes[described], spec.monotone.get(name, 0))
+            for (name, count), at in zip(blanks.items(), places, strict=True)
+            if count <= MOST_BLANK * len(rows)
+        }
         for column, values in zip(spec.categories, self.examples.rowwise("categories", rows).T, strict=True):
             known = pd.Series(values).dropna()
             typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
             blanks[column.name] = len(rows) - len(known)
             if common := common_shares(values):
                 shares[column.name] = common
+            if blanks[column.name] <= MOST_BLANK * len(rows):
+                stand_ins[column.name] = category_stand_ins(values, self.outcomes[rows])
         own = self.feature_version.schema.of("applications").features
         blank = [name for name in own if blanks[name] > len(rows) / 2]
         inputs = InputSchema.of(self.feature_version.schema)
@@ -231,6 +240,7 @@ class Dataset:
             "usually_blank": blank,
             "shares": shares,
             "ranges": ranges,
+            "stand_ins": stand_ins,
         }
 
     @cached_property

@@ -136,7 +136,11 @@ def _with_shuffled_network(bundle: Bundle, dataset: Dataset, rows: np.ndarray) -
     other = own.take(np.roll(np.arange(len(own)), 1))
     is_own = np.array([role == "own" for role in own.spec.roles.values()])
     mixed = replace(
-        own, table=np.where(is_own, own.table, other.table), edges=other.edges, members=other.members
+        own,
+        table=np.where(is_own, own.table, other.table),
+        edges=other.edges,
+        omissions=other.omissions,
+        members=other.members,
     )
     pds = np.full(len(rows), np.nan)
     pds[order] = bundle.pds(mixed)

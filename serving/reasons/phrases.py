@@ -104,7 +104,7 @@ def _wordings(factor: str, spec: FeatureSpec, labels: Labels) -> tuple[Wordings,
         column, value = event_kind(factor, labels)
         return ({}, "") if value is None else (EVENTS, f" ({column}: {value})")
     for group in spec.groups:
-        if factor in (names.group(group.name, figure) for figure in names.GROUP_FIGURES):
+        if factor in (names.group(group.name, figure) for figure in spec.group_figures):
             return GROUP, label(group, labels)
     if factor not in spec.network:
         return {}, ""

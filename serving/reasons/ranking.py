@@ -69,8 +69,12 @@ class Reasons:
         self, examples: Examples, declared: Ragged | None = None
     ) -> tuple[np.ndarray, list[list[Reason]]]:
         """Each application's logit, and its reasons. One call of the model gives the first and checks the second."""
-        count = len(examples)
-        moves = self.bundle.attributions(examples) * self._read
+        count, scored = len(examples), self.bundle.as_scored(examples)
+        moves = self.bundle.plain_attributions(scored) * self._read
+        if scored is not examples:
+            # A reason says that a value is missing, and not that its stand-in is high.
+            table = np.where(np.isnan(examples.table), np.nan, scored.table)
+            examples = replace(scored, table=table, categories=examples.categories)
         missing, unusual = self.compare(examples)
         topics = self.topics.of(examples, missing, declared)
         slots = topics + self.topics.count * np.arange(count)[:, None]
@@ -84,7 +88,7 @@ class Reasons:
         leads = np.where(within & raising[rows], moves[rows], 0).argmax(axis=1)
 
         undone = np.concatenate([np.zeros_like(missing), within])
-        logits = self.bundle.logits(self.undo(examples.take(np.append(np.arange(count), rows)), undone))
+        logits = self.bundle.plain_logits(self.undo(scored.take(np.append(np.arange(count), rows)), undone))
         real = logits[rows] - logits[count:] >= LEAST_FALL
         found: list[list[Reason]] = [[] for _ in range(count)]
         for row, topic, lead in np.stack([rows, tried, leads], axis=1)[real].tolist():
@@ -172,7 +176,7 @@ class Reasons:
         for column in self.spec.groups:
             # A group may be small, so its defaults are not named either.
             if direction == "high" and factor in (
-                names.group(column.name, f) for f in ("excess_defaults", None)
+                names.group(column.name, f) for f in ("default_rate", "excess_defaults", None)
             ):
                 words = f"higher risk among firms with the same {label(column, self.labels)}"
                 return names.group(column.name), words, "high"

@@ -8,6 +8,8 @@ import pandas as pd
 from spillover.features import names
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.graph.declared import edge_tags
+from spillover.features.keys import text_keys
 from spillover.features.ragged import Ragged
 
 # Among fewer of the lender's customers, or beside one with more than this share, a reason would point at someone.
@@ -37,7 +39,7 @@ class Topic(IntEnum):
     BORROWING = 13
     # Related and linked parties, where the applicant itself named every link.
     DECLARED = 14
-    # Declared parties of which the book knows none.
+    # Declared parties of which the book knows none. Only a model of release 0.1.0 reads them.
     STRANGERS = 15
 
 
@@ -65,7 +67,7 @@ class Topics:
         own = [*spec.numbers, *spec.categories]
         fixed = {column.name: len(Topic) + at for at, column in enumerate(own)}
         for column in spec.groups:
-            for figure in (*names.GROUP_FIGURES, None):
+            for figure in (*spec.group_figures, None):
                 fixed[names.group(column.name, figure)] = fixed[column.name]
         self.count = len(Topic) + len(own)
         self.usual = np.array([fixed.get(factor) or _topic(factor) for factor in spec.factors])
@@ -93,6 +95,7 @@ class Topics:
     def _declared(self, examples: Examples, declared: Ragged) -> np.ndarray:
         """Each application's topic for its links, if it declared them all, and otherwise -1."""
         read = declared.where(self.spec.finders["relations"](declared.cells["relation"]) >= 0)
+        read = read.where(among_edges(read, examples))
         distinct = np.unique(np.stack([read.owners, read.cells["neighbour"], read.cells["relation"]]), axis=1)
         links = examples.edges.where(self._kinds[examples.edges.cells["relation"]] == Topic.LINKED)
         known = links.where(~pd.isna(examples.neighbours.ids)[links.cells["node"]]).lengths > 0
@@ -111,6 +114,15 @@ class Topics:
         hidden = np.bincount(slot, minlength=slots) < FEWEST_PARTIES
         hidden[slot[shares > LARGEST_SHARE * np.bincount(slot, shares, slots)[slot]]] = True
         return edges.reshape(-1, KINDS), hidden.reshape(-1, KINDS)
+
+
+def among_edges(declared: Ragged, examples: Examples) -> np.ndarray:
+    """Marks the declared links whose party the model sees. A model of release 0.1.0 sees even unknown ones."""
+    if examples.spec.recipe == 1 or not len(declared.cells):
+        return np.ones(len(declared.cells), bool)
+    edges = examples.edges.take(np.where(declared.lengths > 0, np.arange(len(examples)), -1))
+    seen = edge_tags(edges.owners, text_keys(examples.neighbours.ids[edges.cells["node"]]), 0)
+    return np.isin(edge_tags(declared.owners, declared.cells["neighbour"], 0), seen)
 
 
 def without_statement(examples: Examples) -> np.ndarray:

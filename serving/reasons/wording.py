@@ -46,6 +46,7 @@ PAYMENT_MEASURES = {
 PAYMENTS = {names.PAYER: "from customers", names.PAYEE: "to suppliers"}
 GROUP_FIGURES = {
     "share": "share of firms with the same {}",
+    "default_rate": "default rate of firms with the same {}",
     "excess_defaults": "default rate of firms with the same {}",
     "events": "events on record for firms with the same {}",
     None: "figures of firms with the same {}",

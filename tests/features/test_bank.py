@@ -10,6 +10,8 @@ import pytest
 from spillover.core.settings.tables import Target
 from spillover.data.tables import STATIC_DATE, Book, Schema, Timing
 from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.omissions import omission_counts, omitting
 from spillover.features.history.declared_links import declared_links
 from spillover.features.history.labels import (
     FOUND_IN_DEFAULT,
@@ -246,7 +248,8 @@ def test_declared_links_give_the_figures_that_stored_ones_would(prepared, seed):
     book = with_tables(
         book, links=old[~old.set_index(key).index.isin(links.set_index(key).index)].reset_index(drop=True)
     )
-    stored, spec = prepared(adding(book, links=links))
+    # A party of which the book knows nothing does not count.
+    stored, spec = prepared(adding(book, links=links[:-1]))
     bare = offline_of(stored.project, book)
     form = asked(firm, "2020-11-15")
     sent = Ragged.of_lengths([6], declared_links(*(links[name] for name in [*key, "weight"])))
@@ -258,3 +261,29 @@ def test_declared_links_give_the_figures_that_stored_ones_would(prepared, seed):
     pd.testing.assert_frame_equal(
         declared.frame()[columns], examples_of(form, stored, spec).frame()[columns], atol=1e-5
     )
+
+
+def test_each_omission_is_the_application_that_left_those_failed_parties_out(prepared):
+    book = with_defaults(random_book(0), firm_id=["F1", "F2"], default_date="2020-03-01", date="2020-03-01")
+    offline, spec = prepared(book)
+    spec = replace(spec, network=sorted({*spec.network, "network.defaults.link_in:owner"}))
+
+    def declaring(*forms):
+        parties = [party for form in forms for party in form]
+        links = declared_links(parties, ["F7"] * len(parties), ["owner"] * len(parties), [30] * len(parties))
+        sent = Ragged.of_lengths([len(form) for form in forms], links)
+        rows = Applications.of(asked("F7", *["2020-11-15"] * len(forms)))
+        return assemble(replace(rows, links=sent), offline, offline.feature_version, spec)
+
+    # As a file of examples would hold them.
+    found = Examples.concat([declaring(["F3"]), declaring([], ["F1", "F2", "F3", "stranger"])])
+    assert omission_counts(found).tolist() == [0, 0, 6]
+    copies = omitting(found.take(np.full(4, 2)), np.arange(4))
+    expected = declaring(["F1", "F2", "F3"], ["F1", "F3"], ["F2", "F3"], ["F3"])
+    assert_same(*(some.take(np.argsort(np.nansum(some.table, axis=1))) for some in (copies, expected)))
+    counted = omitting(found.take(np.full(3, 2)), np.arange(4, 7))
+    for name, values in (
+        ("degree", copies.column("network.degree.link_in:owner")[1:]),
+        ("defaults", 2),
+    ):
+        assert (counted.column(f"network.{name}.link_in:owner") == values).all()

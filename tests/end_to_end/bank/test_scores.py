@@ -137,7 +137,8 @@ def test_a_declared_owner_who_failed_raises_the_pd_with_that_reason(bank, client
     ]
     assert "risk" not in str(about_links(stranger))
     assert "FAILED" not in str(failed) and "default" not in str(failed)
-    alone = post(client, [asking("FRESH")])["scores"][0]
+    alone = post(client, [asking("FRESH", **figures)])["scores"][0]
+    assert failed["pd"] >= alone["pd"] == stranger["pd"] and "unknown_party" in codes(stranger)
     assert (codes(failed), codes(alone)) == (["unknown_firm"], ["unknown_firm", "no_links"])
     around = declaring("MS-FAILED", "/explain")["neighbours"]
     assert {found["neighbour"]: found["effect"] for found in around}["FAILED"] > 0
@@ -177,7 +178,10 @@ def test_an_undated_register_is_used_only_when_asked_for_and_every_report_says_s
     rows = pd.DataFrame([asking("OLDCO", "2018-01-01"), asking("RESTATED"), asking("SUPPLIER")])
     found = lender.features(rows)
     assert found["network.degree.link_in:owner"][0] == 1 and "history.statement_age" not in found
-    assert list(lender.score(rows)["warnings"][1:]) == ["no_links", "no_statement"]
+    assert list(lender.score(rows)["warnings"][1:]) == [
+        "no_links;unusual_blank",
+        "no_statement;unusual_blank",
+    ]
 
     project = Project.open(project.root)
     pages = [result["report"], project.reports / "data-quality.html", lender.monitor(AS_OF)["report"]]

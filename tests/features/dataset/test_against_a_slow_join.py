@@ -83,8 +83,10 @@ def naive_features(book, application):
     overall = sum(r.firm_id in lately for r in members) / max(len(members), 1)
     return expected | {
         "group.sector.share": len(peers) / max(len(members), 1),
-        "group.sector.excess_defaults": sum((r.firm_id in lately) - overall for r in peers)
-        / (len(peers) + 20),
+        "group.sector.default_rate": (sum(r.firm_id in lately for r in peers) + 20 * overall)
+        / (len(peers) + 20)
+        if peers
+        else math.nan,
     }
 
 

@@ -44,7 +44,7 @@ def test_an_old_default_that_is_loaded_late_is_not_recent(prepared):
     found = examples_of(asked("2020-08-20", "2020-09-20"), offline, spec)
     assert found.column("history.defaulted").tolist() == [0, 1]
     assert found.column("network.defaulted_share.payer")[1] > 0
-    for name in (RECENCY, "network.recently_defaulted_share.payer", "group.region.excess_defaults"):
+    for name in (RECENCY, "network.recently_defaulted_share.payer", "group.region.default_rate"):
         assert abs(found.column(name)[1]) < 1e-4
 
 
@@ -92,7 +92,7 @@ def test_a_model_of_the_first_release_reads_new_snapshots_as_it_read_its_own(pre
     as_news = with_tables(book, defaults=book.tables["defaults"].assign(default_date=learned))
     first, spec = prepared(as_news)
     lagged = replace(book, schema=replace(book.schema, timing={"events": Timing(lag_days=200)}))
-    expected = examples_of(book.applications, first, spec)
+    expected = examples_of(book.applications, first, replace(spec, recipe=1))
     for source in sources(offline_of(first.project, lagged)):
         assert_same(examples_of(book.applications, source, replace(spec, recipe=1)), expected)
     assert not np.allclose(

@@ -83,7 +83,7 @@ def test_every_view_gives_what_the_champion_reads(bank, tmp_path, monkeypatch):
         form = lender.table().columns
         of_the_form = [
             *form,
-            *(f"group.{name}.{of}" for name in form for of in ("share", "excess_defaults", "events")),
+            *(f"group.{name}.{of}" for name in form for of in ("share", "default_rate", "events")),
         ]
         expected = expected.drop(columns=of_the_form, errors="ignore")
         assert expected.shape[1] > 100

@@ -26,6 +26,7 @@ def codes(score):
         ({"firm_id": "never seen"}, "no_links"),
         ({"product": "hovercraft"}, "unseen_category"),
         ({"amount": None}, "missing_value"),
+        ({"amount": None}, "unusual_blank"),
         ({"date": "2020-08-01"}, "stale_features"),
         ({"date": None}, "stale_features"),
         ({"date": "2023-01-01"}, "stale_statement"),

@@ -74,7 +74,11 @@ def test_reasons_are_ranked_distinct_read_by_the_model_and_say_which_way(scoring
         assert subjects.count("sector") <= 1
         assert sum(reason.feature.startswith("history.event") for reason in found) <= 1
         for reason in found:
-            assert reason.feature in {*scorer.bundle.model.inputs, "neighbours"}
+            # A group's default rate goes under the name of the group.
+            assert {reason.feature, f"{reason.feature}.default_rate"} & {
+                *scorer.bundle.model.inputs,
+                "neighbours",
+            }
             assert not re.search(r"_|\w\.\w|embedding", reason.text)
             if reason.feature in spec.roles:
                 value = scores.examples.column(reason.feature)[row]
