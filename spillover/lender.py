@@ -8,12 +8,10 @@ from typing import Any
 import pandas as pd
 
 from spillover.core.errors import InputError
-from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.core.spreadsheets import restored
-from spillover.data import versions
 from spillover.flows import runs
-from spillover.flows.steps import audit, promoting, validating
+from spillover.flows.steps import audit, exporting, promoting, validating
 from spillover.models.registry.location import try_to_follow_move
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry
@@ -69,15 +67,11 @@ class Lender:
         return promoting.promote(self._project, str(version), by, reason)
 
     def table(self, name: str = "applications") -> pd.DataFrame:
-        """A table of the last accepted book, with typed columns under the names that models use."""
-        project = self._project
-        if not (version := Ledger(project).state().book):
-            raise InputError("No book has been accepted yet. Call `retrain` or `refresh` first.")
-        if name not in (tables := versions.load(project, version, [name]).tables):
-            raise InputError(
-                f"The book has no table `{name}`. Tables: {', '.join(project.settings.tables.given)}."
-            )
-        return tables[name]
+        """A table of the last accepted book, with typed columns under the names that models use.
+
+        A book with a tape also has `facilities` and, beside a table of defaults, `reconciliation`.
+        """
+        return exporting.table(self._project, name)
 
     def predictions(self, version: str | int = "champion") -> pd.DataFrame:
         """Each row that a version was trained, validated or tested on, with every candidate's PD."""

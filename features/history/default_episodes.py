@@ -8,6 +8,7 @@ import pandas as pd
 
 from spillover.data.lookup import Timeline
 from spillover.data.tables import Book
+from spillover.data.tape.defaults import SOURCE
 from spillover.features.days import NEVER, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import text_keys
@@ -23,7 +24,10 @@ class DefaultEpisodes:
 
     @classmethod
     def of(cls, book: Book, aliases: Aliases) -> "DefaultEpisodes":
-        """A later row for the same default, such as one that adds its cure, belongs to the same episode."""
+        """A later row for the same default, such as one that adds its cure, belongs to the same episode.
+
+        The tape's episodes and the lender's own stay apart, so that a firm is in default while either says so.
+        """
         if (table := book.tables.get("defaults")) is None:
             return cls(np.empty(0, EPISODE))
         start, learned = to_days(table["default_date"]), to_days(table["date"])
@@ -33,8 +37,11 @@ class DefaultEpisodes:
         rows = cells(
             EPISODE, firm=firm, start=start, end=end, learned=learned, cured=np.maximum(end, learned)
         )
-        episodes = pd.DataFrame(rows).groupby(["firm", "start"], as_index=False).min()
-        return cls(cells(EPISODE, **{name: episodes[name] for name in episodes}))
+        sources = pd.factorize(table[SOURCE], sort=True)[0] if SOURCE in table else 0
+        episodes = (
+            pd.DataFrame(rows).assign(source=sources).groupby(["firm", "start", SOURCE], as_index=False).min()
+        )
+        return cls(cells(EPISODE, **{name: episodes[name] for name in EPISODE.names or ()}))
 
     def known_in_default(self, firms: np.ndarray, days: np.ndarray) -> np.ndarray:
         return self._as_known.covers(firms, days) if len(self.rows) else np.zeros(len(firms), bool)
@@ -43,17 +50,10 @@ class DefaultEpisodes:
         """In a default that began before the day, whether or not the lender knew."""
         return _Intervals(self.rows["firm"], self.rows["start"] + 1, self.rows["end"]).covers(firms, days)
 
-    def next_default(self, firms: np.ndarray, days: np.ndarray) -> np.ndarray:
-        """The day of each firm's first default on or after its day, or `NEVER`."""
-        return self._next(firms, days, "start")
-
     def next_learned(self, firms: np.ndarray, days: np.ndarray) -> np.ndarray:
-        """The day on which the lender learned of that default."""
-        return self._next(firms, days, "learned")
-
-    def _next(self, firms: np.ndarray, days: np.ndarray, which: str) -> np.ndarray:
+        """The day on which the lender learned of each firm's first default on or after its day, or `NEVER`."""
         at = Timeline(self.rows["firm"], -self.rows["start"]).latest(firms, -days)
-        return np.append(self.rows[which], NEVER)[at]
+        return np.append(self.rows["learned"], NEVER)[at]
 
     @cached_property
     def _as_known(self) -> "_Intervals":

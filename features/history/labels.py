@@ -7,6 +7,7 @@ import pandas as pd
 
 from spillover.core.settings.tables import Target
 from spillover.data.coverage import outcome_coverage
+from spillover.data.default_dates import default_dates
 from spillover.data.tables import Book
 from spillover.features.days import NEVER, add_months, month_of, to_day, to_days
 from spillover.features.history.aliases import Aliases
@@ -34,13 +35,11 @@ def has_default_dates(book: Book) -> bool:
 def default_days(book: Book, horizon_months: int) -> np.ndarray:
     """The day of each booked application's default, or `NEVER`. A flag counts from the end of its horizon."""
     applications = book.applications
-    days = to_days(applications["date"])
-    if "defaults" in book.tables:
-        found = DefaultEpisodes.of(book, Aliases.of(book)).next_default(firm_keys(book), days)
-    elif "default_date" in applications:
-        found = to_days(applications["default_date"])
+    if has_default_dates(book):
+        found = to_days(default_dates(book))
     else:
-        found = np.where(applications["default"] == 1, add_months(days, horizon_months), NEVER)
+        ends = add_months(to_days(applications["date"]), horizon_months)
+        found = np.where(applications["default"] == 1, ends, NEVER)
     return np.where(book.booked, found, NEVER)
 
 

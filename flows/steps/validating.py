@@ -36,6 +36,7 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
             for name, counts in review.counts.items()
         },
         **describe(review.coverage, review.outcomes),
+        "defaults": review.defaults,
         "match_rates": review.match_rates,
         "payments_within_one_firm": review.within_one_firm,
         "warnings": [

@@ -1,8 +1,8 @@
-"""`validate` and `init`."""
+"""`validate`, `export-table` and `init`."""
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -42,9 +42,25 @@ def validate(
         f"\nLoans are the applications whose {booked.column} is {' or '.join(booked.values)}."
         if booked
         else "\nEvery application counts as a loan. If some were declined, set `booked` under [target].",
+        *_describe_defaults(result["defaults"]),
         f"The book passed. Warnings: {len(result['warnings'])}. Details: {result['report']}",
         _next("retrain", project.root),
     )
+
+
+@app.command()
+def export_table(
+    name: Annotated[str, typer.Argument(help="A table of the book, `facilities` or `reconciliation`.")],
+    out: Annotated[Path | None, typer.Option(help="A new CSV file. Without it, one in reports/.")] = None,
+    folder: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a table of the last accepted book as CSV, such as the `defaults` that were found in the tape."""
+    project = open_project(folder)
+    from spillover.flows.steps import exporting
+
+    result = exporting.export_table(project, name, out)
+    finish(result, as_json, f"Wrote {result['rows']:,} rows to {result['file']}")
 
 
 @app.command()
@@ -78,6 +94,14 @@ def init(
         "that was filled in or changed after the decision.",
         _next("validate", root),
     )
+
+
+def _describe_defaults(found: dict[str, Any] | None) -> list[str]:
+    if not found:
+        return []
+    return [
+        f"The tape shows {found['episodes']:,} defaults by {found['firms']:,} firms, and {found['cured']:,} cures."
+    ]
 
 
 def _next(command: str, root: Path) -> str:

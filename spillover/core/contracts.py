@@ -16,17 +16,19 @@ class Contract:
     columns: dict[str, Type]
     required: tuple[str, ...] = ()
     may_be_blank: tuple[str, ...] = ()
-    # The columns that identify a row. Those that the table has must be unique together.
+    # The columns that identify a row. If the table has the first, those that it has must be unique together.
     key: tuple[str, ...] = ()
     # The columns that name a firm or an outside party.
     parties: tuple[str, ...] = ("firm_id",)
     has_features: bool = True
     # The columns that may be blank at first and be filled in by a later delivery.
     filled_later: tuple[str, ...] = ()
+    # The columns that figures come from, which are checked as features are: for new units, and for going blank.
+    measured: tuple[str, ...] = ()
 
     def key_in(self, columns: Container[str]) -> list[str]:
         """The key of a table with these columns, or nothing if it has none."""
-        return [name for name in self.key if name in columns]
+        return [name for name in self.key if name in columns and self.key[0] in columns]
 
 
 CONTRACTS = {
@@ -55,6 +57,46 @@ CONTRACTS = {
         key=("payment_id",),
         parties=("payer_id", "payee_id"),
         has_features=False,
+        measured=("amount",),
+    ),
+    "transactions": Contract(
+        {
+            "transaction_id": "id",
+            "account_id": "id",
+            "date": "date",
+            "amount": "number",
+            "counterparty_id": "id",
+            "code": "category",
+            # These give `amount` its sign, and are not stored.
+            "debit": "number",
+            "credit": "number",
+            "direction": "category",
+        },
+        required=("account_id", "date", "amount"),
+        may_be_blank=("counterparty_id", "code"),
+        # The two legs of a transfer may share an id.
+        key=("transaction_id", "account_id"),
+        parties=("account_id", "counterparty_id"),
+        has_features=False,
+        measured=("amount", "counterparty_id", "code"),
+    ),
+    "exposures": Contract(
+        {
+            "facility_id": "id",
+            "firm_id": "id",
+            "date": "date",
+            "balance": "number",
+            "limit": "number",
+            "arrears": "number",
+            "days_past_due": "number",
+            "status": "category",
+            "lgd": "number",
+        },
+        required=("facility_id", "firm_id", "date", "balance"),
+        may_be_blank=("limit", "arrears", "days_past_due", "status", "lgd"),
+        # Facilities may be numbered within each firm.
+        key=("facility_id", "firm_id", "date"),
+        measured=("balance", "limit", "arrears", "days_past_due", "status", "lgd"),
     ),
     "links": Contract(
         {

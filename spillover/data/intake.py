@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,6 +20,7 @@ from spillover.core.project import Project
 from spillover.core.scratch import Scratch
 from spillover.core.threads import side_by_side
 from spillover.data import versions
+from spillover.data.checks.accounts import check_default_rule, negative_balances, unsigned_amounts
 from spillover.data.checks.bank import alias_chains, year_ends
 from spillover.data.checks.book import check_book
 from spillover.data.checks.columns import too_many_categories
@@ -43,13 +45,17 @@ from spillover.data.parties import Numbering, Parties
 from spillover.data.quality import write_page
 from spillover.data.storage import lineage
 from spillover.data.storage.tables import StoredBook
-from spillover.data.tables import Book, RowCounts, Schema, Timing
+from spillover.data.tables import MONEY_TABLES, Book, RowCounts, Schema, Timing
+from spillover.data.tape import reconciliation
+from spillover.data.tape.defaults import with_tape_defaults
 
 WITHIN_ONE_FIRM = "within one firm"
 LEAK_RULES = ("gives_outcome_away", "decision_status")
 OWN_CHECKS: dict[str, list[Callable[[DeliveredTable], Iterator[Finding]]]] = {
     "firms": [year_ends, erased_columns],
     "aliases": [alias_chains],
+    "transactions": [unsigned_amounts],
+    "exposures": [negative_balances],
 }
 
 
@@ -70,6 +76,8 @@ class Review:
         # Known once every table has met its contract.
         self.coverage: BookCoverage | None = None
         self.outcomes: OutcomeCoverage | None = None
+        # As `reconciliation.describe` gives it.
+        self.defaults: dict[str, Any] | None = None
 
     @property
     def passed(self) -> bool:
@@ -85,12 +93,14 @@ class Review:
             has_application_ids=not tables["applications"].numbered,
             timing={name: timing for name, timing in timings.items() if timing != Timing()},
         )
-        return StoredBook(
+        book = StoredBook(
             schema,
             {name: table.stored for name, table in tables.items()},
             {name: counts for name, counts in self.counts.items() if counts.dropped},
             decimals={name: table.receipt.conventions.decimals for name, table in tables.items()},
         )
+        rule = self.project.settings.target.default
+        return with_tape_defaults(book, rule) if rule else book
 
     @property
     def book(self) -> Book:
@@ -109,8 +119,8 @@ class Review:
 
     def read_tables(self) -> None:
         tables = self.project.settings.tables.given
-        # Payments take about as long as all the rest, so they start first.
-        names = sorted(tables, key=lambda name: name != "payments")
+        # These take about as long as all the rest, so they start first.
+        names = sorted(tables, key=lambda name: name not in MONEY_TABLES)
         found = dict(zip(names, side_by_side(lambda name: list(self._take_in(name)), names), strict=True))
         self.deliveries = {name: self.deliveries[name] for name in tables if name in self.deliveries}
         self.findings = [finding.settled(tables[name]) for name in tables for finding in found[name]]
@@ -126,14 +136,16 @@ class Review:
         parties = Parties.resolving(self._numbering.ids, written, lambda name: tables[name].days())
         del written
         self.within_one_firm = parties.within_one_firm() if "payments" in tables else 0
-        book = self.stored
+        book, accepted = self.stored, self.previous.as_delivered if self.previous else None
         with ThreadPoolExecutor(1) as beside:
             outcomes = beside.submit(stored_outcome_coverage, book, target, as_of)
             self.match_rates = {name: rates for name in tables if (rates := parties.match_rates(name))}
-            found = list(check_book(tables, parties, self.previous, as_of, target.horizon_months))
+            found = list(check_book(tables, parties, accepted, as_of, target.horizon_months))
         self.outcomes, self.coverage = outcomes.result(), feed_coverage(book, as_of)
         earlier = feed_coverage(self.previous, as_of) if self.previous and self.coverage.waits_for else None
+        self.defaults = reconciliation.describe(book, as_of)
         found += [
+            *reconciliation.findings(self.defaults, self.previous),
             *self._check_leaks(parties, as_of, for_training),
             *stale_feeds(self.coverage, earlier),
             *uncovered_outcomes(book.outcomes, self.outcomes, target, as_of),
@@ -149,7 +161,7 @@ class Review:
             self._expectations.conclude(),
             self.counts,
             self.match_rates,
-            describe(self.coverage, self.outcomes),
+            describe(self.coverage, self.outcomes) | {"defaults": self.defaults},
         )
 
     def conclude(self, warn_only: Collection[str] = ()) -> None:
@@ -214,12 +226,14 @@ class Review:
             yield from keys_across_blocks(table, loader.checked, self._scratch.path)
             for own_check in OWN_CHECKS.get(name, ()):
                 yield from own_check(table)
+            if name == "exposures" and (rule := self.project.settings.target.default):
+                yield from check_default_rule(table, rule)
 
     def _check_leaks(self, parties: Parties, as_of: date, for_training: bool) -> list[Finding]:
         target = self.project.settings.target
         key = digest(
             [
-                target.horizon_months,
+                target.model_dump(include={"horizon_months", "default"}),
                 [[asdict(of.columns), of.receipt.settings] for of in self.deliveries.values()],
             ]
         )
@@ -230,7 +244,8 @@ class Review:
             or any(found.stops for found in self._leaks[1])
         ):
             visible = {name: table.before(as_of) for name, table in self.deliveries.items()}
-            self._leaks = key, list(check_leaks(visible, parties, target.horizon_months))
+            outcomes = self.stored.outcomes.before(as_of)
+            self._leaks = key, list(check_leaks(visible, outcomes, parties, target.horizon_months))
         return self._leaks[1]
 
     def _check_own(self, table: DeliveredTable) -> list[Finding]:

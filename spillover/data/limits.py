@@ -8,5 +8,7 @@ WORKBOOK_CELLS = 50_000_000
 COLUMNS = 2_000
 CATEGORIES = 100_000
 RELATIONS = 100
+# Of a category in `transactions` or `exposures`, where each value has figures of its own.
+CODES = 2_000
 CELL_BYTES = 32_768
 ROW_BYTES = 4 * 2**20

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spillover.core.contracts import contract_of
 from spillover.core.threads import side_by_side
@@ -104,6 +105,24 @@ def id_columns(table: str) -> list[str]:
     return [*contract_of(table).parties, *["alias_id"] * (table == "aliases")]
 
 
+def firm_ids(
+    ids: pd.Series, dates: pd.Series, aliases: pd.DataFrame | None, hindsight: bool = False
+) -> pd.Series:
+    """Each id as the lender could read it on its date or, with `hindsight`, as it can now."""
+    if aliases is None or aliases.empty:
+        return ids
+    known, cells = pa.array(aliases["alias_id"]), pa.array(ids, pa.large_string())
+    at, numbers = (pc.index_in(of, known).fill_null(-1).to_numpy().copy() for of in (cells, known))
+    since, days = _days(aliases["date"]), _days(dates)
+    # Nearly every alias has one holder for good, so only the others are looked up by date.
+    if len(rows := np.flatnonzero(np.isin(at, numbers[numbers != np.arange(len(numbers))]))):
+        at[rows] = Timeline(numbers, since).holder(at[rows], days[rows])
+    if not hindsight:
+        at[since[at] > days] = -1
+    firms = pa.array(aliases["firm_id"]).take(pa.array(at, mask=at < 0))
+    return pd.Series(pd.arrays.ArrowStringArray(pc.coalesce(firms, cells)), ids.index)
+
+
 def number_ids(columns: Iterable[pd.Series | pa.ChunkedArray]) -> tuple[pa.Array, list[np.ndarray]]:
     """The different ids in these columns and, for each column, its rows' positions among them."""
     encoded = side_by_side(_encoded, columns)
@@ -114,7 +133,8 @@ def number_ids(columns: Iterable[pd.Series | pa.ChunkedArray]) -> tuple[pa.Array
 
 def _encoded(ids: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     cells = pa.array(ids, pa.large_string()) if isinstance(ids, pd.Series) else ids
-    encoded = pa.chunked_array(cells).dictionary_encode().combine_chunks()
+    # A transaction with no counterparty names a party that is nobody.
+    encoded = pa.chunked_array(cells).fill_null("").dictionary_encode().combine_chunks()
     return encoded.dictionary, encoded.indices.to_numpy()
 
 

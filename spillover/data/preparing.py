@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spillover.core.settings.tables import PaymentSettings, TableSettings
+from spillover.core.settings.tables import PaymentSettings, TableSettings, TransactionSettings
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
+from spillover.data.reading.directions import signed_amounts
 from spillover.data.reading.outcomes import date_bad_loans
 from spillover.data.reading.transfers import apply_signs
 from spillover.data.tables import STATIC_DATE
@@ -21,6 +22,9 @@ def prepare(delivery: Delivery, findings: list[Finding], earlier: pd.DataFrame |
     """
     if isinstance(delivery.settings, PaymentSettings):
         return _without_zeros(apply_signs(delivery, delivery.settings, findings, earlier), findings)
+    if isinstance(delivery.settings, TransactionSettings):
+        months = np.asarray(final_dates(delivery)).astype("datetime64[M]")
+        return signed_amounts(delivery, delivery.settings, months, findings)
     if delivery.name == "applications" and {"default", "default_date"} <= set(delivery.rows):
         return date_bad_loans(delivery, findings)
     if delivery.settings.is_static:

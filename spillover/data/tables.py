@@ -18,6 +18,8 @@ STATIC_DATE = pd.Timestamp("1900-01-01")
 END_OF_TIME = date(2250, 1, 1)
 # All that outcomes depend on.
 OUTCOME_TABLES = ("applications", "defaults", "aliases")
+# The tables that show money moving. Cash flows come from the first of them that a book has.
+MONEY_TABLES = ("transactions", "payments")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Columns:
     yes_no: list[str] = field(default_factory=list)
     # An undated extract, whose rows all carry `STATIC_DATE`.
     static: bool = False
+    # Of exposures: the statuses that the lender lists as closing a facility.
+    closed: list[str] = field(default_factory=list)
     # Of applications: the columns that `[target] weight` and `[benchmark]` name. Stored, and never features.
     weight: str = ""
     benchmark: str = ""
@@ -64,12 +68,23 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class TapeDefaults:
+    """How a book's defaults were found in its tape."""
+
+    # As `[target.default]`.
+    rule: dict[str, Any]
+    # The days for which the tape shows every default, whether declared or inferred.
+    span: Timing
+
+
+@dataclass(frozen=True)
 class Schema:
     tables: dict[str, Columns]
     # False when `applications` has no ids of its own, so that its rows were numbered.
     has_application_ids: bool = True
     # For each table of which the settings say any of it.
     timing: dict[str, Timing] = field(default_factory=dict)
+    tape_defaults: TapeDefaults | None = None
 
     def of(self, table: str) -> Columns:
         return self.tables.get(table, Columns())
@@ -97,7 +112,9 @@ class Schema:
         """The inverse of `dataclasses.asdict`."""
         tables = {name: Columns(**kept) for name, kept in stored["tables"].items()}
         timing = {name: Timing(**kept) for name, kept in stored.get("timing", {}).items()}
-        return cls(**{**stored, "tables": tables, "timing": timing})
+        if derived := stored.get("tape_defaults"):
+            derived = TapeDefaults(derived["rule"], Timing(**derived["span"]))
+        return cls(**{**stored, "tables": tables, "timing": timing, "tape_defaults": derived})
 
 
 @dataclass(frozen=True)

@@ -6,20 +6,20 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import pandas as pd
-
 from spillover.core.checksums import checksum_file, seems_intact, verified
 from spillover.core.errors import Damaged
 from spillover.core.files import digest, flush, read_json, write_text
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.threads import side_by_side
-from spillover.data.ordering import month_slices, row_order, take
 from spillover.data.storage import lineage
 from spillover.data.storage import months as month_files
 from spillover.data.storage.months import REMEDY, Month
 from spillover.data.storage.tables import StoredBook, StoredTable, month_path
 from spillover.data.tables import Book, RowCounts, Schema
+
+# In a manifest, marks the lender's own rows of a table that also has derived ones.
+DELIVERED = "delivered "
 
 
 def open_book(project: Project, version: str) -> StoredBook:
@@ -28,11 +28,14 @@ def open_book(project: Project, version: str) -> StoredBook:
     def table(name: str, months: dict[str, str]) -> StoredTable:
         about = manifest.get("about", {}).get(name)
         described = about and {month: Month(months[month], **about[month]) for month in sorted(months)}
-        return StoredTable(name, folder, dict(sorted(months.items())), described)
+        return StoredTable(name.removeprefix(DELIVERED), folder, dict(sorted(months.items())), described)
 
     tables = {name: table(name, months) for name, months in manifest["months"].items()}
     counts = {name: RowCounts(**counts) for name, counts in manifest.get("counts", {}).items()}
-    return StoredBook(Schema.from_json(manifest["schema"]), tables, counts, version)
+    delivered = tables.pop(f"{DELIVERED}defaults", None)
+    return StoredBook(
+        Schema.from_json(manifest["schema"]), tables, counts, version, delivered_defaults=delivered
+    )
 
 
 def load(project: Project, version: str, tables: Collection[str] | None = None) -> Book:
@@ -42,15 +45,21 @@ def load(project: Project, version: str, tables: Collection[str] | None = None) 
 
 def store(project: Project, book: Book) -> str:
     """Keep a book that is in memory, and return its version."""
-    tables = {name: _in_months(project, name, rows, book.schema) for name, rows in book.tables.items()}
+    last = [] if book.schema.has_application_ids else ["application_id"]
+    tables = {
+        name: StoredTable(name, months_folder(project), {}).with_rows(rows, last)
+        for name, rows in book.tables.items()
+    }
     return keep(project, StoredBook(book.schema, tables, book.counts)).version
 
 
 def keep(project: Project, book: StoredBook) -> StoredBook:
     """Put a book's pending months in their place, and give it a version. This does not make it the current one."""
+    delivered = book.delivered_defaults
+    stored = book.tables | ({f"{DELIVERED}defaults": delivered} if delivered else {})
     pending = {
         month_path(table.folder, content): rows
-        for table in book.tables.values()
+        for table in stored.values()
         for content, rows in table.pending.items()
     }
     side_by_side(lambda path: month_files.put(path, pending[path]), pending)
@@ -58,10 +67,10 @@ def keep(project: Project, book: StoredBook) -> StoredBook:
         flush(months_folder(project))
     manifest: dict = {
         "schema": asdict(book.schema),
-        "months": {name: table.months for name, table in book.tables.items()},
+        "months": {name: table.months for name, table in stored.items()},
         "about": {
             name: {month: {"settled": of.settled, "days": of.days} for month, of in table.about.items()}
-            for name, table in book.tables.items()
+            for name, table in stored.items()
         },
     }
     if book.counts:
@@ -70,12 +79,13 @@ def keep(project: Project, book: StoredBook) -> StoredBook:
     # Last, so that a version that can be found is whole.
     write_text(book_folder(project) / "versions" / f"{version}.json", json.dumps(manifest))
     tables = {name: replace(table, pending={}) for name, table in book.tables.items()}
-    return replace(book, tables=tables, version=version)
+    delivered = replace(delivered, pending={}) if delivered else None
+    return replace(book, tables=tables, version=version, delivered_defaults=delivered)
 
 
 def row_counts(project: Project, version: str) -> dict[str, RowCounts]:
     """For each table, the rows that were read from the lender's files, and those dropped by reason."""
-    stored = open_book(project, version)
+    stored = open_book(project, version).as_delivered
     return {name: RowCounts(table.size) for name, table in stored.tables.items()} | stored.counts
 
 
@@ -131,11 +141,3 @@ def _manifest(project: Project, version: str) -> dict:
         if digest(manifest := read_json(path)) == version:
             return manifest
     raise Damaged(path, "is damaged: it does not match its name", REMEDY)
-
-
-def _in_months(project: Project, name: str, rows: pd.DataFrame, schema: Schema) -> StoredTable:
-    last = [] if schema.has_application_ids else ["application_id"]
-    rows = take(rows, row_order(rows[month_files.stored_columns(name, rows)], last))
-    whole = month_files.to_arrow(name, rows)
-    parts = {month: whole[span] for month, span in month_slices(rows).items()}
-    return StoredTable(name, months_folder(project), {}).with_months(parts)

@@ -2,8 +2,9 @@
 
 import tomllib
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from spillover.core.errors import InputError
 from spillover.core.settings.base import Section
@@ -38,6 +39,19 @@ class Settings(Section):
     services: Services = Field(default_factory=dict, validate_default=True)
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_a_tape_for_its_rule(self) -> Self:
+        if self.target.default and not self.tables.exposures:
+            raise ValueError("[target.default] finds defaults in the loan tape. Add [tables.exposures].")
+        return self
+
+    @property
+    def defaults_section(self) -> str:
+        """The section that gives defaults by firm. Empty where the applications carry their own outcomes."""
+        return (
+            "[target.default]" if self.target.default else "[tables.defaults]" if self.tables.defaults else ""
+        )
 
 
 def load_settings(path: Path) -> Settings:

@@ -246,10 +246,22 @@ class PaymentSettings(FeedSettings):
     negative_amounts: Literal["stop", "drop", "reverse", "absolute"] = "stop"
 
 
+class TransactionSettings(FeedSettings):
+    # The words of `direction` for money that leaves the account. Unset, the usual ones are known.
+    money_out: Words = ()
+
+
+class ExposureSettings(FeedSettings):
+    # The statuses of a facility that is closed. Unset, the usual words for repaid and written off.
+    closed: Words = ()
+
+
 class Tables(Section):
     applications: TableSettings
     firms: Annotated[tuple[FirmFeedSettings, ...], BeforeValidator(_feeds)] = ()
     payments: PaymentSettings | None = None
+    transactions: TransactionSettings | None = None
+    exposures: ExposureSettings | None = None
     links: ExtractSettings | None = None
     events: FeedSettings | None = None
     defaults: FeedSettings | None = None
@@ -302,11 +314,22 @@ class Booked(Section):
     values: Words = Field(min_length=1)
 
 
+class DefaultRule(Section):
+    """When the tape shows a firm in default. The amounts are the ECB's thresholds for materiality."""
+
+    days_past_due: int = Field(90, ge=0, le=3650)
+    absolute: float = Field(500, ge=0, allow_inf_nan=False)
+    relative: float = Field(0.01, ge=0, lt=1)
+    probation_months: int = Field(3, ge=0, le=120)
+    statuses: Words = ()
+
+
 class Target(Section):
     horizon_months: int = Field(12, ge=1, le=360)
     bad: Words = ()
     good: Words = ()
     booked: Booked | None = None
+    default: DefaultRule | None = None
     outcomes_through: date | None = None
     # In a sampled book, the column that says how many of the population's applications each row stands for.
     weight: str = ""

@@ -17,6 +17,7 @@ from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.ordering import spans_of
 from spillover.data.parties import Parties
 from spillover.data.storage.tables import StoredBook, StoredTable
+from spillover.data.tables import MONEY_TABLES
 
 
 def check_book(
@@ -49,7 +50,7 @@ def check_book(
             return
         yield from repeated_rows(delivery)
         yield from months.missing_months(delivery, earlier.get(name, {}))
-        if name == "payments":
+        if name in MONEY_TABLES:
             yield from months.resent_months(delivery)
         latest = _latest_period(accepted[name], earlier[name]) if earlier.get(name) else None
         yield from columns.emptied(delivery, latest)

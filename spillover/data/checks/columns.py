@@ -31,7 +31,7 @@ def periods(months: Mapping[str, slice]) -> list[tuple[str, slice]]:
 def changed_units(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Iterator[Finding]:
     """Columns whose values jumped by `UNIT_FACTOR`. `earlier` is the last period of the accepted book."""
     spans = periods(delivery.months)
-    ours = [name for name in ("amount",) if name in delivery.contract.columns]
+    ours = [name for name in _measured(delivery) if name != "days_past_due"]
     for name in [*ours, *delivery.columns.numbers]:
         # Without dates, the only earlier period is the last delivery.
         undated = "date" not in delivery or delivery.columns.static
@@ -62,7 +62,7 @@ def changed_units(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Ite
 def emptied(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Iterator[Finding]:
     """A column that empties stops the run, unless it was so in the first delivery or the last accepted one."""
     spans = periods(delivery.months)
-    for name in delivery.columns.features:
+    for name in [*_measured(delivery), *delivery.columns.features]:
         was_filled = earlier is not None and name in earlier and bool(earlier[name].notna().mean() > 0.02)
         shares = [delivery.summary(span).filled[name] / (span.stop - span.start) for _, span in spans]
         quiet = next((i for i, share in enumerate(reversed(shares)) if share > 0.02), len(shares))
@@ -132,10 +132,15 @@ def misspelt_codes(delivery: DeliveredTable) -> Iterator[Finding]:
 def too_many_categories(delivery: DeliveredTable) -> Iterator[Finding]:
     for column, summary in delivery.statistics.items():
         most = limits.RELATIONS if (delivery.name, column) == ("links", "relation") else limits.CATEGORIES
+        most = limits.CODES if delivery.name in ("transactions", "exposures") else most
         if len(summary.codes) > most:
             problem = f"{len(summary.codes):,} different values is over the limit of {most:,}."
             remedy = "Use coarser codes, or list a feature in `ignore`."
             yield Finding(delivery.name, "too_many_categories", problem, remedy, column)
+
+
+def _measured(delivery: DeliveredTable) -> list[str]:
+    return [name for name in delivery.contract.measured if name in delivery]
 
 
 def _ignoring(delivery: DeliveredTable, name: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import section_of
@@ -41,8 +42,16 @@ def uncovered_outcomes(
     """Tells of loans that lose their labels by inference. What the lender declared needs no telling."""
     table = outcome_table(book)
     timing, start, end = book.schema.timing_of(table), outcomes.complete_from, outcomes.complete_through
-    if start and not timing.complete_from:
-        earlier = book.booked & (book.applications["date"] < pd.Timestamp(start))
+    earlier = book.booked & (book.applications["date"] < pd.Timestamp(start)) if start else np.zeros(0)
+    if book.schema.tape_defaults:
+        if earlier.any() and not (timing.complete_from or book.schema.timing_of("exposures").complete_from):
+            problem = (
+                f"it begins in {start:%Y-%m}, so the {count(earlier.sum(), 'earlier loan')} have no outcome."
+            )
+            yield Finding(
+                "exposures", "defaults_start_late", problem, "Add its earlier months.", "date", False
+            )
+    elif start and not timing.complete_from:
         yield Finding(
             table,
             "defaults_start_late",

@@ -12,7 +12,7 @@ from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.storage.tables import StoredTable
 
 # The tables that say who is in default. Their old rows matter as much as their new ones.
-LASTING = ("defaults", "aliases")
+LASTING = ("defaults", "exposures", "aliases")
 
 
 def rewritten(

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.checks.one_sided import one_sided
+from spillover.data.default_dates import default_dates
 from spillover.data.findings import Finding, setting
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.parties import Parties
 from spillover.data.reading.headers import names_of
+from spillover.data.tables import Book
 
 # No honest column ranks borrowers this well alone; whole credit models reach about 0.8 to 0.9.
 GIVES_AWAY, SUSPECT = 0.98, 0.9
@@ -20,12 +22,13 @@ BINS, FOLDS = 20, 5
 
 
 def check_leaks(
-    deliveries: dict[str, DeliveredTable], parties: Parties, horizon_months: int
+    deliveries: dict[str, DeliveredTable], outcome_tables: Book, parties: Parties, horizon_months: int
 ) -> Iterator[Finding]:
+    """`outcome_tables` are `Book.outcomes`, with the same rows hidden as in the `deliveries`."""
     applications = deliveries["applications"]
     parties = parties.head({name: len(delivery) for name, delivery in deliveries.items()})
     loans = applications.read(["date", "default", "default_date", "booked"])
-    labelled = _labelled(loans, deliveries, parties)
+    labelled = _labelled(loans, outcome_tables)
     outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
     stopped = set()
     for delivery in (deliveries[name] for name in ("applications", "firms") if name in deliveries):
@@ -85,22 +88,11 @@ def _auc(scores: np.ndarray, bad: np.ndarray) -> float:
     return float((ranks[bad].sum() - bads * (bads + 1) / 2) / (bads * (len(bad) - bads)))
 
 
-def _labelled(
-    applications: pd.DataFrame, deliveries: dict[str, DeliveredTable], parties: Parties
-) -> pd.DataFrame:
+def _labelled(applications: pd.DataFrame, book: Book) -> pd.DataFrame:
     """The date and outcome of each booked application, under its position in the table."""
     rows = applications.filter(["date", "default", "default_date"])
-    if "defaults" in deliveries:
-        defaults = pd.DataFrame(
-            {
-                "firm": parties.resolved["defaults"]["firm_id"],
-                "default_date": deliveries["defaults"].read(["default_date"])["default_date"],
-            }
-        ).sort_values("default_date")
-        rows = rows.assign(firm=parties.resolved["applications"]["firm_id"])
-        rows = pd.merge_asof(
-            rows, defaults, left_on="date", right_on="default_date", by="firm", direction="forward"
-        )
+    if "defaults" in book.tables:
+        rows = rows.assign(default_date=default_dates(book).astype("datetime64[ns]"))
     return rows[applications["booked"] == 1] if "booked" in applications else rows
 
 

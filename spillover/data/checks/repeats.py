@@ -45,12 +45,15 @@ def keys_across_blocks(
     """Each block has been checked by itself, and those whose span is not among the `fresh` against one another."""
     key = [] if delivery.numbered else delivery.contract.key_in(delivery)
     blocks = [block for block in delivery.receipt.blocks if block.size]
-    if len(key) != 1 or len(blocks) < 2 or not fresh:
-        # A longer key holds the date, and so cannot repeat in another month.
+    if not key or "date" in key or len(blocks) < 2 or not fresh:
+        # A key that holds the date cannot repeat in another month.
         return
     import duckdb
 
-    (column,), settings = key, {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch / "spill")}
+    column, settings = (
+        ", ".join(key),
+        {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch / "spill")},
+    )
     with duckdb.connect(config=settings | {"preserve_insertion_order": False}) as database:
         for view, is_fresh in (("fresh", True), ("kept", False)):
             months = [month for of in blocks if (tuple(of.span) in fresh) == is_fresh for month in of.months]
@@ -63,17 +66,17 @@ def keys_across_blocks(
         keys = database.sql(
             f"SELECT {column} FROM (FROM fresh UNION ALL FROM kept SEMI JOIN fresh USING ({column})) "
             f"GROUP BY {column} HAVING count(*) > 1"
-        ).df()[column]
+        ).df()
     if len(keys):
-        twice = np.concatenate(
-            [delivery.stored.read(key, months)[column].isin(keys) for months in delivery.stored.batches()]
-        )
+        batches = (delivery.stored.read(key, months)[key] for months in delivery.stored.batches())
+        repeated = pd.MultiIndex.from_frame(keys)
+        twice = np.concatenate([pd.MultiIndex.from_frame(rows).isin(repeated) for rows in batches])
         yield Finding(
             delivery.name,
             "duplicate_key",
-            f"the same {column} more than once, in {count(twice.sum())}.",
+            f"the same {' and '.join(key)} more than once, in {count(twice.sum())}.",
             "Keep one row of each. If a month was delivered twice, remove the second file.",
-            column,
+            key[0],
             rows=delivery.cite(twice, key).sort_values(key, kind="stable"),
         )
 

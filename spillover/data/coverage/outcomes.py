@@ -1,22 +1,19 @@
 """The days for which a book shows every default. A loan has a label only if its whole horizon lies within them."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from spillover.core.settings.tables import Target
 from spillover.data.coverage.cadence import last_real_day, month_start, to_date
 from spillover.data.coverage.feeds import feed_coverage
-from spillover.data.lookup import Timeline
-from spillover.data.parties import Parties, id_columns
+from spillover.data.default_dates import default_dates
 from spillover.data.storage.tables import StoredBook
-from spillover.data.tables import Book
+from spillover.data.tables import Book, Timing
 
 # A day's defaults count as reported after the wait within which this share of recent defaults were.
 REPORTED_SHARE, RECENT_NEWS_DAYS, LONGEST_WAIT_DAYS = 0.95, 730, 365
@@ -65,10 +62,22 @@ def outcome_coverage(book: Book, target: Target, as_of: date) -> OutcomeCoverage
     if "default_date" not in book.tables[outcome_table(book)]:
         through = target.outcomes_through or vouched or _flags_through(book, horizon, as_of)
         return OutcomeCoverage(start or None, through)
-    found = _dates_through(book, np.datetime64(vouched) + timing.lag_days if vouched else None)
+    if derived := book.schema.tape_defaults:
+        start = max(start or date.min, date.fromisoformat(str(derived.span.complete_from)))
+        found = _tape_through(book, derived.span, vouched or date.max, as_of)
+    else:
+        found = _dates_through(book, np.datetime64(vouched) + timing.lag_days if vouched else None)
     if stated := target.outcomes_through:
         found = OutcomeCoverage(None, stated, stated)
     return replace(found, complete_from=start or _recorded_from(book, horizon))
+
+
+def _tape_through(book: Book, span: Timing, vouched: date, as_of: date) -> OutcomeCoverage:
+    """As far as the tape that had come by `as_of`, unless a `defaults` table beside it ends sooner or comes later."""
+    lag = timedelta(days=span.lag_days)
+    last = min(date.fromisoformat(str(span.complete_through)), vouched, as_of - lag - timedelta(days=1))
+    found = _dates_through(book, np.datetime64(last + lag))
+    return replace(found, complete_through=min(last, found.complete_through or last))
 
 
 def _dates_through(book: Book, vouched: np.datetime64 | None) -> OutcomeCoverage:
@@ -103,7 +112,7 @@ def _recorded_from(book: Book, horizon: int) -> date | None:
 
     They are expected to default as soon and as often as the loans of the year after.
     """
-    applied, defaulted = _booked_loans(book)
+    applied, defaulted = _days(book.applications["date"])[book.booked], default_dates(book)[book.booked]
     waits = np.where(np.isnat(defaulted), horizon + 1, (defaulted - applied).astype(int))
     bad_days = np.sort(defaulted[waits <= horizon])
     _, month_firsts = np.unique(bad_days.astype("datetime64[M]"), return_index=True)
@@ -120,29 +129,6 @@ def _recorded_from(book: Book, horizon: int) -> date | None:
         if min(expected, (year_after <= horizon).sum()) >= EXPECTED_DEFAULTS and missing > most_missing:
             start, most_missing = to_date(month_start(first)), missing
     return start
-
-
-def _booked_loans(book: Book) -> tuple[np.ndarray, np.ndarray]:
-    """Each loan's day, and that of its firm's next default or NaT."""
-    applied = _days(book.applications["date"])
-    if "defaults" in book.tables:
-        # Most applicants never default, and numbering their ids would take most of the time.
-        others = book.tables.keys() - {"applications"}
-        named = [book.tables[name][column] for name in others for column in id_columns(name)]
-        some = np.asarray(pc.is_in(pa.array(book.applications["firm_id"]), pa.array(pd.concat(named))))
-        firms = Parties.of(
-            book.tables | {"applications": book.applications.loc[some, ["firm_id", "date"]]}
-        ).resolved
-        happened = _days(book.tables["defaults"]["default_date"])
-        backwards, at = (
-            Timeline(firms["defaults"]["firm_id"], -happened.astype(int)),
-            np.full(len(applied), -1),
-        )
-        at[some] = backwards.latest(firms["applications"]["firm_id"], -applied[some].astype(int))
-        defaulted = np.append(happened, np.datetime64("NaT"))[at]
-    else:
-        defaulted = _days(book.applications["default_date"])
-    return applied[book.booked], defaulted[book.booked]
 
 
 def _flags_through(book: Book, horizon: int, as_of: date) -> date | None:

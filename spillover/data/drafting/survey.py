@@ -120,7 +120,7 @@ def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
     """The likeliest export for each table, and a line about each file that is not used."""
     exports, unused = _exports(root, encoding)
     chosen: dict[str, Export] = {}
-    tables = list(CONTRACTS)[1:]
+    tables = [table for table in list(CONTRACTS)[1:] if table in vocabulary.FILES]
     if exports:
         others = [export for export in exports if not export.fit("defaults")]
         loans = max(others or exports, key=lambda export: (export.fit("applications"), export.size))

@@ -132,7 +132,10 @@ def _rules(batch: Delivery) -> Iterator[Rule]:
     if "weight" in present:
         bounds = {"min_value": 0, "max_value": LARGEST}
         yield _between("negative", "weight", bounds, "a negative weight", "Correct it, or leave it blank.")
-    if "amount" in present:
+    if "lgd" in present:
+        bounds = {"min_value": 0, "max_value": 1}
+        yield _between("lgd_range", "lgd", bounds, "a value outside 0 to 1", "Give a share, such as 0.45.")
+    if batch.name == "payments":
         yield _between(
             "negative",
             "amount",

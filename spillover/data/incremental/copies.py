@@ -36,7 +36,7 @@ def repeats(table: str, rows: pd.DataFrame) -> tuple[bool, dict[str, int]]:
 
 def copy_numbers(table: str, rows: pd.DataFrame) -> np.ndarray:
     """A number for each row, which its copies share even if they got new ids."""
-    ids = set(contract_of(table).key) & {"application_id", "payment_id", "event_id"}
+    ids = set(contract_of(table).key) & {"application_id", "payment_id", "transaction_id", "event_id"}
     return (
         rows.groupby([name for name in rows if name not in ids], dropna=False, sort=False).ngroup().to_numpy()
     )

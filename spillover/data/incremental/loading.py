@@ -30,7 +30,7 @@ from spillover.data.tables import Columns
 from spillover.data.versions import months_folder
 
 # These settings judge the rows, and play no part in reading them.
-JUDGING = {"complete_from", "complete_through"}
+JUDGING = {"complete_from", "complete_through", "closed"}
 
 
 class TableLoader:
@@ -237,7 +237,7 @@ class TableLoader:
         settings = self.project.settings
         outcomes = (
             settings.target.model_dump(include={"bad", "good", "booked"}),
-            settings.tables.defaults is None,
+            not settings.defaults_section,
             self.reader.set_aside,
         )
         return digest(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.incremental.copies import repeats
+from spillover.data.tables import MONEY_TABLES
 
 # A sample of this size places a column's quartiles far more closely than a change of units needs.
 SIZE_ROWS = 2000
@@ -24,7 +25,7 @@ class PeriodSummary:
     # By column: the cells that are not blank, and the quartiles of the sizes other than zero where they are enough.
     filled: dict[str, int]
     sizes: dict[str, list[float]]
-    # Of payments, a hash of the amounts in order of size. Empty where they are too alike to identify a month.
+    # Of `MONEY_TABLES`, a hash of the amounts in order of size. Empty where they are too alike to identify a month.
     amounts: str
     # As `copies.repeats` gives them.
     repeated: bool
@@ -38,7 +39,7 @@ class PeriodSummary:
             filled[str(name)] = len(values) - int(values.isna().sum())
             if cells.dtype.kind == "f" and (size := typical_size(cells.to_numpy())):
                 sizes[str(name)] = size
-        if table == "payments":
+        if table in MONEY_TABLES:
             ordered = np.sort(rows["amount"].to_numpy())
             amounts = (
                 hashlib.sha256(ordered.data).hexdigest()[:20]

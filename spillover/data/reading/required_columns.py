@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from spillover.core.contracts import column_name, contract_of, nearest
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import ExtractSettings, Tables, TableSettings
+from spillover.core.settings import Settings
+from spillover.core.settings.tables import ExtractSettings, TableSettings
 from spillover.data.sources.base import Request
 
 
@@ -14,6 +15,14 @@ def check_columns(request: Request, named: dict[str, int], headers: list[str]) -
     # A period's end can stand in for the date, once `lag_days` says how much later it was learned.
     if "date" not in settings.columns and (settings.is_static or "period_end" in named):
         excused.add("date")
+    if len(sides := {"debit", "credit"} & named.keys() & contract.columns.keys()) == 1:
+        (has,), (lacks,) = sides, {"debit", "credit"} - sides
+        raise request.refusal(
+            f"it has `{has}` and no `{lacks}`.",
+            f'`columns = {{ {lacks} = "..." }}` or, if `{has}` is a flag, `columns = {{ direction = "{has}" }}`',
+        )
+    if sides:
+        excused.add("amount")
     for column in (*contract.required, *settings.columns):
         if column in named or column in excused:
             continue
@@ -37,26 +46,31 @@ def check_columns(request: Request, named: dict[str, int], headers: list[str]) -
         )
 
 
-def check_outcome(tables: Tables, settings: TableSettings, headers: Collection[str]) -> None:
-    under = "under [tables.applications]"
+def check_outcome(project: Settings, settings: TableSettings, headers: Collection[str]) -> None:
+    under, section = "under [tables.applications]", project.defaults_section
     outcomes = [name for name in ("default_date", "default") if name in headers]
-    if tables.defaults:
+    if section:
         if outcomes:
             raise InputError(
-                f"{settings.source} has the outcome column `{outcomes[0]}`, and [tables.defaults] gives outcomes too. "
-                f'Keep one: remove that table, or set `ignore = ["{outcomes[0]}"]` {under} '
+                f"{settings.source} has the outcome column `{outcomes[0]}`, and {section} gives outcomes too. "
+                f'Keep one: remove that section, or set `ignore = ["{outcomes[0]}"]` {under} '
                 "and leave it out of `columns`."
             )
         if lacking := [name for name in ("firm_id", "date") if name not in headers]:
             raise InputError(
-                f"{settings.source} has no `{lacking[0]}`, without which [tables.defaults] cannot label "
+                f"{settings.source} has no `{lacking[0]}`, without which {section} cannot label "
                 f'an application. Name it as in `columns = {{ {lacking[0]} = "..." }}` {under}.'
             )
     elif not outcomes:
         raise InputError(
             f"{settings.source} has no outcome column, `default_date` or `default`. Its columns are: "
             f"{', '.join(h[:40] for h in sorted(headers)[:30])}. "
-            f'Name it as in `columns = {{ default = "Status" }}` {under}, or add [tables.defaults].'
+            f'Name it as in `columns = {{ default = "Status" }}` {under}, or add '
+            + (
+                "[target.default] to find defaults in the tape."
+                if project.tables.exposures
+                else "[tables.defaults]."
+            )
         )
     elif "default_date" in outcomes and "date" not in headers:
         raise InputError(

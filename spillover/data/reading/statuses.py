@@ -52,6 +52,14 @@ APPROVED = re.compile(
 REPAID = re.compile(
     "(fully)?(p?re)?paid(off|infull|early)?|pif|matured|redeemed|getilgt|afgelost|rembourse|pagad[oa]|estint[oa]"
 )
+LOST = re.compile(
+    "writ(ten|e)off|charged?off|chgoff|default(ed)?|bankrupt(cy)?|insolven(t|cy|z)|(in)?liquidation|unlikelytopay|utp"
+    "|abgeschrieben|ausgefallen|afgeschreven|failliet|contentieux|fallid[oa]|castigad[oa]|sofferenza"
+)
+CLOSED = re.compile(
+    f"{REPAID.pattern}|closed|settled|cancell?ed|refinanced|sold|writ(ten|e)off|charged?off|chgoff"
+    "|geschlossen|abgeschrieben|gesloten|afgeschreven|cloturee?|(cerr|cancel)ad[oa]|chius[oa]"
+)
 NEGATION = re.compile("not?|non|never|nicht|niet|pas|nao")
 LATER = re.compile(
     "active|live|open|current|closed|(non)?performing|settled|(fully)?(re)?paid.*|pif"

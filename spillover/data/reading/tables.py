@@ -9,6 +9,7 @@ import pyarrow as pa
 from spillover.core.contracts import Type, column_name, contract_of
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.core.settings.tables import ExposureSettings
 from spillover.data import limits
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, merged
@@ -140,6 +141,7 @@ class TableReader:
             ignored=sorted(headers - set(conventions.types)),
             yes_no=[column for column in features if conventions.types[column] == "yes_no"],
             static=self.settings.is_static,
+            closed=list(self.settings.closed) if isinstance(self.settings, ExposureSettings) else [],
             weight=self.set_aside.get("weight", ""),
             benchmark=self.set_aside.get("benchmark", ""),
         )
@@ -242,7 +244,7 @@ class TableReader:
                     f"{file} has no column `{lacking[0]}`, which the table's other files have. Add it, even if blank."
                 )
         if self.name == "applications":
-            check_outcome(self.project.settings.tables, self.settings, set(headers))
+            check_outcome(self.project.settings, self.settings, set(headers))
 
 
 def _stretches(batches: Iterator[CellBatch]) -> Iterator[list[CellBatch]]:

@@ -41,13 +41,23 @@ def apply_signs(
         rows["payer_id"], rows["payee_id"] = payers.mask(negative, payees), payees.mask(negative, payers)
     # A month at a time, so that no later row changes it, and it does not matter which months were read together.
     learned = (rows["date"] + pd.Timedelta(days=settings.lag or 0)).to_numpy("datetime64[D]")
-    second = np.zeros(len(rows), bool)
-    for month in np.unique(learned[own].astype("datetime64[M]")):
-        before = np.flatnonzero((learned >= month - LOOK_BACK) & (learned < month))
-        single = np.setdiff1d(before, before[_pairs(rows.iloc[before], negative[before])])
-        at = np.append(single, np.flatnonzero((learned >= month) & (learned < month + 1)))
-        second[at[_pairs(rows.iloc[at], negative[at])[:, 1]]] = True
+    months = np.unique(learned[own].astype("datetime64[M]"))
+    second = second_legs(rows, negative, learned, months)
     return replace(payments, rows=rows.iloc[own].copy()).without(second[own], SECOND_LEG)
+
+
+def second_legs(rows: pd.DataFrame, side: np.ndarray, learned: np.ndarray, months: np.ndarray) -> np.ndarray:
+    """Marks the payments of these months that repeat an earlier one as seen from its other `side`.
+
+    `rows` include those that were learned within `LOOK_BACK` before each month.
+    """
+    second = np.zeros(len(rows), bool)
+    for month in months:
+        before = np.flatnonzero((learned >= month - LOOK_BACK) & (learned < month))
+        single = np.setdiff1d(before, before[_pairs(rows.iloc[before], side[before])])
+        at = np.append(single, np.flatnonzero((learned >= month) & (learned < month + 1)))
+        second[at[_pairs(rows.iloc[at], side[at])[:, 1]]] = True
+    return second
 
 
 def _cancelled(payments: Delivery, negative: np.ndarray) -> list[Finding]:

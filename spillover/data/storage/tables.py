@@ -1,7 +1,7 @@
 """A book whose rows stay on disk until they are asked for."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from spillover.core.checksums import verified
 from spillover.core.contracts import contract_of
-from spillover.data.ordering import UNDATED
+from spillover.data.ordering import UNDATED, month_slices, row_order, take
 from spillover.data.storage import months as month_files
 from spillover.data.storage.months import REMEDY, Month
 from spillover.data.tables import END_OF_TIME, OUTCOME_TABLES, Book, RowCounts, Schema
@@ -115,6 +115,12 @@ class StoredTable:
         pending = {about[month].content: part for month, part in rows.items()}
         return StoredTable.of(self.name, self.folder, about, pending)
 
+    def with_rows(self, rows: pd.DataFrame, last: Collection[str] = ()) -> "StoredTable":
+        """Likewise with rows in any order. `last` is as in `row_order`."""
+        rows = take(rows, row_order(rows[month_files.stored_columns(self.name, rows)], last))
+        whole = month_files.to_arrow(self.name, rows)
+        return self.with_months({month: whole[span] for month, span in month_slices(rows).items()})
+
     def _month(self, month: str, columns: list[str]) -> pa.Table:
         return month_files.read(self.place(month), columns)
 
@@ -134,12 +140,26 @@ class StoredBook:
     version: str = ""
     # As `Book.decimals`. Only a book that has just been read has them.
     decimals: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Where `defaults` includes the tape's episodes, the lender's own table of that name, if it has one.
+    delivered_defaults: StoredTable | None = None
     # What has been worked out from its rows, so that the steps of one run do it once.
     memo: dict[Hashable, Any] = field(default_factory=dict, compare=False)
 
     @property
     def dated(self) -> bool:
         return "date" in self.tables["applications"].layout
+
+    @property
+    def as_delivered(self) -> "StoredBook":
+        """Without the defaults that were found in the tape."""
+        if not self.schema.tape_defaults:
+            return self
+        tables = {name: table for name, table in self.tables.items() if name != "defaults"}
+        tables |= {"defaults": self.delivered_defaults} if self.delivered_defaults else {}
+        schema = replace(
+            self.schema, tables={name: self.schema.of(name) for name in tables}, tape_defaults=None
+        )
+        return replace(self, schema=schema, tables=tables, delivered_defaults=None, memo={})
 
     def load(self, tables: Collection[str] | None = None) -> Book:
         """All of its tables in memory, or only those of these that it has."""
@@ -152,15 +172,18 @@ class StoredBook:
     def outcomes(self) -> Book:
         """All that labels depend on, which is a small part of the book: no column of the lender's own."""
         if "outcomes" not in self.memo:
-            names = [name for name in OUTCOME_TABLES if name in self.tables]
             self.memo["outcomes"] = {
-                name: self.tables[name].read(contract_of(name).columns) for name in names
+                name: table.read(contract_of(name).columns if name == "applications" else None)
+                for name, table in self.tables.items()
+                if name in OUTCOME_TABLES
             }
         return Book(dict(self.memo["outcomes"]), self.schema)
 
     def daily(self) -> dict[str, pd.Series]:
-        """As `Book.daily`."""
-        return {name: table.daily for name, table in self.tables.items() if "date" in table.layout}
+        """As `Book.daily`, of the tables that were delivered."""
+        return {
+            name: table.daily for name, table in self.as_delivered.tables.items() if "date" in table.layout
+        }
 
 
 def month_path(folder: Path, content: str) -> Path:

@@ -1,0 +1,1 @@
+"""What the loan tape, the `exposures` table, says of defaults and facilities."""

@@ -1,0 +1,82 @@
+"""Default episodes from days past due and statuses, by the rule under `[target.default]`."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from spillover.core.contracts import squashed
+from spillover.core.settings.tables import DefaultRule
+from spillover.core.threads import side_by_side
+from spillover.data.parties import firm_ids
+from spillover.data.storage.tables import StoredBook, StoredTable
+from spillover.data.tables import TEXT
+
+COLUMNS = ("firm_id", "date", "balance", "arrears", "days_past_due", "status")
+# The last working days of two months are at least this far apart, and at most this long before the month's end.
+FEWEST_DAYS_APART, MOST_DAYS_EARLY = np.timedelta64(25, "D"), np.timedelta64(4, "D")
+
+
+def tape_episodes(book: StoredBook, rule: DefaultRule) -> pd.DataFrame:
+    """`firm_id`, `default_date` and `cure_date`, on the tape's own dates and so without its lag."""
+    tape, aliases = book.tables["exposures"], book.load(["aliases"]).tables.get("aliases")
+    lag = pd.Timedelta(days=book.schema.timing_of("exposures").lag_days)
+
+    def of_month(month: str) -> pd.DataFrame:
+        rows = tape.read(COLUMNS, [month])
+        return triggers(rows.assign(firm_id=firm_ids(rows["firm_id"], rows["date"], aliases)), rule)
+
+    found = pd.concat(side_by_side(of_month, tape.months), ignore_index=True)
+    return episodes(found.assign(date=found["date"] - lag), month_ends(tape, lag), rule.probation_months)
+
+
+def triggers(rows: pd.DataFrame, rule: DefaultRule) -> pd.DataFrame:
+    """The `firm_id` and `date` of each firm that meets the rule. `rows` has all the rows of its dates."""
+    never = pd.Series(False, rows.index)
+    marked = has_status(rows["status"], rule.statuses) if "status" in rows else never
+    late = rows["days_past_due"] > rule.days_past_due if "days_past_due" in rows else never
+    # Without arrears, the most that can be overdue is the balance.
+    rows = rows.assign(marked=marked, late=late, arrears=rows.get("arrears", rows["balance"]))
+    rows = rows[rows["firm_id"].isin(rows["firm_id"][marked | late].unique())]
+    firms = rows.groupby(["firm_id", "date"])[["marked", "late", "arrears", "balance"]].sum()
+    # Rounding keeps the error of a sum from deciding an amount that lies on a threshold.
+    over = firms["arrears"] - np.maximum(rule.absolute, rule.relative * firms["balance"])
+    met = (firms["marked"] > 0) | ((firms["late"] > 0) & (over.round(6) > 0))
+    return firms.index[met].to_frame(index=False)
+
+
+def episodes(triggered: pd.DataFrame, ends: np.ndarray, probation_months: int) -> pd.DataFrame:
+    """A trigger starts an episode unless it comes before the cure of the firm's last. `ends` are the month-ends."""
+    rows = triggered.sort_values(["firm_id", "date"], ignore_index=True)
+    cured_at = (
+        np.searchsorted(ends, rows["date"].to_numpy("datetime64[D]"), "right") + max(probation_months, 1) - 1
+    )
+    cures = np.append(ends, np.datetime64("NaT"))[cured_at.clip(max=len(ends))]
+    rows["cure_date"] = cures.astype("datetime64[ns]")
+    starts = ~rows["firm_id"].duplicated() | (rows["date"] > rows["cure_date"].shift())
+    first, last = rows[starts], rows[starts.shift(-1, fill_value=True)]
+    return pd.DataFrame(
+        {
+            "firm_id": first["firm_id"].astype(TEXT).array,
+            "default_date": first["date"].to_numpy("datetime64[ns]"),
+            "cure_date": last["cure_date"].to_numpy(),
+        }
+    )
+
+
+def month_ends(tape: StoredTable, lag: pd.Timedelta) -> np.ndarray:
+    """One day for each month that has rows: the tape's date or, where it has several, the calendar's last.
+
+    Only earlier dates decide which, so that no later row moves a cure.
+    """
+    days = (tape.daily.index - lag).to_numpy("datetime64[D]")
+    months, first = np.unique(days.astype("datetime64[M]"), return_index=True)
+    alone = np.diff(days, prepend=days[0] - FEWEST_DAYS_APART)[first] >= FEWEST_DAYS_APART
+    ends = np.where(alone, days[first], (months + 1).astype("datetime64[D]") - 1)
+    return ends[ends <= days[-1] + MOST_DAYS_EARLY]
+
+
+def has_status(statuses: pd.Series, words: Collection[str]) -> pd.Series:
+    """Case and gaps do not matter."""
+    wanted = set(map(squashed, words))
+    return statuses.isin([word for word in statuses.dropna().unique() if squashed(word) in wanted])
