@@ -142,7 +142,11 @@ def _report(
     graph = {variant.label: trials for variant, trials in results if variant.table == "graph"}
     exposure = {
         label: explain.contagion(
-            dataset.spec, counts, np.mean([trial.test for trial in trials], axis=0), defaults
+            dataset.spec,
+            counts,
+            np.mean([trial.test for trial in trials], axis=0),
+            defaults,
+            dataset.weights_of(dataset.rows_of("test")),
         )
         for label, trials in graph.items()
     }

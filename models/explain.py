@@ -11,6 +11,7 @@ from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.dataset.neighbour_means import family_means
 from spillover.features.ragged import Ragged
 from spillover.models.bundle import Bundle
+from spillover.models.metrics import weights_at
 
 SAMPLE = 1000
 
@@ -51,7 +52,13 @@ def defaulted_neighbours(examples: Examples) -> pd.DataFrame:
     return pd.DataFrame({name: examples.column(name) for name in counts}, pd.RangeIndex(len(examples)))
 
 
-def contagion(spec: FeatureSpec, counts: pd.DataFrame, pds: np.ndarray, defaults: np.ndarray) -> pd.DataFrame:
+def contagion(
+    spec: FeatureSpec,
+    counts: pd.DataFrame,
+    pds: np.ndarray,
+    defaults: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> pd.DataFrame:
     """Applications, mean PD and default rate by their `defaulted_neighbours`. Empty without payments."""
 
     def exposed(relation: str) -> np.ndarray:
@@ -65,8 +72,14 @@ def contagion(spec: FeatureSpec, counts: pd.DataFrame, pds: np.ndarray, defaults
         "both": payer & payee,
         "neither": ~payer & ~payee,
     }
+
+    def figures(inside: np.ndarray) -> tuple[float, ...]:
+        some, of = pds[inside], weights_at(weights, inside)
+        median = np.median(some) if of is None else np.quantile(some, 0.5, method="inverted_cdf", weights=of)
+        return np.average(some, weights=of), median, np.average(defaults[inside], weights=of)
+
     rows = [
-        (name, int(inside.sum()), pds[inside].mean(), np.median(pds[inside]), defaults[inside].mean())
+        (name, int(inside.sum()), *figures(inside))
         for name, inside in groups.items()
         if inside.any() and names.PAYER in spec.families
     ]

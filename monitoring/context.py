@@ -10,14 +10,15 @@ from spillover.core.project import Project
 from spillover.data.storage.tables import StoredBook
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
-from spillover.features.dataset.stored_applications import OwnColumns
+from spillover.features.dataset.stored_applications import OwnColumns, sample_weights
 from spillover.features.days import month_of
 from spillover.features.history.labels import exclusions, firm_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import SequentialStore
 from spillover.models.bundle import Bundle
+from spillover.models.metrics import weights_at
 from spillover.models.predict import chunks, examples_of, predict
-from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks
+from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks, representative
 from spillover.serving.reasons.wording import describe
 
 
@@ -46,15 +47,18 @@ class MonthContext:
         self.in_default = self.episodes.known_in_default(
             same_day.aliases.resolve(self.applications.firms, days), days
         )
-        self._pds = np.full(len(self.months), np.nan)
+        self._pds, self._weights = np.full(len(self.months), np.nan), sample_weights(book)
+
+    def weights(self, rows: np.ndarray) -> np.ndarray | None:
+        return weights_at(self._weights, rows)
 
     def rows_of(self, first: int, last: int) -> np.ndarray:
         """The applications of these months that the model judged, booked or not: so none of a firm in default.
 
-        They are thinned evenly where they are more than a comparison needs.
+        They are thinned evenly where they are more than a comparison needs, and by weight in a sampled book.
         """
         rows = np.flatnonzero((self.months >= first) & (self.months <= last) & ~self.in_default)
-        return rows[:: len(rows) // MOST_ROWS + 1]
+        return rows[representative(len(rows), self.weights(rows))]
 
     @cached_property
     def rows(self) -> np.ndarray:

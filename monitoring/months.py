@@ -131,7 +131,8 @@ def figures_of(month: Month) -> dict[str, float | None]:
         "score_psi": pick("scores", "drift", "psi"),
         "unlinked": pick("network", "unlinked") if pick("scores") else None,
         "early_defaults": defaults / expected if expected else None,
-        "mature_defaults": mature and mature["defaults"] / mature["loans"] / mature["mean_pd"],
+        "mature_defaults": mature
+        and mature.get("default_rate", mature["defaults"] / mature["loans"]) / mature["mean_pd"],
         "auc": pick("cohorts", "ranking", "auc"),
     }
 

@@ -15,7 +15,7 @@ from spillover.features import names
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.features.dataset.stored_applications import OwnColumns
+from spillover.features.dataset.stored_applications import OwnColumns, sample_weights
 from spillover.features.days import DAYS_IN_MONTH, NEVER, month_of, to_days
 from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.keys import NO_KEY
@@ -23,6 +23,7 @@ from spillover.features.store.offline import SequentialStore
 from spillover.models import predict
 from spillover.models.bundle import Bundle
 from spillover.models.explain import importance, spread
+from spillover.models.metrics import effective_weights
 from spillover.models.training.dataset import Dataset
 from spillover.monitoring.drift.bins import Bins
 from spillover.monitoring.promotion.comparison import auc_of, firm_codes
@@ -30,6 +31,8 @@ from spillover.monitoring.promotion.comparison import auc_of, firm_codes
 REFERENCE = "reference.json"
 MOST_ROWS = 50_000
 IMPORTANCE_ROWS = 500
+# In capitals, since no column of the lender's is.
+WEIGHT = "WEIGHT"
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,9 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
     # Should the book gain dates later, any of its rows may be one that this version learned from.
     days = dataset.days if dataset.feature_version.dated else np.full(len(pds), NEVER)
     firms = pd.Series(dataset.firms, dtype=object).where(dataset.firms != NO_KEY)
-    graded = pd.DataFrame({"default": dataset.outcomes, "pd": ranks, "firm_id": firms})
+    graded = pd.DataFrame({"default": dataset.outcomes, "pd": ranks, "firm_id": firms}).assign(
+        **dataset.sample.marks.filter(["weight"])
+    )
     ranking, failed = auc_of(graded.iloc[test]), graded.iloc[validation].query("default == 1")
     reference = Reference(
         columns={name: Bins.fit(column) for name, column in values.items()},
@@ -90,6 +95,18 @@ def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, 
         default_curve=_default_curve(dataset, project.settings.target.horizon_months),
     )
     write_json(folder / REFERENCE, asdict(reference))
+
+
+def representative(count: int, weights: np.ndarray | None) -> np.ndarray:
+    """The places, in order, of at most `MOST_ROWS` of `count` rows that are spread as their population is.
+
+    Sampled rows are drawn in proportion to their weights, and only as many as they are worth (Kish's size),
+    so that the tests of drift can count them like any others.
+    """
+    if weights is None or not count:
+        return np.arange(0, count, count // MOST_ROWS + 1)
+    size = min(round(weights.sum() ** 2 / (weights**2).sum()), MOST_ROWS)
+    return np.searchsorted(weights.cumsum(), (np.arange(size) + 0.5) / size * weights.sum())
 
 
 def lenders_columns(spec: FeatureSpec) -> list[str]:
@@ -139,7 +156,10 @@ def _declined(project: Project, dataset: Dataset) -> pd.DataFrame:
     rows = dataset.sample.rows
     if "booked" not in rows or not dataset.feature_version.dated:
         return rows.iloc[:0]
-    rows = versions.open_book(project, dataset.feature_version.book).outcomes.applications
+    book = versions.open_book(project, dataset.feature_version.book)
+    rows = book.outcomes.applications
+    if (weights := sample_weights(book)) is not None:
+        rows = rows.assign(**{WEIGHT: weights})
     return rows[rows["booked"] != 1]
 
 
@@ -154,15 +174,18 @@ def _applicants(
         days, theirs = dataset.days[loans], to_days(declined["date"])
         inside = (theirs >= days.min()) & (theirs <= days.max())
         declined = declined[inside & np.isin(month_of(theirs), month_of(days))]
-    step = (len(loans) + len(declined)) // MOST_ROWS + 1
-    examples, feature_version = dataset.examples.take(loans[::step]), dataset.feature_version
+    if (weights := dataset.weights_of(loans)) is not None:
+        weights = np.append(weights, declined.get(WEIGHT, []))
+    taken = representative(len(loans) + len(declined), weights)
+    loans, declined = loans[taken[taken < len(loans)]], declined.iloc[taken[taken >= len(loans)] - len(loans)]
+    examples, feature_version = dataset.examples.take(loans), dataset.feature_version
     if len(declined):
         asked = Applications.of(
-            OwnColumns(versions.open_book(project, feature_version.book)).add_to(declined.iloc[::step])
+            OwnColumns(versions.open_book(project, feature_version.book)).add_to(declined)
         )
         others = predict.examples_of(asked, SequentialStore(project, feature_version), dataset.spec)
         examples = Examples.concat([examples, others.take(np.flatnonzero(~others.in_default))])
-    return examples, loans[::step]
+    return examples, loans
 
 
 def _default_curve(dataset: Dataset, horizon_months: int) -> list[float]:
@@ -172,4 +195,6 @@ def _default_curve(dataset: Dataset, horizon_months: int) -> list[float]:
     learned = news_days(rows, feature_version.schema, feature_version.same_day.episodes, dataset.firms)
     waited = (learned - dataset.days)[dataset.outcomes == 1]
     months = np.ceil(waited / DAYS_IN_MONTH).clip(1, horizon_months).astype(int)
-    return (np.bincount(months, minlength=horizon_months + 1).cumsum() / len(rows)).tolist()
+    weights = effective_weights(dataset.outcomes, dataset.weights_of(np.arange(len(rows))))
+    counts = np.bincount(months, weights[dataset.outcomes == 1], horizon_months + 1)
+    return (counts.cumsum() / weights.sum()).tolist()

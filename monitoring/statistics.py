@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from spillover.models.metrics import auc, auc_error
+from spillover.models.metrics import auc, auc_error, effective_weights
 
 NAN = float("nan")
 
@@ -34,6 +34,28 @@ class Concentration(NamedTuple):
     herfindahl: float
 
 
+class Cohort(NamedTuple):
+    """What a test of calibration reads. Of sampled rows, the counts are effective ones, and so not whole."""
+
+    loans: float
+    defaults: float
+    mean_pd: float
+
+    @classmethod
+    def of(cls, defaults: np.ndarray, pds: np.ndarray, weights: np.ndarray | None = None) -> "Cohort":
+        counted = effective_weights(defaults, weights)
+        loans = float(counted.sum())
+        return cls(loans, float(counted[defaults == 1].sum()), float(counted @ pds) / loans if loans else NAN)
+
+    @property
+    def rate(self) -> float:
+        return self.defaults / self.loans if self.loans else NAN
+
+    @property
+    def expected(self) -> float:
+        return self.loans * self.mean_pd
+
+
 def jeffreys(loans: ArrayLike, defaults: ArrayLike, pd: ArrayLike) -> np.ndarray:
     """One-sided p-value; small when the PD is too low. A tiny grade can be "significant" with no default."""
     bad = np.asarray(defaults, float)
@@ -52,7 +74,8 @@ def jeffreys_interval(
 
 def binomial(loans: ArrayLike, defaults: ArrayLike, pd: ArrayLike) -> np.ndarray:
     """The chance of at least this many defaults if the PD is right."""
-    return special.bdtrc(np.asarray(defaults, int) - 1, np.asarray(loans, int), pd)
+    bad = np.asarray(defaults, float)
+    return np.where(bad > 0, special.betainc(bad, np.asarray(loans) - bad + 1, pd), 1.0)[()]
 
 
 def hosmer_lemeshow(loans: ArrayLike, defaults: ArrayLike, pds: ArrayLike) -> Test:
@@ -64,9 +87,11 @@ def hosmer_lemeshow(loans: ArrayLike, defaults: ArrayLike, pds: ArrayLike) -> Te
     return Test(statistic, float(special.chdtrc(len(counts), statistic)))
 
 
-def auc_against_initial(defaults: np.ndarray, ranks: np.ndarray, initial: float) -> AucTest:
+def auc_against_initial(
+    defaults: np.ndarray, ranks: np.ndarray, initial: float, weights: np.ndarray | None = None
+) -> AucTest:
     """Small p when the AUC has fallen. `ranks` rise with risk; the ECB uses each loan's grade, not its PD."""
-    current, error = auc(defaults, ranks), auc_error(defaults, ranks)
+    current, error = auc(defaults, ranks, weights), auc_error(defaults, ranks, weights)
     statistic = (initial - current) / error if error > 0 else NAN
     return AucTest(current, error, statistic, float(special.ndtr(-statistic)))
 
@@ -90,11 +115,13 @@ def concentration_against_initial(loans: ArrayLike, initial_cv: float) -> Test:
     return Test(statistic, float(special.ndtr(-statistic)))
 
 
-def migration_counts(before: np.ndarray, after: np.ndarray, grades: int, exits: int = 0) -> np.ndarray:
+def migration_counts(
+    before: np.ndarray, after: np.ndarray, grades: int, exits: int = 0, weights: np.ndarray | None = None
+) -> np.ndarray:
     """Grades x (grades + exits), from positions on the scale. Positions past its end are exits, such as default."""
-    counts = np.zeros((grades, grades + exits), int)
-    np.add.at(counts, (before, after), 1)
-    return counts
+    counts = np.zeros((grades, grades + exits))
+    np.add.at(counts, (before, after), 1 if weights is None else weights)
+    return counts.round().astype(int)
 
 
 def migration_bandwidths(counts: ArrayLike) -> tuple[float, float]:

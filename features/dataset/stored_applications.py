@@ -19,6 +19,12 @@ def find_ids(ids: pd.Series, among: pd.Series) -> np.ndarray:
     return pc.index_in(wanted, known).fill_null(-1).to_numpy()
 
 
+def sample_weights(book: StoredBook) -> np.ndarray | None:
+    """Every application's `[target] weight`, in the book's order. None in a book that was not sampled."""
+    name = book.schema.of("applications").weight
+    return book.tables["applications"].read([name])[name].to_numpy() if name else None
+
+
 class OwnColumns:
     """Reads the lender's own columns of applications. It holds one month's, so months are cheapest in order."""
 

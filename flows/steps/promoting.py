@@ -15,7 +15,7 @@ from spillover.core.ledger import Entry, State
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
-from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS
+from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, sample_weights
 from spillover.features.history.labels import mature_outcomes, shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
@@ -151,7 +151,8 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
         # The latest as-of date of any run, not today: the stored book knows nothing past it.
         dates = [entry.details["as_of"] for entry in registry.ledger.entries(REFRESH)]
         as_of = date.fromisoformat(max(dates + [found.as_of for found in registry.versions()]))
-        book = versions.open_book(project, feature_version.book).outcomes.before(as_of)
+        stored = versions.open_book(project, feature_version.book)
+        book = stored.outcomes.before(as_of)
         target = project.settings.target.model_copy(update={"horizon_months": bundle.horizon_months})
         outcomes = mature_outcomes(book, target, as_of)
         unseen = holdout.unseen_by(project, version, feature_version, book.applications)
@@ -159,6 +160,8 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
         applications = book.applications[fair].reset_index(drop=True)
         rows = basic_rows(project, feature_version, applications, outcomes[fair])
         rows["purged"] = shares_a_default(book, bundle.horizon_months, outcomes, ~unseen)[fair]
+        if (weights := sample_weights(stored)) is not None:
+            rows["weight"] = weights[np.flatnonzero(fair)]
         if len(rows):
             new_firm = holdout.new_firms(
                 project, feature_version, holdout.used_rows(project, version), applications

@@ -14,6 +14,7 @@ from spillover.monitoring import statistics
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
 from spillover.monitoring.context import MonthContext
 from spillover.monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
+from spillover.monitoring.statistics import Cohort
 
 # A book with few defaults may pool up to three years, as the ECB allows.
 WINDOWS_MONTHS = (12, 24, 36)
@@ -36,12 +37,13 @@ def check_cohorts(context: MonthContext) -> Check:
     if not len(rows):
         return Check(lacking="No cohort that the champion never learned from has matured yet.")
     defaults, pds, ranks = outcomes[rows], context.pds(rows), context.ranks(rows)
-    judged = fewest <= defaults.sum() <= len(rows) - fewest or pds.sum() >= fewest
+    expected = Cohort.of(defaults, pds, context.weights(rows)).expected
+    judged = fewest <= defaults.sum() <= len(rows) - fewest or expected >= fewest
     figures = {
         "from": month_name(context.months[rows].min()),
         "to": month_name(context.months[rows].max()),
         "from_test_window": int((context.applications.days[rows] <= context.reference.tested_through).sum()),
-        **_calibration(context, defaults, pds, ranks, judged),
+        **_calibration(context, rows, defaults, pds, ranks, judged),
         "ranking": _ranking(context, rows, defaults, ranks),
         "migration": _migration(context, rows, defaults, ranks),
     }
@@ -50,40 +52,48 @@ def check_cohorts(context: MonthContext) -> Check:
 
 
 def _calibration(
-    context: MonthContext, defaults: np.ndarray, pds: np.ndarray, ranks: np.ndarray, judged: bool
+    context: MonthContext,
+    rows: np.ndarray,
+    defaults: np.ndarray,
+    pds: np.ndarray,
+    ranks: np.ndarray,
+    judged: bool,
 ) -> dict[str, Any]:
-    def test(inside: np.ndarray) -> dict[str, Any]:
-        counts = int(inside.sum()), int(defaults[inside].sum()), pds[inside].mean()
-        names = ("loans", "defaults", "mean_pd", "jeffreys_p", "binomial_p")
-        return dict(
-            zip(names, (*counts, statistics.jeffreys(*counts), statistics.binomial(*counts)), strict=True)
-        )
+    def test(inside: np.ndarray) -> tuple[Cohort, dict[str, Any]]:
+        cohort = Cohort.of(defaults[inside], pds[inside], context.weights(rows[inside]))
+        return cohort, {
+            "loans": int(inside.sum()),
+            "defaults": int(defaults[inside].sum()),
+            "default_rate": cohort.rate,
+            "mean_pd": cohort.mean_pd,
+            "jeffreys_p": statistics.jeffreys(*cohort),
+            "binomial_p": statistics.binomial(*cohort),
+        }
 
-    policy, portfolio = context.policy, test(ranks >= 0)
-    status = excess_status(context, len(pds), portfolio["defaults"], pds.sum())
+    policy, (whole, portfolio) = context.policy, test(ranks >= 0)
+    status = excess_status(context, whole.loans, whole.defaults, whole.expected)
     portfolio["status"] = status if judged else INSUFFICIENT
-    grades = [{"grade": context.grades[rank], **test(ranks == rank)} for rank in np.unique(ranks)]
     # A few validation defaults cannot fix each grade's PD exactly, and a larger cohort will always show that.
     # So these verdicts take the cohort to be only as large as a comparison of the two samples allows.
-    weight = 1 / (1 + pds.sum() / context.reference.calibration_defaults)
-    for row in grades:
-        expected = row["loans"] * row["mean_pd"]
-        chance = statistics.jeffreys(weight * row["loans"], weight * row["defaults"], row["mean_pd"])
-        if not judged or max(row["defaults"], expected) < FEWEST_GRADE_DEFAULTS:
+    weight = 1 / (1 + whole.expected / context.reference.calibration_defaults)
+    held, grades, cohorts = np.unique(ranks), [], []
+    for rank in held:
+        cohort, row = test(ranks == rank)
+        chance = statistics.jeffreys(weight * cohort.loans, weight * cohort.defaults, cohort.mean_pd)
+        if not judged or max(cohort.defaults, cohort.expected) < FEWEST_GRADE_DEFAULTS:
             row["status"] = INSUFFICIENT
         else:
-            many = row["defaults"] >= (1 + policy.excess_defaults) * expected
-            row["status"] = WARNING if many and chance < policy.significance / len(grades) else OK
-    table = pd.DataFrame(grades)
-    fit = statistics.hosmer_lemeshow(table["loans"], table["defaults"], table["mean_pd"])
+            many = cohort.defaults >= (1 + policy.excess_defaults) * cohort.expected
+            row["status"] = WARNING if many and chance < policy.significance / len(held) else OK
+        grades.append({"grade": context.grades[rank], **row})
+        cohorts.append(cohort)
+    fit = statistics.hosmer_lemeshow(*np.transpose(cohorts))
     # The statistic over the expected defaults is the mean squared relative error.
-    poor = fit.statistic >= policy.excess_defaults**2 * pds.sum()
+    poor = fit.statistic >= policy.excess_defaults**2 * whole.expected
     poor &= special.chdtrc(len(grades), weight * fit.statistic) < policy.significance
     # Chi-square does not hold where a grade's few defaults were expected not to come at all.
-    fragile = (table["loans"] * table["mean_pd"] < 1) & table["defaults"].between(
-        1, FEWEST_GRADE_DEFAULTS - 1
-    )
-    status = INSUFFICIENT if not judged or (poor and fragile.any()) else WARNING if poor else OK
+    fragile = any(of.expected < 1 and 0 < of.defaults < FEWEST_GRADE_DEFAULTS for of in cohorts)
+    status = INSUFFICIENT if not judged or (poor and fragile) else WARNING if poor else OK
     return {"portfolio": portfolio, "grades": grades, "hosmer_lemeshow": fit._asdict() | {"status": status}}
 
 
@@ -94,7 +104,10 @@ def _ranking(
     reference, policy = context.reference, context.policy
     later = context.applications.days[rows] > reference.tested_through
     bad = int(defaults[later].sum())
-    found = statistics.auc_against_initial(defaults[later], ranks[later], reference.auc) if bad else None
+    weights = context.weights(rows[later])
+    found = (
+        statistics.auc_against_initial(defaults[later], ranks[later], reference.auc, weights) if bad else None
+    )
     figures = {"loans": int(later.sum()), "defaults": bad, "initial": reference.auc, "auc": None, "p": None}
     if found is None or min(bad, later.sum() - bad) < policy.fewest_defaults:
         return figures | {"status": INSUFFICIENT}
@@ -120,7 +133,11 @@ def _migration(
         return None
     after = np.where(defaults == 1, size, size + 1)
     after[again] = context.ranks(last[again])
-    counts = statistics.migration_counts(ranks, after, size, len(EXITS))
+    weights = context.weights(rows)
+    if weights is not None:
+        # Down to Kish's size, since the z tests take the cells for counts.
+        weights = weights * weights.sum() / (weights**2).sum()
+    counts = statistics.migration_counts(ranks, after, size, len(EXITS), weights)
     downgrades, upgrades = statistics.migration_bandwidths(counts)
     return {
         "grades": context.grades,
@@ -137,7 +154,7 @@ def _alerts(context: MonthContext, figures: dict[str, Any]) -> Iterator[Alert]:
     for row in (figures["portfolio"], *figures["grades"]):
         if row["status"] in (ALERT, WARNING):
             rate, where = (
-                row["defaults"] / row["loans"],
+                row["default_rate"],
                 f" in grade {row['grade']}" if "grade" in row else "",
             )
             message = (
@@ -151,7 +168,7 @@ def _alerts(context: MonthContext, figures: dict[str, Any]) -> Iterator[Alert]:
         message = (
             f"{cohorts}: the grades' PDs do not fit their defaults (Hosmer-Lemeshow p = {fit['p']:.2g}). "
             f"Grade {worst['grade']} is furthest off, with {worst['defaults']:,} defaults "
-            f"where its PDs expect {worst['loans'] * worst['mean_pd']:,.1f}."
+            f"where its PDs expect {_expected(worst):,.1f}."
         )
         yield Alert("calibration", None, fit["statistic"], message, WARNING)
     if (ranking := figures["ranking"])["status"] in (ALERT, WARNING):
@@ -162,5 +179,12 @@ def _alerts(context: MonthContext, figures: dict[str, Any]) -> Iterator[Alert]:
         yield Alert("auc_fall", None, ranking["auc"], message, ranking["status"])
 
 
+def _expected(grade: dict[str, Any]) -> float:
+    """The defaults that its PDs expect among its rows, which in a sampled book are fewer than its loans."""
+    return grade["mean_pd"] * (
+        grade["defaults"] / grade["default_rate"] if grade["defaults"] else grade["loans"]
+    )
+
+
 def _misfit(grade: dict[str, Any]) -> float:
-    return statistics.hosmer_lemeshow([grade["loans"]], [grade["defaults"]], [grade["mean_pd"]]).statistic
+    return (grade["defaults"] - _expected(grade)) ** 2 / (_expected(grade) * (1 - grade["mean_pd"]))

@@ -31,7 +31,7 @@ def unseen_loans(context: MonthContext, wanted: np.ndarray) -> np.ndarray:
     return rows[once_per_horizon(firms[rows], days[rows], context.bundle.horizon_months)]
 
 
-def excess_status(context: MonthContext, loans: int, defaults: int, expected: float) -> str:
+def excess_status(context: MonthContext, loans: float, defaults: float, expected: float) -> str:
     """A warning when Jeffreys' test finds the PDs too low, by enough to matter.
 
     The PDs' level was itself estimated, from the validation window's few defaults. An excess that this

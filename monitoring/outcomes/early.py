@@ -8,6 +8,7 @@ import numpy as np
 from spillover.data.coverage import outcome_coverage
 from spillover.features.days import DAYS_IN_MONTH, month_name, to_day
 from spillover.features.history.labels import has_default_dates
+from spillover.models.metrics import effective_weights
 from spillover.monitoring.alerts import OK, Alert, Check
 from spillover.monitoring.context import MonthContext
 from spillover.monitoring.outcomes.cohorts import caveat, excess_status, unseen_loans
@@ -32,21 +33,24 @@ def check_early_defaults(context: MonthContext) -> Check:
         return Check(lacking="No loan that the champion never learned from is still within its horizon.")
 
     ages, pds, bad = ages[rows], context.pds(rows), defaulted[rows] <= known_through
-    timing = curve / curve[-1]
-    expected = float(pds @ np.interp(ages, np.arange(len(curve)), timing))
+    timing, weights = curve / curve[-1], effective_weights(bad, context.weights(rows))
+    expected = float((weights * pds) @ np.interp(ages, np.arange(len(curve)), timing))
+    # The figures count rows, and a default's row may stand for more or fewer than one effective loan.
+    each = float(weights[bad].mean()) if bad.any() else 1.0
+    expected /= each
     waited = np.where(bad, (defaulted[rows] - days[rows]) / DAYS_IN_MONTH, np.inf)
     figures = {
         "loans": len(rows),
         "defaults": int(bad.sum()),
         "expected": expected,
-        "expected_curve": pds.mean() * timing,
-        "curves": _curves(context.months[rows], ages, waited),
+        "expected_curve": np.average(pds, weights=weights) * timing,
+        "curves": _curves(context.months[rows], ages, waited, weights),
     }
     fewest = context.policy.fewest_defaults
     if max(expected, bad.sum()) < fewest:
         return Check(figures, lacking=f"Young loans have {bad.sum()} defaults, and a verdict needs {fewest}.")
     expected = max(expected, 0.5)
-    if (status := excess_status(context, len(rows), int(bad.sum()), expected)) == OK:
+    if (status := excess_status(context, weights.sum(), each * bad.sum(), each * expected)) == OK:
         return Check(figures)
     message = (
         f"{bad.sum():,} of {len(rows):,} loans that are still within their horizon have defaulted, "
@@ -55,14 +59,16 @@ def check_early_defaults(context: MonthContext) -> Check:
     return Check(figures, [Alert("early_defaults", None, bad.sum() / expected, message, status)])
 
 
-def _curves(months: np.ndarray, ages: np.ndarray, waited: np.ndarray) -> list[dict[str, Any]]:
+def _curves(
+    months: np.ndarray, ages: np.ndarray, waited: np.ndarray, weights: np.ndarray
+) -> list[dict[str, Any]]:
     """Each cohort's cumulative default rate by months on book, as far as half of its loans have aged."""
     curves = []
     for span in np.array_split(np.unique(months), min(CURVES, len(np.unique(months)))):
         inside = np.isin(months, span)
         age, wait = ages[inside], waited[inside]
         added = [
-            (np.ceil(wait[age >= month]).clip(1) == month).mean()
+            np.average(np.ceil(wait[age >= month]).clip(1) == month, weights=weights[inside][age >= month])
             for month in range(1, int(np.median(age)) + 1)
         ]
         name = " to ".join(dict.fromkeys(map(month_name, span[[0, -1]])))

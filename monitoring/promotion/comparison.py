@@ -1,4 +1,7 @@
-"""Two sets of PDs on the same outcomes. Errors allow for firms that have several applications."""
+"""Two sets of PDs on the same outcomes. Errors allow for firms that have several applications.
+
+Rows have `default` and, in a sampled book, `weight`, which every figure honours.
+"""
 
 from typing import NamedTuple
 
@@ -7,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from spillover.models.calibration import Calibration
-from spillover.models.metrics import auc, placements
+from spillover.models.metrics import auc, auc_terms, effective_weights
 
 NAN = float("nan")
 
@@ -30,20 +33,32 @@ def firm_codes(rows: pd.DataFrame) -> np.ndarray:
     return np.where(codes < 0, len(rows) + np.arange(len(rows)), codes)
 
 
+def weights_of(rows: pd.DataFrame) -> np.ndarray | None:
+    return rows["weight"].to_numpy() if "weight" in rows else None
+
+
+def mean_of(rows: pd.DataFrame, values: str | pd.Series) -> float:
+    """The mean of a column, or of one value for each row, in the population that the rows stand for."""
+    values = rows[values] if isinstance(values, str) else values
+    return float(np.average(values, weights=weights_of(rows))) if len(rows) else NAN
+
+
+def count_of(rows: pd.DataFrame) -> float:
+    """How many of the population's applications the rows stand for."""
+    return float(rows["weight"].sum()) if "weight" in rows else len(rows)
+
+
 def auc_of(rows: pd.DataFrame, column: str = "pd", minus: str | None = None) -> Estimate:
     """The AUC of a column against `default` or, with `minus`, the paired difference.
 
     The error is DeLong's, with each firm's terms summed before they are squared (Obuchowski, 1997).
     """
-    defaults = rows["default"].to_numpy()
-    classes = defaults == 1, defaults == 0
+    defaults, weights = rows["default"].to_numpy(), weights_of(rows)
     value, terms = 0.0, np.zeros(len(rows))
     for sign, name in ((1, column), (-1, minus))[: 1 + bool(minus)]:
         scores = rows[name].to_numpy()
-        value += sign * auc(defaults, scores)
-        for inside, part in zip(classes, placements(defaults, scores), strict=True):
-            count = len(part)
-            terms[inside] += sign * (part - part.mean()) / np.sqrt(count * (count - 1)) if count > 1 else NAN
+        value += sign * auc(defaults, scores, weights)
+        terms += sign * auc_terms(defaults, scores, weights)
     return Estimate(value, NAN if np.isnan(value) else _by_firm(rows, terms))
 
 
@@ -53,22 +68,27 @@ def calibration_loss(rows: pd.DataFrame, column: str = "pd", minus: str | None =
     It leaves ranking out, so a model is not charged twice for a lower AUC.
     """
     defaults = rows["default"].to_numpy()
+    weights = effective_weights(defaults, weights_of(rows))
 
     def saved(name: str) -> np.ndarray:
         given = special.logit(rows[name].to_numpy())
-        refit = Calibration.fit(given, defaults, 0.0, {})
+        refit = Calibration.fit(given, defaults, 0.0, {}, weights=weights_of(rows))
         best = refit.slope * given + refit.intercept
         return 2 * (np.logaddexp(0, given) - np.logaddexp(0, best) - defaults * (given - best))
 
     terms = saved(column) - (saved(minus) if minus else 0)
-    return Estimate(float(terms.sum()), _by_firm(rows, terms - terms.mean()))
+    return Estimate(
+        float(weights @ terms), _by_firm(rows, weights * (terms - np.average(terms, weights=weights)))
+    )
 
 
 def level_gap(rows: pd.DataFrame) -> Estimate:
     """The log-odds of the default rate, less those of the mean PD."""
-    defaults, rate = rows["default"].to_numpy(), rows["default"].mean()
-    error = _by_firm(rows, defaults - rate) / (len(rows) * rate * (1 - rate))
-    return Estimate(float(special.logit(rate) - special.logit(rows["pd"].mean())), float(error))
+    rate, weights = np.float64(mean_of(rows, "default")), rows.get("weight", 1)
+    error = _by_firm(rows, (weights * (rows["default"] - rate)).to_numpy()) / (
+        count_of(rows) * rate * (1 - rate)
+    )
+    return Estimate(float(special.logit(rate) - special.logit(mean_of(rows, "pd"))), float(error))
 
 
 def _by_firm(rows: pd.DataFrame, terms: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """The promotion gate. A verdict is plain JSON, since the ledger records it.
 
-Its rows have `default`, the challenger's `pd`, `champion_pd`, the segments and perhaps `firm_id`.
+Its rows have `default`, the challenger's `pd`, `champion_pd`, the segments and perhaps `firm_id` and `weight`.
 Any `purged` marks the loans whose default the challenger learned from another loan of the same firm.
 """
 
@@ -16,11 +16,18 @@ from spillover.core.settings.risk import Promotion
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.bundle import Bundle
 from spillover.models.calibration import Calibration
-from spillover.models.metrics import auc, beats_chance
+from spillover.models.metrics import beats_chance
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import segments, statistics
 from spillover.monitoring.promotion import holdout
-from spillover.monitoring.promotion.comparison import auc_of, calibration_loss, level_gap
+from spillover.monitoring.promotion.comparison import (
+    auc_of,
+    calibration_loss,
+    count_of,
+    level_gap,
+    mean_of,
+    weights_of,
+)
 
 Verdict = dict[str, Any]
 
@@ -69,16 +76,16 @@ def first_champion(rows: pd.DataFrame, policy: Promotion) -> Verdict:
         return lacking
     kept, gap, limit = rows[~_purged(rows)], level_gap(rows), np.log(CYCLE_ODDS)
     defaults, pds = kept["default"].to_numpy(), kept["pd"].to_numpy()
-    ranks = beats_chance(defaults, pds)
+    ranks = beats_chance(defaults, pds, weights_of(kept))
     fits = bool(gap.lower(policy.confidence) < limit and gap.upper(policy.confidence) > -limit)
-    level = {"mean_pd": float(rows["pd"].mean()), "default_rate": float(rows["default"].mean())}
+    level = {"mean_pd": mean_of(rows, "pd"), "default_rate": mean_of(rows, "default")}
     fit, extent = "consistent with", ""
     if not fits or gap.lower() > 0 or gap.upper() < 0:
         fit = "below" if gap.value > 0 else "above"
         extent = f", {'but not ' * fits}by significantly more than the credit cycle can explain"
     summary = (
         f"There is no champion to compare with. The {'purged ' * (len(kept) < len(rows))}test AUC of "
-        f"{auc(defaults, pds):.3f} is {'' if ranks else 'not '}significantly above 0.5. In calibration, "
+        f"{auc_of(kept).value:.3f} is {'' if ranks else 'not '}significantly above 0.5. In calibration, "
         f"the mean PD of {level['mean_pd']:.1%} is {fit} the default rate of {level['default_rate']:.1%}{extent}."
     )
     remedies = [
@@ -125,9 +132,10 @@ def compare(rows: pd.DataFrame, scale: Calibration, policy: Promotion) -> Verdic
     )
 
 
-def cutoff(pds: pd.Series, policy: Promotion) -> float:
+def cutoff(pds: pd.Series, policy: Promotion, weights: np.ndarray | None = None) -> float:
     """The PD from which an application counts as declined."""
-    return policy.cutoff or float(pds.quantile(1 - DECLINED_SHARE))
+    method: Any = "linear" if weights is None else "inverted_cdf"
+    return policy.cutoff or float(np.quantile(pds, 1 - DECLINED_SHARE, method=method, weights=weights))
 
 
 def _comparable(
@@ -200,7 +208,7 @@ def _ranking(rows: pd.DataFrame, policy: Promotion) -> Verdict:
 def _calibration(rows: pd.DataFrame, policy: Promotion) -> Verdict:
     # The purge takes out only defaults. Both models' odds fall in step, or the one with lower PDs would gain.
     kept = rows[~_purged(rows)]
-    fall = np.log(kept["default"].sum() / rows["default"].sum())
+    fall = np.log(count_of(kept[kept["default"] == 1]) / count_of(rows[rows["default"] == 1]))
     kept = kept.assign(
         **{name: special.expit(special.logit(kept[name]) + fall) for name in ("pd", CHAMPION_PD)}
     )
@@ -210,9 +218,9 @@ def _calibration(rows: pd.DataFrame, policy: Promotion) -> Verdict:
     noise = float(special.chdtri(2, 1 - policy.confidence))
     bound = extra.lower(policy.confidence)
     return {
-        "default_rate": float(rows["default"].mean()),
+        "default_rate": mean_of(rows, "default"),
         **{
-            name: {"mean_pd": float(rows[column].mean()), "loss": calibration_loss(kept, column).value}
+            name: {"mean_pd": mean_of(rows, column), "loss": calibration_loss(kept, column).value}
             for name, column in (("challenger", "pd"), ("champion", CHAMPION_PD))
         },
         "difference": extra.value,
@@ -236,18 +244,21 @@ def grade_moves(rows: pd.DataFrame, scale: Calibration) -> Verdict:
     before, after = (grades.get_indexer(scale.grade(rows[name].to_numpy())) for name in (CHAMPION_PD, "pd"))
     return {
         "scale": list(grades),
-        "counts": statistics.migration_counts(before, after, len(grades)).tolist(),
-        "better": int((after < before).sum()),
-        "worse": int((after > before).sum()),
-        "two_or_more": int((abs(after - before) > 1).sum()),
+        "counts": statistics.migration_counts(before, after, len(grades), weights=weights_of(rows)).tolist(),
+        "better": round(count_of(rows[after < before])),
+        "worse": round(count_of(rows[after > before])),
+        "two_or_more": round(count_of(rows[abs(after - before) > 1])),
     }
 
 
 def _flips(rows: pd.DataFrame, policy: Promotion) -> Verdict:
-    limit = cutoff(rows[CHAMPION_PD], policy)
+    limit = cutoff(rows[CHAMPION_PD], policy, weights_of(rows))
     was, now = rows[CHAMPION_PD] >= limit, rows["pd"] >= limit
     flips = {"now_declined": now & ~was, "now_accepted": was & ~now}
     return {"cutoff": limit} | {
-        name: {"rows": int(inside.sum()), "defaults": int(rows["default"][inside].sum())}
+        name: {
+            "rows": round(count_of(rows[inside])),
+            "defaults": round(count_of(rows[inside & (rows["default"] == 1)])),
+        }
         for name, inside in flips.items()
     }

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.pages import chart
+from spillover.monitoring.promotion.comparison import mean_of, weights_of
 from spillover.monitoring.validation.performance import outline
 from spillover.monitoring.validation.rows import MODEL
 
@@ -21,7 +22,7 @@ def curves(test: pd.DataFrame, selected: str) -> dict[str, str]:
     styles = {selected: {"linewidth": 2, "zorder": 3}} | {name: {"linewidth": 0.9} for name in others}
     with chart(*SIZE) as roc:
         for name, style in styles.items():
-            false, true, _ = roc_curve(test["default"], test[MODEL + name])
+            false, true, _ = roc_curve(test["default"], test[MODEL + name], sample_weight=weights_of(test))
             roc.axes.plot(_thinned(false), _thinned(true), label=name, **style)
         roc.axes.plot([0, 1], [0, 1], **GUIDE)
         roc.axes.set(title="ROC", xlabel="Share of good loans declined", ylabel="Share of defaults caught")
@@ -29,10 +30,10 @@ def curves(test: pd.DataFrame, selected: str) -> dict[str, str]:
     with chart(*SIZE) as recalled:
         for name, style in styles.items():
             precision, recall, _ = precision_recall_curve(
-                test["default"], test[MODEL + name], drop_intermediate=True
+                test["default"], test[MODEL + name], sample_weight=weights_of(test), drop_intermediate=True
             )
             recalled.axes.plot(_thinned(recall[:-1]), _thinned(precision[:-1]), **style)
-        recalled.axes.axhline(test["default"].mean(), **GUIDE)
+        recalled.axes.axhline(mean_of(test, "default"), **GUIDE)
         recalled.axes.set(
             title="Precision-recall",
             xlabel="Share of defaults caught",

@@ -8,7 +8,7 @@ import pandas as pd
 from spillover.features.days import DAYS_IN_MONTH, add_months, to_days
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring import segments, statistics
-from spillover.monitoring.promotion.comparison import auc_of
+from spillover.monitoring.promotion.comparison import auc_of, count_of, weights_of
 from spillover.monitoring.promotion.gate import FEWEST_SEGMENT_DEFAULTS
 from spillover.monitoring.validation.rows import MODEL, SHUFFLED
 
@@ -46,14 +46,14 @@ def overlaps(rows: pd.DataFrame, horizon_months: int) -> list[Figures]:
 
 def outline(rows: pd.DataFrame) -> Figures:
     """What every table says of a set of rows. With too few defaults it gives no AUC."""
-    bad = int(rows["default"].sum())
-    low, high = statistics.jeffreys_interval(len(rows), bad)
+    bad, cohort = int(rows["default"].sum()), _cohort(rows)
+    low, high = statistics.jeffreys_interval(cohort.loans, cohort.defaults)
     return {
         "rows": len(rows),
         "defaults": bad,
-        "rate": rows["default"].mean(),
+        "rate": cohort.rate,
         "rate_interval": (float(low), float(high)),
-        "mean_pd": rows["pd"].mean(),
+        "mean_pd": cohort.mean_pd,
         "auc": auc_of(rows) if min(bad, len(rows) - bad) >= FEWEST_SEGMENT_DEFAULTS else None,
     }
 
@@ -64,11 +64,13 @@ def discrimination(rows: pd.DataFrame) -> Figures:
     found = outline(rows) | {"auc": auc_of(rows)}
     if np.isnan(found["auc"].value):
         return found | dict.fromkeys(("ks", "average_precision", "brier"))
-    false, true, _ = roc_curve(rows["default"], rows["pd"])
+    false, true, _ = roc_curve(rows["default"], rows["pd"], sample_weight=weights_of(rows))
     return found | {
         "ks": (true - false).max(),
-        "average_precision": average_precision_score(rows["default"], rows["pd"]),
-        "brier": brier_score_loss(rows["default"], rows["pd"]),
+        "average_precision": average_precision_score(
+            rows["default"], rows["pd"], sample_weight=weights_of(rows)
+        ),
+        "brier": brier_score_loss(rows["default"], rows["pd"], sample_weight=weights_of(rows)),
     }
 
 
@@ -123,18 +125,15 @@ def lifts(test: pd.DataFrame, models: list[Figures], selected: str) -> list[Figu
 
 def backtest(test: pd.DataFrame, scale: dict[str, float]) -> Figures:
     rows = test[test["in_backtest"].astype(bool)]
+    graded = {grade: rows[rows["grade"] == grade] for grade in scale}
     grades = [
-        _tested(rows[rows["grade"] == grade]) | {"name": grade, "highest_pd": highest}
-        for grade, highest in scale.items()
+        _tested(inside) | {"name": grade, "highest_pd": scale[grade]} for grade, inside in graded.items()
     ]
-    loans, defaults, pds = (
-        np.array([grade[key] for grade in grades]) for key in ("rows", "defaults", "mean_pd")
-    )
     return {
         "grades": grades,
         "total": _tested(rows) | {"name": "All", "highest_pd": None},
-        "hosmer_lemeshow": statistics.hosmer_lemeshow(loans, defaults, pds),
-        "concentration": statistics.concentration(loans),
+        "hosmer_lemeshow": statistics.hosmer_lemeshow(*np.transpose(list(map(_cohort, graded.values())))),
+        "concentration": statistics.concentration(list(map(count_of, graded.values()))),
     }
 
 
@@ -149,9 +148,13 @@ def _tested(rows: pd.DataFrame) -> Figures:
     return outline(rows) | _fit(rows)
 
 
+def _cohort(rows: pd.DataFrame) -> statistics.Cohort:
+    return statistics.Cohort.of(rows["default"].to_numpy(), rows["pd"].to_numpy(), weights_of(rows))
+
+
 def _fit(rows: pd.DataFrame) -> Figures:
-    counts = len(rows), int(rows["default"].sum()), rows["pd"].mean()
-    if not len(rows) or max(counts[1], rows["pd"].sum()) < FEWEST_DEFAULTS:
+    counts = _cohort(rows)
+    if not len(rows) or max(counts.defaults, counts.expected) < FEWEST_DEFAULTS:
         return {"jeffreys": None, "binomial": None, "fit": "too few"}
     p = float(statistics.jeffreys(*counts))
     fit = "PD too low" if p < 0.025 else "PD too high" if p > 0.975 else "consistent"

@@ -10,6 +10,7 @@ from spillover.models import explain
 from spillover.models.bundle import Bundle
 from spillover.models.metrics import auc
 from spillover.monitoring import segments
+from spillover.monitoring.promotion.comparison import mean_of
 from spillover.monitoring.promotion.holdout import table_of
 from spillover.monitoring.validation.performance import Figures, outline
 from spillover.monitoring.validation.rows import PROTECTED
@@ -67,12 +68,15 @@ def fairness(bundle: Bundle, test: pd.DataFrame, moves: pd.DataFrame, cutoff: fl
     pieces = {"own_proxy": moves.loc[:, is_own], "network_proxy": moves.loc[:, ~is_own]}
     groups: list[Figures] = []
     for title, value, inside in segments.parts(test, PROTECTED):
-        accepted, member = inside["pd"] < cutoff, moves.index.isin(inside["application_id"])
+        good, member = inside[inside["default"] == 0], moves.index.isin(inside["application_id"])
         enough = min(member.sum(), (~member).sum()) >= FEWEST_IN_GROUP
         groups.append(
             {"by": title, "name": value, "small": len(inside) < FEWEST_IN_GROUP}
             | outline(inside)
-            | {"accepted": accepted.mean(), "good_declined": (~accepted[inside["default"] == 0]).mean()}
+            | {
+                "accepted": mean_of(inside, inside["pd"] < cutoff),
+                "good_declined": mean_of(good, good["pd"] >= cutoff),
+            }
             | {
                 name: auc(member, part.sum(axis=1).to_numpy()) if enough and part.shape[1] else None
                 for name, part in pieces.items()

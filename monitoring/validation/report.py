@@ -17,6 +17,7 @@ from spillover.models.registry.versions import Version
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring.promotion import gate
+from spillover.monitoring.promotion.comparison import weights_of
 from spillover.monitoring.validation import charts, performance, reliance
 from spillover.monitoring.validation.performance import Figures
 from spillover.monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
@@ -39,7 +40,7 @@ def write_report(
     rows.to_parquet(folder / ROWS, index=False)
     moves.reset_index().to_parquet(folder / ATTRIBUTIONS, index=False)
     models = performance.candidates(rows, bundle.name)
-    cutoff = gate.cutoff(test["pd"], settings.promotion)
+    cutoff = gate.cutoff(test["pd"], settings.promotion, weights_of(test))
     has_network = bool(bundle.spec.relations or bundle.spec.groups)
     context = {
         "windows": {name: performance.outline(rows[rows["split"] == name]) for name in WINDOWS},
@@ -55,7 +56,9 @@ def write_report(
         "importance": reliance.importance(bundle, moves, settings),
         "modalities": reliance.modalities(bundle, moves),
         "attention": reliance.attention(bundle, examples, settings),
-        "contagion": explain.contagion(bundle.spec, test, test["pd"].to_numpy(), test["default"].to_numpy()),
+        "contagion": explain.contagion(
+            bundle.spec, test, test["pd"].to_numpy(), test["default"].to_numpy(), weights_of(test)
+        ),
     }
     render(
         project,
@@ -70,6 +73,7 @@ def write_report(
         reconciliation=dataset.sample.reconciliation,
         not_booked=dataset.sample.reconciliation.get(NOT_BOOKED, 0),
         static_tables=results["static_tables"],
+        weight=bundle.schema.of("applications").weight,
         has_firms="firm_id" in rows,
         has_network=has_network,
         reads_network=reads_network(bundle),
