@@ -20,9 +20,10 @@ from spillover.flows.steps.retraining import candidate_names
 from spillover.models import explain
 from spillover.models.training.comparison import Trial, run_trial, tabulate
 from spillover.models.training.dataset import Dataset
-from spillover.models.training.grid import REFERENCE, TABLES, Variant, variants
+from spillover.models.training.grid import REFERENCE, TABLES, Variant, twin_of, variants
 from spillover.models.training.intervals import METRICS, RESAMPLES
 from spillover.models.training.split import WINDOWS
+from spillover.monitoring.validation.network_lift import judged
 
 
 def compare(
@@ -39,12 +40,9 @@ def compare(
     first = project.settings.training.seed
     with project.lock(), cluster.connected(project) as workers:
         dataset = prepare_dataset(project, as_of, run)
-        chosen = [
-            variant
-            for variant in variants(dataset.spec)
-            if variant.label == REFERENCE
-            or ((not models or variant.model in models) and (not tables or variant.table in tables))
-        ]
+        chosen = _chosen(
+            variants(dataset.spec, models or project.settings.training.candidates), models, tables
+        )
         if workers:
             run(
                 f"train {len(chosen)} variants on the cluster",
@@ -64,6 +62,17 @@ def compare(
             ]
             results.append((variant, trials))
         return run(f"report on {len(chosen)} variants", _report, project, dataset, results, as_of)
+
+
+def _chosen(every: list[Variant], models: Sequence[str], tables: Sequence[str]) -> list[Variant]:
+    """Those asked for, and the reference. The table `network` needs both halves of each of its pairs."""
+    labels = {variant.label for variant in every}
+    asked = [variant for variant in every if not models or variant.model in models]
+    wanted = {REFERENCE, *(variant.label for variant in asked if not tables or variant.table in tables)}
+    if "network" in tables or not tables:
+        pairs = [(variant.label, twin) for variant in asked if (twin := twin_of(variant)) and twin in labels]
+        wanted = wanted.union(*pairs)
+    return [variant for variant in every if variant.label in wanted]
 
 
 def tune(
@@ -133,7 +142,7 @@ def _report(
         dataset.outcomes[dataset.rows_of("test")],
         dataset.frame(explain.defaulted_neighbours, "test"),
     )
-    main = table[table["table"].isin(["baselines", "graph", "control"])].iloc[::-1]
+    main = table[table["table"].isin(["baselines", "graph", "own", "network", "control"])].iloc[::-1]
     with pages.chart(7, 0.28 * len(main) + 0.8) as chart:
         spans = abs(main[["auc_difference_low", "auc_difference_high"]].T - main["auc_difference"])
         chart.axes.errorbar(main["auc_difference"], main["model"], xerr=spans, fmt="o")
@@ -151,6 +160,10 @@ def _report(
         for label, trials in graph.items()
     }
     rows = {window: dataset.sample.reconciliation[window] for window in WINDOWS}
+    paired = table.reindex(
+        columns=["model", "without_network", "network_lift", "network_lift_low", "network_lift_high"]
+    )
+    network = [judged(*pair) for pair in paired.dropna().itertuples(index=False)]
     page = pages.render(
         project,
         "flows/compare.html",
@@ -164,6 +177,8 @@ def _report(
         seeds=len(results[0][1]),
         metrics=METRICS,
         chart=chart.source,
+        network=network,
+        has_network=bool(dataset.spec.relations or dataset.spec.groups),
         tables={TABLES[name]: part.to_dict("records") for name, part in table.groupby("table", sort=False)},
         exposure={label: found.to_dict("records") for label, found in exposure.items() if len(found)},
         attention={
@@ -178,6 +193,7 @@ def _report(
         "as_of": as_of.isoformat(),
         "rows": rows,
         "models": models,
+        "network": network,
         "report": str(page),
         "csv": str(page.with_suffix(".csv")),
     }

@@ -28,6 +28,13 @@ MODELS = {
 }
 # Simplest first, since a tie on validation goes to the earlier.
 DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "blend")
+# The same learner on the firm's own features. Only a gain over this one is the network's.
+WITHOUT_NETWORK = {"xgboost-graph": "xgboost"}
+
+
+def is_own(name: str) -> bool:
+    """Whether it names a user's own model, as `package.module:Class`."""
+    return ":" in name
 
 
 def model_class(name: str) -> type[Model]:

@@ -34,6 +34,8 @@ from spillover.monitoring import reference
 from spillover.monitoring.pages.home import HOME, write_home_page
 from spillover.monitoring.promotion import gate, holdout
 from spillover.monitoring.promotion.leaks import find_leaks
+from spillover.monitoring.validation.benchmark import against_benchmark
+from spillover.monitoring.validation.network_lift import network_lift
 from spillover.monitoring.validation.performance import windows
 from spillover.monitoring.validation.reconciliation import SETTINGS, reconcile
 from spillover.monitoring.validation.report import POINTS, write_report
@@ -67,7 +69,7 @@ class PendingVersion:
     fit_seconds: dict[str, float]
     # The scorecard's, if one was among the candidates.
     points: pd.DataFrame | None
-    # More for `Version.results`, and for MLflow's parameters.
+    # More for `Version.results`, and for MLflow's parameters. Any `benchmark` has that section's settings.
     results: dict[str, Any]
     parameters: dict[str, Any]
 
@@ -143,6 +145,8 @@ def _judge(
     leaks = find_leaks(project, dataset, pending.bundle, rows)
     if champion:
         rows[gate.CHAMPION_PD] = pd.Series(champion_pds, test)
+    has_network = dataset.spec.relations or dataset.spec.groups
+    benchmark = pending.results.get("benchmark")
     return rows, pending.results | {
         "rows": {window: dataset.sample.reconciliation[window] for window in WINDOWS},
         "windows": windows(rows),
@@ -156,6 +160,9 @@ def _judge(
             name: _aucs(dataset, pds) | {"fit_seconds": pending.fit_seconds[name]}
             for name, pds in pending.pds.items()
         },
+        "network": network_lift(rows.iloc[test], pending.pds, pending.bundle.name) if has_network else None,
+        "benchmark": benchmark
+        and against_benchmark(rows.iloc[test], benchmark["column"], benchmark["higher_is"]),
         "leaks": leaks,
         "gate": gate.with_leaks(verdict, leaks),
     }

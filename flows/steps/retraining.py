@@ -40,6 +40,7 @@ def run_key(project: Project, dataset: Dataset, names: Sequence[str], seed: int,
     # The same model may get another verdict once these have changed.
     policy = settings.promotion.model_dump(exclude_defaults=True, exclude={"automatic", "cutoff"})
     policy |= {name: table.allow for name, table in settings.tables.given.items() if table.allow}
+    policy |= settings.model_dump(include={"benchmark"}, exclude_none=True)
     return digest([as_of, fits, policy] if policy else [as_of, fits])
 
 
@@ -93,7 +94,10 @@ def register(
         pds={name: found.pds for name, found in candidates.items()},
         fit_seconds={name: found.fit_seconds for name, found in candidates.items()},
         points=next((model.points() for model in models.values() if isinstance(model, Scorecard)), None),
-        results={"seed": seed},
+        results={
+            "seed": seed,
+            "benchmark": project.settings.benchmark and project.settings.benchmark.model_dump(),
+        },
         parameters={f"{name}.options": asdict(model.options) for name, model in models.items()},
     )
     registered = registering.register(project, pending, began)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from spillover.models.catalogue import make_model
 from spillover.models.metrics import auc
 from spillover.models.training.candidates import fit_bundle, fit_key
 from spillover.models.training.dataset import Dataset
-from spillover.models.training.grid import REFERENCE, ShuffledNetwork, Variant
+from spillover.models.training.grid import REFERENCE, ShuffledNetwork, Variant, twin_of
 from spillover.models.training.intervals import METRICS, best_cutoff, interval, resampled
 
 
@@ -37,6 +37,8 @@ def studies_folder(project: Project) -> Path:
 
 
 def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -> Trial:
+    if variant.table == "network":
+        dataset = _without_network(dataset)
     options = project.settings.models.get(variant.model, {}) | variant.options
     folder = studies_folder(project) / digest(
         [fit_key(project, dataset, variant.model, options, seed), variant.shuffled]
@@ -67,7 +69,10 @@ def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -
 def tabulate(
     dataset: Dataset, results: Sequence[tuple[Variant, list[Trial]]], cutoff: float | None
 ) -> pd.DataFrame:
-    """One row for each variant: each metric's mean over seeds, its interval, and the same against XGBoost."""
+    """One row for each variant: each metric's mean over seeds, its interval, and the same against XGBoost.
+
+    `network_lift` is its gain in AUC over the same learner `without_network`, where that was trained too.
+    """
     validation, test = dataset.rows_of("validation"), dataset.rows_of("test")
     firms = dataset.firms[test]
     firms = np.where(firms == NO_KEY, np.arange(len(test)), firms)
@@ -81,10 +86,10 @@ def tabulate(
         ]
         return sum(tables[1:], tables[0]) / len(tables), float(np.mean(cutoffs))
 
-    reference, _ = measure(next(trials for variant, trials in results if variant.label == REFERENCE))
-    rows = []
+    measured = {variant.label: measure(trials) for variant, trials in results}
+    reference, rows = measured[REFERENCE][0], []
     for variant, trials in results:
-        samples, used = measure(trials)
+        samples, used = measured[variant.label]
         row = {
             "table": variant.table,
             "model": variant.label,
@@ -99,8 +104,18 @@ def tabulate(
         for metric in METRICS:
             for name, values in {metric: samples, f"{metric}_difference": samples - reference}.items():
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval(values[metric]), strict=True))
+        if (twin := twin_of(variant)) in measured and (dataset.spec.relations or dataset.spec.groups):
+            lift = interval((samples - measured[twin][0])["auc"])
+            row |= dict(zip(("network_lift", "network_lift_low", "network_lift_high"), lift, strict=True))
+            row["without_network"] = twin
         rows.append(row)
     return pd.DataFrame(rows)
+
+
+def _without_network(dataset: Dataset) -> Dataset:
+    """The same rows, as if the book had no links, payments or groups."""
+    spec = replace(dataset.spec, network=[], groups=[], relations=[], record_columns=[], neighbour_figures=[])
+    return Dataset(dataset.project, dataset.feature_version, dataset.sample, spec)
 
 
 def _shuffled(dataset: Dataset, seed: int) -> Dataset:

@@ -26,6 +26,13 @@ class Estimate(NamedTuple):
     def upper(self, confidence: float = 0.975) -> float:
         return float(self.value + special.ndtri(confidence) * self.error)
 
+    @property
+    def p(self) -> float:
+        """Two-sided, against a true value of zero."""
+        if self.error == 0:
+            return float(self.value == 0)
+        return float(2 * special.ndtr(-abs(self.value / self.error)))
+
 
 def firm_codes(rows: pd.DataFrame) -> np.ndarray:
     """A number for each row's firm. A row that names none is a firm of its own."""

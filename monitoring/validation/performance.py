@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from spillover.features.days import DAYS_IN_MONTH, add_months, to_days
+from spillover.models.catalogue import MODELS, WITHOUT_NETWORK
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring import segments, statistics
 from spillover.monitoring.promotion.comparison import auc_of, count_of, weights_of
 from spillover.monitoring.promotion.gate import FEWEST_SEGMENT_DEFAULTS
+from spillover.monitoring.validation.network_lift import twins
 from spillover.monitoring.validation.rows import MODEL, SHUFFLED
 
 Figures = dict[str, Any]
@@ -79,7 +81,8 @@ def candidates(rows: pd.DataFrame, selected: str) -> list[Figures]:
     return [
         {
             "name": name,
-            "own_only": name in BASELINES,
+            # None for a user's own model, which may read anything.
+            "own_only": name in (*BASELINES, *WITHOUT_NETWORK.values()) if name in MODELS else None,
             "validation": auc_of(validation, MODEL + name),
             "test": auc_of(test, MODEL + name),
             "new_firms": auc_of(test[test["new_firm"]], MODEL + name),
@@ -91,25 +94,14 @@ def candidates(rows: pd.DataFrame, selected: str) -> list[Figures]:
 
 
 def lifts(test: pd.DataFrame, models: list[Figures], selected: str) -> list[Figures]:
-    """Paired gains over the best baseline, of the selected model or else of the best one that reads the network.
-
-    Both are chosen on validation. `xgboost-graph` against `xgboost` isolates the features from the architecture.
-    """
-
-    def best(own_only: bool) -> str | None:
-        kind = [model for model in models if model["own_only"] == own_only]
-        return max(kind, key=lambda model: model["validation"].value)["name"] if kind else None
-
-    trained = {model["name"] for model in models}
-    pairs = [(best(False) if selected in BASELINES else selected, best(True)), ("xgboost-graph", "xgboost")]
+    """Paired gains of each model over itself without the network, and of the selected one over itself shuffled."""
     found = [
         {
-            "name": f"{graph} over {baseline}",
-            "whole": auc_of(test, f"{MODEL}{graph}", f"{MODEL}{baseline}"),
-            "new_firms": auc_of(test[test["new_firm"]], f"{MODEL}{graph}", f"{MODEL}{baseline}"),
+            "name": f"{graph} over {twin}",
+            "whole": auc_of(test, MODEL + graph, MODEL + twin),
+            "new_firms": auc_of(test[test["new_firm"]], MODEL + graph, MODEL + twin),
         }
-        for graph, baseline in dict.fromkeys(pairs)
-        if {graph, baseline} <= trained
+        for graph, twin in twins([model["name"] for model in models], selected)
     ]
     if SHUFFLED in test:
         some = test.dropna(subset=SHUFFLED)

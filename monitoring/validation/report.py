@@ -134,8 +134,10 @@ def _findings(context: dict[str, Any], results: dict[str, Any]) -> list[str]:
     if weak:
         listed = "; ".join(f"{s['by']}: {s['name']} ({s['auc'].value:.3f})" for s in weak)
         found.append(f"Segments whose AUC interval lies below the overall AUC: {listed}.")
-    if context["lifts"] and not (lift := context["lifts"][0])["whole"].lower() > 0:
-        found.append(f"The network's lift is not significant: {lift['whole'].value:+.3f} for {lift['name']}.")
+    if (benchmark := results["benchmark"]) and benchmark["verdict"] != "better":
+        found.append(benchmark["summary"])
+    if (network := results["network"]) and not network["helps"]:
+        found.append(network["summary"])
     if behind := [g for g in context["fairness"] if g["ratio"] is not None and g["ratio"] < LEAST_RATIO]:
         listed = "; ".join(f"{group['by']}: {group['name']}" for group in behind)
         found.append(f"Accepted at under four fifths of the best group's rate: {listed}.")

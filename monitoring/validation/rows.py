@@ -28,6 +28,7 @@ ROWS = "rows.parquet"
 ATTRIBUTIONS = "attributions.parquet"
 MODEL = "pd."
 PROTECTED = "protected."
+BENCHMARK = "benchmark"
 SHUFFLED = "shuffled_pd"
 MOST_SHUFFLED = 20_000
 
@@ -62,6 +63,8 @@ def report_rows(
         **_protected(project, dataset, test),
         **{name: counts.to_numpy() for name, counts in dataset.frame(defaulted_neighbours, "test").items()},
     }
+    if column := dataset.feature_version.schema.of("applications").benchmark:
+        extra[BENCHMARK] = dataset.applications(test)[column].to_numpy()
     if reads_network(bundle):
         extra[SHUFFLED] = _with_shuffled_network(bundle, dataset, test)
     return rows.join(pd.DataFrame(extra, test))

@@ -18,9 +18,8 @@ from spillover.cli.shared import (
 
 app = typer.Typer()
 
-TABLES_HELP = (
-    "Only this table: baselines, graph, fusion, edges, homophily, mixr, hg-dra or control. May be repeated."
-)
+TABLES_HELP = "Only this table: baselines, graph, own, fusion, edges, homophily, mixr, hg-dra, "
+    "network or control. May be repeated."
 
 
 @app.command()
@@ -45,11 +44,16 @@ def compare(
             "{auc_difference:+.3f} ({auc_difference_low:+.3f} to {auc_difference_high:+.3f})".format(**found),
         ]
         for label, found in result["models"].items()
-        if models or tables or found["table"] in ("baselines", "graph", "control")
+        if models or tables or found["table"] in ("baselines", "graph", "own", "network", "control")
     ]
     shown = table(["model", "validation AUC", "test AUC", "against xgboost"], rows)
     finish(
-        result, as_json, *["Simulated data."] * opened.settings.simulated, shown, f"Open {result['report']}"
+        result,
+        as_json,
+        *["Simulated data."] * opened.settings.simulated,
+        shown,
+        *(lift["summary"] for lift in result["network"]),
+        f"Open {result['report']}",
     )
 
 

@@ -81,6 +81,8 @@ def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
         for name, of in result["models"].items()
     ]
     notes = [
+        # A version of an older release has neither.
+        *(result[part]["summary"] for part in ("benchmark", "network") if result.get(part)),
         "The applications have no dates, so this split is not out of time." * (not result["out_of_time"]),
         static_note(result["static_tables"]),
     ]
