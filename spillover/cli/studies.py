@@ -18,8 +18,10 @@ from spillover.cli.shared import (
 
 app = typer.Typer()
 
-TABLES_HELP = "Only this table: baselines, graph, own, fusion, edges, homophily, mixr, hg-dra, "
+TABLES_HELP = (
+    "Only this table: baselines, graph, own, fusion, edges, homophily, mixr, hg-dra, "
     "network or control. May be repeated."
+)
 
 
 @app.command()
