@@ -19,6 +19,7 @@ from spillover.core.spreadsheets import defused_cells
 from spillover.data.reading.applications import numbered, read_applications
 from spillover.data.sources.files import would_read
 from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.feature_spec import DAY
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
 from spillover.models.registry.versions import Registry
@@ -106,7 +107,9 @@ def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
 def _check_columns(scorer: Scorer, path: Path, rows: pd.DataFrame) -> None:
     """A file may hold any other column, so a misnamed id or date would otherwise pass as a new firm of today."""
     spec = scorer.bundle.spec
-    timed = scorer.feature_version.dated and (reads_firms(spec) or bool(spec.groups))
+    timed = scorer.feature_version.dated and (
+        reads_firms(spec) or bool(spec.groups) or DAY in spec.derived_inputs
+    )
     needed = [*["firm_id"] * reads_firms(spec), *["date"] * timed, *scorer.required]
     if absent := [name for name in needed if name not in rows]:
         theirs = scorer.project.settings.tables.applications.columns

@@ -38,6 +38,7 @@ DESPITE_DEFAULT = ("in_default", "stale_features")
 
 def reads_firms(spec: FeatureSpec) -> bool:
     """Whether the model looks anything up by the firm's id."""
+    spec = spec.underived
     stated = any(column.table == "firms" for column in (*spec.numbers, *spec.categories))
     return bool(spec.history or spec.network or spec.relations or spec.has_statements or stated)
 
@@ -81,9 +82,8 @@ class ScoreWarnings:
         }
         self.caution = bundle.caution
         self.seen = {column.name: {None, *bundle.seen[column.name]} for column in self.spec.categories}
-        self.asked = [
-            c.name for c in (*self.spec.numbers, *self.spec.categories) if c.table == "applications"
-        ]
+        read = self.spec.underived
+        self.asked = [c.name for c in (*read.numbers, *read.categories) if c.table == "applications"]
         self.filled = [name for name in self.asked if name not in bundle.usually_blank]
         self.numbers = [column.name for column in self.spec.numbers]
         self.yes_no = np.array(

@@ -49,7 +49,7 @@ class Scorer:
     @cached_property
     def types(self) -> dict[str, Type]:
         """The columns that are read of an application."""
-        schema, spec = self.bundle.schema, self.bundle.spec
+        schema, spec = self.bundle.schema, self.bundle.spec.underived
         own = schema.of("applications")
         # Training did not let an ignored or protected column override the `firms` column of the same name.
         read = {column.name for column in (*spec.numbers, *spec.categories)} - {

@@ -9,6 +9,7 @@ from spillover.core.errors import InputError
 from spillover.data.lookup import Finder
 from spillover.data.tables import Columns
 from spillover.features import names
+from spillover.features.dataset.derived_values import derive
 from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
 from spillover.features.dataset.first_recipe import FirstRecipe
@@ -86,6 +87,9 @@ def days_of(applications: Applications, feature_version: FeatureVersion) -> np.n
 def assemble(
     applications: Applications, source: FeatureSource, feature_version: FeatureVersion, spec: FeatureSpec
 ) -> Examples:
+    if spec.derived_in_use:
+        inputs = assemble(applications, source, feature_version, spec.underived)
+        return derive(inputs, spec, applications.values, applications.days)
     if spec.recipe < feature_version.recipe:
         source = FirstRecipe(source, spec)
     count = len(applications)

@@ -1,8 +1,9 @@
 """Which features a model reads, by name and in which order. It is saved with the model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -18,6 +19,35 @@ class Column:
     name: str
     table: str
     column: str
+
+
+ValueKind = Literal["number", "category", "date"]
+# In place of a table: where a derived feature, and a `history.` figure, come from.
+DERIVED, FIGURES = "derived", "figures"
+
+
+@dataclass(frozen=True)
+class Input(Column):
+    """What a derived feature reads."""
+
+    kind: ValueKind
+
+
+# The application's own day.
+DAY = Input("date", "applications", "date", "date")
+
+
+@dataclass(frozen=True)
+class Derived:
+    name: str
+    # DuckDB's SQL, as the lender wrote it.
+    expression: str
+    kind: ValueKind
+    inputs: tuple[Input, ...]
+
+    @classmethod
+    def from_json(cls, stored: dict) -> "Derived":
+        return cls(**stored | {"inputs": tuple(Input(**of) for of in stored["inputs"])})
 
 
 @dataclass(frozen=True)
@@ -39,17 +69,62 @@ class FeatureSpec:
     # For columns of the table and of a profile: 1 if the PD may only rise with it, and -1 if it may only fall.
     # A model of release 0.1.0 has none.
     monotone: dict[str, int] = field(default_factory=dict)
+    # Each may read those before it. Those that the model reads are in `numbers` or `categories` too.
+    derived: list[Derived] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, stored: dict) -> "FeatureSpec":
         """The inverse of `dataclasses.asdict`."""
         columns = ("numbers", "categories", "groups", "record_columns")
         parsed: dict = {part: [Column(**column) for column in stored[part]] for part in columns}
+        parsed["derived"] = list(map(Derived.from_json, stored.get("derived", ())))
         return cls(**stored | parsed)
 
     @property
     def group_figures(self) -> tuple[str, ...]:
         return names.GROUP_FIGURES if self.recipe > 1 else names.FIRST_GROUP_FIGURES
+
+    @cached_property
+    def derived_in_use(self) -> tuple[Derived, ...]:
+        """The derived features that the model reads, and those that they read."""
+        wanted = {column.name for column in (*self.numbers, *self.categories)}
+        for feature in reversed(self.derived):
+            wanted |= {of.name for of in feature.inputs if feature.name in wanted}
+        return tuple(feature for feature in self.derived if feature.name in wanted)
+
+    @cached_property
+    def derived_inputs(self) -> list[Input]:
+        """The columns and figures from which those are computed."""
+        read = (of for feature in self.derived_in_use for of in feature.inputs if of.table != DERIVED)
+        return list(dict.fromkeys(read))
+
+    @cached_property
+    def underived(self) -> "FeatureSpec":
+        """With the inputs of the derived features in their place: all that is read of an application and the store."""
+        numbers, categories = (
+            [c for c in of if c.table != DERIVED] for of in (self.numbers, self.categories)
+        )
+        history = list(self.history)
+        for of in self.derived_inputs:
+            if of == DAY or of.name in self.places or of.name == names.STATEMENT_AGE:
+                continue
+            if of.table == FIGURES:
+                history.append(of.name)
+            else:
+                (categories if of.kind == "category" else numbers).append(
+                    Column(of.name, of.table, of.column)
+                )
+        aged = self.has_statements or any(of.name == names.STATEMENT_AGE for of in self.derived_inputs)
+        return replace(
+            self, numbers=numbers, categories=categories, history=history, has_statements=aged, derived=[]
+        )
+
+    def sources_of(self, column: Column) -> list[Column]:
+        """The column itself or, for a derived feature, the columns and figures that it rests on."""
+        for feature in self.derived:
+            if (column.table, column.name) == (DERIVED, feature.name):
+                return [source for of in feature.inputs for source in self.sources_of(of)]
+        return [column]
 
     @cached_property
     def families(self) -> list[str]:

@@ -20,6 +20,7 @@ from spillover.data import versions
 from spillover.data.input_schema import InputSchema
 from spillover.data.storage.tables import StoredBook
 from spillover.features.dataset.assemble import Applications, assemble
+from spillover.features.dataset.derived import derived_features, with_derived
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_selection import select_features
@@ -69,6 +70,7 @@ class Sample:
 
 def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
     """Split the book, or say why it cannot be. It needs no features, so a run can fail early."""
+    derived_features(book, project.settings.features.derive)
     settings, table, visible = project.settings, book.tables["applications"], book.outcomes.before(as_of)
     rows = visible.applications
     outcomes = mature_outcomes(visible, settings.target, as_of)
@@ -286,9 +288,11 @@ class Dataset:
 
     def _select_features(self) -> FeatureSpec:
         train = self.rows_of("train")
-        return select_features(
+        spec = select_features(
             SequentialStore(self.project, self.feature_version),
             Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[train]),
             self.outcomes[train],
             lambda rows: Applications.of(self.applications(train[rows])),
         )
+        book = versions.open_book(self.project, self.feature_version.book)
+        return with_derived(spec, book, self.project.settings.features.derive)

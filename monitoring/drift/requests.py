@@ -54,7 +54,7 @@ def _altered(context: MonthContext, logged: pd.DataFrame) -> tuple[int, dict[str
         return 0, {}
     at = find_ids(logged["application_id"], context.book.applications["application_id"])
     requests, rows = logged["request"][at >= 0].tolist(), context.whole_rows(at[at >= 0])
-    spec, altered = context.bundle.spec, {}
+    spec, altered = context.bundle.spec.underived, {}
     for column in (*spec.numbers, *spec.categories):
         if column.table != "applications":
             continue

@@ -93,7 +93,7 @@ def new_firms(
 
 def missing_input(bundle: Bundle, schema: Schema) -> str | None:
     """What the model reads that a book with this schema does not have, in words."""
-    spec = bundle.spec
+    spec = bundle.spec.underived
     for kind, columns in (("number", spec.numbers), ("category", spec.categories)):
         for column in columns:
             if schema.of(column.table).features.get(column.column) != kind:

@@ -71,7 +71,8 @@ class Topics:
                 fixed[names.group(column.name, figure)] = fixed[column.name]
         self.count = len(Topic) + len(own)
         self.usual = np.array([fixed.get(factor) or _topic(factor) for factor in spec.factors])
-        stated = [names.STATEMENT_AGE, *(column.name for column in own if column.table == "firms")]
+        from_firms = (c.name for c in own if any(of.table == "firms" for of in spec.sources_of(c)))
+        stated = [names.STATEMENT_AGE, *from_firms]
         self._stated = np.isin(spec.factors, stated)
         self._kinds = np.array([STANDING[names.family_of(name)] for name in spec.relations], np.int64)
         self._places = np.array([PLACE.get(Topic(kind), Topic.CONNECTIONS) for kind in range(KINDS)])
