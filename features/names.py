@@ -17,6 +17,7 @@ MEMBERS = "members."
 HUB = "hub."
 
 STATEMENT_AGE = f"{HISTORY}statement_age"
+AGE = f"{HISTORY}age."
 IS_FIRM = f"{HISTORY}is_firm"
 APPLICATIONS = f"{HISTORY}applications"
 DEFAULTED = f"{HISTORY}defaulted"
@@ -33,6 +34,11 @@ FIRST_GROUP_FIGURES = ("share", "excess_defaults", "events")
 PERIOD_ENDS = (6, 12, 24, 48)
 PERIODS = len(PERIOD_ENDS) + 1
 ANY_EVENT = "any"
+
+
+def age(feed: str) -> str:
+    """The days since the end of the period that the firm's latest row of a feed describes."""
+    return STATEMENT_AGE if feed == "firms" else f"{AGE}{feed}"
 
 
 def link(family: str, relation: str) -> str:
@@ -102,6 +108,11 @@ def members_mean(table: str, column: str) -> str:
 def neighbours(family: str, column: str | None = None) -> str:
     """The mean of a column over a family's neighbours or, without a column, the family as a whole."""
     return f"{NEIGHBOURS}{family}" + (f".{column}" if column else "")
+
+
+def group_column(table: str, column: str) -> str:
+    """What a column's groups are stored under. Unlike a feature's name, it stays when another feed is added."""
+    return column if table in ("applications", "firms") else f"{table}.{column}"
 
 
 def group(column: str, figure: str | None = None) -> str:

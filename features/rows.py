@@ -8,13 +8,12 @@ import numpy as np
 
 from spillover.features.ragged import Ragged
 
-# A record is an application or a `firms` row. Its numbers are those of both tables, NaN for the other's.
-RECORD_TABLES = ("applications", "firms")
 # The fusion paper looks back six months, for payments and for neighbours' records.
 WINDOW_MONTHS = 6
 
 FIGURE = np.dtype([("name", "<u4"), ("value", "<f4")])
 EDGE = np.dtype([("relation", "<u4"), ("neighbour", "<i8"), ("weight", "<f4"), ("share", "<f4")])
+# A record is a row of one of `Schema.record_tables`, which `table` numbers. Its numbers are NaN for the others'.
 # `months` is 1 for the month before the snapshot's. `latest` marks the party's newest record of that table.
 POINTER = np.dtype([("record", "<i8"), ("table", "u1"), ("latest", "?"), ("months", "<i2")])
 PARTS = {"figures": FIGURE, "edges": EDGE, "pointers": POINTER}
@@ -50,12 +49,23 @@ class Nodes:
 
 @dataclass(frozen=True)
 class Statements:
-    """Firms' own latest `firms` rows. Where there is none, the period and numbers are NaN and categories None."""
+    """Firms' own latest rows of one feed. Where there is none, the days and numbers are NaN and categories None."""
 
+    # The day from which the row was known.
+    days: np.ndarray
     # The day that the figures describe: `period_end` or, without one, the row's date.
     periods: np.ndarray
     numbers: np.ndarray
     categories: np.ndarray
+
+    def without(self, rows: np.ndarray) -> "Statements":
+        """As if the marked firms had none."""
+        return Statements(
+            np.where(rows, np.nan, self.days),
+            np.where(rows, np.nan, self.periods),
+            np.where(rows[:, None], np.float32("nan"), self.numbers),
+            np.where(rows[:, None], np.array(None), self.categories),
+        )
 
 
 @dataclass(frozen=True)
@@ -69,8 +79,8 @@ class Records:
 class FeatureSource(Protocol):
     """Where stored features come from. Training, files and the endpoint differ only in which source they use."""
 
-    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        """Each firm's latest row dated on or before its day."""
+    def statements(self, feed: str, firms: np.ndarray, days: np.ndarray) -> Statements:
+        """Each firm's latest row of the feed dated on or before its day."""
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         """Each key's row of exactly that month's snapshot."""

@@ -17,7 +17,6 @@ from spillover.features.days import NEVER, first_day, to_days
 from spillover.features.graph.network import Network
 from spillover.features.history.history import History, own
 from spillover.features.keys import text_keys
-from spillover.features.rows import RECORD_TABLES
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore, ScenarioStore
 from spillover.models.bundle import Bundle
@@ -115,7 +114,12 @@ def _named(history: History, wanted: Sequence[str]) -> np.ndarray:
 
 def _matching(history: History, where: Sequence[str], month: int) -> np.ndarray:
     """By each firm's latest record before the month. Values of one column add up; different columns narrow."""
-    tables = {name: table for table in RECORD_TABLES for name in history.schema.of(table).categories}
+    schema = history.schema
+    places = [(table, name) for table in schema.record_tables for name in schema.of(table).categories]
+    # A plain name that several tables have is the last feed's.
+    tables = {place[1]: place for place in places} | {
+        schema.name_of(*place): place for place in places if place[0] != "applications"
+    }
     matches: dict[str, np.ndarray] = {}
     for condition in where:
         given, is_pair, value = (part.strip() for part in condition.partition("="))
@@ -124,10 +128,9 @@ def _matching(history: History, where: Sequence[str], month: int) -> np.ndarray:
                 f"`{condition}` is not COLUMN=VALUE for a column of categories. "
                 f"Those are: {', '.join(tables) or 'none in this book'}."
             )
-        rows = history.records[tables[column]].before(first_day(month)).rows
-        values = (
-            rows.drop_duplicates("party", keep="last").set_index("party")[own(column)].dropna().astype(str)
-        )
+        table, name = tables[column]
+        rows = history.records[table].before(first_day(month)).rows
+        values = rows.drop_duplicates("party", keep="last").set_index("party")[own(name)].dropna().astype(str)
         # The exact spelling wins, in case two categories differ only by case.
         found = values == value if (values == value).any() else values.str.casefold() == value.casefold()
         if not found.any():

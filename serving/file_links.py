@@ -16,7 +16,7 @@ EXAMPLE = '[{"source_id": "P1", "target_id": "F1", "relation": "owner"}]'
 
 def reads_links(scorer: Scorer) -> bool:
     """A lender's own column of that name wins, as it does in a request."""
-    tables = map(scorer.bundle.schema.of, ("applications", "firms"))
+    tables = map(scorer.bundle.schema.of, scorer.bundle.schema.record_tables)
     taken = any(LINKS in (*of.features, *of.protected, *of.ignored) for of in tables)
     return bool(scorer.bundle.spec.relations) and not taken
 

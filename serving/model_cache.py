@@ -39,8 +39,12 @@ class ModelCache:
                 schemas.append(
                     Schema.from_json(read_json(self.registry.bundle_folder(version) / MANIFEST)["schema"])
                 )
-        tables = [schema.of(table) for schema in schemas for table in ("applications", "firms")]
-        return sorted({name for of in tables for name in (*of.features, *of.protected, *of.ignored)})
+        found: set[str] = set()
+        for schema in schemas:
+            for table in schema.record_tables:
+                of = schema.of(table)
+                found |= {*(schema.name_of(table, name) for name in of.features), *of.protected, *of.ignored}
+        return sorted(found)
 
     def _bundle(self, version: str) -> Bundle:
         return self.registry.load(self.registry.get(version))

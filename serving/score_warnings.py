@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spillover.core.settings.serving import Serving
+from spillover.core.settings import Settings
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
@@ -15,16 +15,17 @@ from spillover.features.ragged import Ragged
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.bundle import Bundle
 from spillover.serving.reasons.topics import among_edges, without_statement
+from spillover.serving.reasons.wording import record_of
 
 MESSAGES = {
     "in_default": "The firm was known to be in default on the application's day, so its PD is 1.",
     "unknown_firm": "Nothing is stored about this firm, so the score rests on what the application says.",
     "no_links": "The firm has no known payments or links, so the score says nothing about its network.",
     "before_payments": "The book has no payments from before this month, so the firm's trade is unknown.",
-    "no_statement": "No `firms` row of this firm is dated on or before the application.",
+    "no_statement": "No {fields} row of this firm is dated on or before the application.",
     "stale_features": "The application is later than the book's {late}, so it was scored on the snapshot of {month}.",
     "stale_defaults": "Defaults are known only through {defaults_through}, so the firm may have defaulted since.",
-    "stale_statement": "The firm's latest statement is over {days} days old.",
+    "stale_statement": "The firm's latest {fields}.",
     "missing_value": "Scored without a value for: {fields}.",
     "unusual_blank": "Training nearly always had a value, so a blank is scored cautiously for: {fields}.",
     "unseen_category": "Training never saw this application's value of: {fields}.",
@@ -39,8 +40,7 @@ DESPITE_DEFAULT = ("in_default", "stale_features")
 def reads_firms(spec: FeatureSpec) -> bool:
     """Whether the model looks anything up by the firm's id."""
     spec = spec.underived
-    stated = any(column.table == "firms" for column in (*spec.numbers, *spec.categories))
-    return bool(spec.history or spec.network or spec.relations or spec.has_statements or stated)
+    return bool(spec.history or spec.network or spec.relations or spec.feeds)
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,24 @@ class RaisedWarnings:
 
 
 class ScoreWarnings:
-    def __init__(self, bundle: Bundle, feature_version: FeatureVersion, settings: Serving) -> None:
-        self.spec, self.feature_version, self.settings = bundle.spec, feature_version, settings
+    def __init__(self, bundle: Bundle, feature_version: FeatureVersion, settings: Settings) -> None:
+        self.spec, self.feature_version, self.settings = bundle.spec, feature_version, settings.serving
+        own_days = {feed.name: feed.stale_days for feed in settings.tables.firms}
+        self.stale_days = {
+            feed: own_days.get(feed) or self.settings.stale_statement_days for feed in self.spec.ages
+        }
+        self.feed_fields = {
+            "no_statement": [f"`{feed}`" for feed in self.spec.feeds],
+            "stale_statement": [
+                f"{record_of(feed, {})} is over {days} days old" for feed, days in self.stale_days.items()
+            ],
+        }
         self.defaults_through = feature_version.complete_through("defaults")
         waits_for = feature_version.coverage.waits_for if feature_version.coverage else []
         self.facts: dict[str, object] = {
             "month": month_name(feature_version.month),
             "late": " and ".join(waits_for) or "data",
             "defaults_through": self.defaults_through and day_name(self.defaults_through),
-            "days": settings.stale_statement_days,
         }
         self.caution = bundle.caution
         self.seen = {column.name: {None, *bundle.seen[column.name]} for column in self.spec.categories}
@@ -106,10 +115,10 @@ class ScoreWarnings:
             marks["no_links"] = (examples.edges.lengths == 0)[:, None]
         if names.DEGREE in spec.places:
             marks["before_payments"] = np.isnan(examples.column(names.DEGREE))[:, None]
-        marks["no_statement"] = (without_statement(examples) & examples.known)[:, None]
-        if spec.has_statements:
-            age = examples.column(names.STATEMENT_AGE)
-            marks["stale_statement"] = (age > self.settings.stale_statement_days)[:, None]
+        marks["no_statement"] = without_statement(examples) & examples.known[:, None]
+        if spec.ages:
+            stale = [examples.column(spec.ages[feed]) > days for feed, days in self.stale_days.items()]
+            marks["stale_statement"] = np.column_stack(stale)
         if self.feature_version.dated:
             # Feast's online store ignores its TTL, so age is checked here.
             marks["stale_features"] = (month_of(applications.days) > self.feature_version.month)[:, None]
@@ -143,6 +152,7 @@ class ScoreWarnings:
                 "unusual_blank": self.caution.columns,
                 "unseen_category": list(self.seen),
                 "out_of_range": self.numbers,
+                **self.feed_fields,
             },
             self.facts,
         )

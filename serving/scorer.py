@@ -78,7 +78,7 @@ class Scorer:
 
     @cached_property
     def score_warnings(self) -> ScoreWarnings:
-        return ScoreWarnings(self.bundle, self.feature_version, self.project.settings.serving)
+        return ScoreWarnings(self.bundle, self.feature_version, self.project.settings)
 
     def months(self, applications: Applications) -> np.ndarray:
         return snapshot_months(self.feature_version, applications.days)

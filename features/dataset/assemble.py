@@ -7,7 +7,7 @@ import pandas as pd
 
 from spillover.core.errors import InputError
 from spillover.data.lookup import Finder
-from spillover.data.tables import Columns
+from spillover.data.tables import Columns, Schema
 from spillover.features import names
 from spillover.features.dataset.derived_values import derive
 from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
@@ -19,7 +19,7 @@ from spillover.features.days import NEVER, first_day, month_of, to_days
 from spillover.features.graph.declared import seen_by_applicant, with_declared
 from spillover.features.keys import NO_KEY, group_keys, text_keys
 from spillover.features.ragged import Ragged, cells
-from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, FeatureSource, Nodes, Statements, as_float32
+from spillover.features.rows import WINDOW_MONTHS, FeatureSource, Nodes, Statements, as_float32
 from spillover.features.store.feature_version import FeatureVersion
 
 
@@ -79,8 +79,9 @@ def days_of(applications: Applications, feature_version: FeatureVersion) -> np.n
         return applications.days
     day = first_day(feature_version.month)
     # Statements do not wait with the snapshot.
-    if feature_version.coverage and (stated := feature_version.complete_through("firms")):
-        day = max(day, stated + 1)
+    for feed in feature_version.schema.firm_feeds:
+        if feature_version.coverage and (stated := feature_version.complete_through(feed)):
+            day = max(day, stated + 1)
     return np.full(len(applications), day)
 
 
@@ -95,18 +96,25 @@ def assemble(
     count = len(applications)
     days = days_of(applications, feature_version)
     months = snapshot_months(feature_version, days)
-    stored = feature_version.schema.of("firms")
+    schema = feature_version.schema
     firms = feature_version.same_day.aliases.resolve(applications.firms, days)
-    statements = source.statements(firms, days)
+    statements = {
+        feed: _still_open(source.statements(feed, firms, days), schema.of(feed), months)
+        for feed in schema.firm_feeds
+    }
+    ages = {feed: days - found.periods for feed, found in statements.items()}
 
     def own(columns: list[Column], dtype: type) -> np.ndarray:
         values: np.ndarray = np.empty((count, len(columns)), dtype)
         for at, column in enumerate(columns):
-            values[:, at] = _value(column, applications, statements, stored)
+            values[:, at] = _value(column, applications, statements, schema)
         return values
 
     categories = own(spec.categories, object)
-    in_groups = [group_keys(c.column, categories[:, spec.categories.index(c)]) for c in spec.groups]
+    in_groups = [
+        group_keys(names.group_column(c.table, c.column), categories[:, spec.categories.index(c)])
+        for c in spec.groups
+    ]
     if spec.history or spec.network or spec.relations or spec.groups:
         found = source.nodes(np.concatenate([firms, *in_groups]), np.tile(months, 1 + len(in_groups)))
     else:
@@ -130,7 +138,7 @@ def assemble(
     edges, neighbours = _neighbours(applicants.edges, months, source, feature_version, spec)
     table = [
         as_float32(own(spec.numbers, float)),
-        *[(days - statements.periods)[:, None]] * spec.has_statements,
+        *(ages.get(feed, np.full(count, np.nan))[:, None] for feed in spec.ages),
         _dense(applicants.figures, spec.finders["applicant"]),
         statistics.reshape(count, len(in_groups) * len(spec.group_figures)),
         family_means(edges, neighbours.profiles, spec),
@@ -145,7 +153,7 @@ def assemble(
             count, names.PERIODS, len(spec.event_kinds)
         ),
         np.where(statistics[:, :, :1] > 0, members, np.nan),
-        ~pd.isna(applicants.ids) | ~np.isnan(statements.periods),
+        ~pd.isna(applicants.ids) | ~np.isnan(list(ages.values())).all(axis=0),
         feature_version.same_day.episodes.known_in_default(firms, days),
         edges,
         neighbours,
@@ -166,16 +174,26 @@ def declared_by(applications: Applications, days: np.ndarray, feature_version: F
     return seen_by_applicant(Ragged.grouped(owners, links, len(applications)), firms, days, same_day.aliases)
 
 
-def _value(column: Column, applications: Applications, statements: Statements, stored: Columns) -> np.ndarray:
+def _still_open(statements: Statements, feed: Columns, months: np.ndarray) -> Statements:
+    """A firm whose accounts have all closed has no sum. It goes by the snapshot, which waits for a late feed."""
+    if not feed.closed_after:
+        return statements
+    return statements.without(statements.days < first_day(months - feed.closed_after))
+
+
+def _value(
+    column: Column, applications: Applications, statements: dict[str, Statements], schema: Schema
+) -> np.ndarray:
     given = applications.values.get(column.name)
     if column.table == "applications":
         if given is None:
             raise InputError(f"The applications have no column `{column.name}`, which the model reads.")
         return given
+    stored = schema.of(column.table)
     if column.column in stored.numbers:
-        values = statements.numbers[:, stored.numbers.index(column.column)]
+        values = statements[column.table].numbers[:, stored.numbers.index(column.column)]
     elif column.column in stored.categories:
-        values = statements.categories[:, stored.categories.index(column.column)]
+        values = statements[column.table].categories[:, stored.categories.index(column.column)]
     else:
         raise _gone(column)
     # The form's figure overrides the stored one. A blank on the form is no figure.
@@ -200,9 +218,8 @@ def _neighbours(
         LINK, node=node, relation=relations, weight=stored.cells["weight"], share=stored.cells["share"]
     )
 
-    places = [
-        (table, column) for table in RECORD_TABLES for column in feature_version.schema.of(table).numbers
-    ]
+    tables = {name: feature_version.schema.of(name) for name in feature_version.schema.record_tables}
+    places = [(name, column) for name, table in tables.items() for column in table.numbers]
     for column in spec.record_columns:
         if (column.table, column.column) not in places:
             raise _gone(column)
@@ -210,12 +227,14 @@ def _neighbours(
     pointers, owners = nodes.pointers.cells, nodes.pointers.owners
     width = len(spec.record_columns)
     profiles = np.full((len(wanted), len(spec.profile)), np.nan, np.float32)
-    for table in range(len(RECORD_TABLES)):
-        latest = pointers["latest"] & (pointers["table"] == table)
+    for number, table in enumerate(tables.values()):
+        latest = pointers["latest"] & (pointers["table"] == number)
+        if table.closed_after:
+            latest &= pointers["months"] <= table.closed_after
         mine = owners[latest]
-        # A record is NaN in the other table's columns, so `fmax` joins the two.
+        # A record is NaN in the other tables' columns, so `fmax` joins them.
         profiles[mine, :width] = np.fmax(profiles[mine, :width], values[records.at[latest]])
-        if not feature_version.schema.of(RECORD_TABLES[table]).static:
+        if not table.static:
             profiles[mine, width] = np.fmin(profiles[mine, width], np.arcsinh(pointers["months"][latest]))
     profiles[:, width + 1 :] = np.arcsinh(_dense(nodes.figures, spec.finders["neighbour"]))
     _before_payments_missing(profiles, spec.profile, month, feature_version, spec)

@@ -11,7 +11,6 @@ from spillover.features import names
 from spillover.features.dataset.assemble import Applications, assemble, days_of, declared_by, snapshot_months
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
 from spillover.features.keys import name_key
-from spillover.features.rows import RECORD_TABLES
 from spillover.features.store import parquet
 from spillover.features.store.offline import OfflineStore
 
@@ -47,10 +46,11 @@ def select_features(
     degree = names.network("degree", "")
     relations = sorted(name.removeprefix(degree) for name in counts if name.startswith(degree))
     of_neighbours = neighbour_figures([*history, *kinds[:MOST_NEIGHBOUR_EVENT_KINDS]])
-    tables = RECORD_TABLES if applications.has_firms else RECORD_TABLES[:1]
+    tables = schema.record_tables if applications.has_firms else ("applications",)
     numbers = columns_of(schema, tables, "numbers")
     own = FeatureSpec(numbers, [], [], [], [], [], [], [], [], has_statements=False)
     groups, take = columns_of(schema, tables, "groups"), take or applications.take
+    dated = dated_feeds(schema) if applications.has_firms else []
     return FeatureSpec(
         numbers=numbers,
         categories=columns_of(schema, tables, "categories"),
@@ -62,7 +62,8 @@ def select_features(
         neighbour_figures=[name for name in of_neighbours if name in common],
         event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
         + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),
-        has_statements="firms" in schema.tables and applications.has_firms and not schema.of("firms").static,
+        has_statements="firms" in dated,
+        dated_feeds=[feed for feed in dated if feed != "firms"],
         recipe=feature_version.recipe,
     )
 
@@ -95,10 +96,14 @@ def _declared_figures(offline: OfflineStore, applications: Applications) -> dict
     return counts
 
 
+def dated_feeds(schema: Schema) -> list[str]:
+    """The feeds about firms whose rows have an age."""
+    return [feed for feed in schema.firm_feeds if feed in schema.tables and not schema.of(feed).static]
+
+
 def columns_of(schema: Schema, tables: tuple[str, ...], part: str) -> list[Column]:
-    taken = schema.of("applications").features
     return [
-        Column(f"firms.{column}" if table == "firms" and column in taken else column, table, column)
+        Column(schema.name_of(table, column), table, column)
         for table in tables
         for column in getattr(schema.of(table), part)
     ]

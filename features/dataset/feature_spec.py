@@ -66,6 +66,8 @@ class FeatureSpec:
     has_statements: bool
     # The `RECIPE` of the snapshots that it was trained on. Release 0.1.0 did not store it.
     recipe: int = 1
+    # The named feeds whose age it reads. `has_statements` says so of `firms`.
+    dated_feeds: list[str] = field(default_factory=list)
     # For columns of the table and of a profile: 1 if the PD may only rise with it, and -1 if it may only fall.
     # A model of release 0.1.0 has none.
     monotone: dict[str, int] = field(default_factory=dict)
@@ -104,19 +106,28 @@ class FeatureSpec:
         numbers, categories = (
             [c for c in of if c.table != DERIVED] for of in (self.numbers, self.categories)
         )
-        history = list(self.history)
+        history, aged, dated = list(self.history), self.has_statements, list(self.dated_feeds)
         for of in self.derived_inputs:
-            if of == DAY or of.name in self.places or of.name == names.STATEMENT_AGE:
+            if of == DAY or of.name in self.places:
                 continue
-            if of.table == FIGURES:
+            if of.name == names.STATEMENT_AGE:
+                aged = True
+            elif of.name.startswith(names.AGE):
+                dated.append(of.name.removeprefix(names.AGE))
+            elif of.table == FIGURES:
                 history.append(of.name)
             else:
                 (categories if of.kind == "category" else numbers).append(
                     Column(of.name, of.table, of.column)
                 )
-        aged = self.has_statements or any(of.name == names.STATEMENT_AGE for of in self.derived_inputs)
         return replace(
-            self, numbers=numbers, categories=categories, history=history, has_statements=aged, derived=[]
+            self,
+            numbers=numbers,
+            categories=categories,
+            history=history,
+            has_statements=aged,
+            dated_feeds=dated,
+            derived=[],
         )
 
     def sources_of(self, column: Column) -> list[Column]:
@@ -125,6 +136,18 @@ class FeatureSpec:
             if (column.table, column.name) == (DERIVED, feature.name):
                 return [source for of in feature.inputs for source in self.sources_of(of)]
         return [column]
+
+    @cached_property
+    def ages(self) -> dict[str, str]:
+        """By feed, the name of its age."""
+        return {feed: names.age(feed) for feed in ["firms"] * self.has_statements + self.dated_feeds}
+
+    @cached_property
+    def feeds(self) -> list[str]:
+        """The feeds about firms of which it reads a column or the age, directly or in a derived feature."""
+        read = self.underived
+        tables = {column.table for column in (*read.numbers, *read.categories)}
+        return sorted(tables - {"applications"} | set(read.ages))
 
     @cached_property
     def families(self) -> list[str]:
@@ -148,11 +171,7 @@ class FeatureSpec:
     @cached_property
     def roles(self) -> dict[str, str]:
         """The columns of `Examples.table`, in order, each with its role: `own`, `network` or `neighbours`."""
-        own = (
-            [column.name for column in self.numbers]
-            + [names.STATEMENT_AGE] * self.has_statements
-            + self.history
-        )
+        own = [column.name for column in self.numbers] + list(self.ages.values()) + self.history
         groups = [names.group(column.name, figure) for column in self.groups for figure in self.group_figures]
         means = [names.neighbours(family, column) for family in self.families for column in self.profile]
         roles: dict[str, str] = dict.fromkeys(own, "own")

@@ -22,8 +22,8 @@ class FirstRecipe:
         self.source = source
         self._find, self._keys = _namesakes((*spec.history, *spec.network), tuple(spec.event_kinds))
 
-    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        return self.source.statements(firms, days)
+    def statements(self, feed: str, firms: np.ndarray, days: np.ndarray) -> Statements:
+        return self.source.statements(feed, firms, days)
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         nodes = self._as_learned(self.source.nodes(keys, months))

@@ -12,7 +12,6 @@ from spillover.features.days import NEVER, first_day
 from spillover.features.history.facts import own
 from spillover.features.history.history import History
 from spillover.features.keys import group_keys
-from spillover.features.rows import RECORD_TABLES
 
 # A group's default rate is shrunk towards the book's as if it had this many more, ordinary, members.
 PRIOR_MEMBERS = 20
@@ -29,12 +28,14 @@ def groups(
     history: History, month: int, defaulted_lately: np.ndarray, events: np.ndarray
 ) -> Iterator[Groups]:
     """One `Groups` for each group column. A firm is a member through its latest record."""
-    for table in RECORD_TABLES:
+    for table in history.schema.record_tables:
         columns, facts = history.schema.of(table), history.records[table]
         if not columns.groups:
             continue
         # A loan's default can come to light until its horizon ends, and then counts for a year.
         since = first_day(month - history.horizon_months - 12) if table == "applications" else -NEVER
+        if columns.closed_after:
+            since = first_day(month - columns.closed_after)
         latest = np.full(history.size, -1)
         latest[facts.between(since, first_day(month))["party"]] = np.arange(
             *facts.bounds(since, first_day(month))
@@ -63,7 +64,7 @@ def groups(
             with np.errstate(invalid="ignore"):
                 means = (belongs @ numbers) / (belongs @ known)
             yield Groups(
-                group_keys(column, values),
+                group_keys(names.group_column(table, column), values),
                 np.array([f"{column}={value}" for value in values], object),
                 statistics
                 | {names.members_mean(table, name): means[:, at] for at, name in enumerate(columns.numbers)},

@@ -14,7 +14,7 @@ from spillover.features.graph.network import Network
 from spillover.features.history.history import History
 from spillover.features.keys import name_key
 from spillover.features.ragged import Ragged, cells
-from spillover.features.rows import EDGE, FIGURE, POINTER, RECORD_TABLES, WINDOW_MONTHS, Nodes, as_float32
+from spillover.features.rows import EDGE, FIGURE, POINTER, WINDOW_MONTHS, Nodes, as_float32
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def recent_records(history: History, table: str, month: int) -> tuple[np.ndarray
 
 def _pointers(history: History, month: int) -> Ragged:
     owners, pointers = [], []
-    for table, name in enumerate(RECORD_TABLES):
+    for table, name in enumerate(history.schema.record_tables):
         facts, (rows, latest) = (
             history.records[name].before(first_day(month)),
             recent_records(history, name, month),

@@ -22,10 +22,11 @@ from spillover.features.history.aliases import Aliases
 from spillover.features.history.history import RECIPE, History, loan_defaults, months_of_payments
 from spillover.features.history.latest_rows import LatestRows
 from spillover.features.keys import row_keys
-from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS
+from spillover.features.rows import WINDOW_MONTHS
 
 # How many months before a snapshot it sees all rows of a table. Of earlier records it sees each party's latest.
-REACH = {"applications": 12, "firms": WINDOW_MONTHS, "payments": WINDOW_MONTHS}
+# Every feed about firms has `WINDOW_MONTHS`.
+REACH = {"applications": 12, "payments": WINDOW_MONTHS}
 # The tables of which any row may count, however old. They are a small part of a book.
 LASTING = ("links", "events", "defaults", "aliases")
 # An excerpt's own months hold this many batches' cells at most.
@@ -49,13 +50,14 @@ class Excerpts:
         self.payments_from, self.recipe, self._cache = payments_from, recipe, cache
         # Without dates nobody can tell which applications came first, so none sees another.
         self._tables = {name: table for name, table in book.tables.items() if UNDATED not in table.months}
+        self._reach = REACH | dict.fromkeys(book.schema.firm_feeds, WINDOW_MONTHS)
         self._sizes = {name: table.sizes(as_of) for name, table in self._tables.items()}
 
     def history(self, first: int, last: int, payments: bool = True) -> History:
         """For the months from `first` to `last`. Without `payments`, it serves for their records only."""
 
         def excerpt(name: str) -> pd.DataFrame:
-            table, start = self._tables[name], first - REACH[name]
+            table, start = self._tables[name], first - self._reach[name]
             since, until = month_name(start), month_name(last - (name == "payments"))
             rows = table.arrow(
                 self._columns(name), [month for month in table.months if since <= month <= until]
@@ -64,7 +66,7 @@ class Excerpts:
                 pa.concat_tables([self._latest[name].before(start), rows]) if name in self._latest else rows
             )
 
-        names = [name for name in REACH if name in self._tables and (payments or name != "payments")]
+        names = [name for name in self._reach if name in self._tables and (payments or name != "payments")]
         found = dict(zip(names, side_by_side(excerpt, names), strict=True))
         pa.default_memory_pool().release_unused()
         book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, start_of(last + 1)))
@@ -76,7 +78,7 @@ class Excerpts:
         sizes = {
             month: sum(
                 self._tables[name].cells(month_name(between))
-                for name in REACH.keys() & self._tables.keys()
+                for name in self._reach.keys() & self._tables.keys()
                 for between in range(max(earlier, month - 240) + 1, month + 1)
             )
             for earlier, month in zip([month - 1 for month in months[:1]] + months, months, strict=False)
@@ -113,7 +115,7 @@ class Excerpts:
         months = (
             self.months_of(table) if table in self._tables and "firm_id" in self._tables[table].layout else []
         )
-        again = self.months_of("aliases") if table == "firms" and months else []
+        again = self.months_of("aliases") if table != "applications" and months else []
         return sorted({*months, *(month for month in again if month > months[0])})
 
     @property
@@ -133,9 +135,10 @@ class Excerpts:
                 [self.recipe, month, self.horizon_months, months_of_payments(self.payments_from, month)],
                 schema.timing_of("events").lag_days,
                 [[schema.of(name).features, schema.of(name).groups] for name in CONTRACTS],
+                [self._reading(feed) for feed in schema.firm_feeds],
                 [
                     self._contents(name, -NEVER, month)
-                    for name in (*RECORD_TABLES, "events", "links", "aliases")
+                    for name in (*schema.record_tables, "events", "links", "aliases")
                 ],
                 self._contents("payments", month - WINDOW_MONTHS, month),
                 [int(keys[days < first_day(month)].sum()) for days, keys in self._filled_later],
@@ -145,10 +148,14 @@ class Excerpts:
     def records_key(self, table: str, month: int) -> str:
         """Likewise for a month's records. Which statements count depends on the earlier ones."""
         own = self._contents(table, month if table == "applications" else -NEVER, month + 1)
-        features = self.book.schema.of(table).features
         return digest(
-            [self.recipe, table, month, features, own, self._contents("aliases", -NEVER, month + 1)]
+            [self.recipe, month, self._reading(table), own, self._contents("aliases", -NEVER, month + 1)]
         )
+
+    def _reading(self, table: str) -> list[object]:
+        """All but its rows that a table's records and groups depend on."""
+        of, lag = self.book.schema.of(table), self.book.schema.timing_of(table).lag_days
+        return [table, of.features, of.groups, of.account_months, of.by_account, lag]
 
     def _contents(self, table: str, start: int, stop: int) -> list[tuple[str, int]]:
         """What names each of these months of a table, and how many of its rows are not hidden."""
@@ -177,7 +184,7 @@ class Excerpts:
         aliases = Aliases.of(self.lasting)
         return {
             name: LatestRows(self.book, name, self._columns(name), aliases, self.horizon_months, self._cache)
-            for name in RECORD_TABLES
+            for name in self.book.schema.record_tables
             if name in self._tables
         }
 

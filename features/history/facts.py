@@ -56,16 +56,23 @@ def own(column: str) -> str:
 
 
 def current_statements(rows: pd.DataFrame) -> pd.DataFrame:
-    """Keep the `firms` rows that were their firm's best on arrival: the latest period, then its latest revision.
+    """Keep the rows of a feed that were their firm's best on arrival. Rows come in order of content."""
+    return best_on_arrival(arrivals(rows), ["party"]).drop(columns="revised")
 
-    A row that an alias tied to its firm only later arrives again on that day. Rows come in order of content.
-    """
+
+def arrivals(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row that an alias tied to its firm only later arrives again on that day. `revised` is its first day."""
     rows = rows.assign(revised=rows["day"])
     if "party_from" in rows:
         late = rows[rows["party_from"] > rows["day"]]
         again = late.assign(party=late["party_later"], day=late["party_from"].astype(rows["day"].dtype))
         rows = pd.concat([rows, again], ignore_index=True).drop(columns=["party_later", "party_from"])
+    return rows
+
+
+def best_on_arrival(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Of the rows that share these columns, the best is of the latest period, and then its latest revision."""
     rows = rows.sort_values(["period", "revised"], kind="stable", ignore_index=True)
     rows = rows.assign(rank=rows.index).sort_values("day", kind="stable")
-    best = rows["rank"] == rows.groupby("party")["rank"].cummax()
-    return rows[best].drop_duplicates(["party", "day"], keep="last").drop(columns=["rank", "revised"])
+    best = rows["rank"] == rows.groupby(by)["rank"].cummax()
+    return rows[best].drop_duplicates([*by, "day"], keep="last").drop(columns="rank")

@@ -7,19 +7,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spillover.core.contracts import CONTRACTS
+from spillover.core.contracts import CONTRACTS, contract_of
 from spillover.core.threads import side_by_side
 from spillover.data.ordering import month_slices
 from spillover.data.parties import number_ids
 from spillover.data.tables import TEXT, Book, Schema, with_column
 from spillover.features.days import NEVER, first_day, month_name, to_dates, to_days
+from spillover.features.history.account_sums import summed_statements
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.facts import ROLES, Facts, current_statements, own
 from spillover.features.history.labels import default_days
 from spillover.features.keys import row_keys, text_keys
-from spillover.features.rows import RECORD_TABLES, WINDOW_MONTHS, as_float32
+from spillover.features.rows import WINDOW_MONTHS, as_float32
 
-ID_COLUMNS = {name: list(contract.parties) for name, contract in CONTRACTS.items()}
 # Marks the stand-in id of an application that names no firm.
 NAMELESS = "\x1f"
 # Raise this when a snapshot's meaning changes, so that stored months are computed again. A feature version
@@ -44,21 +44,21 @@ class History:
         self.payments_from, tables = payments_from, dict(book.tables)
         if "applications" in tables:
             tables["applications"] = with_column(book.applications, "firm_id", _firm_ids(book))
-        tables = {name: pd.DataFrame(columns=["date", *ids]) for name, ids in ID_COLUMNS.items()} | tables
+        record_tables = self.schema.record_tables
+        blank = {name: pd.DataFrame(columns=["date", *_ids(name)]) for name in (*CONTRACTS, *record_tables)}
+        tables = blank | tables
         tables = self._number_parties(tables)
 
         def rows(name: str, *columns: str) -> pd.DataFrame:
-            single = self.schema.of(name).numbers if name in RECORD_TABLES else []
-            return self._coded(
-                tables[name], ID_COLUMNS[name], [*self.schema.of(name).features, *columns], single
-            )
+            single = self.schema.of(name).numbers if name in record_tables else []
+            return self._coded(tables[name], _ids(name), [*self.schema.of(name).features, *columns], single)
 
         def records(name: str) -> Facts:
-            return (
-                self._statements(rows(name), tables[name]) if name == "firms" else self._ordered(rows(name))
-            )
+            if name == "applications":
+                return self._ordered(rows(name))
+            return self._statements(name, rows(name), tables[name])
 
-        self.records = dict(zip(RECORD_TABLES, side_by_side(records, RECORD_TABLES), strict=True))
+        self.records = dict(zip(record_tables, side_by_side(records, record_tables), strict=True))
         paid = tables["payments"]
         self._paid = paid if paid["date"].is_monotonic_increasing else paid.sort_values("date")
         self._paid_months = month_slices(self._paid)
@@ -95,13 +95,13 @@ class History:
         covered = self.months_of_payments(month + 1)
         rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0)) if covered else slice(0)]
         # A stored month's order depends on its content alone, and nothing refers to a payment by key.
-        return Facts(self._coded(rows, ID_COLUMNS["payments"], ["amount"]))
+        return Facts(self._coded(rows, _ids("payments"), ["amount"]))
 
     def months_of_payments(self, month: int) -> int:
         return months_of_payments(self.payments_from, month)
 
     def firms(self, month: int) -> np.ndarray:
-        """Marks the parties that had an application or a `firms` row before the month."""
+        """Marks the parties that had an application or a row of a feed about firms before the month."""
         found = np.zeros(self.size, bool)
         for facts in self.records.values():
             found[facts.before(first_day(month))["party"]] = True
@@ -117,7 +117,7 @@ class History:
 
     def _number_parties(self, tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         """Find the parties, and give the tables with numbers in place of their ids."""
-        places = [(name, column) for name, columns in ID_COLUMNS.items() for column in columns]
+        places = [(name, column) for name in tables for column in _ids(name)]
         ids, positions = number_ids(tables[name][column] for name, column in places)
         keys = text_keys(ids)
         order = np.argsort(keys)
@@ -148,9 +148,14 @@ class History:
         narrow = {own(name): as_float32(table[name]) for name in single if name in table}
         return pd.DataFrame(rows | values | narrow, copy=False)
 
-    def _statements(self, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:
+    def _statements(self, feed: str, rows: pd.DataFrame, table: pd.DataFrame) -> Facts:
         period = _days_of(table, "period_end")
-        facts = self._ordered(with_column(rows, "period", np.where(period == NEVER, rows["day"], period)))
+        rows = with_column(rows, "period", np.where(period == NEVER, rows["day"], period))
+        if (columns := self.schema.of(feed)).account_months:
+            rows = self._ordered(with_column(rows, "account", table["firm_id"].to_numpy())).rows
+            lag = 0 if "period_end" in table else self.schema.timing_of(feed).lag_days
+            return self._ordered(summed_statements(rows.drop(columns="key"), columns, lag))
+        facts = self._ordered(rows)
         if "period_end" not in table and not len(self.aliases.rows):
             return facts
         return self._ordered(current_statements(facts.rows.drop(columns="key")))
@@ -158,7 +163,7 @@ class History:
     def _ordered(self, rows: pd.DataFrame) -> Facts:
         # Keys, unlike numbers, do not depend on which other parties the book has.
         stable = {
-            name: self.keys[column] if name in ROLES else column
+            name: self.keys[column] if name in (*ROLES, "account") else column
             for name, column in rows.items()
             if not name.startswith(("party_", "other_"))
         }
@@ -185,6 +190,10 @@ def loan_defaults(book: Book, horizon_months: int) -> pd.DataFrame:
             "date": to_dates(known[known < NEVER]).astype("datetime64[ns]"),
         }
     ).reset_index(drop=True)
+
+
+def _ids(table: str) -> list[str]:
+    return list(contract_of(table).parties)
 
 
 def _days_of(table: pd.DataFrame, column: str) -> np.ndarray:

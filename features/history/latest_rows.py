@@ -22,7 +22,7 @@ from spillover.features.keys import NO_KEY, text_keys
 
 
 class LatestRows:
-    """Of `applications` or `firms`. What `save` writes is only a cache: the stored months give the same rows."""
+    """Of one of the record tables. What `save` writes is only a cache: the stored months give the same rows."""
 
     def __init__(
         self,
@@ -34,6 +34,7 @@ class LatestRows:
         folder: Path,
     ) -> None:
         self._book, self._table, self._columns = book, book.tables[table], columns
+        self._by_account = bool(book.schema.of(table).account_months)
         self._aliases, self._horizon_months, self._folder = aliases, horizon_months, folder
         # The month before which the rows were chosen, and the rows.
         self._held: tuple[int, pa.Table] | None = None
@@ -75,23 +76,25 @@ class LatestRows:
             for table in (self._table, aliases)
             if table
         ]
-        return (
-            self._folder
-            / f"{self._table.name}-{name}-{digest([self._columns, self._horizon_months, earlier])}.parquet"
-        )
+        inputs = [self._columns, self._horizon_months, earlier, self._by_account]
+        return self._folder / f"{self._table.name}-{name}-{digest(inputs)}.parquet"
 
     def _latest(self, rows: pa.Table, month: int) -> pa.Table:
         """Rows that tie are all kept, so that `History` chooses among them as it would in the whole book."""
         days = to_days(rows["date"])
-        parties = np.full(len(rows), NO_KEY)
+        parties = written = np.full(len(rows), NO_KEY)
         if "firm_id" in rows.column_names:
             ids, (at,) = number_ids([rows["firm_id"].fill_null("")])
-            parties = self._aliases.resolve(np.where(np.asarray(ids) == "", NO_KEY, text_keys(ids))[at], days)
+            written = np.where(np.asarray(ids) == "", NO_KEY, text_keys(ids))[at]
+            parties = self._aliases.resolve(written, days)
         # A restatement of an older period displaces nothing.
         periods = days
-        if self._table.name == "firms" and "period_end" in rows.column_names:
+        if "period_end" in rows.column_names:
             periods = np.where((ends := to_days(rows["period_end"])) == NEVER, days, ends)
         rank = pd.Series((periods << 32) + days)
-        best = (rank == rank.groupby(parties).transform("max")).to_numpy()
+        # A firm's sum needs the latest row of each of its accounts.
+        best = (
+            rank == rank.groupby([parties, written] if self._by_account else parties).transform("max")
+        ).to_numpy()
         # An application that names no firm is a member of its groups for a year beyond its horizon.
         return rows.filter(np.where(parties == NO_KEY, days >= first_day(month - self._horizon_months), best))

@@ -14,7 +14,7 @@ from spillover.features.ragged import cells
 # Ids of different roles may be numbered apart, so a person 7 says nothing about a firm 007.
 FIRM, PARTY, APPLICATION = range(3)
 _FIRMS = [
-    *((table, "firm_id") for table in ("applications", "firms", "defaults", "aliases")),
+    *((table, "firm_id") for table in ("applications", "defaults", "aliases")),
     ("aliases", "alias_id"),
 ]
 COLUMNS = {
@@ -35,7 +35,9 @@ class PaddedIds:
     def of(cls, book: Book) -> "PaddedIds":
         """A bare form that is itself an id of the book stands for itself, and is left out."""
         parts = [np.empty(0, PADDED)]
-        for role, places in COLUMNS.items():
+        feeds = [(feed, "firm_id") for feed in book.schema.firm_feeds]
+        for role, fixed in COLUMNS.items():
+            places = fixed if role == APPLICATION else fixed + feeds
             columns = [book.tables[t][column] for t, column in places if column in book.tables.get(t, ())]
             if not any(column.str.startswith("0").any() for column in columns):
                 continue

@@ -18,7 +18,6 @@ from spillover.features.history.default_episodes import DefaultEpisodes
 from spillover.features.history.padded_ids import APPLICATION, PADDED, PaddedIds
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.ragged import Ragged
-from spillover.features.rows import RECORD_TABLES
 
 FILE = "register.npz"
 
@@ -38,7 +37,7 @@ class SameDayFacts:
     @classmethod
     def of(cls, stored: StoredBook, as_of: date) -> "SameDayFacts":
         tables = stored.load(["aliases", "defaults", "links"]).before(as_of).tables
-        for name in RECORD_TABLES & stored.tables.keys():
+        for name in stored.schema.record_tables & stored.tables.keys():
             sizes = stored.tables[name].sizes(as_of)
             tables[name] = stored.tables[name].read(["firm_id"], sizes).iloc[: sum(sizes.values())]
         book = Book(tables, stored.schema)

@@ -3,10 +3,10 @@
 from spillover.features import names
 
 VIEWS = {
-    "firm": "The lender's own columns, from the firm's latest `firms` row that was known on the day.",
+    "firm": "The lender's own columns, from the firm's latest row of each feed that was known on the day.",
     "history": "The firm's own applications, defaults and events before the month's first day.",
     "network": "Figures over all of the firm's neighbours in each relation, before the month's first day.",
-    "group": "Figures of the groups, such as its sector, that the firm's latest `firms` row puts it in.",
+    "group": "Figures of the groups, such as its sector, that the firm's latest rows put it in.",
     "neighbours": "Means over the firm's largest neighbours in each family, by share and on the asinh scale.",
 }
 FIGURES = {
@@ -47,7 +47,9 @@ GROUP_FIGURES = {
 def describe(view: str, feature: str) -> str:
     rest = feature.removeprefix(f"{view}.")
     if view == "firm":
-        return f"The column `{feature}` of `firms`."
+        return f"The lender's column `{feature}`."
+    if feature.startswith(names.AGE):
+        return FIGURES[names.STATEMENT_AGE].replace("firms", feature.removeprefix(names.AGE))
     if view == "group":
         column, _, figure = rest.rpartition(".")
         return GROUP_FIGURES[figure].format(column)

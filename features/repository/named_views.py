@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from spillover.data.parsing.text import read_text
+from spillover.data.tables import Schema
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications, assemble, snapshot_months
-from spillover.features.dataset.feature_selection import columns_of, neighbour_figures
-from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.dataset.feature_selection import columns_of, dated_feeds, neighbour_figures
+from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.history.padded_ids import FIRM
 from spillover.features.keys import text_keys
-from spillover.features.rows import RECORD_TABLES, FeatureSource
+from spillover.features.rows import FeatureSource
 from spillover.features.store import parquet
 from spillover.features.store.feature_version import FeatureVersion
 
@@ -61,19 +62,22 @@ class NamedView:
 def named_views(feature_version: FeatureVersion) -> dict[str, NamedView]:
     """A view that would have no features in this book is left out."""
     schema, figures = feature_version.schema, _figures(feature_version)
-    firms, degree = schema.of("firms"), names.network("degree", "")
+    feeds, dated, degree = schema.firm_feeds, dated_feeds(schema), names.network("degree", "")
     history = [name for name in figures if name.startswith(names.HISTORY)]
     network = [name for name in figures if name.startswith(names.NETWORK)]
     relations = [name.removeprefix(degree) for name in network if name.startswith(degree)]
     nothing = FeatureSpec([], [], [], [], [], [], [], [], [], False, feature_version.recipe)
 
-    def own(columns: list[str]) -> list[Column]:
-        return [Column(name, "firms", name) for name in columns]
-
-    groups = columns_of(schema, ("firms",), "groups")
+    # The view `firm` has no column of an application, so only another feed's can share a name.
+    apart = Schema({feed: schema.of(feed) for feed in feeds})
+    numbers, categories = (columns_of(apart, feeds, part) for part in ("numbers", "categories"))
+    groups = columns_of(schema, feeds, "groups")
     specs = {
         "history": replace(
-            nothing, history=history, has_statements="firms" in schema.tables and not firms.static
+            nothing,
+            history=history,
+            has_statements="firms" in dated,
+            dated_feeds=[feed for feed in dated if feed != "firms"],
         ),
         # Trade is missing before the feed began if the spec has its family. No stored edge has this relation.
         "network": replace(
@@ -83,12 +87,13 @@ def named_views(feature_version: FeatureVersion) -> dict[str, NamedView]:
         "neighbours": replace(
             nothing,
             relations=relations,
-            record_columns=columns_of(schema, RECORD_TABLES, "numbers"),
+            record_columns=columns_of(schema, schema.record_tables, "numbers"),
             neighbour_figures=[name for name in neighbour_figures(history) if name in figures],
         ),
     }
-    statements = replace(nothing, numbers=own(firms.numbers), categories=own(firms.categories))
-    views = {"firm": NamedView(feature_version, statements, firms.numbers, firms.categories)} | {
+    statements = replace(nothing, numbers=numbers, categories=categories)
+    own = ([column.name for column in columns] for columns in (numbers, categories))
+    views = {"firm": NamedView(feature_version, statements, *own)} | {
         view: NamedView(feature_version, spec, [name for name in spec.columns if name.startswith(f"{view}.")])
         for view, spec in specs.items()
     }

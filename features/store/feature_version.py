@@ -19,8 +19,8 @@ from spillover.features.history.same_day_facts import FILE, SameDayFacts
 from spillover.features.store.parquet import REBUILD
 
 MANIFEST = "generation.json"
-# For each table of records, the kind of file that has those to which the online snapshot points.
-RECENT = {"applications": "recent_applications", "firms": "recent_firms"}
+# Before a record table's name, the kind of file that has those records to which the online snapshot points.
+RECENT = "recent_"
 
 
 def feature_versions_folder(project: Project) -> Path:
@@ -49,7 +49,7 @@ class FeatureVersion:
     last_day: int
     # The first month that the payments cover, if there are any.
     payments_from: int | None
-    # For `snapshots`, `applications`, `firms` and, after release 0.1.0, `RECENT`: each month's shared file.
+    # For `snapshots`, each record table and, after release 0.1.0, its `RECENT` kind: each month's shared file.
     files: dict[str, dict[str, str]]
     # Release 0.1.0 stored none of these.
     recipe: int = 1

@@ -18,7 +18,7 @@ from spillover.core.project import Project
 from spillover.core.services import Tenancy, failure, require_extra
 from spillover.features.ragged import cells
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.features.store.packed_rows import JOIN_KEYS, Batch
+from spillover.features.store.packed_rows import Batch
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -38,6 +38,7 @@ class OnlineLocation:
 
     def __init__(self, project: Project, feature_version: FeatureVersion) -> None:
         self.project, self.folder = project, feature_version.online_folder
+        self.kinds = ("snapshots", *feature_version.schema.firm_feeds)
         self.in_redis = bool(project.settings.services.redis)
         self.name = f"{Tenancy.of(project).name}_{feature_version.id}" if self.in_redis else ""
 
@@ -48,12 +49,12 @@ class OnlineLocation:
     def is_whole(self) -> bool:
         """Whether all of its rows are there. Files that nothing has touched since they were written are not read."""
         patterns = [INDEX] if self.in_redis else [INDEX, ROWS]
-        files = [RECEIPT, *(pattern.format(kind) for pattern in patterns for kind in JOIN_KEYS)]
+        files = [RECEIPT, *(pattern.format(kind) for pattern in patterns for kind in self.kinds)]
         if not (all(seems_intact(self.folder / name) for name in files) and self.was_loaded()):
             return False
         if not self.in_redis:
             return True
-        loaded = sum(len(np.load(self.folder / INDEX.format(kind), "r")) for kind in JOIN_KEYS)
+        loaded = sum(len(np.load(self.folder / INDEX.format(kind), "r")) for kind in self.kinds)
         with redis_reported(self.project), redis_client(self.project) as client:
             return len(set(client.scan_iter(f"row:*:{self.name}", SCAN))) == loaded
 

@@ -24,7 +24,6 @@ from spillover.features.graph.snapshot import recent_records, take_snapshot
 from spillover.features.history.excerpts import Excerpts
 from spillover.features.history.history import RECIPE
 from spillover.features.history.same_day_facts import SameDayFacts
-from spillover.features.rows import RECORD_TABLES
 from spillover.features.store import parquet, version_files
 from spillover.features.store.feature_version import (
     RECENT,
@@ -52,8 +51,9 @@ def materialise(
     month = int(min(month_of(to_day(as_of)), month_of(last_day) + 1))
     if coverage.snapshot_month:
         month = int(month_of(to_day(coverage.snapshot_month)))
-    months = {table: excerpts.record_months(table) for table in RECORD_TABLES}
-    months |= {RECENT[table]: [month] * bool(months[table]) for table in RECORD_TABLES}
+    tables = book.schema.record_tables
+    months = {table: excerpts.record_months(table) for table in tables}
+    months |= {RECENT + table: [month] * bool(months[table]) for table in tables}
     months["snapshots"] = [
         *(applied for applied in excerpts.months_of("applications") if applied < month),
         month,
@@ -120,7 +120,8 @@ def _excerpts(project: Project, book: StoredBook, as_of: date, coverage: BookCov
 
 def _file_name(excerpts: Excerpts, part: Part) -> str:
     kind, month = part
-    key = excerpts.records_key(kind, month) if kind in RECORD_TABLES else excerpts.snapshot_key(month)
+    is_table = kind in excerpts.book.schema.record_tables
+    key = excerpts.records_key(kind, month) if is_table else excerpts.snapshot_key(month)
     return f"{digest([kind, key])}.parquet"
 
 
@@ -152,7 +153,7 @@ def _rows(network: Network, part: Part) -> pa.Table:
     (kind, month), history = part, network.history
     if kind == "snapshots":
         return parquet.snapshot_table(take_snapshot(network, month), month)
-    table = next(table for table in RECORD_TABLES if kind in (table, RECENT[table]))
+    table = kind.removeprefix(RECENT)
     facts = history.records[table]
     if kind == table:
         rows = np.arange(*facts.bounds(first_day(month), first_day(month + 1)))

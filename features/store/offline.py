@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -16,12 +16,12 @@ from spillover.features.days import month_name, to_days
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import take_snapshot
 from spillover.features.history.history import History
-from spillover.features.rows import RECORD_TABLES, Nodes, Records, Statements
+from spillover.features.rows import Nodes, Records, Statements
 from spillover.features.store import parquet
 from spillover.features.store.feature_version import RECENT, FeatureVersion
 
 STATEMENT_COLUMNS = ["firm", "day", "period", "numbers", "categories"]
-# For each of `RECORD_TABLES`: the place of a record's key, and records x numbers.
+# For each record table: the place of a record's key, and records x numbers.
 RecordTables = list[tuple[Finder, np.ndarray]]
 
 
@@ -39,28 +39,31 @@ class OfflineStore:
         """Give back the memory of all that was read."""
         self.snapshot = lru_cache(self.SNAPSHOTS_HELD)(self._snapshot)
         self._records_of = lru_cache(self.MONTHS_HELD)(self._read_records)
-        self._statements_of = lru_cache(self.MONTHS_HELD)(self._read_statements)
+        self._statements_of = {
+            feed: lru_cache(self.MONTHS_HELD)(partial(self._read_statements, feed))
+            for feed in self.feature_version.schema.firm_feeds
+        }
         # What was read last. The next month shares most of it, and so needs only one more file.
         self._last_records: RecordTables = []
-        self._last_statements: tuple[int, list[pa.Table]] = (-1, [])
+        self._last_statements: dict[str, tuple[int, list[pa.Table]]] = {}
 
-    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        columns, months = self.feature_version.schema.of("firms"), sorted(self.feature_version.files["firms"])
+    def statements(self, feed: str, firms: np.ndarray, days: np.ndarray) -> Statements:
+        columns, months = self.feature_version.schema.of(feed), sorted(self.feature_version.files[feed])
         if not months or not len(firms):
-            return parquet.statements(np.full(len(firms), np.nan), np.empty(0), [], columns)
+            return parquet.statements(np.full((2, len(firms)), np.nan), np.empty(0), [], columns)
         starts = to_days(np.array(months, "datetime64[M]"))
         groups, parts = _grouped((np.searchsorted(starts, days, side="right") - 1).clip(0)), []
         for file, rows in groups.items():
-            table, timeline = self._statements_of(file)
+            table, timeline = self._statements_of[feed](file)
             at = timeline.latest(firms[rows], days[rows])
             parts.append(table.take(pa.array(at, mask=at < 0)))
         order = np.argsort(np.concatenate(list(groups.values())))
         return parquet.read_statements(pa.concat_tables(parts).take(order), columns)
 
-    def latest_statements(self) -> pa.Table | None:
+    def latest_statements(self, feed: str) -> pa.Table | None:
         """Each firm's last row."""
-        paths = self.feature_version.paths("firms")
-        if recent := self.feature_version.paths(RECENT["firms"]):
+        paths = self.feature_version.paths(feed)
+        if recent := self.feature_version.paths(RECENT + feed):
             paths = [*recent, *(path for path in paths if path.stem >= recent[0].stem)]
         parts = _last_of_each_firm(parquet.read(path, STATEMENT_COLUMNS) for path in reversed(paths))
         return pa.concat_tables(parts).combine_chunks() if parts else None
@@ -88,10 +91,10 @@ class OfflineStore:
         return nodes.take(find(keys), edges=edges)
 
     def _joined(self, pointers: np.ndarray, among: list[RecordTables]) -> Records:
-        """Each record once, with the numbers of both tables side by side."""
+        """Each record once, with the numbers of all tables side by side."""
         ends = np.cumsum([0, *self._widths])
         at, keys = np.empty(len(pointers), np.int64), list[np.ndarray]()
-        for table in range(len(RECORD_TABLES)):
+        for table in range(len(ends) - 1):
             mine = pointers["table"] == table
             distinct, inverse = np.unique(pointers["record"][mine], return_inverse=True)
             at[mine] = inverse + sum(map(len, keys))
@@ -112,17 +115,19 @@ class OfflineStore:
 
     @property
     def _widths(self) -> list[int]:
-        return [len(self.feature_version.schema.of(table).numbers) for table in RECORD_TABLES]
+        schema = self.feature_version.schema
+        return [len(schema.of(table).numbers) for table in schema.record_tables]
 
     def _read_records(self, month: int) -> RecordTables:
         """The records to which the month's snapshot points."""
         pointers, held, found = self.snapshot(month)[1].pointers.cells, self._last_records, []
-        for table, (kind, width) in enumerate(zip(RECORD_TABLES, self._widths, strict=True)):
+        kinds = self.feature_version.schema.record_tables
+        for table, (kind, width) in enumerate(zip(kinds, self._widths, strict=True)):
             keys = np.sort(pointers["record"][pointers["table"] == table])
             numbers = np.full((len(keys), width), np.nan, np.float32)
             paths = [path for path in self.feature_version.paths(kind) if path.stem < month_name(month)]
             paths += [
-                path for path in self.feature_version.paths(RECENT[kind]) if path.stem == month_name(month)
+                path for path in self.feature_version.paths(RECENT + kind) if path.stem == month_name(month)
             ]
             files = (_record_file(path, width) for path in reversed(paths))
             _fill(numbers, keys, chain(held[table : table + 1], files))
@@ -130,15 +135,15 @@ class OfflineStore:
         self._last_records = found
         return found
 
-    def _read_statements(self, file: int) -> tuple[pa.Table, Timeline]:
+    def _read_statements(self, feed: str, file: int) -> tuple[pa.Table, Timeline]:
         """The statements in the month's file with this number, after each firm's latest earlier one."""
-        paths, (last, held) = self.feature_version.paths("firms"), self._last_statements
+        paths, (last, held) = self.feature_version.paths(feed), self._last_statements.get(feed, (-1, []))
         if last >= file:
             last, held = -1, []
         between = (parquet.read(path, STATEMENT_COLUMNS) for path in reversed(paths[last + 1 : file]))
         parts = [*_last_of_each_firm(chain(between, held)), parquet.read(paths[file], STATEMENT_COLUMNS)]
         table = pa.concat_tables(parts).combine_chunks()
-        self._last_statements = file, [table]
+        self._last_statements[feed] = file, [table]
         return table, Timeline(table["firm"].to_numpy(), table["day"].to_numpy())
 
 

@@ -11,11 +11,11 @@ from spillover.core.errors import Damaged
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.services import ServiceError
-from spillover.features.rows import RECORD_TABLES, Nodes, Records, Statements
+from spillover.features.rows import Nodes, Records, Statements
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.locations import RELOAD, OnlineLocation, OnlineRows
 from spillover.features.store.offline import OfflineStore
-from spillover.features.store.packed_rows import JOIN_KEYS, read_nodes, read_statements
+from spillover.features.store.packed_rows import read_nodes, read_statements
 from spillover.features.store.views import CONFIG, PackedOnlineStoreConfig, entity_key, row_view
 
 # How long the endpoint waits for Redis, and then does without it.
@@ -34,18 +34,19 @@ class OnlineStore:
         self.feature_version = feature_version
         self.offline = OfflineStore(project, feature_version)
         location = OnlineLocation(project, feature_version)
-        rows = {kind: OnlineRows(location, kind, READ_SECONDS) for kind in JOIN_KEYS}
+        rows = {kind: OnlineRows(location, kind, READ_SECONDS) for kind in location.kinds}
         config = CONFIG | {"online_store": PackedOnlineStoreConfig(rows=rows)}
         self.store = FeatureStore(str(location.folder), RepoConfig(**config))
-        self.views = {kind: row_view(kind, Bytes)[1] for kind in JOIN_KEYS}
-        self.width = sum(len(feature_version.schema.of(table).numbers) for table in RECORD_TABLES)
+        self.views = {kind: row_view(kind, Bytes)[1] for kind in location.kinds}
+        schema = feature_version.schema
+        self.width = sum(len(schema.of(table).numbers) for table in schema.record_tables)
         self._retry_at, self._trouble = 0.0, ""
 
-    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        if (rows := self._read("firms", firms)) is None:
-            return self.offline.statements(firms, days)
-        statements, known = read_statements(rows, self.feature_version.schema.of("firms"))
-        return self.offline.statements(firms, days) if (known > days).any() else statements
+    def statements(self, feed: str, firms: np.ndarray, days: np.ndarray) -> Statements:
+        if (rows := self._read(feed, firms)) is None:
+            return self.offline.statements(feed, firms, days)
+        statements = read_statements(rows, self.feature_version.schema.of(feed))
+        return self.offline.statements(feed, firms, days) if (statements.days > days).any() else statements
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         if (months != self.feature_version.month).any() or (rows := self._read("snapshots", keys)) is None:

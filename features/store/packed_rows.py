@@ -15,14 +15,17 @@ from spillover.features.rows import PARTS, POINTER, Nodes, Statements
 from spillover.features.store import parquet
 from spillover.features.store.offline import OfflineStore
 
-# The kinds of row, and the name that Feast has for each one's key.
-JOIN_KEYS = {"snapshots": "node", "firms": "firm"}
 # A row begins with the length of each of its fields.
 NODE_LENGTHS, STATEMENT_LENGTHS = struct.Struct("<5I"), struct.Struct("<3I")
 BATCH = 20_000
 
 # Keys, and the row of each.
 Batch = tuple[np.ndarray, pa.LargeBinaryArray]
+
+
+def join_key(kind: str) -> str:
+    """The name that Feast has for the key of a kind of row: of `snapshots`, or of a feed about firms."""
+    return "node" if kind == "snapshots" else "firm"
 
 
 def node_rows(offline: OfflineStore) -> Iterator[Batch]:
@@ -38,9 +41,9 @@ def node_rows(offline: OfflineStore) -> Iterator[Batch]:
             yield batch["node"].to_numpy(), _joined(fields)
 
 
-def statement_rows(offline: OfflineStore) -> Iterator[Batch]:
-    """Each firm's latest statement."""
-    table = offline.latest_statements()
+def statement_rows(offline: OfflineStore, feed: str) -> Iterator[Batch]:
+    """Each firm's latest row of the feed."""
+    table = offline.latest_statements(feed)
     for batch in [] if table is None else table.to_batches(BATCH):
         days = np.column_stack([batch["day"], batch["period"]]).astype("<i8")
         dates = parquet.to_binary(Ragged.of_lengths(np.full(len(days), 2), days.ravel()))
@@ -55,13 +58,12 @@ def read_nodes(rows: Sequence[bytes]) -> tuple[Nodes, np.ndarray]:
     return Nodes(np.array(texts, object), *ragged), np.frombuffer(b"".join(numbers), parquet.FLOAT)
 
 
-def read_statements(rows: Sequence[bytes], columns: Columns) -> tuple[Statements, np.ndarray]:
-    """The statements, and the day from which each was known. That is NaN for a firm that has none."""
+def read_statements(rows: Sequence[bytes], columns: Columns) -> Statements:
     dates, numbers, categories = _fields(rows, STATEMENT_LENGTHS)
-    known, periods = days = np.full((2, len(rows)), np.nan)
+    days = np.full((2, len(rows)), np.nan)
     days[:, [bool(row) for row in rows]] = np.frombuffer(b"".join(dates), "<i8").reshape(-1, 2).T
     flat = np.frombuffer(b"".join(numbers), parquet.FLOAT)
-    return parquet.statements(periods, flat, [text.decode() for text in categories if text], columns), known
+    return parquet.statements(days, flat, [text.decode() for text in categories if text], columns)
 
 
 def _joined(fields: list[pa.Array]) -> pa.LargeBinaryArray:

@@ -78,7 +78,7 @@ def read_nodes(table: pa.Table) -> Nodes:
 
 
 def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
-    categories = [own(name) for name in history.schema.of(table).categories if table == "firms"]
+    categories = [own(name) for name in history.schema.of(table).categories if table != "applications"]
     facts = history.records[table].rows.filter(["key", "party", "day", "period", *categories]).iloc[rows]
     numbers = np.ascontiguousarray(history.numbers[table][rows])
     columns = {
@@ -88,7 +88,7 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
         "day": facts["day"].to_numpy(np.int64),
         "numbers": to_binary(Ragged.of_lengths(np.full(len(rows), numbers.shape[1]), numbers.ravel())),
     }
-    if table == "firms":
+    if table != "applications":
         columns["period"] = facts["period"].to_numpy(np.int64)
         values = facts[categories]
         # Firms share a few combinations, so each is written out once.
@@ -101,20 +101,24 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
 
 def read_statements(table: pa.Table, firms: Columns) -> Statements:
     """From the rows of a left join, in which a firm without a statement is null throughout."""
-    periods = table["period"].cast(pa.float64()).to_numpy(zero_copy_only=False)
-    found = ~np.isnan(periods)
+    days = np.stack(
+        [table[name].cast(pa.float64()).to_numpy(zero_copy_only=False) for name in ("day", "period")]
+    )
+    found = ~np.isnan(days[0])
     return statements(
-        periods,
+        days,
         from_binary(table["numbers"], FLOAT).cells,
         table["categories"].filter(found).to_pylist(),
         firms,
     )
 
 
-def statements(periods: np.ndarray, numbers: np.ndarray, categories: list[str], firms: Columns) -> Statements:
-    """`numbers` (flat) and `categories` (JSON) are those of only the rows whose period is not NaN."""
+def statements(days: np.ndarray, numbers: np.ndarray, categories: list[str], firms: Columns) -> Statements:
+    """`days` is `Statements.days` and `.periods`. `numbers` (flat) and `categories` (JSON) skip the rows of NaN."""
+    known, periods = days
     found = ~np.isnan(periods)
     made = Statements(
+        known,
         periods,
         np.full((len(periods), len(firms.numbers)), np.nan, np.float32),
         np.full((len(periods), len(firms.categories)), None),

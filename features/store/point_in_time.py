@@ -19,7 +19,7 @@ from spillover.features.keys import NO_KEY
 from spillover.features.rows import Nodes, Statements
 from spillover.features.store import parquet
 from spillover.features.store.offline import SequentialStore
-from spillover.features.store.packed_rows import JOIN_KEYS
+from spillover.features.store.packed_rows import join_key
 
 if TYPE_CHECKING:
     from feast import FeatureStore
@@ -34,18 +34,18 @@ class PointInTime(SequentialStore):
     # A chunk of a large book spans a few months, whose snapshots serve first its applicants and then their neighbours.
     SNAPSHOTS_HELD = 3
 
-    def statements(self, firms: np.ndarray, days: np.ndarray) -> Statements:
-        if not (months := sorted(self.feature_version.files["firms"])) or not len(firms):
-            return super().statements(firms, days)
+    def statements(self, feed: str, firms: np.ndarray, days: np.ndarray) -> Statements:
+        if not (months := sorted(self.feature_version.files[feed])) or not len(firms):
+            return super().statements(feed, firms, days)
         files = (np.searchsorted(to_days(np.array(months, "datetime64[M]")), days, side="right") - 1).clip(0)
         parts = []
         for file in np.unique(files).tolist():
-            table, _ = self._statements_of(file)
+            table, _ = self._statements_of[feed](file)
             parts.append(table.filter(pc.is_in(table["firm"], pa.array(firms[files == file]))))
         rows = pa.concat_tables(parts)
         at = self._join("firms", firms, days, rows["firm"].to_numpy(), rows["day"].to_numpy())
         chosen = rows.take(pa.array(at, mask=at < 0))
-        return parquet.read_statements(chosen, self.feature_version.schema.of("firms"))
+        return parquet.read_statements(chosen, self.feature_version.schema.of(feed))
 
     def nodes(self, keys: np.ndarray, months: np.ndarray) -> Nodes:
         if (keys == NO_KEY).all():
@@ -66,7 +66,7 @@ class PointInTime(SequentialStore):
         """Which row answers each key on its day, or -1. The rows have the keys `held`, from the days `known`."""
         if not len(held):
             return np.full(len(keys), -1)
-        key, store = JOIN_KEYS[kind], self._store
+        key, store = join_key(kind), self._store
         rows = {key: held, "known": parquet.timestamps(known), "row": np.arange(len(held))}
         pq.write_table(pa.table(rows), store.repo_path / f"{kind}.parquet", use_dictionary=False)
         questions = pd.DataFrame({key: keys, "event_timestamp": parquet.timestamps(days).to_pandas()})
@@ -91,7 +91,8 @@ class PointInTime(SequentialStore):
         self._scratch = TemporaryDirectory()
         folder = Path(self._scratch.name)
         store = FeatureStore(str(folder), RepoConfig(**CONFIG, repo_path=folder))
-        for kind in JOIN_KEYS:
+        # The join sees no figures, so all feeds about firms take turns at one view.
+        for kind in ("snapshots", "firms"):
             path = glob.escape(str(folder / f"{kind}.parquet"))
             source = FileSource(name=kind, path=path, file_format=ParquetFormat(), timestamp_field="known")
             entity, view = row_view(kind, Int64, source)

@@ -18,6 +18,7 @@ def publish(project: Project, feature_version: FeatureVersion) -> None:
         offline = OfflineStore(project, feature_version)
         with sealed(location.folder) as draft, uncollected():
             draft.mkdir()
-            location.write(draft, {"snapshots": node_rows(offline), "firms": statement_rows(offline)})
+            feeds = {feed: statement_rows(offline, feed) for feed in feature_version.schema.firm_feeds}
+            location.write(draft, {"snapshots": node_rows(offline)} | feeds)
             remove(location.folder)
     write_feature_repo(project)

@@ -14,7 +14,7 @@ from feast.repo_config import FeastConfigBaseModel
 from feast.types import FeastType, Int64
 
 from spillover.features.store.locations import OnlineRows
-from spillover.features.store.packed_rows import JOIN_KEYS
+from spillover.features.store.packed_rows import join_key
 
 CONFIG: dict[str, Any] = {
     "project": "spillover",
@@ -29,7 +29,7 @@ OnlineAnswers = list[tuple[datetime | None, dict[str, Value] | None]]
 
 def row_view(kind: str, dtype: FeastType, source: DataSource | None = None) -> tuple[Entity, FeatureView]:
     """A view of one kind of row, whose one feature is `row`."""
-    key = JOIN_KEYS[kind]
+    key = join_key(kind)
     entity = Entity(name=key, join_keys=[key], value_type=ValueType.INT64)
     # A snapshot joins on its exact month. A statement holds until the next one.
     ttl = timedelta(days=1 if kind == "snapshots" else 0)
@@ -38,7 +38,7 @@ def row_view(kind: str, dtype: FeastType, source: DataSource | None = None) -> t
 
 
 def entity_key(kind: str, key: int) -> EntityKey:
-    return EntityKey(join_keys=[JOIN_KEYS[kind]], entity_values=[Value(int64_val=key)])
+    return EntityKey(join_keys=[join_key(kind)], entity_values=[Value(int64_val=key)])
 
 
 class PackedOnlineStoreConfig(FeastConfigBaseModel):

@@ -14,7 +14,6 @@ from spillover.data.intake import review_book
 from spillover.data.storage.months import to_arrow
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import TEXT, Schema
-from spillover.features.rows import RECORD_TABLES
 from spillover.monitoring.alerts import Alert, Check
 
 # Findings that would stop a retrain but leave the rows readable, so the monitor only reports them.
@@ -55,7 +54,7 @@ def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[
 def with_columns_of(project: Project, schema: Schema, book: StoredBook) -> StoredBook:
     """Put back, as all missing, each column that a model was trained on and the book no longer has."""
     tables, columns = dict(book.tables), dict(book.schema.tables)
-    for name in set(RECORD_TABLES) & set(tables):
+    for name in set(schema.record_tables) & set(tables):
         was, now, table = schema.of(name), columns[name], tables[name]
         if gone := {column: kind for column, kind in was.features.items() if column not in now.features}:
             types = {column: float if kind == "number" else TEXT for column, kind in gone.items()}

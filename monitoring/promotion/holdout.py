@@ -12,6 +12,7 @@ from spillover.data.tables import Book, Schema
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.feature_selection import dated_feeds
 from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, OwnColumns, find_ids
 from spillover.features.days import NEVER, to_days
 from spillover.features.keys import row_keys, text_keys
@@ -98,8 +99,9 @@ def missing_input(bundle: Bundle, schema: Schema) -> str | None:
         for column in columns:
             if schema.of(column.table).features.get(column.column) != kind:
                 return f"`{column.column}` of {column.table} as a {kind}"
-    if spec.has_statements and schema.of("firms").static:
-        return "the dates of firms"
+    for feed in spec.ages:
+        if feed not in dated_feeds(schema):
+            return f"the dates of {feed}"
     # A lost table would raise nothing: every firm would merely look unlinked.
     needed = {table_of(factor) for factor in bundle.model.inputs}
     for table in ("payments", "links", "events"):

@@ -86,7 +86,9 @@ def _superseded(firms: StoredTable, feature_version: FeatureVersion, as_of: date
         rows = firms.read(["firm_id", "date", "period_end"], [month])
         rows = rows[rows["date"] < pd.Timestamp(as_of)]
         days, periods = to_days(rows["date"]), to_days(rows["period_end"].fillna(rows["date"]))
-        parties = feature_version.same_day.aliases.resolve(text_keys(rows["firm_id"]), days)
+        parties = text_keys(rows["firm_id"])
+        if not feature_version.schema.of(firms.name).account_months:
+            parties = feature_version.same_day.aliases.resolve(parties, days)
         months.append(cells(STATEMENT, party=parties, day=days, period=periods))
     shares, superseded = sum(map(len, months)) // MOST_STATEMENTS + 1, 0
     for share in range(shares):

@@ -102,22 +102,23 @@ def export(project: Project, version: Version, folder: Path) -> dict[str, Path]:
 
 def _protected(project: Project, dataset: Dataset, rows: np.ndarray) -> dict[str, pd.Categorical]:
     schema = dataset.feature_version.schema
-    own, of_firms = (list(schema.of(table).protected) for table in ("applications", "firms"))
+    own = list(schema.of("applications").protected)
     values = dict(dataset.applications(rows)[own].items()) if own else {}
-    if of_firms and "firm_id" in dataset.sample.rows:
-        known = _latest_of_firms(project, dataset, rows, of_firms)
-        values |= {f"firms.{name}" if name in values else name: known[name] for name in of_firms}
+    for feed in schema.firm_feeds:
+        if (columns := list(schema.of(feed).protected)) and "firm_id" in dataset.sample.rows:
+            known = _latest_of_firms(project, dataset, rows, feed, columns)
+            values |= {f"{feed}.{name}" if name in values else name: known[name] for name in columns}
     return {f"{PROTECTED}{name}": segments.bands(column) for name, column in values.items()}
 
 
 def _latest_of_firms(
-    project: Project, dataset: Dataset, rows: np.ndarray, columns: list[str]
+    project: Project, dataset: Dataset, rows: np.ndarray, feed: str, columns: list[str]
 ) -> pd.DataFrame:
-    """These columns of each row's latest `firms` row. The table is read a month at a time, the newest first."""
+    """These columns of each row's latest row of the feed. The table is read a month at a time, the newest first."""
     feature_version, firms = dataset.feature_version, dataset.firms[rows]
     days = dataset.days[rows] if feature_version.dated else np.full(len(rows), NEVER)
     table, waiting, parts = (
-        versions.open_book(project, feature_version.book).tables["firms"],
+        versions.open_book(project, feature_version.book).tables[feed],
         np.arange(len(rows)),
         [],
     )

@@ -4,7 +4,15 @@ from typing import Literal
 
 from spillover.features import names
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.serving.reasons.wording import PAYMENTS, Labels, describe, event_kind, label, parties
+from spillover.serving.reasons.wording import (
+    PAYMENTS,
+    Labels,
+    describe,
+    event_kind,
+    label,
+    parties,
+    record_of,
+)
 
 # `none` is a zero where the typical application has some, and `some` is the reverse.
 Way = Literal["high", "low", "some", "none", "missing"]
@@ -37,11 +45,8 @@ EVENTS: Wordings = {
     "some": "one or more events on the firm's record{}",
     "none": "no events on the firm's record{}",
 }
+AGE: Wordings = {"high": "latest {} older than usual", "low": "latest {} more recent than usual"}
 HISTORY: dict[str, Wordings] = {
-    names.STATEMENT_AGE: {
-        "high": "latest statement older than usual",
-        "low": "latest statement more recent than usual",
-    },
     names.DEFAULTED: {"high": "an earlier default by the firm"},
     names.DEFAULT_RECENCY: {"high": "an earlier default by the firm"},
     names.IS_FIRM: {"high": "an earlier record with the lender", "low": "no earlier record with the lender"},
@@ -98,6 +103,9 @@ def phrase(factor: str, way: Way, spec: FeatureSpec, labels: Labels, *, yes_no: 
 
 def _wordings(factor: str, spec: FeatureSpec, labels: Labels) -> tuple[Wordings, str]:
     """The factor's own wordings, and what fills them."""
+    for feed, age in spec.ages.items():
+        if factor == age:
+            return AGE, record_of(feed, labels)
     if factor in HISTORY:
         return HISTORY[factor], ""
     if factor.startswith(names.event_kind("")):

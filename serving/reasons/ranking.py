@@ -13,7 +13,7 @@ from spillover.features.ragged import Ragged
 from spillover.models.bundle import Bundle
 from spillover.serving.reasons.phrases import DIRECTIONS, Direction, Way, phrase
 from spillover.serving.reasons.topics import STANDING, Topic, Topics, family_in
-from spillover.serving.reasons.wording import PARTIES, Labels, describe, label
+from spillover.serving.reasons.wording import PARTIES, Labels, describe, label, record_of
 
 MOST_REASONS = 4
 # How many topics are tried by undoing them. Some turn out to change nothing.
@@ -165,6 +165,14 @@ class Reasons:
             return "links", *DECLARED[topic]
         if topic in ABOUT_OTHERS:
             return names.neighbours(family_in(factor)), ABOUT_OTHERS[Topic(topic)], "high"
+        if topic == Topic.NO_STATEMENT and "firms" not in (
+            feeds := self.topics.feeds_of(self.spec.places[factor])
+        ):
+            return (
+                factor,
+                f"no {' or '.join(record_of(feed, self.labels) for feed in feeds)} on file",
+                "missing",
+            )
         if topic in ABSENT:
             return factor, ABSENT[Topic(topic)], "missing"
         if self.topics.usual[self.spec.places[factor]] in STANDING.values():

@@ -71,9 +71,11 @@ class Topics:
                 fixed[names.group(column.name, figure)] = fixed[column.name]
         self.count = len(Topic) + len(own)
         self.usual = np.array([fixed.get(factor) or _topic(factor) for factor in spec.factors])
-        from_firms = (c.name for c in own if any(of.table == "firms" for of in spec.sources_of(c)))
-        stated = [names.STATEMENT_AGE, *from_firms]
-        self._stated = np.isin(spec.factors, stated)
+        # Feeds x factors.
+        self._stated = np.zeros((len(spec.feeds), len(spec.factors)), bool)
+        for at, feed in enumerate(spec.feeds):
+            of_feed = (c.name for c in own if any(of.table == feed for of in spec.sources_of(c)))
+            self._stated[at] = np.isin(spec.factors, [names.age(feed), *of_feed])
         self._kinds = np.array([STANDING[names.family_of(name)] for name in spec.relations], np.int64)
         self._places = np.array([PLACE.get(Topic(kind), Topic.CONNECTIONS) for kind in range(KINDS)])
 
@@ -90,8 +92,11 @@ class Topics:
                 moved[:, kind] = np.where((topic >= 0) & (edges[:, kind] > 0), topic, moved[:, kind])
         moved[edges.sum(axis=1) == 0, : Topic.NO_LINKS] = Topic.NO_LINKS
         topics = moved[:, self.usual]
-        topics[without_statement(examples)[:, None] & missing & self._stated] = Topic.NO_STATEMENT
+        topics[(without_statement(examples) @ self._stated) & missing] = Topic.NO_STATEMENT
         return topics
+
+    def feeds_of(self, factor: int) -> list[str]:
+        return [feed for feed, stated in zip(self.spec.feeds, self._stated, strict=True) if stated[factor]]
 
     def _declared(self, examples: Examples, declared: Ragged) -> np.ndarray:
         """Each application's topic for its links, if it declared them all, and otherwise -1."""
@@ -127,12 +132,18 @@ def among_edges(declared: Ragged, examples: Examples) -> np.ndarray:
 
 
 def without_statement(examples: Examples) -> np.ndarray:
-    """Marks the applications with no `firms` row. An undated extract has no age to tell by."""
+    """Applications x `FeatureSpec.feeds`: marks where the firm has no row."""
+    marks = [_without_row(examples, feed) for feed in examples.spec.feeds]
+    return np.array(marks, bool).reshape(len(marks), len(examples)).T
+
+
+def _without_row(examples: Examples, feed: str) -> np.ndarray:
     spec = examples.spec
-    if spec.has_statements:
-        return np.isnan(examples.column(names.STATEMENT_AGE))
-    numbers = examples.table[:, [at for at, c in enumerate(spec.numbers) if c.table == "firms"]]
-    categories = examples.categories[:, [at for at, c in enumerate(spec.categories) if c.table == "firms"]]
+    if feed in spec.ages:
+        return np.isnan(examples.column(spec.ages[feed]))
+    # An undated extract has no age to tell by.
+    numbers = examples.table[:, [at for at, c in enumerate(spec.numbers) if c.table == feed]]
+    categories = examples.categories[:, [at for at, c in enumerate(spec.categories) if c.table == feed]]
     blank = np.concatenate([np.isnan(numbers), np.equal(categories, np.array(None))], axis=1)
     return np.asarray(blank.all(axis=1) & bool(blank.shape[1]))
 
@@ -145,6 +156,8 @@ def family_in(factor: str) -> str:
 
 
 def _topic(factor: str) -> Topic:
+    if factor.startswith(names.AGE):
+        return Topic.STATEMENT_AGE
     if factor.startswith(names.HISTORY):
         return HISTORY.get(factor, Topic.EVENTS)
     if not (family := family_in(factor)):

@@ -69,6 +69,8 @@ def describe(factor: str, spec: FeatureSpec, labels: Labels) -> str:
         if not inner:
             return f"overall standing of {PARTIES[family]}"
         return f"{describe(inner, spec, labels)}, on average among {PARTIES[family]}"
+    if factor.startswith(names.AGE):
+        return f"age of the latest {record_of(factor.removeprefix(names.AGE), labels)}"
     if factor in FIGURES:
         return FIGURES[factor]
     if factor.startswith(names.event_kind("")):
@@ -82,7 +84,15 @@ def describe(factor: str, spec: FeatureSpec, labels: Labels) -> str:
 
 
 def label(column: Column, labels: Labels) -> str:
-    return labels.get(column.name) or _named(column.column, labels)
+    if column.name in labels or column.name == column.column or column.table == "firms":
+        return labels.get(column.name) or _named(column.column, labels)
+    # Two feeds have a column of this name.
+    return f"{_named(column.column, labels)} ({_named(column.table, labels)})"
+
+
+def record_of(feed: str, labels: Labels) -> str:
+    """What one row of a feed about firms is called."""
+    return "statement" if feed == "firms" else f"{_named(feed, labels)} record"
 
 
 def parties(relation: str, labels: Labels) -> str:

@@ -6,9 +6,6 @@ from spillover.core.contracts import Type
 from spillover.core.settings.tables import Tables, TableSettings
 from spillover.data.tables import Schema
 
-# An application may bring a column of either table. Where a name is in both, it is the application's.
-TABLES = ("applications", "firms")
-
 
 @dataclass(frozen=True)
 class InputSchema:
@@ -27,18 +24,28 @@ class InputSchema:
     ) -> "InputSchema":
         """For a book that was read with the settings `tables`. `decimals` is by table and column."""
         types: dict[str, Type] = {"application_id": "id", "firm_id": "id", "date": "date"}
-        homes = dict.fromkeys(types, "applications")
-        for table in TABLES:
+        homes = {name: ("applications", name) for name in types}
+        # An application may also bring any feed's column, under the feature's name.
+        for table in schema.record_tables:
             columns = schema.of(table)
-            for name, kind in columns.features.items():
-                types.setdefault(name, "yes_no" if name in columns.yes_no else kind)
-                homes.setdefault(name, table)
+            for column, kind in columns.features.items():
+                name = schema.name_of(table, column)
+                types.setdefault(name, "yes_no" if column in columns.yes_no else kind)
+                homes.setdefault(name, (table, column))
         given, decimals = tables.given if tables else {}, decimals or {}
-        missing = {name: list(given[home].missing_in(name)) for name, home in homes.items() if home in given}
+        missing = {
+            name: list(given[home].missing_in(column))
+            for name, (home, column) in homes.items()
+            if home in given
+        }
         return cls(
             types,
             {name: words for name, words in missing.items() if words},
-            {name: decimals[home][name] for name, home in homes.items() if name in decimals.get(home, ())},
+            {
+                name: decimals[home][column]
+                for name, (home, column) in homes.items()
+                if column in decimals.get(home, ())
+            },
         )
 
     def with_column(self, name: str, kind: Type) -> "InputSchema":

@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from spillover.core.contracts import is_firm_feed
 from spillover.core.errors import InputError
 from spillover.core.files import digest
 from spillover.core.memory import release
@@ -25,6 +26,7 @@ from spillover.data.checks.bank import alias_chains, year_ends
 from spillover.data.checks.book import check_book
 from spillover.data.checks.columns import too_many_categories
 from spillover.data.checks.coverage import stale_feeds, uncovered_outcomes
+from spillover.data.checks.firm_accounts import several_accounts
 from spillover.data.checks.layouts import erased_columns
 from spillover.data.checks.leaks import check_leaks
 from spillover.data.checks.repeats import keys_across_blocks
@@ -134,6 +136,13 @@ class Review:
         tables, target = self.deliveries, self.project.settings.target
         written = dict(zip(tables, side_by_side(DeliveredTable.party_numbers, tables.values()), strict=True))
         parties = Parties.resolving(self._numbering.ids, written, lambda name: tables[name].days())
+        accounts = [
+            finding
+            for name in filter(is_firm_feed, tables)
+            for finding in several_accounts(
+                tables[name], written[name]["firm_id"], parties.resolved[name]["firm_id"]
+            )
+        ]
         del written
         self.within_one_firm = parties.within_one_firm() if "payments" in tables else 0
         book, accepted = self.stored, self.previous.as_delivered if self.previous else None
@@ -147,6 +156,7 @@ class Review:
         found += [
             *reconciliation.findings(self.defaults, self.previous),
             *self._check_leaks(parties, as_of, for_training),
+            *accounts,
             *stale_feeds(self.coverage, earlier),
             *uncovered_outcomes(book.outcomes, self.outcomes, target, as_of),
             *(finding for table in tables.values() for finding in self._check_own(table)),
@@ -224,7 +234,7 @@ class Review:
         yield from too_many_categories(table)
         if table.is_sorted:
             yield from keys_across_blocks(table, loader.checked, self._scratch.path)
-            for own_check in OWN_CHECKS.get(name, ()):
+            for own_check in OWN_CHECKS.get("firms" if is_firm_feed(name) else name, ()):
                 yield from own_check(table)
             if name == "exposures" and (rule := self.project.settings.target.default):
                 yield from check_default_rule(table, rule)

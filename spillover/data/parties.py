@@ -10,14 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.core.contracts import contract_of
+from spillover.core.contracts import contract_of, is_firm_feed
 from spillover.core.threads import side_by_side
 from spillover.data.lookup import Timeline
 
 # By table and column, a position in `Parties.ids` for each row.
 Numbers = dict[str, dict[str, np.ndarray]]
-# Where a table's ids should be found. Any id that is in neither is an outside party.
-HOMES = ("applications", "firms")
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,10 @@ class Parties:
         return replace(self, resolved=kept)
 
     def homes_of(self, table: str) -> list[str]:
-        return [home for home in HOMES if home != table and self.resolved.get(home)]
+        """Where its ids should be found. Any id that is in none of them is an outside party."""
+        # Two feeds that are keyed by the same unknown accounts must not vouch for each other.
+        feeds = [] if is_firm_feed(table) else filter(is_firm_feed, self.resolved)
+        return [home for home in ("applications", *feeds) if home != table and self.resolved.get(home)]
 
     def known_to(self, table: str) -> np.ndarray:
         """Marks the firms that this table's ids could match."""

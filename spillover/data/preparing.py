@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from spillover.core.contracts import is_firm_feed
 from spillover.core.settings.tables import PaymentSettings, TableSettings, TransactionSettings
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
@@ -74,7 +75,7 @@ def _dates(delivery: Delivery) -> pd.Series | None:
     if delivery.name == "defaults":
         learned = rows.get("date", rows["default_date"])
         return learned.where(learned > rows["default_date"], rows["default_date"])
-    return rows.get("date", rows.get("period_end") if delivery.name == "firms" else None)
+    return rows.get("date", rows.get("period_end") if is_firm_feed(delivery.name) else None)
 
 
 def _unused_dates(extract: Delivery) -> Iterator[Finding]:

@@ -39,9 +39,18 @@ class Columns:
     static: bool = False
     # Of exposures: the statuses that the lender lists as closing a facility.
     closed: list[str] = field(default_factory=list)
+    # For a feed about firms: whether its ids are declared to be accounts, and for how many months an account's
+    # row counts towards its firm's sum. With 0, nothing is summed.
+    by_account: bool = False
+    account_months: int = 0
     # Of applications: the columns that `[target] weight` and `[benchmark]` name. Stored, and never features.
     weight: str = ""
     benchmark: str = ""
+
+    @property
+    def closed_after(self) -> int | None:
+        """The months without a row of any of a firm's accounts, after which their last sum no longer counts."""
+        return self.account_months + 1 if self.by_account and not self.static else None
 
     @property
     def numbers(self) -> list[str]:
@@ -101,6 +110,12 @@ class Schema:
     def record_tables(self) -> tuple[str, ...]:
         """The tables whose rows describe a firm by the lender's own columns."""
         return ("applications", *self.firm_feeds)
+
+    def name_of(self, table: str, column: str) -> str:
+        """A feature keeps the lender's name. One of a feed gets the feed's too, if another table has the same."""
+        others = (self.of(other).features for other in self.record_tables if other != table)
+        is_shared = table != "applications" and any(column in features for features in others)
+        return f"{table}.{column}" if is_shared else column
 
     @property
     def static(self) -> list[str]:

@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
+from spillover.core.contracts import CONTRACTS, is_firm_feed
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.intake import read_book, review_book
@@ -109,8 +110,12 @@ class Folder:
         return self.settle({name: f"{name}.csv" for name in book}, **settings)
 
     def settle(self, paths, **settings):
+        def heading(name):
+            is_one_of_several = is_firm_feed(name) and not paths.keys() <= CONTRACTS.keys()
+            return f'[[tables.firms]]\nname = "{name}"' if is_one_of_several else f"[tables.{name}]"
+
         sections = [
-            f'[tables.{name}]\npath = "{path}"\n{settings.get(name, "")}\n' for name, path in paths.items()
+            f'{heading(name)}\npath = "{path}"\n{settings.get(name, "")}\n' for name, path in paths.items()
         ]
         text = "".join(sections) + f"[target]\n{settings.get('target', '')}\n"
         (self.root / "spillover.toml").write_text(text, encoding="utf-8")

@@ -83,6 +83,12 @@ def untidy_bank(seed):
     )
     book["payments"] = pd.concat([paid, legs, paid.head(9).assign(amount=0)], ignore_index=True)
     book["defaults"]["date"] = book["defaults"]["default_date"]
+    if seed == 1:
+        accounts = random.choice(book["aliases"]["alias_id"][::3], 900)
+        balances = pd.DataFrame(
+            {"iban": accounts, "date": days(900), "balance": random.integers(0, 999, 900)}
+        )
+        book["balances"] = balances.drop_duplicates(["iban", "date"])
     return book
 
 
@@ -100,6 +106,7 @@ def test_any_run_of_deliveries_gives_what_a_rebuild_gives(seed, tmp_path, monkey
     settings = {
         "payments": f'negative_amounts = "absolute"\nlag_days = {seed * 3}',
         "applications": 'groups = ["region"]',
+        "balances": 'columns = { account_id = "iban" }\nlag_days = 2',
         "target": 'booked = { column = "Status", values = ["Drawn"] }',
     }
     # Files of weeks, months or quarters, so that some months lie in several files and some files in several months.

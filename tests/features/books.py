@@ -8,7 +8,7 @@ import pandas as pd
 
 from spillover.core.project import Project
 from spillover.data import versions
-from spillover.data.tables import TEXT, Book, Columns, Schema
+from spillover.data.tables import STATIC_DATE, TEXT, Book, Columns, Schema
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.store.materialise import materialise
 from spillover.features.store.offline import OfflineStore
@@ -96,6 +96,36 @@ def random_book(seed, firms=25, months=14, first_month=0, rows=200):
         ),
     }
     return Book({name: table.reset_index(drop=True) for name, table in tables.items()}, SCHEMA)
+
+
+def with_feeds(book, seed):
+    """With three more feeds about firms, over the same days. Some accounts are tied late, or change hands."""
+    rng, days = np.random.default_rng(seed), book.applications["date"].to_numpy()
+    firms, accounts = (np.array([f"{kind}{n}" for n in range(25)], object) for kind in ("F", f"AC{seed}-"))
+    count = len(days)
+    tables = {
+        "bureau": random_book(seed + 1).tables["firms"].assign(date=lambda rows: rng.choice(days, len(rows))),
+        "balances": typed(
+            firm_id=rng.choice([*accounts, "F0"], 2 * count),
+            date=rng.choice(days, 2 * count),
+            balance=rng.choice([np.nan, *range(-9, 9)], 2 * count),
+            product=rng.choice(["current", "savings", None], 2 * count),
+        ),
+        "aliases": typed(
+            alias_id=[*accounts, *accounts[:4]],
+            firm_id=rng.choice(firms[:10], 29),
+            date=np.where(rng.random(29) < 0.5, days.min(), rng.choice(days, 29)),
+        ),
+        "customers": typed(firm_id=firms[1:], date=STATIC_DATE, legal_form=rng.choice(["ltd", "sole"], 24)),
+    }
+    columns = {
+        "bureau": SCHEMA.of("firms"),
+        "balances": Columns({"balance": "number", "product": "category"}, by_account=True, account_months=1),
+        "aliases": Columns(),
+        "customers": Columns({"legal_form": "category"}, static=True),
+    }
+    unique = {name: rows.drop_duplicates([rows.columns[0], "date"]) for name, rows in tables.items()}
+    return Book(book.tables | unique, replace(book.schema, tables=book.schema.tables | columns))
 
 
 def with_tables(book, **tables):

@@ -17,7 +17,8 @@ EVERY_COLUMN = "*"
 # A feed's name also names its stored files, and may be the first part of its features' names.
 RESERVED_NAMES = (
     *(table for table in CONTRACTS if table != "firms"),
-    *("snapshots", "history", "network", "neighbours", "group", "period", "members", "hub", "spillover"),
+    *("snapshots", "history", "network", "neighbours", "group", "period", "members", "hub"),
+    *("derived", "figures", "online", "spillover"),
 )
 
 
@@ -203,6 +204,17 @@ class FirmFeedSettings(ExtractSettings):
     by_account: bool = False
     # How long an account's row counts towards its firm's sum. With 0, nothing is summed.
     account_months: int | None = Field(None, ge=0, le=120)
+    # The age from which a firm's row brings the warning `stale_statement`. Unset, that under [serving].
+    stale_days: int | None = Field(None, ge=1)
+
+    def months_summed(self, has_periods: bool) -> int:
+        """Ids that are several aliases of one firm are taken for its accounts, except in statements.
+
+        A plain `[tables.firms]` is never taken so, since that would change the PDs of its stored models.
+        """
+        if self.account_months is not None:
+            return self.account_months
+        return int(self.by_account or (self.name != "firms" and not has_periods))
 
     @model_validator(mode="before")
     @classmethod

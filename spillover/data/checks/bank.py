@@ -26,7 +26,7 @@ def year_ends(firms: DeliveredTable) -> Iterator[Finding]:
     if ends.mean() > 0.5:
         period = "period" if "period_end" in rows else "fiscal year"
         yield Finding(
-            "firms",
+            firms.name,
             "year_ends",
             f"{ends.mean():.0%} of its rows are dated by the end of their {period}, "
             "so an application would see accounts that had not been filed yet.",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from spillover.core.contracts import is_firm_feed
 from spillover.data.checks.columns import periods
 from spillover.data.checks.owners import clashing_numbers
 from spillover.data.findings import Finding, count
@@ -29,8 +30,10 @@ def check_ids(deliveries: dict[str, DeliveredTable], parties: Parties) -> Iterat
         yield from clashing_numbers(deliveries["links"], parties)
     respelt = list(_respelt(deliveries, parties))
     yield from respelt
+    feeds = list(filter(is_firm_feed, deliveries))
     for name, delivery in deliveries.items():
-        if name != "firms" and not respelt and len(delivery):
+        # A lone feed is checked from the side of the applications.
+        if feeds != [name] and not respelt and len(delivery):
             yield from _unmatched(delivery, parties)
 
 

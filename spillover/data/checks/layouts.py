@@ -43,8 +43,8 @@ def erased_columns(firms: DeliveredTable) -> Iterator[Finding]:
                 "columns_erased",
                 f"it lacks {', '.join(f'`{name}`' for name in columns[:5])} of {firms.files[in_file.index(True)]}. "
                 f"Only a firm's latest row is read, so its rows would erase those values for {count(erased, 'firm')}.",
-                "Join the files with a `query`, so that each row has the firm's latest value of every column, "
-                "or narrow `path` to one kind of file.",
+                "Give each kind of file its own [[tables.firms]], with a `name` and a narrower `path`, "
+                "or join them with a `query`.",
                 rows=firms.cite(erasing),
                 key=f"columns_erased:{columns[0]}",
             )

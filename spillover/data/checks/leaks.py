@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from spillover.core.contracts import is_firm_feed
 from spillover.data.checks.one_sided import one_sided
 from spillover.data.default_dates import default_dates
 from spillover.data.findings import Finding, setting
@@ -31,7 +32,7 @@ def check_leaks(
     labelled = _labelled(loans, outcome_tables)
     outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
     stopped = set()
-    for delivery in (deliveries[name] for name in ("applications", "firms") if name in deliveries):
+    for delivery in (deliveries[name] for name in ("applications", *filter(is_firm_feed, deliveries))):
         allowed = names_of(delivery.settings.allow)
         samples = [(_seen_by(loans, rows, delivery, parties), bad) for rows, bad in outcomes]
         samples = [(rows[rows >= 0], bad[rows >= 0]) for rows, bad in samples]
@@ -120,7 +121,7 @@ def _seen_by(
     if not ("date" in applications and parties.resolved["applications"]):
         return np.full(len(rows), -1)
     asking = applications[["date"]].assign(**parties.resolved["applications"]).iloc[np.sort(rows)]
-    known = delivery.read(["date", "period_end"]).assign(**parties.resolved["firms"])
+    known = delivery.read(["date", "period_end"]).assign(**parties.resolved[delivery.name])
     known = known[known["firm_id"].isin(asking["firm_id"].unique())]
     if "period_end" in known:
         # A restatement of an older period displaces nothing.

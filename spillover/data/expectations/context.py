@@ -38,6 +38,8 @@ class Suite:
     name: str
     path: Path
     text: bytes
+    # The tables that it could be about.
+    tables: Sequence[str]
     # Why the file could not be read.
     fault: str = ""
 
@@ -66,7 +68,11 @@ class Suite:
     def table(self) -> str | None:
         """The table that its name begins with."""
         name = self.name.removeprefix(f"{OURS}.").casefold()
-        return next((table for table in CONTRACTS if re.match(rf"{table}(?![a-z0-9])", name)), None)
+        # Our suite of a feed outlives the feed's settings, until it is pruned.
+        if self.name == f"{OURS}.{name}" and NOTES.format(table=name).encode() in self.text:
+            return name
+        fitting = (table for table in self.tables if re.match(rf"{table}(?![a-z0-9])", name))
+        return max(fitting, key=len, default=None)
 
     @property
     def has_our_name(self) -> bool:
@@ -100,6 +106,10 @@ class Context:
     def results(self) -> Path:
         return self.private / "validations"
 
+    @property
+    def tables(self) -> list[str]:
+        return list(CONTRACTS | self.project.settings.tables.given)
+
     def suites(self) -> dict[str, Suite]:
         store, found = self.root / "expectations", {}
         for path in sorted(store.rglob("*.json")):
@@ -108,9 +118,9 @@ class Context:
             if not any(part.startswith(".") for part in parts):
                 name = ".".join(parts)
                 try:
-                    found[name] = Suite(name, path, path.read_bytes())
+                    found[name] = Suite(name, path, path.read_bytes(), self.tables)
                 except OSError as error:
-                    found[name] = Suite(name, path, b"", str(error.strerror))
+                    found[name] = Suite(name, path, b"", self.tables, str(error.strerror))
         return found
 
     def verdict_path(self, suite: str) -> Path:
@@ -125,7 +135,7 @@ class Context:
         with FileLock(self.private / f"{OURS}.lock"):
             if not (config := self.root / "great_expectations.yml").exists():
                 template = resources.files("spillover.data") / "templates" / config.name
-                assets = "".join(ASSET.format(table=table) for table in CONTRACTS)
+                assets = "".join(ASSET.format(table=table) for table in self.tables)
                 if not (ignored := self.root / ".gitignore").exists():
                     replace_text(ignored, f"{self.private.name}/\n")
                 write_text(config, template.read_text(encoding="utf-8") + assets)

@@ -30,7 +30,7 @@ from spillover.data.tables import Columns
 from spillover.data.versions import months_folder
 
 # These settings judge the rows, and play no part in reading them.
-JUDGING = {"complete_from", "complete_through", "closed"}
+JUDGING = {"complete_from", "complete_through", "closed", "stale_days"}
 
 
 class TableLoader:

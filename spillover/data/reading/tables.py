@@ -9,7 +9,7 @@ import pyarrow as pa
 from spillover.core.contracts import Type, column_name, contract_of
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.core.settings.tables import ExposureSettings
+from spillover.core.settings.tables import ExposureSettings, FirmFeedSettings
 from spillover.data import limits
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, merged
@@ -134,7 +134,7 @@ class TableReader:
         features = {column: kind for column, kind in kinds.items() if column not in protected}
         # A request may carry the status, like any other column that is not read.
         headers = conventions.headers | ({column_name(self.booked.column)} if self.booked else set())
-        return Columns(
+        columns = Columns(
             features=features,
             groups=sorted(names_of(self.settings.groups) & set(features)),
             protected={column: kind for column, kind in kinds.items() if column in protected},
@@ -144,6 +144,15 @@ class TableReader:
             closed=list(self.settings.closed) if isinstance(self.settings, ExposureSettings) else [],
             weight=self.set_aside.get("weight", ""),
             benchmark=self.set_aside.get("benchmark", ""),
+        )
+        if not isinstance(feed := self.settings, FirmFeedSettings):
+            return columns
+        return replace(
+            columns,
+            # A sum of flags is a count.
+            yes_no=[] if feed.by_account else columns.yes_no,
+            by_account=feed.by_account,
+            account_months=feed.months_summed("period_end" in conventions.types),
         )
 
     def is_numbered(self, conventions: Conventions) -> bool:

@@ -19,6 +19,7 @@ from tests.features.books import (
     offline_of,
     online,
     random_book,
+    with_feeds,
     with_tables,
 )
 
@@ -26,11 +27,23 @@ from tests.features.books import (
 def with_a_future(book, month, seed):
     """The book with more rows, defaults and ends of links, all of that month or later."""
     cut = START + pd.DateOffset(months=month)
-    later = random_book(seed, firms=30, months=3, first_month=month)
+    later = with_feeds(random_book(seed, firms=30, months=3, first_month=month), seed)
     later.tables["links"].loc[::2, "relation"] = "guarantor"
     later.tables["events"].loc[::2, "cause"] = "fraud"
     # A firm's own statement counts from its day, so these must be later than any row compared.
-    later.tables["firms"]["date"] += pd.DateOffset(months=1)
+    for name in ("firms", "bureau", "balances"):
+        later.tables[name] = later.tables[name].assign(
+            date=later.tables[name]["date"] + pd.Timedelta(days=31)
+        )
+    # Old accounts are tied to other firms too.
+    aliases = later.tables["aliases"]
+    moved = (
+        book.tables["aliases"]
+        .head(5)
+        .assign(firm_id=aliases["firm_id"].iloc[0], date=cut + pd.Timedelta(days=45))
+    )
+    later.tables["aliases"] = pd.concat([aliases, moved.astype(aliases.dtypes)])
+    later.tables["customers"] = later.tables["customers"].head(0)
     applications, links = book.applications.copy(), book.tables["links"].copy()
     for table, column in ((applications, "default_date"), (links, "end_date")):
         table.loc[table[column].isna() & (table["date"] <= cut) & (table.index % 3 == 0), column] = cut
@@ -41,7 +54,7 @@ def with_a_future(book, month, seed):
 @given(seed=st.integers(0, 999), month=st.integers(2, 12))
 @pytest.mark.integration
 def test_later_rows_and_outcomes_change_no_earlier_feature(prepared, seed, month):
-    book = random_book(seed)
+    book = with_feeds(random_book(seed), seed)
     offline, spec = prepared(book)
     rows = book.applications[book.applications["date"] < START + pd.DateOffset(months=month + 1)]
     changed = offline_of(offline.project, with_a_future(book, month, seed + 1000))
@@ -70,7 +83,7 @@ def test_a_row_of_the_day_before_the_month_does_change_it(prepared):
 @pytest.mark.parametrize("month", ["2019-06", "2020-05", "2020-09", "2020-10", "2025-01"])
 @pytest.mark.integration
 def test_join_files_and_online_store_agree(prepared, month):
-    book = random_book(2)
+    book = with_feeds(random_book(2), 2)
     offline, spec = prepared(book, as_of=date(2020, 10, 20))
     rows = book.applications.assign(date=pd.Timestamp(f"{month}-10"))
     rows.loc[0, "firm_id"] = "stranger"
