@@ -89,6 +89,6 @@ def test_each_feed_is_checked_under_its_own_name(tmp_path):
     del book["bureau"]
     found = folder.findings(book, balances='columns = { firm_id = "IBAN" }')
     assert found["several_accounts"] is False
-    read = folder.read(book, balances='columns = { firm_id = "IBAN" }')
-    assert read.schema.of("balances").account_months == 1
+    book["firms"] = book.pop("balances").rename(columns={"IBAN": "Account ID"})
+    assert folder.read(book).schema.of("firms").closed_after == 2
     assert "spillover.bureau" not in Context(folder.settle({"applications": "x"})).suites()

@@ -15,7 +15,7 @@ def several_accounts(feed: DeliveredTable, written: np.ndarray, firms: np.ndarra
     """`written` and `firms` number each row's id, as it was delivered and through the aliases."""
     settings, at = feed.settings, np.flatnonzero(written != firms)
     assert isinstance(settings, FirmFeedSettings)
-    if settings.by_account or settings.account_months is not None or (days := feed.days()) is None:
+    if feed.columns.by_account or settings.account_months is not None or (days := feed.days()) is None:
         return
     months = days[at].astype("datetime64[D]").astype("datetime64[M]").astype(int)
     rows = pd.DataFrame({"firm": firms[at], "month": months, "id": written[at]}, at).drop_duplicates()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spillover.core.contracts import section_of
+from spillover.core.contracts import is_firm_feed, section_of
 from spillover.core.settings.tables import ExtractSettings
 from spillover.data.delivery import Delivery
 from spillover.data.expectations.context import RULE
@@ -95,7 +95,9 @@ def _rules(batch: Delivery) -> Iterator[Rule]:
             f"the same {' and '.join(key)} more than once",
             "An alias can stand for only one firm on a day. Keep one."
             if batch.name == "aliases"
-            else "Keep one row of each. If a month was delivered twice, remove the second file.",
+            else "Keep one row of each. If a month was delivered twice, remove the second file."
+            + " If the rows are accounts', map `account_id` in place of `firm_id`, and ignore the firm's column."
+            * (is_firm_feed(batch.name) and not batch.columns.by_account),
         )
     if "date" in rows:
         bounds: dict[str, Any] = {"min_value": EARLIEST}

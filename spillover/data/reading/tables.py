@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from spillover.core.contracts import Type, column_name, contract_of
+from spillover.core.contracts import Type, column_name, contract_of, is_firm_feed
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.core.settings.tables import ExposureSettings, FirmFeedSettings
@@ -51,6 +51,8 @@ class Conventions:
     proofs: list[tuple[tuple[str, str, str], str]]
     currencies: dict[str, str]
     decimals: dict[str, str]
+    # Whether a feed about firms has the header `account_id` in place of `firm_id`.
+    by_account: bool = False
 
     @property
     def proved(self) -> set[tuple[str, str, str]]:
@@ -66,6 +68,7 @@ class TableReader:
             columns = self.settings.columns | {"booked": self.booked.column}
             self.settings = self.settings.model_copy(update={"columns": columns})
         self.set_aside = set_aside(project.settings) if name == "applications" else {}
+        self._by_account = False
 
     def read(
         self, files: Sequence[SourceFile], take: Callable[[Delivery], None]
@@ -81,7 +84,7 @@ class TableReader:
         theirs = [column for column in theirs if column not in aside]
         own, left_out = own_types(self.name, self.settings, parts, theirs, self.previous)
         own |= aside
-        conventions = Conventions(headers, {}, types | own, left_out, {}, [], {}, {})
+        conventions = Conventions(headers, {}, types | own, left_out, {}, [], {}, {}, self._by_account)
         conventions, findings, _ = self._convert(parts, conventions, take)
         return conventions, findings
 
@@ -147,6 +150,7 @@ class TableReader:
         )
         if not isinstance(feed := self.settings, FirmFeedSettings):
             return columns
+        feed = feed.model_copy(update={"by_account": feed.by_account or conventions.by_account})
         return replace(
             columns,
             # A sum of flags is a count.
@@ -224,6 +228,8 @@ class TableReader:
             )
             source = open_source(request)
             named = name_columns(name, settings, source.headers, source.name)
+            if is_firm_feed(name) and "account_id" in named and "firm_id" not in {*named, *settings.columns}:
+                named["firm_id"], self._by_account = named.pop("account_id"), True
             layouts[file.name] = frozenset(named)
             check_columns(request, named, source.headers)
             if (size := size + source.size) > limits.TABLE_CELLS:
