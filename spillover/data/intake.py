@@ -30,6 +30,7 @@ from spillover.data.checks.firm_accounts import several_accounts
 from spillover.data.checks.layouts import erased_columns
 from spillover.data.checks.leaks import check_leaks
 from spillover.data.checks.repeats import keys_across_blocks
+from spillover.data.checks.weights import unusable_weights
 from spillover.data.coverage import (
     BookCoverage,
     OutcomeCoverage,
@@ -54,6 +55,7 @@ from spillover.data.tape.defaults import with_tape_defaults
 WITHIN_ONE_FIRM = "within one firm"
 LEAK_RULES = ("gives_outcome_away", "decision_status")
 OWN_CHECKS: dict[str, list[Callable[[DeliveredTable], Iterator[Finding]]]] = {
+    "applications": [unusable_weights],
     "firms": [year_ends, erased_columns],
     "aliases": [alias_chains],
     "transactions": [unsigned_amounts],

@@ -105,6 +105,11 @@ def _table(delivery: DeliveredTable) -> dict[str, Any]:
         | dict.fromkeys(columns.yes_no, "yes or no")
         | dict.fromkeys(columns.groups, "group")
         | dict.fromkeys(columns.protected, "protected")
+        | {
+            name: use
+            for name, use in ((columns.weight, "sample weight"), (columns.benchmark, "benchmark"))
+            if name
+        }
     )
     if delivery.numbered:
         uses["application_id"] = "numbered here"

@@ -31,7 +31,7 @@ class Columns:
     groups: list[str] = field(default_factory=list)
     # Stored for fairness figures, and never features.
     protected: dict[str, Kind] = field(default_factory=dict)
-    # In the files but not stored.
+    # In the files but read by no model, and not stored unless they are `weight` or `benchmark`.
     ignored: list[str] = field(default_factory=list)
     # The numbers that are only ever 1 or 0, for which Yes and No are accepted too.
     yes_no: list[str] = field(default_factory=list)

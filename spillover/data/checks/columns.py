@@ -96,6 +96,7 @@ def vanished(delivery: DeliveredTable, previous: StoredBook) -> Iterator[Finding
         "default_date",
         "booked",
         *previous.schema.of(delivery.name).protected,
+        previous.schema.of(delivery.name).benchmark,
     }
     if not previous.schema.has_application_ids:
         had.discard("application_id")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from spillover.core.contracts import is_firm_feed
 from spillover.data.checks.one_sided import one_sided
+from spillover.data.checks.weights import looks_like_weight
 from spillover.data.default_dates import default_dates
 from spillover.data.findings import Finding, setting
 from spillover.data.incremental.delivered import DeliveredTable
@@ -52,12 +53,19 @@ def check_leaks(
                     setting(key, [*getattr(delivery.settings, key), name], delivery.name)
                     for key in ("ignore", "allow")
                 )
+                cause = f"{'was probably' if stops else 'may have been'} written after the outcome"
+                remedy = f"Set {ignore} or, if it is truly known on the day of the application, {allow}."
+                if delivery is applications and looks_like_weight(name, cells[name].loc[rows], bad):
+                    cause = "looks like the weight of a sample that left out good loans"
+                    remedy = (
+                        f'If so, set `weight = "{name}"` under [target], or the PDs will be far too high. '
+                        f"If not: {remedy}"
+                    )
                 yield Finding(
                     delivery.name,
                     "gives_outcome_away",
-                    f"alone it tells defaults from good loans with an AUC of {auc:.3f}, so it "
-                    f"{'was probably' if stops else 'may have been'} written after the outcome.",
-                    f"Set {ignore} or, if it is truly known on the day of the application, {allow}.",
+                    f"alone it tells defaults from good loans with an AUC of {auc:.3f}, so it {cause}.",
+                    remedy,
                     name,
                     stops=stops,
                     rows=delivery.cite(

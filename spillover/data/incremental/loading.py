@@ -238,10 +238,13 @@ class TableLoader:
         outcomes = (
             settings.target.model_dump(include={"bad", "good", "booked"}),
             not settings.defaults_section,
-            self.reader.set_aside,
         )
         return digest(
-            [self.reader.settings.model_dump(exclude=JUDGING), outcomes * (self.name == "applications")]
+            [
+                self.reader.settings.model_dump(exclude=JUDGING),
+                self.reader.roles,
+                outcomes * (self.name == "applications"),
+            ]
         )
 
 

@@ -22,7 +22,7 @@ from spillover.data.reading.headers import expected_headers, name_columns, names
 from spillover.data.reading.outcomes import closing_dates, repaid_loans
 from spillover.data.reading.own_columns import not_features, own_types, settings_faults
 from spillover.data.reading.required_columns import check_columns, check_outcome
-from spillover.data.reading.set_aside import set_aside
+from spillover.data.reading.set_aside import named_columns, reworded, role_faults, set_aside
 from spillover.data.reading.spool import Spool, SpooledCells
 from spillover.data.sources.base import CellBatch, Request
 from spillover.data.sources.files import SourceFile
@@ -67,8 +67,8 @@ class TableReader:
         if self.booked:
             columns = self.settings.columns | {"booked": self.booked.column}
             self.settings = self.settings.model_copy(update={"columns": columns})
-        self.set_aside = set_aside(project.settings) if name == "applications" else {}
         self._by_account = False
+        self.roles = named_columns(project.settings)
 
     def read(
         self, files: Sequence[SourceFile], take: Callable[[Delivery], None]
@@ -79,9 +79,11 @@ class TableReader:
         self._check_layouts(layouts, headers)
         present = set().union(*(part.cells for part in parts))
         types = {column: kind for column, kind in self.contract.columns.items() if column in present}
-        theirs = sorted(present - set(types) - names_of(self.settings.ignore))
-        aside: dict[str, Type] = {column: "number" for column in theirs if column in self.set_aside.values()}
-        theirs = [column for column in theirs if column not in aside]
+        aside: dict[str, Type] = dict.fromkeys(self._set_aside(headers).values(), "number")
+        # The benchmark is a feature of no table.
+        theirs = sorted(
+            present - {*types, *aside, self.roles.get("benchmark")} - names_of(self.settings.ignore)
+        )
         own, left_out = own_types(self.name, self.settings, parts, theirs, self.previous)
         own |= aside
         conventions = Conventions(headers, {}, types | own, left_out, {}, [], {}, {}, self._by_account)
@@ -129,10 +131,11 @@ class TableReader:
         protected = names_of(
             column for table in self.project.settings.tables.given.values() for column in table.protected
         )
+        aside = self._set_aside(conventions.headers)
         kinds: dict[str, Kind] = {
             column: "category" if kind == "category" else "number"
             for column, kind in conventions.types.items()
-            if column not in self.contract.columns and column not in self.set_aside.values()
+            if column not in self.contract.columns and column not in aside.values()
         }
         features = {column: kind for column, kind in kinds.items() if column not in protected}
         # A request may carry the status, like any other column that is not read.
@@ -141,12 +144,12 @@ class TableReader:
             features=features,
             groups=sorted(names_of(self.settings.groups) & set(features)),
             protected={column: kind for column, kind in kinds.items() if column in protected},
-            ignored=sorted(headers - set(conventions.types)),
+            ignored=sorted(headers - set(conventions.types) | set(aside.values())),
             yes_no=[column for column in features if conventions.types[column] == "yes_no"],
             static=self.settings.is_static,
             closed=list(self.settings.closed) if isinstance(self.settings, ExposureSettings) else [],
-            weight=self.set_aside.get("weight", ""),
-            benchmark=self.set_aside.get("benchmark", ""),
+            weight=aside.get("weight", ""),
+            benchmark=aside.get("benchmark", ""),
         )
         if not isinstance(feed := self.settings, FirmFeedSettings):
             return columns
@@ -166,6 +169,14 @@ class TableReader:
         """Those that need no cell."""
         yield from settings_faults(self.name, self.settings, set(conventions.headers), self.previous)
         yield from not_features(self.name, self.settings, conventions.left_out)
+        if self.name == "applications":
+            yield from role_faults(
+                self.project.settings, conventions.headers, self._set_aside(conventions.headers)
+            )
+
+    def _set_aside(self, headers: Collection[str]) -> dict[str, str]:
+        accepted = self.previous.schema.of(self.name) if self.previous else Columns()
+        return set_aside(self.project.settings, headers, accepted) if self.name == "applications" else {}
 
     def _convert(
         self, parts: list[Part], known: Conventions, take: Callable[[Delivery], None]
@@ -216,7 +227,8 @@ class TableReader:
             currencies=known.currencies | converter.currencies,
             decimals=known.decimals | converter.decimals,
         )
-        return conventions, [*merged(findings), *converter.findings(types)], converter.zone_in_doubt
+        faults = [reworded(fault, self._set_aside(known.headers)) for fault in converter.findings(types)]
+        return conventions, [*merged(findings), *faults], converter.zone_in_doubt
 
     def _parts(self, files: Sequence[SourceFile]) -> tuple[list[Part], dict[str, frozenset[str]]]:
         """The files' cells and, by file, the names of all columns, read or not."""
@@ -240,6 +252,7 @@ class TableReader:
                 column: position
                 for column, position in named.items()
                 if column in self.contract.columns
+                or (name == "applications" and column in self.roles.values())
                 or (self.contract.has_features and column not in ignored)
                 or (name == "applications" and could_be_status(column))
             }
