@@ -19,6 +19,6 @@ def publish(project: Project, feature_version: FeatureVersion) -> None:
         with sealed(location.folder) as draft, uncollected():
             draft.mkdir()
             feeds = {feed: statement_rows(offline, feed) for feed in feature_version.schema.firm_feeds}
-            location.write(draft, {"snapshots": node_rows(offline)} | feeds)
+            location.write(draft, {"snapshots": node_rows(offline), **feeds})
             remove(location.folder)
     write_feature_repo(project)

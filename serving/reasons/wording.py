@@ -92,7 +92,7 @@ def label(column: Column, labels: Labels) -> str:
 
 def record_of(feed: str, labels: Labels) -> str:
     """What one row of a feed about firms is called."""
-    return "statement" if feed == "firms" else f"{_named(feed, labels)} record"
+    return "statement" if feed == "firms" else f"record from {_named(feed, labels)}"
 
 
 def parties(relation: str, labels: Labels) -> str:

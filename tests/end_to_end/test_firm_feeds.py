@@ -75,7 +75,7 @@ def test_a_pd_is_the_same_in_training_in_a_file_and_over_http(tmp_path):
         # Which feed's it is cannot be told.
         assert "leverage" in str(post(client, as_json(now.assign(leverage=0.25)), status=422))
     assert "No `bureau` row" in str(scores[0]["warnings"])
-    assert "latest bureau record is over 100 days old" in str(scores[1]["warnings"])
+    assert "latest record from bureau is over 100 days old" in str(scores[1]["warnings"])
 
 
 @pytest.mark.integration
