@@ -22,13 +22,27 @@ class Labelled:
     places: np.ndarray | None = None
     # How many of the population's loans each row stands for, above zero. None where all count alike.
     weights: np.ndarray | None = None
+    # Each row's day and firm's key, and whether its default also labels a loan of an earlier window.
+    days: np.ndarray | None = None
+    firms: np.ndarray | None = None
+    purged: np.ndarray | None = None
+
+    OPTIONAL = ("weights", "days", "firms", "purged")
 
     def __len__(self) -> int:
         return len(self.defaults)
 
     def take(self, rows: np.ndarray) -> "Labelled":
-        weights = None if self.weights is None else self.weights[rows]
-        return Labelled(self.examples.take(rows), self.defaults[rows], weights=weights)
+        given = {name: of[rows] for name in self.OPTIONAL if (of := getattr(self, name)) is not None}
+        return Labelled(self.examples.take(rows), self.defaults[rows], **given)
+
+    def followed_by(self, later: "Labelled") -> "Labelled":
+        given = {
+            name: np.append(of, getattr(later, name))
+            for name in ("defaults", *self.OPTIONAL)
+            if (of := getattr(self, name)) is not None
+        }
+        return Labelled(Examples.concat([self.examples, later.examples]), **given)
 
 
 class Model(ABC):
@@ -36,6 +50,9 @@ class Model(ABC):
 
     # A frozen dataclass, which `[models.NAME]` in the settings fills.
     Options: ClassVar[type]
+    # Set by a `fit` that goes on to learn from `validation` too: the model as fitted on `train` alone, which gives
+    # every validation figure. Such a model's logits are calibrated already, to the rows that `fit` was given.
+    before_refit: "Model | None" = None
 
     def __init__(self, spec: FeatureSpec, options: Any = None) -> None:
         self.spec = spec

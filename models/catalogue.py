@@ -25,6 +25,7 @@ MODELS = {
     "mixr": "spillover.models.neural.architectures.mixr:Mixr",
     "hg-dra": "spillover.models.neural.architectures.hg_dra:HgDra",
     "blend": "spillover.models.estimators.blend:Blend",
+    "ensemble": "spillover.models.ensemble.model:Ensemble",
 }
 # Simplest first, since a tie on validation goes to the earlier.
 DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "blend")

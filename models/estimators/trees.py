@@ -10,7 +10,7 @@ import xgboost
 
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model, option
-from spillover.models.metrics import log_loss
+from spillover.models.metrics import effective_weights, log_loss
 from spillover.models.preprocess import Preprocessor
 
 # Below this many rows, waking more threads costs more than it saves.
@@ -20,22 +20,29 @@ THREADED_ROWS = 256
 class Trees(Model):
     roles: ClassVar[tuple[str, ...]] = ("own",)
 
-    def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
+    def fit(self, train: Labelled, validation: Labelled | None, seed: int) -> None:
+        """Without `validation`, boosting has the first of its depths and never stops early."""
         self.preprocessor = Preprocessor.fit(train, self.spec.columns_in(*self.roles), "trees")
         rows = xgboost.QuantileDMatrix(
-            self.preprocessor.transform(train.examples, train.defaults), train.defaults, max_bin=64
+            self.preprocessor.transform(train.examples, train.defaults),
+            train.defaults,
+            weight=effective_weights(train.defaults, train.weights),
+            max_bin=64,
         )
-        inputs = self.preprocessor.transform(validation.examples)
-        held_out = xgboost.QuantileDMatrix(inputs, validation.defaults, ref=rows, max_bin=64)
         shared = {"objective": "binary:logistic", "max_bin": 64, "seed": seed, "device": _device()}
-        shared["monotone_constraints"] = tuple(map(int, self.preprocessor.rising))
-        best = min(
-            self.grow(shared, rows, held_out),
-            key=lambda trees: log_loss(
-                validation.defaults, trees.inplace_predict(inputs, predict_type="margin")
-            ),
+        directions = self.spec.directions(self.preprocessor.sources or [""]) * ~self.preprocessor.dummies
+        shared["monotone_constraints"] = tuple(directions.tolist())
+        if validation is None:
+            return self.keep(next(self.grow(shared, rows, None)))
+        # With blanks, a `QuantileDMatrix` takes several times as long to predict as a round takes to grow.
+        held_out = xgboost.DMatrix(
+            self.preprocessor.transform(validation.examples), validation.defaults, weight=validation.weights
         )
-        self._keep(best)
+
+        def loss(trees: xgboost.Booster) -> float:
+            return log_loss(validation.defaults, trees.predict(held_out, output_margin=True), validation.weights)
+
+        return self.keep(min(self.grow(shared, rows, held_out), key=loss))
 
     def grow(self, shared: dict[str, Any], rows: Any, held_out: Any) -> Iterator[xgboost.Booster]:
         """The boosters among which validation chooses."""
@@ -56,13 +63,13 @@ class Trees(Model):
 
     def load(self, folder: Path) -> None:
         self.preprocessor = Preprocessor.load(folder)
-        self._keep(xgboost.Booster(model_file=bytearray((folder / "trees.ubj").read_bytes())))
+        self.keep(xgboost.Booster(model_file=bytearray((folder / "trees.ubj").read_bytes())))
 
     @property
     def inputs(self) -> set[str]:
         return set(self.preprocessor.sources)
 
-    def _keep(self, booster: xgboost.Booster) -> None:
+    def keep(self, booster: xgboost.Booster) -> None:
         booster.set_param({"device": "cpu"})
         self.booster, self._single = booster, booster.copy()
         self._single.set_param({"nthread": 1})
@@ -96,13 +103,13 @@ class Boosted(Trees):
         for depth in options.depths:
             # `save_best` cuts off the later trees, so that every way of predicting uses the same ones.
             stop = xgboost.callback.EarlyStopping(rounds=min(round(3 / rate), 100), save_best=True)
+            stopping: dict[str, Any] = {"evals": [(held_out, "validation")], "callbacks": [stop]}
             yield xgboost.train(
                 settings | {"max_depth": depth},
                 rows,
                 options.trees,
-                evals=[(held_out, "validation")],
-                callbacks=[stop],
                 verbose_eval=False,
+                **({} if held_out is None else stopping),
             )
 
 

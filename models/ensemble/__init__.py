@@ -1,0 +1,1 @@
+"""The default model: its members, its folds, and their weights."""
