@@ -28,7 +28,7 @@ MODELS = {
     "ensemble": "spillover.models.ensemble.model:Ensemble",
 }
 # Simplest first, since a tie on validation goes to the earlier.
-DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "blend")
+DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "ensemble")
 # The same learner on the firm's own features. Only a gain over this one is the network's.
 WITHOUT_NETWORK = {"xgboost-graph": "xgboost"}
 

@@ -76,7 +76,7 @@ def attempts(
 
 
 def is_neural(name: str) -> bool:
-    return name == "blend" or MODELS[name].startswith("spillover.models.neural.")
+    return name in ("blend", "ensemble") or MODELS[name].startswith("spillover.models.neural.")
 
 
 @lru_cache(1)

@@ -3,6 +3,8 @@
 from dataclasses import asdict, replace
 from datetime import date
 
+from scipy.special import logit
+
 from spillover.core.errors import InputError
 from spillover.core.files import digest
 from spillover.core.progress import say, step
@@ -11,11 +13,12 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps import registering
 from spillover.flows.steps.promoting import signed
 from spillover.models.bundle import Bundle
+from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.dataset import Dataset, Sample
 from spillover.monitoring.promotion import holdout
 from spillover.monitoring.validation.report import POINTS
-from spillover.monitoring.validation.rows import MODEL, stored_rows
+from spillover.monitoring.validation.rows import stored_rows
 
 
 def recalibrate(
@@ -48,12 +51,19 @@ def recalibrate(
         with step(f"Scoring the rows of version {parent.version}"):
             dataset = _dataset(project, parent, bundle)
             logits = dataset.apply(bundle.logits)
+        validation = dataset.rows_of("validation")
         if default_rate is not None:
-            validation = dataset.rows_of("validation")
             calibration = calibration.at_level(
                 logits[validation], default_rate, dataset.weights_of(validation)
             )
-        rows = stored_rows(project, parent, columns=[MODEL + name for name in parent.results["models"]])
+        rows = stored_rows(project, parent, PREDICTIONS)
+        held_out = {
+            name: rows[name + registering.HELD_OUT].to_numpy()[validation]
+            for name in parent.results.get("refitted", [])
+        }
+        if bundle.name in held_out:
+            earlier = (logit(held_out[bundle.name]) - bundle.calibration.intercept) / bundle.calibration.slope
+            held_out[bundle.name] = calibration.pds(earlier)
         origin = {"version": parent.version, "default_rate": default_rate}
         has_points = (registry.evidence(parent) / POINTS).exists()
         pending = registering.PendingVersion(
@@ -61,8 +71,9 @@ def recalibrate(
             dataset,
             date.fromisoformat(parent.as_of),
             key,
-            pds={name: rows[MODEL + name].to_numpy() for name in parent.results["models"]}
+            pds={name: rows[name].to_numpy() for name in parent.results["models"]}
             | {bundle.name: calibration.pds(logits)},
+            held_out=held_out,
             fit_seconds={name: of["fit_seconds"] for name, of in parent.results["models"].items()},
             points=stored_rows(project, parent, POINTS) if has_points else None,
             results=parent.results | {"recalibrated": origin},

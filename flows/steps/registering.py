@@ -5,7 +5,7 @@ import logging
 import shutil
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,6 +28,7 @@ from spillover.models.registry import mlflow_process
 from spillover.models.registry.paths import PAGE, PREDICTIONS, store_part, unregistered_mark
 from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.versions import PROMOTE, REGISTER, Registry, Version
+from spillover.models.training.candidates import reported
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring import reference
@@ -54,6 +55,8 @@ KEPT_SETTINGS = {
     "segments",
     "labels",
 }
+# Ends the name of a column of the predictions.
+HELD_OUT = ".held_out"
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,18 @@ class PendingVersion:
     key: str
     # By candidate, the bundle's among them: a PD for each row of the dataset.
     pds: dict[str, np.ndarray]
+    # For those that were refitted on the validation window, its PDs from before that.
+    held_out: dict[str, np.ndarray]
     fit_seconds: dict[str, float]
     # The scorecard's, if one was among the candidates.
     points: pd.DataFrame | None
     # More for `Version.results`, and for MLflow's parameters. Any `benchmark` has that section's settings.
     results: dict[str, Any]
     parameters: dict[str, Any]
+
+    @cached_property
+    def reported(self) -> dict[str, np.ndarray]:
+        return {name: reported(self.dataset, pds, self.held_out.get(name)) for name, pds in self.pds.items()}
 
 
 def register(
@@ -132,7 +141,7 @@ def _judge(
     project: Project, pending: PendingVersion, champion: Version | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     dataset, test = pending.dataset, pending.dataset.rows_of("test")
-    rows = report_rows(project, dataset, pending.bundle, pending.pds)
+    rows = report_rows(project, dataset, pending.bundle, pending.reported)
     release()
     verdict, champion_pds = gate.meet(
         project,
@@ -158,8 +167,9 @@ def _judge(
         "out_of_time": dataset.feature_version.dated,
         "models": {
             name: _aucs(dataset, pds) | {"fit_seconds": pending.fit_seconds[name]}
-            for name, pds in pending.pds.items()
+            for name, pds in pending.reported.items()
         },
+        "refitted": list(pending.held_out),
         "network": network_lift(rows.iloc[test], pending.pds, pending.bundle.name) if has_network else None,
         "benchmark": benchmark
         and against_benchmark(rows.iloc[test], benchmark["column"], benchmark["higher_is"]),
@@ -242,11 +252,13 @@ def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, result
     ):
         evidence = Path(scratch)
         predictions = rows[["application_id", "split", "default"]].assign(**pending.pds)
+        for name, pds in pending.held_out.items():
+            predictions[name + HELD_OUT] = pd.Series(pds, dataset.rows_of("validation"))
         predictions.to_parquet(evidence / PREDICTIONS, index=False)
         if pending.points is not None:
             pending.points.to_parquet(evidence / POINTS, index=False)
         write_json(evidence / SETTINGS, project.settings.model_dump(mode="json", include=KEPT_SETTINGS))
-        reference.freeze(project, dataset, bundle, pending.pds[bundle.name], evidence)
+        reference.freeze(project, dataset, bundle, pending.reported[bundle.name], evidence)
         write_report(project, dataset, bundle, version, rows, evidence)
         seal(evidence)
         # It has borrowers' rows, so a remote MLflow never gets it.

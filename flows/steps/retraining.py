@@ -6,21 +6,24 @@ from dataclasses import asdict, replace
 from datetime import date
 from typing import Any
 
+import pandas as pd
+
 from spillover.core.files import digest
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.memory import release
 from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.data.input_schema import InputSchema
+from spillover.features.keys import NO_KEY
 from spillover.flows.steps import registering
 from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.catalogue import DEFAULT_CANDIDATES, check_name, parse_options
 from spillover.models.estimators.scorecard import Scorecard
-from spillover.models.metrics import auc
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.candidates import Candidate, fit_candidate, fit_key, work_folder
 from spillover.models.training.dataset import Dataset
+from spillover.monitoring.promotion.comparison import auc_of
 from spillover.monitoring.segments import segment_columns
 
 
@@ -70,6 +73,21 @@ def train_candidate(
     return candidate
 
 
+def select(dataset: Dataset, candidates: dict[str, Candidate]) -> str:
+    """The one that validated best. But a model that went on to learn from the validation window has more to gain
+    than a few dozen defaults can show, so it gives way only to one that is significantly ahead.
+    """
+    validation = dataset.rows_of("validation")
+    rows = dataset.sample.marks.iloc[validation].assign(
+        default=dataset.outcomes[validation],
+        firm_id=pd.Series(dataset.firms, dtype=object).where(dataset.firms != NO_KEY).iloc[validation],
+        **{name: of.pds[validation] if of.held_out is None else of.held_out for name, of in candidates.items()},
+    )
+    ranked = sorted(candidates, key=lambda name: -auc_of(rows, name).value)
+    refitted = next((name for name in ranked if candidates[name].held_out is not None), ranked[0])
+    return next((name for name in ranked if auc_of(rows, name, minus=refitted).lower() > 0), refitted)
+
+
 def register(
     project: Project,
     dataset: Dataset,
@@ -79,10 +97,8 @@ def register(
     key: str,
     began: State,
 ) -> tuple[Version, bool]:
-    """Register the model that validated best. Gives its version, and whether it became champion."""
-    validation = dataset.rows_of("validation")
-    outcomes, weights = dataset.outcomes[validation], dataset.weights_of(validation)
-    chosen = max(candidates.values(), key=lambda of: auc(outcomes, of.pds[validation], weights))
+    """Register the selected candidate. Gives its version, and whether it became champion."""
+    chosen = candidates[select(dataset, candidates)]
     models = {name: found.bundle.model for name, found in candidates.items()}
     # Not part of a fit, which may have been kept from a run on differently written files.
     inputs = InputSchema.of(chosen.bundle.schema, project.settings.tables, dataset.sample.decimals)
@@ -92,6 +108,7 @@ def register(
         as_of,
         key,
         pds={name: found.pds for name, found in candidates.items()},
+        held_out={name: found.held_out for name, found in candidates.items() if found.held_out is not None},
         fit_seconds={name: found.fit_seconds for name, found in candidates.items()},
         points=next((model.points() for model in models.values() if isinstance(model, Scorecard)), None),
         results={

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from spillover.models.libraries import library_versions
 from spillover.models.training.dataset import Dataset
 from spillover.models.unknown_values import averaged
 
+HELD_OUT = "held_out.npy"
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -26,6 +28,8 @@ class Candidate:
     fit_seconds: float
     # One for each row of the dataset.
     pds: np.ndarray
+    # As `held_out_pds`.
+    held_out: np.ndarray | None
 
 
 def work_folder(project: Project) -> Path:
@@ -35,26 +39,43 @@ def work_folder(project: Project) -> Path:
 def fit_bundle(project: Project, dataset: Dataset, name: str, model: Model, seed: int) -> Bundle:
     model.fit(*dataset.for_fitting(), seed)
     rating, feature_version = project.settings.rating, dataset.feature_version
-    logits, marks = (
-        dataset.apply(lambda rows: averaged(model.logits, rows, dataset.description["shares"]), "validation"),
-        dataset.sample.marks.iloc[dataset.rows_of("validation")],
-    )
-    calibration = Calibration.fit(
-        logits,
-        marks["outcome"].to_numpy(),
-        rating.pd_floor,
-        rating.grades,
-        marks["purged"].to_numpy(),
-        dataset.weights_of(dataset.rows_of("validation")),
-    )
+    if model.before_refit:
+        description = dataset.describe("train", "validation")
+        calibration = Calibration(1.0, dataset.sampling_offset, rating.pd_floor, rating.grades)
+    else:
+        description, validation = dataset.description, dataset.rows_of("validation")
+        calibration = Calibration.fit(
+            dataset.apply(lambda rows: averaged(model.logits, rows, description["shares"]), "validation"),
+            dataset.outcomes[validation],
+            rating.pd_floor,
+            rating.grades,
+            dataset.sample.marks["purged"].to_numpy()[validation],
+            dataset.weights_of(validation),
+        )
     return Bundle(
-        name,
-        model,
-        calibration,
-        feature_version.schema,
-        feature_version.horizon_months,
-        **dataset.description,
+        name, model, calibration, feature_version.schema, feature_version.horizon_months, **description
     )
+
+
+def held_out_pds(dataset: Dataset, bundle: Bundle, served: np.ndarray) -> np.ndarray | None:
+    """For a model just refitted on the validation window: that window's PDs from before it learned their outcomes.
+
+    They are brought to the mean of `served`, its present PDs of those rows, which is the level of later months.
+    """
+    if not (earlier := bundle.model.before_refit):
+        return None
+    logits = dataset.apply(replace(bundle, model=earlier, **dataset.description).logits, "validation")
+    weights = dataset.weights_of(dataset.rows_of("validation"))
+    unfloored = replace(bundle.calibration, floor=0).at_level(logits, np.average(served, weights=weights), weights)
+    return replace(unfloored, floor=bundle.calibration.floor).pds(logits)
+
+
+def reported(dataset: Dataset, pds: np.ndarray, held_out: np.ndarray | None) -> np.ndarray:
+    """The PDs that figures are computed from, of which only the training window's were fitted on."""
+    if held_out is not None:
+        pds = pds.copy()
+        pds[dataset.rows_of("validation")] = held_out
+    return pds
 
 
 def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, Any], seed: int) -> str:
@@ -85,7 +106,12 @@ def fit_candidate(
             bundle.save(partial / "bundle")
             write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))
             # From the saved files, so that these PDs are the ones that it will give in service.
-            np.save(partial / "pds.npy", dataset.apply(Bundle.load(partial / "bundle").pds))
+            np.save(partial / "pds.npy", pds := dataset.apply(Bundle.load(partial / "bundle").pds))
+            if (held_out := held_out_pds(dataset, bundle, pds[dataset.rows_of("validation")])) is not None:
+                np.save(partial / HELD_OUT, held_out)
     return Candidate(
-        Bundle.load(folder / "bundle"), read_json(folder / "seconds.json"), np.load(folder / "pds.npy")
+        Bundle.load(folder / "bundle"),
+        read_json(folder / "seconds.json"),
+        np.load(folder / "pds.npy"),
+        np.load(folder / HELD_OUT) if (folder / HELD_OUT).exists() else None,
     )

@@ -16,7 +16,7 @@ from spillover.features.keys import NO_KEY
 from spillover.models import explain
 from spillover.models.catalogue import make_model
 from spillover.models.metrics import auc
-from spillover.models.training.candidates import fit_bundle, fit_key
+from spillover.models.training.candidates import fit_bundle, fit_key, held_out_pds
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.grid import REFERENCE, ShuffledNetwork, Variant, twin_of
 from spillover.models.training.intervals import METRICS, best_cutoff, interval, resampled
@@ -55,11 +55,13 @@ def run_trial(project: Project, dataset: Dataset, variant: Variant, seed: int) -
             sample = dataset.examples.take(explain.evenly(dataset.rows_of("test"), 300))
             notes["network_contribution"] = float(explain.network_contribution(bundle, sample)[0].mean())
             notes["attention"] = explain.attention_by_relation(bundle, sample).to_dict()
+        served = rows.apply(bundle.pds, "validation")
+        held_out = held_out_pds(rows, bundle, served)
         with sealed(folder) as partial:
             write_json(partial / "notes.json", notes)
             np.savez(
                 partial / "pds.npz",
-                validation=rows.apply(bundle.pds, "validation"),
+                validation=served if held_out is None else held_out,
                 test=rows.apply(bundle.pds, "test"),
             )
     with np.load(folder / "pds.npz") as pds:

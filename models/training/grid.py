@@ -54,7 +54,7 @@ def variants(spec: FeatureSpec, asked: Sequence[str] = ()) -> list[Variant]:
     own = ("logistic", "scorecard", "random-forest", REFERENCE, "dnn")
     found = [Variant("baselines", model) for model in own]
     found += [
-        Variant("graph", model) for model in ("xgboost-graph", "rgcn", "fusion", "mixr", "hg-dra", "blend")
+        Variant("graph", model) for model in ("xgboost-graph", "rgcn", "fusion", "mixr", "hg-dra", "blend", "ensemble")
     ]
     theirs = [model for model in dict.fromkeys(asked) if is_own(model)]
     found += [Variant("own", model) for model in theirs]
@@ -76,7 +76,7 @@ def variants(spec: FeatureSpec, asked: Sequence[str] = ()) -> list[Variant]:
             Variant("hg-dra", "hg-dra", {"without": part}) for part in ("hgnn", "attention", "own-features")
         ]
     if spec.families or spec.groups:
-        found += [Variant("network", model) for model in ("fusion", "blend", *theirs)]
+        found += [Variant("network", model) for model in ("fusion", "blend", "ensemble", *theirs)]
     return found + [Variant("control", model) for model in ("xgboost-graph", "fusion", "blend") if layers]
 
 

@@ -35,6 +35,8 @@ GRIDS: dict[str, dict[str, list]] = {
     "hg-dra": NETWORK | {"learning_rate": [0.0005, 0.001, 0.005, 0.01], "heads": [2, 8], "depth": [1, 2, 3]},
     "blend": {f"network.{key}": values for key, values in NETWORK.items()}
     | {"trees.depths": [(2,), (3,), (4,), (6,)], "trees.column_share": [0.2, 0.4, 0.8]},
+    "ensemble": {f"network.{key}": values for key, values in NETWORK.items()}
+    | {"deep_depth": [3, 5, 7], "column_share": [0.2, 0.4, 0.8], "half_life": [0.1, 0.3, 1.0]},
 }
 
 # Optuna proposes this many trials before it hears how any did, so results do not depend on who runs them.
@@ -52,7 +54,7 @@ def validation_auc(
 ) -> float:
     model = make_model(name, train.examples.spec, options)
     model.fit(train, validation, seed)
-    return auc(validation.defaults, model.logits(validation.examples), validation.weights)
+    return auc(validation.defaults, (model.before_refit or model).logits(validation.examples), validation.weights)
 
 
 def search(
