@@ -13,7 +13,12 @@ import numpy as np
 import pandas as pd
 from autogluon.tabular import TabularPredictor
 
-MEMBERS = {"GBM": [{}, {"extra_trees": True, "ag_args": {"name_suffix": "XT"}}], "CAT": {}, "XT": {}, "LR": {}}
+MEMBERS = {
+    "GBM": [{}, {"extra_trees": True, "ag_args": {"name_suffix": "XT"}}],
+    "CAT": {},
+    "XT": {},
+    "LR": {},
+}
 
 if __name__ == "__main__":
     path, seed, out = sys.argv[1:]
@@ -21,7 +26,11 @@ if __name__ == "__main__":
     test = table.pop("split") == "test"
     with TemporaryDirectory() as folder:
         predictor = TabularPredictor(
-            "default", eval_metric="roc_auc", path=folder, verbosity=0, learner_kwargs={"random_state": int(seed)}
+            "default",
+            eval_metric="roc_auc",
+            path=folder,
+            verbosity=0,
+            learner_kwargs={"random_state": int(seed)},
         ).fit(
             table[~test],
             hyperparameters=MEMBERS,

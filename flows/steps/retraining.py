@@ -81,7 +81,10 @@ def select(dataset: Dataset, candidates: dict[str, Candidate]) -> str:
     rows = dataset.sample.marks.iloc[validation].assign(
         default=dataset.outcomes[validation],
         firm_id=pd.Series(dataset.firms, dtype=object).where(dataset.firms != NO_KEY).iloc[validation],
-        **{name: of.pds[validation] if of.held_out is None else of.held_out for name, of in candidates.items()},
+        **{
+            name: of.pds[validation] if of.held_out is None else of.held_out
+            for name, of in candidates.items()
+        },
     )
     ranked = sorted(candidates, key=lambda name: -auc_of(rows, name).value)
     refitted = next((name for name in ranked if candidates[name].held_out is not None), ranked[0])

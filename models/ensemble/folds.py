@@ -28,7 +28,10 @@ def folds(rows: Labelled, training_rows: int, blocks: int) -> list[Fold]:
     firms, in_training = firm_numbers(rows), np.arange(len(rows)) < training_rows
     sizes = np.bincount(firms, in_training).astype(int)
     block = ((sizes.cumsum() - sizes) * blocks // training_rows)[firms]
-    marks = [(in_training, ~in_training), *((block != at, in_training & (block == at)) for at in range(blocks))]
+    marks = [
+        (in_training, ~in_training),
+        *((block != at, in_training & (block == at)) for at in range(blocks)),
+    ]
     return [
         (np.flatnonzero(fitted), np.flatnonzero(held_out))
         for fitted, held_out in marks

@@ -16,12 +16,17 @@ def merged(members: Sequence[Boosted], weights: Sequence[float]) -> Boosted:
     trees, start = list[dict](), 0.0
     for member, weight in zip(members, weights, strict=True):
         document = json.loads(member.booster.save_raw("json"))
-        settings, model = document["learner"]["learner_model_param"], document["learner"]["gradient_booster"]["model"]
+        settings, model = (
+            document["learner"]["learner_model_param"],
+            document["learner"]["gradient_booster"]["model"],
+        )
         start += weight * logit(json.loads(settings["base_score"])[0])
         for tree in model["trees"]:
             # In XGBoost's JSON schema, a leaf keeps its value where a branch keeps its threshold.
             scales = np.where(np.array(tree["left_children"]) < 0, weight, 1)
-            trees.append(tree | {"id": len(trees), "split_conditions": (scales * tree["split_conditions"]).tolist()})
+            trees.append(
+                tree | {"id": len(trees), "split_conditions": (scales * tree["split_conditions"]).tolist()}
+            )
     # The last member's document takes all the trees, and loses its note of where boosting stopped.
     model |= {"trees": trees, "tree_info": [0] * len(trees), "iteration_indptr": list(range(len(trees) + 1))}
     model["gbtree_model_param"]["num_trees"] = str(len(trees))

@@ -68,7 +68,9 @@ class Ensemble(Model):
         self.intercept = float(share * recent + (1 - share) * long_run)
 
     def logits(self, examples: Examples) -> np.ndarray:
-        return self.intercept + np.sum([scale * part.logits(examples) for scale, part in self._scaled], axis=0)
+        return self.intercept + np.sum(
+            [scale * part.logits(examples) for scale, part in self._scaled], axis=0
+        )
 
     def attributions(self, examples: Examples) -> np.ndarray:
         return np.sum([scale * part.attributions(examples) for scale, part in self._scaled], axis=0)
@@ -127,9 +129,13 @@ class Ensemble(Model):
             counts = effective_weights(rows.defaults, rows.weights)
             rows = replace(rows, weights=counts * recency(rows, options.half_life))
         if earlier:
-            count = min(count, round(MORE_TREES * np.mean([of.booster.num_boosted_rounds() for of in earlier])))
+            count = min(
+                count, round(MORE_TREES * np.mean([of.booster.num_boosted_rounds() for of in earlier]))
+            )
         rate *= float(np.clip(len(rows) / MOST_FOLDED, 1, 2))
-        trees = BoostedGraph(self.spec, Boosted.Options((depth,), rate, count, column_share=options.column_share))
+        trees = BoostedGraph(
+            self.spec, Boosted.Options((depth,), rate, count, column_share=options.column_share)
+        )
         trees.fit(rows, None if earlier else watched, seed)
         return trees
 

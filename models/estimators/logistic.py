@@ -25,12 +25,20 @@ class Logistic(Model):
         inputs = self.preprocessor.centred(train.examples, train.defaults).astype(float)
         held_out = self.preprocessor.centred(validation.examples).astype(float)
         penalty = {"l1_ratio": 1, "solver": "liblinear"} if self.options.penalty == "l1" else {}
-        fits = [
-            LogisticRegression(C=strength, max_iter=500, random_state=seed, **penalty).fit(
-                inputs, train.defaults, effective_weights(train.defaults, train.weights)
+        directions = self.spec.directions(self.preprocessor.sources or [""]) * ~self.preprocessor.dummies
+        weights = effective_weights(train.defaults, train.weights)
+
+        def obedient(strength: float) -> LogisticRegression:
+            """Leaves out, one at a time, each input whose coefficient goes against its `monotone` direction."""
+            fit, kept = (
+                LogisticRegression(C=strength, max_iter=500, random_state=seed, **penalty),
+                inputs.copy(),
             )
-            for strength in (0.01, 0.1, 1.0)
-        ]
+            while (signed := fit.fit(kept, train.defaults, weights).coef_[0] * directions).min() < 0:
+                kept[:, signed.argmin()] = 0
+            return fit
+
+        fits = map(obedient, (0.01, 0.1, 1.0))
         best = min(
             fits,
             key=lambda fit: log_loss(

@@ -23,6 +23,8 @@ BLANK, UNSEEN = -2, -1
 PRIOR = 0.5
 # A blank earns points above the average only where training has this many defaults to measure its risk by.
 FEWEST_BLANK_DEFAULTS = 10
+# optbinning's name for how the default rate may move under each `monotone` direction.
+TRENDS = {1: "ascending", -1: "descending", 0: "auto"}
 
 
 @dataclass(frozen=True)
@@ -138,11 +140,15 @@ class Scorecard(Model):
     def _bin(
         self, name: str, values: np.ndarray, defaults: np.ndarray, weights: np.ndarray
     ) -> Characteristic:
-        splits = _optimal_splits(values, defaults, weights, self.options.bins)
+        direction = self.spec.monotone.get(name, 0)
+        splits = _optimal_splits(values, defaults, weights, self.options.bins, direction)
         count = (max(splits.values(), default=0) if isinstance(splits, dict) else len(splits)) + 3
         bins = Characteristic(name, splits, [], [], []).bins(values) % count
         goods, bads = (np.bincount(bins, weights * (defaults == outcome), count) for outcome in (0, 1))
         woe = _weights_of_evidence(goods, bads)
+        if direction:
+            # `PRIOR` can put two close bins out of order.
+            woe[:BLANK] = direction * np.minimum.accumulate(direction * woe[:BLANK])
         goods, bads = goods.round().astype(int), bads.round().astype(int)
         return Characteristic(name, splits, goods.tolist(), bads.tolist(), woe.tolist())
 
@@ -185,7 +191,9 @@ def _values(examples: Examples, name: str) -> np.ndarray:
     return examples.column(name).astype(float) if at < 0 else examples.categories[:, at]
 
 
-def _optimal_splits(values: np.ndarray, defaults: np.ndarray, weights: np.ndarray, bins: int) -> Any:
+def _optimal_splits(
+    values: np.ndarray, defaults: np.ndarray, weights: np.ndarray, bins: int, direction: int
+) -> Any:
     from optbinning import OptimalBinning
 
     known, categorical = ~pd.isna(values), values.dtype == object
@@ -195,7 +203,7 @@ def _optimal_splits(values: np.ndarray, defaults: np.ndarray, weights: np.ndarra
     if categorical and pd.Series(values[known]).value_counts(normalize=True).max() < 0.02:
         return dict.fromkeys(values[known], 0)
     weighted = {"sample_weight": weights[known]} if np.ptp(weights) else {}
-    binning = OptimalBinning(max_n_bins=bins, **kind)
+    binning = OptimalBinning(max_n_bins=bins, monotonic_trend=TRENDS[direction], **kind)
     splits = binning.fit(values[known], defaults[known].astype(int), **weighted).splits
     return (
         {str(value): at for at, group in enumerate(splits) for value in group}

@@ -40,7 +40,9 @@ class Trees(Model):
         )
 
         def loss(trees: xgboost.Booster) -> float:
-            return log_loss(validation.defaults, trees.predict(held_out, output_margin=True), validation.weights)
+            return log_loss(
+                validation.defaults, trees.predict(held_out, output_margin=True), validation.weights
+            )
 
         return self.keep(min(self.grow(shared, rows, held_out), key=loss))
 

@@ -66,7 +66,9 @@ def held_out_pds(dataset: Dataset, bundle: Bundle, served: np.ndarray) -> np.nda
         return None
     logits = dataset.apply(replace(bundle, model=earlier, **dataset.description).logits, "validation")
     weights = dataset.weights_of(dataset.rows_of("validation"))
-    unfloored = replace(bundle.calibration, floor=0).at_level(logits, np.average(served, weights=weights), weights)
+    unfloored = replace(bundle.calibration, floor=0).at_level(
+        logits, np.average(served, weights=weights), weights
+    )
     return replace(unfloored, floor=bundle.calibration.floor).pds(logits)
 
 

@@ -59,7 +59,7 @@ class Sample:
 
     # Without the lender's own columns, which `Dataset.applications` reads.
     rows: pd.DataFrame
-    # For each row: `split`, `outcome`, `new_firm` (never seen in training) and `purged` (its default also
+    # For each row: `split`, `outcome`, `new_firm` (never seen before the test window) and `purged` (its default also
     # labels a loan of its firm in an earlier window). In a sampled book, also `weight`.
     marks: pd.DataFrame
     # Every application of the book, counted once under its window or the reason that it was left out.
@@ -95,10 +95,10 @@ def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
     }
     order = np.lexsort((outcomes, keys, days))
     order = order[windows[order] != UNUSED]
-    train = windows == "train"
-    seen = train | ((firms != NO_KEY) & np.isin(firms, firms[train]))
+    train, fitted = windows == "train", np.isin(windows, ("train", "validation"))
+    seen = fitted | ((firms != NO_KEY) & np.isin(firms, firms[fitted]))
     shared = partial(shares_a_default, visible, settings.target.horizon_months, outcomes)
-    purged = shared(train) | shared(train | (windows == "validation"))
+    purged = shared(train) | shared(fitted)
     marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": purged})
     if weight := book.schema.of("applications").weight:
         marks["weight"] = table.read([weight])[weight].to_numpy()[: len(rows)]
@@ -120,6 +120,9 @@ def _content_keys(book: StoredBook) -> np.ndarray:
 class Dataset:
     """It holds a few figures for each row. The rows' examples are joined once, and then wait on disk."""
 
+    # The dataset that `with_examples` made this one from.
+    _whole: "Dataset | None" = None
+
     def __init__(
         self,
         project: Project,
@@ -127,7 +130,7 @@ class Dataset:
         sample: Sample,
         spec: FeatureSpec | None = None,
     ) -> None:
-        """Without a `spec`, the features are chosen from the training window."""
+        """Without a `spec`, the features are chosen from what came before the test window."""
         self.project, self.feature_version, self.sample = project, feature_version, sample
         self.days = Applications.of(sample.rows.filter(["date"])).days
         self.outcomes = sample.marks["outcome"].to_numpy()
@@ -141,8 +144,8 @@ class Dataset:
             self.sample.rows.iloc[rows]
         )
 
-    def rows_of(self, window: str) -> np.ndarray:
-        return np.flatnonzero(self.sample.marks["split"] == window)
+    def rows_of(self, *windows: str) -> np.ndarray:
+        return np.flatnonzero(self.sample.marks["split"].isin(windows))
 
     @cached_property
     def firms(self) -> np.ndarray:
@@ -158,20 +161,25 @@ class Dataset:
 
     def window(self, window: str) -> Labelled:
         rows = self.rows_of(window)
-        return Labelled(self.examples.take(rows), self.outcomes[rows], weights=self.weights_of(rows))
+        return self._labelled(self.examples.take(rows), rows)
 
     def for_fitting(self) -> tuple[Labelled, Labelled]:
-        """The training and validation windows. Of a large book, all the defaults and a share of the good loans.
+        """The training and validation windows or, of a large book, a sample of them that favours the defaults.
 
-        Defaults are what a model learns from, and calibration on the whole validation window restores the rate.
+        Defaults are what a model learns from, and calibration restores the rate.
         """
         examples, places = self._fitting
-        rows = [self.rows_of(window)[kept] for window, kept in places.items()]
         train, validation = (
-            Labelled(examples.chunk(at), self.outcomes[rows[at]], kept, self.weights_of(rows[at]))
-            for at, kept in enumerate(places.values())
+            self._labelled(examples.chunk(at), self.rows_of(window)[kept], kept)
+            for at, (window, kept) in enumerate(places.items())
         )
         return train, validation
+
+    @property
+    def sampling_offset(self) -> float:
+        """What turns log-odds among the rows of `for_fitting` into the book's."""
+        good, bad = self._sampled_shares
+        return float(np.log(good / bad))
 
     def parts(self, rows: np.ndarray) -> Iterator[Examples]:
         """The examples of these rows, which are in order, a few at a time."""
@@ -190,14 +198,19 @@ class Dataset:
     def with_examples(self, examples: Any) -> "Dataset":
         """The same rows with other examples, which need only the `take` and `split` of an `ExampleFile`."""
         other = copy.copy(self)
-        other.examples, other.description = examples, self.description
+        other.examples, other._whole = examples, self._whole or self
         vars(other).pop("_fitting", None)
         return other
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """What a `Bundle` keeps about the training rows, by the names of its fields."""
-        rows, spec = self.rows_of("train"), self.spec
+        return self.describe("train")
+
+    def describe(self, *windows: str) -> dict[str, Any]:
+        """What a `Bundle` keeps about the rows that its model was fitted on, by the names of its fields."""
+        if self._whole:
+            return self._whole.describe(*windows)
+        rows, spec = self.rows_of(*windows), self.spec
         typical, seen, shares = dict[str, float | str | None](), {}, {}
         described = rows[:: len(rows) // MOST_DESCRIBED + 1]
         table = self.examples.rowwise("table", described)
@@ -276,21 +289,38 @@ class Dataset:
     @cached_property
     def _fitting(self) -> tuple[ExampleFile, dict[str, np.ndarray]]:
         """A chunk for each window of `for_fitting`, and its rows' places in that window."""
-        train, places = self.outcomes[self.rows_of("train")], {}
-        share = max(MOST_FITTED - train.sum(), GOOD_LOANS_PER_DEFAULT * train.sum()) / (train == 0).sum()
+        places = {}
         for window in ("train", "validation"):
-            defaults = self.outcomes[self.rows_of(window)] == 1
-            places[window] = np.flatnonzero(
-                defaults | (np.random.default_rng(0).random(len(defaults)) < share)
-            )
+            shares = self._sampled_shares[self.outcomes[self.rows_of(window)].astype(int)]
+            places[window] = np.flatnonzero(np.random.default_rng(0).random(len(shares)) < shares)
         chunks = (self.examples.take(self.rows_of(window)[kept]) for window, kept in places.items())
         return ExampleFile(self.project.state, chunks), places
 
+    @cached_property
+    def _sampled_shares(self) -> np.ndarray:
+        """Of the good loans and of the defaults, so that neither window of `for_fitting` passes `MOST_FITTED`."""
+        larger = max(map(self.rows_of, ("train", "validation")), key=len)
+        good, bad = np.bincount(self.outcomes[larger].astype(int))
+        defaults = min(bad, max(MOST_FITTED // (1 + GOOD_LOANS_PER_DEFAULT), MOST_FITTED - good))
+        return np.array([min((MOST_FITTED - defaults) / good, 1), defaults / bad])
+
+    def _labelled(self, examples: Examples, rows: np.ndarray, places: np.ndarray | None = None) -> Labelled:
+        return Labelled(
+            examples,
+            self.outcomes[rows],
+            places,
+            self.weights_of(rows),
+            days=self.days[rows] if self.feature_version.dated else None,
+            firms=self.firms[rows],
+            purged=self.sample.marks["purged"].to_numpy()[rows],
+        )
+
     def _select_features(self) -> FeatureSpec:
-        train = self.rows_of("train")
+        """A figure that first appears in the validation window counts, but only training's outcomes are read."""
+        train, known = self.rows_of("train"), self.rows_of("train", "validation")
         spec = select_features(
             SequentialStore(self.project, self.feature_version),
-            Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[train]),
+            Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[known]),
             self.outcomes[train],
             lambda rows: Applications.of(self.applications(train[rows])),
         )

@@ -54,7 +54,8 @@ def variants(spec: FeatureSpec, asked: Sequence[str] = ()) -> list[Variant]:
     own = ("logistic", "scorecard", "random-forest", REFERENCE, "dnn")
     found = [Variant("baselines", model) for model in own]
     found += [
-        Variant("graph", model) for model in ("xgboost-graph", "rgcn", "fusion", "mixr", "hg-dra", "blend", "ensemble")
+        Variant("graph", model)
+        for model in ("xgboost-graph", "rgcn", "fusion", "mixr", "hg-dra", "blend", "ensemble")
     ]
     theirs = [model for model in dict.fromkeys(asked) if is_own(model)]
     found += [Variant("own", model) for model in theirs]

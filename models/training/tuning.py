@@ -54,7 +54,9 @@ def validation_auc(
 ) -> float:
     model = make_model(name, train.examples.spec, options)
     model.fit(train, validation, seed)
-    return auc(validation.defaults, (model.before_refit or model).logits(validation.examples), validation.weights)
+    return auc(
+        validation.defaults, (model.before_refit or model).logits(validation.examples), validation.weights
+    )
 
 
 def search(

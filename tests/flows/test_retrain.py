@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.flows import monthly
+from spillover.flows.steps.recalibrating import recalibrate
 from spillover.models.registry.versions import Registry
 from spillover.models.training import dataset
 from spillover.simulation import write_project
@@ -20,21 +21,21 @@ def test_the_command_trains_every_default_model_from_a_folder_with_the_users_own
         (project.root / name).parent.mkdir(exist_ok=True)
         (project.root / name).write_text("raise SystemExit('the wrong module')")
     result = spillover("retrain", "--as-of", AS_OF, "--json", cwd=project.root)
-    assert list(result["models"]) == ["logistic", "xgboost", "xgboost-graph", "fusion", "blend"]
-    assert result["selected"] == max(
-        result["models"], key=lambda name: result["models"][name]["validation_auc"]
-    )
+    assert list(result["models"]) == ["logistic", "xgboost", "xgboost-graph", "fusion", "ensemble"]
+    assert (result["selected"], result["refitted"]) == ("ensemble", ["ensemble"])
     predictions = pd.read_parquet(result["predictions"])
     assert predictions["split"].value_counts().to_dict() == result["rows"]
-    test = predictions[predictions["split"] == "test"]
+    validation, test = (predictions[predictions["split"] == name] for name in ("validation", "test"))
     for name, figures in result["models"].items():
         assert figures["test_auc"] == pytest.approx(roc_auc_score(test["default"], test[name]))
-    # Here `blend` took its trees from `xgboost-graph`, and in the champion it grew them itself.
-    registry = Registry(project)
-    alone = pd.read_parquet(registry.evidence(registry.get("1")) / "predictions.parquet")
-    np.testing.assert_allclose(predictions["blend"], alone["blend"], atol=1e-6)
+    fitted, held_out = (
+        roc_auc_score(validation["default"], validation[name]) for name in ("ensemble", "ensemble.held_out")
+    )
+    assert result["models"]["ensemble"]["validation_auc"] == pytest.approx(held_out) and held_out < fitted
     status = spillover("status", "--json", cwd=project.root)
     assert (status["champion"], status["challenger"]) == ("1", "2")
+    again = recalibrate(project, "2", 0.06, "Ana")[0].results["models"]["ensemble"]
+    assert again["validation_auc"] == pytest.approx(held_out, abs=1e-3)
 
 
 @pytest.mark.integration

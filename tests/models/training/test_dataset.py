@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from spillover.data import versions
 from spillover.features import names
@@ -54,3 +55,12 @@ def test_a_shuffled_network_comes_from_the_same_month_of_any_chunk(chunked, whol
     expected = replace(whole, table=table, edges=whole.edges.take(shuffled.donors))
     train = chunked.with_examples(shuffled).for_fitting()[0]
     assert_same(train.examples, expected.take(chunked.rows_of("train")[train.places]))
+
+
+def test_the_fitted_sample_is_capped_even_in_its_defaults(dataset, monkeypatch):
+    monkeypatch.setattr("spillover.models.training.dataset.MOST_FITTED", 120)
+    rows = Dataset(dataset.project, dataset.feature_version, dataset.sample, dataset.spec)
+    rows.examples = dataset.examples
+    train, whole = rows.for_fitting()[0], rows.outcomes[rows.rows_of("train")]
+    assert len(train) == pytest.approx(120, rel=0.2) and train.defaults.sum() < whole.sum()
+    assert logit(train.defaults.mean()) + rows.sampling_offset == pytest.approx(logit(whole.mean()), abs=0.4)
