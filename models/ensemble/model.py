@@ -62,10 +62,11 @@ class Ensemble(Model):
         self._combine(refitted, weights)
 
         # The refitted members know part of a recent change already, so only they can say how much is left.
-        recent = stacking.shift(_logits(self, validation), validation.defaults, validation.weights)
-        long_run = stacking.shift(logits[held_out] @ found, rows.defaults[held_out], counts[held_out])
-        share = stacking.credibility(len(np.unique(firm_numbers(validation)[validation.defaults == 1])))
-        self.intercept = float(share * recent + (1 - share) * long_run)
+        self.intercept = stacking.shift(_logits(self, validation), validation.defaults, validation.weights)
+        if len(fits) > 1:
+            long_run = stacking.shift(logits[held_out] @ found, rows.defaults[held_out], counts[held_out])
+            share = stacking.credibility(len(np.unique(firm_numbers(validation)[validation.defaults == 1])))
+            self.intercept = share * self.intercept + (1 - share) * long_run
 
     def logits(self, examples: Examples) -> np.ndarray:
         return self.intercept + np.sum(

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import date
@@ -291,8 +292,13 @@ class Dataset:
         """A chunk for each window of `for_fitting`, and its rows' places in that window."""
         places = {}
         for window in ("train", "validation"):
-            shares = self._sampled_shares[self.outcomes[self.rows_of(window)].astype(int)]
-            places[window] = np.flatnonzero(np.random.default_rng(0).random(len(shares)) < shares)
+            outcomes, drawn = self.outcomes[self.rows_of(window)], np.random.default_rng(0)
+            of_each = [np.flatnonzero(outcomes == outcome) for outcome in (0, 1)]
+            kept = (
+                drawn.choice(rows, math.ceil(share * len(rows)), replace=False)
+                for rows, share in zip(of_each, self._sampled_shares, strict=True)
+            )
+            places[window] = np.sort(np.concatenate([*kept]))
         chunks = (self.examples.take(self.rows_of(window)[kept]) for window, kept in places.items())
         return ExampleFile(self.project.state, chunks), places
 

@@ -1,6 +1,5 @@
 """The monthly retrain, as a user runs it."""
 
-import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score

@@ -19,12 +19,16 @@ OWN_FEATURES_ONLY = ("logistic", "scorecard", "random-forest", "xgboost", "dnn",
 
 
 def quick(name):
+    if name == "ensemble":
+        return {"folds": 0, "trees": 30, "network": {"epochs": 2}}
     return {"epochs": 2} if hasattr(model_class(name).Options, "epochs") else {}
 
 
 @pytest.fixture(scope="module", params=MODELS)
 def bundle(request, trained, dataset):
-    return fit_bundle(trained, dataset, request.param, make_model(request.param, dataset.spec), 0)
+    name = request.param
+    model = make_model(name, dataset.spec, quick(name) if name == "ensemble" else {})
+    return fit_bundle(trained, dataset, name, model, 0)
 
 
 def test_it_learns(bundle, windows):

@@ -58,9 +58,9 @@ def test_a_shuffled_network_comes_from_the_same_month_of_any_chunk(chunked, whol
 
 
 def test_the_fitted_sample_is_capped_even_in_its_defaults(dataset, monkeypatch):
-    monkeypatch.setattr("spillover.models.training.dataset.MOST_FITTED", 120)
-    rows = Dataset(dataset.project, dataset.feature_version, dataset.sample, dataset.spec)
+    monkeypatch.setattr(datasets, "MOST_FITTED", 120)
+    rows = datasets.Dataset(dataset.project, dataset.feature_version, dataset.sample, dataset.spec)
     rows.examples = dataset.examples
     train, whole = rows.for_fitting()[0], rows.outcomes[rows.rows_of("train")]
-    assert len(train) == pytest.approx(120, rel=0.2) and train.defaults.sum() < whole.sum()
-    assert logit(train.defaults.mean()) + rows.sampling_offset == pytest.approx(logit(whole.mean()), abs=0.4)
+    assert len(train) == pytest.approx(120, abs=2) and train.defaults.sum() < whole.sum()
+    assert logit(train.defaults.mean()) + rows.sampling_offset == pytest.approx(logit(whole.mean()), abs=0.01)
