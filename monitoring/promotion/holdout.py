@@ -85,10 +85,13 @@ def resolved(project: Project, feature_version: FeatureVersion, rows: pd.DataFra
 def new_firms(
     project: Project, feature_version: FeatureVersion, used: Book, rows: pd.DataFrame
 ) -> np.ndarray:
-    """Marks the rows whose firm the version never saw in training."""
+    """Marks the rows whose firm the version never saw before its test window."""
     if "firm_id" not in rows or "firm_id" not in used.applications:
         return np.ones(len(rows), bool)
-    now, then = (resolved(project, feature_version, of) for of in (rows, used.applications.loc[["train"]]))
+    now, then = (
+        resolved(project, feature_version, of)
+        for of in (rows, used.applications.loc[["train", "validation"]])
+    )
     return find_ids(now["firm_id"], then["firm_id"].dropna()) < 0
 
 
