@@ -80,18 +80,24 @@ def init(
     root = (folder or project).resolve()
     with step("Looking at the files"):
         draft = write_draft(root, encoding)
-    sections = {"Guessed": draft.guesses, "Not used": draft.unused, "Needed from you": draft.needs}
+    sections = {
+        "Guessed": draft.guesses,
+        "Not used": draft.unused,
+        "Questions": draft.questions,
+        "Needed from you": draft.needs,
+    }
     finish(
         {
             "settings": root / SETTINGS_FILE,
             "guesses": draft.guesses,
+            "questions": draft.questions,
             "needs": draft.needs,
             "unused": draft.unused,
         },
         as_json,
         *("\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines),
-        f"\nWrote {root / SETTINGS_FILE}. Check the horizon (12 months), and add to `ignore` every column",
-        "that was filled in or changed after the decision.",
+        f"\nWrote {root / SETTINGS_FILE}. Check the horizon (12 months), and edit the file where",
+        "your answer to a question differs from the draft's.",
         _next("validate", root),
     )
 

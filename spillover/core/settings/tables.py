@@ -277,7 +277,7 @@ class Tables(Section):
     links: ExtractSettings | None = None
     events: FeedSettings | None = None
     defaults: FeedSettings | None = None
-    aliases: FeedSettings | None = None
+    aliases: ExtractSettings | None = None
 
     @property
     def given(self) -> dict[str, TableSettings]:

@@ -80,7 +80,7 @@ def lone_auc(cells: pd.Series, bad: np.ndarray) -> float:
     ordered = 0.5
     if cells.dtype.kind == "f":
         if min(bad[cells.notna()].sum(), (~bad)[cells.notna()].sum()) and cells.notna().mean() >= 0.95:
-            ordered = _auc(cells.fillna(cells.median()).to_numpy(), bad)
+            ordered = rank_auc(cells.fillna(cells.median()).to_numpy(), bad)
         # Ties share a rank, so a very common value such as zero gets a bin of its own.
         cells = (cells.rank(pct=True) * BINS).round()
     bins = pd.factorize(cells, use_na_sentinel=False)[0]
@@ -89,10 +89,10 @@ def lone_auc(cells: pd.Series, bad: np.ndarray) -> float:
         others = folds != fold
         bads, rows = (np.bincount(bins[others], weights, bins.max() + 1) for weights in (bad[others], None))
         rates[~others] = ((bads + bad.mean()) / (rows + 1))[bins[~others]]
-    return max(ordered, 1 - ordered, _auc(rates, bad))
+    return max(ordered, 1 - ordered, rank_auc(rates, bad))
 
 
-def _auc(scores: np.ndarray, bad: np.ndarray) -> float:
+def rank_auc(scores: np.ndarray, bad: np.ndarray) -> float:
     ranks, bads = pd.Series(scores).rank().to_numpy(), bad.sum()
     return float((ranks[bad].sum() - bads * (bads + 1) / 2) / (bads * (len(bad) - bads)))
 

@@ -1,47 +1,22 @@
-"""Guesses the settings, tries them on the book, and writes them down with what is still needed."""
+"""Drafts the settings from what the files show, asks what they cannot show, and tries the draft on the book."""
 
-import json
-import re
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
-from spillover.core.contracts import CONTRACTS, bare, column_name, squashed
+from spillover.core.contracts import CONTRACTS, column_name, squashed
 from spillover.core.errors import InputError
-from spillover.core.project import Project
-from spillover.core.settings import SETTINGS_FILE, Settings, describe
+from spillover.core.settings import SETTINGS_FILE, describe
 from spillover.core.settings.tables import TableSettings
-from spillover.data.drafting import vocabulary
-from spillover.data.drafting.survey import Export, survey
-from spillover.data.findings import Finding
-from spillover.data.intake import review_book
-from spillover.data.parsing import dates, numbers
-from spillover.data.parsing.text import YES_NO, matches, read_text
-from spillover.data.reading.booking import booked_words, is_unbooked
-
-REASONS = {
-    "columns": "Our name, then yours.",
-    "date_format": "As the book shows. One day's applications may be too few to show it.",
-    "categorical": "Codes that look like numbers.",
-    "protected": "Never enter a model; used only for fairness figures.",
-    "groups": "Firms that share one of these values form a group.",
-    "static": "It has no dates, so it is taken to have always held. That may flatter the model.",
-    "ignore": "Never read as features. Add every column that was filled in or changed after the decision.",
-}
-
-
-@dataclass
-class SettingsDraft:
-    tables: dict[str, dict[str, Any]]
-    target: dict[str, Any] = field(default_factory=dict)
-    guesses: list[str] = field(default_factory=list)
-    # What stops `validate` until a person settles it.
-    needs: list[str] = field(default_factory=list)
-    unused: list[str] = field(default_factory=list)
+from spillover.data.drafting import hindsight, sections, trial, vocabulary
+from spillover.data.drafting.decision import Decision, find_benchmark, find_decision, overrides
+from spillover.data.drafting.survey import Survey, survey
+from spillover.data.drafting.tables import tape
+from spillover.data.drafting.tables.outcomes import outcomes_of
+from spillover.data.drafting.tables.table_draft import TableDraft, listed, words_like
+from spillover.data.drafting.text import REASONS, SettingsDraft, as_toml, draft_text
+from spillover.data.drafting.values.exports import Column
+from spillover.data.parsing.text import YES_NO
 
 
 def write_draft(root: Path, encoding: str = "utf-8") -> SettingsDraft:
@@ -54,179 +29,162 @@ def write_draft(root: Path, encoding: str = "utf-8") -> SettingsDraft:
         TableSettings(path=".", encoding=encoding)
     except ValidationError as error:
         raise InputError(describe(error, "init")) from None
-    exports, unused = survey(root, encoding)
-    if not exports:
+    found = survey(root, encoding)
+    if not found.tables:
         cause = f"{root} has no CSV, Parquet, Excel or SAS file that can be read. Put your exports there."
-        raise InputError("\n".join([*unused[:5], cause]))
-    draft = SettingsDraft(
-        {name: _guess(name, export, encoding) for name, export in exports.items()}, unused=unused
-    )
-    for name, export in exports.items():
-        draft.guesses.append(f"{name}: {export.path} ({_described(name, export)})")
-    if len(exports["applications"].outcomes) > 1:
-        _ask_for_outcome(draft, exports["applications"])
-    else:
-        _guess_target(draft, exports["applications"])
-        _try_out(draft, root, exports)
-    for name, table in draft.tables.items():
-        draft.guesses += [
-            f"{name}, {key}: {', '.join(table[key])}"
-            for key in ("categorical", "protected", "groups")
-            if table.get(key)
-        ]
-        if table.get("static"):
-            draft.guesses.append(f"{name}, static: {REASONS['static']}")
+        raise InputError("\n".join([*found.unused[:5], cause]))
+    draft, tables = SettingsDraft(unused=found.unused), _named(found)
+    loans = tables["applications"]
+    undecided = _draft_outcome(draft, found, loans)
+    decision = find_decision(loans, found.get("exposures"), draft.target)
+    if decision:
+        loans.held.append(decision.column)
+        draft.target["booked"] = {"column": decision.column.header, "values": decision.values}
+    features: list[Column] = []
+    for name, table in tables.items():
+        if CONTRACTS[table.table].has_features:
+            _draft_features(draft, table, loans, decision)
+            features += table.free() if table.table in ("applications", "firms") else []
+        _ask_about_columns(table)
+        draft.tables[name] = sections.table_settings(table, encoding)
+        draft.guesses.append(f"{name}: {table.export.path} ({sections.described(table)})")
+    draft.ratios = sections.ratios(features)
+    if not undecided:
+        _try_out(draft, root, tables)
+    for name, settings in draft.tables.items():
+        keys = (key for key in ("categorical", "protected", "groups") if settings[key])
+        draft.guesses += [f"{name}, {key}: {', '.join(settings[key])}" for key in keys]
+        draft.questions += tables[name].questions
     with path.open("x", encoding="utf-8") as file:
-        file.write(_text(draft))
+        file.write(draft_text(draft))
     return draft
 
 
-def _described(name: str, export: Export) -> str:
-    """What was found, and what a wrong guess would silently leave out."""
-    found = export.columns_as(name)
-    lacking = [ours for ours in ("application_id", "firm_id", "date") if ours not in found]
-    unread = [header for header in export.sample if header not in found.values()]
-    parts = {
-        "": [ours if ours == theirs else f"{ours} = {theirs}" for ours, theirs in found.items()],
-        "not found: ": lacking if name == "applications" else [],
-        "not read: ": [] if CONTRACTS[name].has_features else unread,
-    }
-    return "; ".join(title + ", ".join(words) for title, words in parts.items() if words)
+def _named(found: Survey) -> dict[str, TableDraft]:
+    """In the contracts' order. One feed about firms is `firms`, and several are named after their files."""
+    tables: dict[str, TableDraft] = {}
+    several = sum(draft.table == "firms" for draft in found.tables) > 1
+    for draft in sorted(
+        found.tables, key=lambda draft: (list(CONTRACTS).index(draft.table), draft.export.path)
+    ):
+        tables[
+            sections.feed_name(draft.export, tables) if several and draft.table == "firms" else draft.table
+        ] = draft
+    return tables
 
 
-def _forms(export: Export) -> dict[str, str]:
-    """The order of dates and a decimal comma, where the cells prove them."""
-    plain, days = TableSettings(path="."), [export.sample[header] for header in export.dates]
-    orders = {dates.day_order(cells, plain) for cells in days if not dates.year_may_lead(cells, plain)} - {
-        None
-    }
-    marks = {
-        numbers.decimal_mark(cells)
-        for cells in export.sample.values()
-        if not np.isinf(numbers.read_numbers(cells[:100], ",")).any()
-    }
-    forms = {"date_format": str(orders.pop())} if len(orders) == 1 else {}
-    return forms | ({"decimal": ","} if marks - {None} == {","} else {})
+def _draft_outcome(draft: SettingsDraft, found: Survey, loans: TableDraft) -> bool:
+    """Gives whether a person must still choose between columns."""
+    if exposures := found.get("exposures"):
+        lost = tape.draft_statuses(exposures)
+        if found.tape_defaults:
+            draft.target["default"] = tape.draft_rule(exposures, lost)
+        elif own := loans.found.get("default_date") or loans.found.get("default"):
+            loans.ask(
+                f"is {own.header} the outcome? It is drafted so. To find defaults in the tape instead, "
+                "move it to `ignore` and add [target.default]."
+            )
+    if (defaults := found.get("defaults")) and found.tape_defaults:
+        defaults.ask("should its defaults count beside the tape's? Both do, and `validate` compares them.")
+    if loans.held:
+        _ask_for_outcome(draft, loans)
+    elif loans.has("default"):
+        _draft_words(draft, loans)
+    return bool(loans.held)
 
 
-def _guess(name: str, export: Export, encoding: str) -> dict[str, Any]:
-    found = export.columns_as(name)
-    own = [
-        header for header in export.sample if header not in found.values() and CONTRACTS[name].has_features
-    ]
-
-    def named(pattern: str) -> list[str]:
-        return [header for header in own if re.fullmatch(pattern, column_name(header))]
-
-    def is_code(header: str) -> bool:
-        text = read_text(export.sample[header]).drop_null()
-        return len(text) > 0 and bool(matches(text, r"^\d[\d.]*$").all())
-
-    protected = named(vocabulary.PROTECTED) if name != "events" else []
-    undated = name in ("firms", "links") and not {"date", "period_end"} & set(found)
-    return {
-        "path": export.path,
-        **({"static": True} if undated else {}),
-        **({} if encoding == "utf-8" else {"encoding": encoding}),
-        **(_forms(export) if name == "applications" else {}),
-        "columns": {ours: theirs for ours, theirs in found.items() if squashed(theirs) != squashed(ours)},
-        "categorical": [header for header in named(vocabulary.CODES) if is_code(header)],
-        "protected": protected,
-        "groups": named(vocabulary.GROUPS) if name != "events" else [],
-        "ignore": named("default") if "default_date" in found else [],
-    }
-
-
-def _ask_for_outcome(draft: SettingsDraft, applications: Export) -> None:
+def _ask_for_outcome(draft: SettingsDraft, loans: TableDraft) -> None:
     """Name no outcome, so that `validate` stops until a person has."""
     choices = []
-    for found in applications.outcomes:
-        values = ", ".join(word[:30] for word in found.words[:6]) + ", ..." * (len(found.words) > 6)
-        shown = values or f"a date in {found.bad.mean():.0%} of the rows"
-        choices.append(f"`{found.column} = {_toml(found.header)}` ({shown})")
+    for found in outcomes_of(loans.export):
+        shown = listed(found.words, 6) or f"a date in {found.bad.mean():.0%} of the rows"
+        choices.append(f"`{found.column} = {as_toml(found.source.header)}` ({shown})")
         # A column that has one of our own names would be read as the outcome with no setting.
-        if squashed(found.header) == squashed(found.column):
-            draft.tables["applications"]["ignore"].append(found.header)
+        if squashed(found.source.header) == squashed(found.column):
+            loans.settings.setdefault("ignore", []).append(found.source.header)
     draft.needs.append(
-        f"{applications.path}: more than one column could be the outcome. Put the one that says whether the loan "
+        f"{loans.export.path}: more than one column could be the outcome. Put the one that says whether the loan "
         f"itself defaulted in `columns` under [tables.applications]: {' or '.join(choices)}. "
         "List in `ignore` only those of the others that were not known on the day of the application."
     )
 
 
-def _guess_target(draft: SettingsDraft, applications: Export) -> None:
-    header = applications.columns_as("applications").get("default")
-    if header is None:
+def _draft_words(draft: SettingsDraft, loans: TableDraft) -> None:
+    outcome = loans.found["default"]
+    for key, pattern in (("bad", vocabulary.BAD), ("good", vocabulary.GOOD)):
+        if words := [word for word in words_like(outcome, pattern) if word.casefold() not in YES_NO]:
+            draft.target[key] = words
+            draft.guesses.append(f"{key} outcomes: {', '.join(words)}")
+    if not draft.target:
+        draft.guesses.append(f"1 or Yes in {outcome.header} means a default")
         return
-    words = sorted(read_text(applications.sample[header]).drop_null().unique().to_pylist())
-    words = [word for word in words if word.casefold() not in YES_NO]
-    good = [word for word in words if re.fullmatch(vocabulary.GOOD, bare(word))]
-    bad = [word for word in words if re.fullmatch(vocabulary.BAD, bare(word))]
-    draft.target = {key: listed for key, listed in (("bad", bad), ("good", good)) if listed}
-    draft.guesses += [f"{key} outcomes: {', '.join(listed)}" for key, listed in draft.target.items()]
-    if not words or not (bad or good):
-        draft.guesses.append(f"1 or Yes in {header} means a default")
+    # Where only closed loans have a status, the closing date says when the bad ones failed.
+    closing = [c for c in loans.dates if not outcome.is_full and (c.filled == outcome.filled).all()]
+    loans.by_value("default_date", closing if loans.has("date") else [])
+    when = (
+        f"on its {loans.found['default_date'].header}" if loans.has("default_date") else "within the horizon"
+    )
+    bad = listed(draft.target.get("bad", ["bad"]))
+    loans.ask(f"did a loan whose {outcome.header} is {bad} default {when}? It is drafted so.")
 
 
-def _try_out(draft: SettingsDraft, root: Path, exports: dict[str, Export]) -> None:
-    """Validate the book as drafted. Columns that cannot be features are ignored, and other stops are needs."""
-    findings = _findings(draft, root)
-    if _guess_booked(draft, findings, exports["applications"]):
-        findings = _findings(draft, root)
-    for finding in findings:
+def _draft_features(
+    draft: SettingsDraft, table: TableDraft, loans: TableDraft, decision: Decision | None
+) -> None:
+    """Set aside the table's columns that no model should read."""
+    later = hindsight.later_columns(table, loans, decision)
+    table.held += later
+    names = hindsight.identifying_columns(table)
+    table.held += names
+    if table is loans and (benchmark := find_benchmark(loans, decision)):
+        score, higher_is = benchmark
+        draft.benchmark = {"column": score.header, "higher_is": higher_is}
+        flags = overrides(loans, decision, score) if decision else []
+        later |= dict.fromkeys(flags, f"it marks decisions that went against {score.header}")
+        loans.held += [score, *flags]
+    ignored = [column for column in table.export.columns if column in later or column in names]
+    table.settings["ignore"] = [*table.settings.get("ignore", ()), *(column.header for column in ignored)]
+    reasons = "; ".join(f"{column.header} ({later[column]})" for column in ignored if column in later)
+    if table is loans and loans.export.columns:
+        kept = f" The features are {listed((column.header for column in loans.free()), 30)}." * bool(
+            loans.free()
+        )
+        found = f" Drafted in `ignore`: {reasons}." * bool(later)
+        table.ask(f"which columns were filled in or changed with the decision or after it?{found}{kept}")
+    elif later:
+        table.ask(f"were these written later? Drafted in `ignore`: {reasons}.")
+    if names:
+        table.ask(
+            f"do these name people or firms? Drafted in `ignore`: {listed((c.header for c in names), 30)}."
+        )
+
+
+def _ask_about_columns(table: TableDraft) -> None:
+    if not table.export.has_header:
+        table.ask(
+            "it has no header. What are its columns called? They are numbered in `column_names`. "
+            "If you rename one there, rename it in the table's other settings too."
+        )
+    if table.by_values:
+        pairs = ", ".join(f"{name} = {table.found[name].header}" for name in table.by_values)
+        table.ask(f"is it `{table.table}`, with {pairs}? Only the values say so.")
+    if table.settings.get("static"):
+        table.ask(f"is there an export with its history? {REASONS['static']}")
+
+
+def _try_out(draft: SettingsDraft, root: Path, tables: dict[str, TableDraft]) -> None:
+    """Columns that cannot be features are ignored, and other stops are needs."""
+    untried = trial.too_large({name: table.export.rows for name, table in tables.items()})
+    if untried:
+        draft.guesses.append(f"too large to check now, and left to `validate`: {', '.join(untried)}")
+    for finding in [] if "applications" in untried else trial.try_out(root, draft.settings(untried)):
         if finding.rule in ("not_a_feature", "gives_outcome_away"):
-            table = draft.tables[finding.table]
-            headers = {column_name(header): header for header in exports[finding.table].sample}
-            table["ignore"].append(headers.get(finding.column, finding.column))
+            settings, table = draft.tables[finding.table], tables[finding.table]
+            headers = {column_name(column.header): column.header for column in table.export.columns}
+            header = headers.get(finding.column, finding.column)
             for key in ("categorical", "groups"):
-                table[key] = [header for header in table[key] if column_name(header) != finding.column]
-            draft.guesses.append(f"ignore {table['ignore'][-1]}: {finding.problem}")
+                settings[key] = [other for other in settings[key] if other != header]
+            settings["ignore"].append(header)
+            table.ask(f"should {header} stay in `ignore`? It was put there because {finding.problem}")
         elif finding.stops:
             draft.needs.append(f"{finding.headline} {finding.remedy}".strip())
-
-
-def _findings(draft: SettingsDraft, root: Path) -> list[Finding]:
-    project = Project(root)
-    # The draft is not on disk yet, so it goes where the project would cache what it read.
-    vars(project)["settings"] = Settings.model_validate({"tables": draft.tables, "target": draft.target})
-    return review_book(project).findings
-
-
-def _guess_booked(draft: SettingsDraft, findings: list[Finding], applications: Export) -> bool:
-    """Only where one column holds the decision, and each of its words is plain. Otherwise it stays a need."""
-    asked = [
-        finding
-        for finding in findings
-        if finding.rule == "decision_status"
-        or (finding.rule, finding.column) == ("unknown_outcome", "default")
-    ]
-    if len({finding.column for finding in asked}) != 1 or not len(asked[0].rows.get("value", ())):
-        return False
-    column, words = asked[0].column, asked[0].rows["value"].str.strip().unique().tolist()
-    headers = {column_name(header): header for header in applications.sample}
-    header = (headers | applications.columns_as("applications")).get(column, column)
-    if column == "default":
-        # One column holds both: the loans are the rows that have an outcome.
-        values = [*draft.target.get("bad", ()), *draft.target.get("good", ())] * all(map(is_unbooked, words))
-    else:
-        values = booked_words(column, words)
-    if values:
-        draft.target["booked"] = {"column": header, "values": values}
-        draft.guesses.append(f"booked loans: {header} is {' or '.join(values)}")
-    return bool(values)
-
-
-def _text(draft: SettingsDraft) -> str:
-    templates = Environment(
-        loader=PackageLoader("spillover.data"), undefined=StrictUndefined, trim_blocks=True
-    )
-    templates.filters["toml"] = _toml
-    # A comment ends at a line break, and TOML allows no other control character in one.
-    templates.filters["comment"] = lambda text: re.sub(r"[\x00-\x1f\x7f]", " ", text)
-    return templates.get_template("draft.toml").render(draft=draft, reasons=REASONS)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(entry)}" for key, entry in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

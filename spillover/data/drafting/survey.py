@@ -1,222 +1,204 @@
-"""Finds the tables in a folder, and which of the contract's columns each seems to have."""
+"""Which export is which table. The applications come first, since their ids show which ids are firms."""
 
-import glob
-import os
-import re
-from collections import defaultdict
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import pyarrow as pa
+import numpy as np
 
-from spillover.core.contracts import CONTRACTS, Type, bare, column_name
-from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
 from spillover.data.drafting import vocabulary
-from spillover.data.drafting.outcomes import Evidence, PossibleOutcome, contenders, possible_outcomes
-from spillover.data.parsing.column_kinds import holds_dates
-from spillover.data.parsing.text import read_text
-from spillover.data.sources.base import Request, shown
-from spillover.data.sources.formats import open_source
-
-TABLE_NAME = re.compile(r"\.(csv|tsv|txt|dat|parquet|pq|xls[xm]?|sas7bdat|zip)(\.gz)?$", re.IGNORECASE)
-# A file with neither kind of name counts if it reads as a table, and is otherwise passed over in silence.
-OTHER_NAME = re.compile(
-    r"(\.(bak|old|orig|tmp|md|rst|log|toml|ya?ml|ini|jsonl?|ipynb|py|r|sas|sh|sql|tar|tgz)|~)(\.gz)?$",
-    re.IGNORECASE,
-)
-DEPTH = 3
-MOST_FILES = 5_000
-# A list of defaults or of accounts has few columns.
-LIST_COLUMNS = 6
+from spillover.data.drafting.tables import applications, money, parties
+from spillover.data.drafting.tables.outcomes import Evidence, outcomes_of
+from spillover.data.drafting.tables.table_draft import TableDraft, sql_file, sql_name
+from spillover.data.drafting.tables.tape import as_tape
+from spillover.data.drafting.values.exports import Column, Export
+from spillover.data.drafting.values.files import find_exports
+from spillover.data.drafting.values.ids import SharedIds
 
 
-@dataclass(frozen=True)
-class Export:
-    """One file, or several with the same columns."""
+@dataclass
+class Survey:
+    # Each table but `firms` is here at most once.
+    tables: list[TableDraft] = field(default_factory=list)
+    # A line about each file that is not used.
+    unused: list[str] = field(default_factory=list)
+    # Whether the labels come from the tape.
+    tape_defaults: bool = False
 
-    path: str
-    # The first rows of the first file, under the lender's headers.
-    sample: dict[str, pa.Array]
-    size: int
-    # False for applications whose outcomes are in a table of defaults.
-    has_outcomes: bool = True
-
-    @cached_property
-    def dates(self) -> list[str]:
-        """The headers of the columns that hold days."""
-        plain = TableSettings(path=".")
-        return [
-            header for header, cells in self.sample.items() if holds_dates(column_name(header), cells, plain)
-        ]
-
-    @cached_property
-    def outcomes(self) -> list[PossibleOutcome]:
-        """For applications: the outcome, or the several columns that could be it."""
-        if not self.has_outcomes:
-            return []
-        possible = possible_outcomes(self.sample, self.dates)
-        # A default's date is of no use without another date to count the horizon from.
-        if not set(self.dates) - {found.header for found in possible}:
-            possible = [found for found in possible if found.column == "default"] or possible
-        return contenders(possible)
-
-    def columns_as(self, table: str) -> dict[str, str]:
-        """The header that each of the table's contract columns seems to have."""
-        outcomes = self.outcomes if table == "applications" else []
-        found = {outcome.column: outcome.header for outcome in outcomes if len(outcomes) == 1}
-        headers = [h for h in self.sample if h not in (outcome.header for outcome in outcomes)]
-        for name, patterns in vocabulary.COLUMNS.items():
-            kind = CONTRACTS[table].columns.get(name)
-            if kind is None or (table, name) == ("applications", "default_date"):
-                continue
-            if (table, name) == ("links", "application_id"):
-                patterns = [vocabulary.DECLARED_BY]
-            fitting = (
-                header
-                for pattern in [bare(name), *patterns]
-                for header in headers
-                if header not in found.values() and re.fullmatch(pattern, bare(header))
-                if bare(header) == bare(name) or self._could_be(kind, header)
-            )
-            if header := next(fitting, None):
-                found[name] = header
-        if table == "defaults" and "default_date" not in found and "date" in found and self._named(table):
-            found["default_date"] = found.pop("date")
-        return {name: found[name] for name in CONTRACTS[table].columns if name in found}
-
-    def fit(self, table: str) -> int:
-        """How much this looks like the table: 0 if it cannot be."""
-        found, contract = self.columns_as(table), CONTRACTS[table]
-        named = self._named(table)
-        if table == "applications":
-            ids = sum(name in found for name in ("application_id", "firm_id"))
-            other = not named and (self._named("firms") or self.fit("payments") > 0)
-            return 2 + named + ids - other + 5 * bool(self.outcomes)
-        if not set(contract.parties) <= set(found) or not (named or set(contract.required) <= set(found)):
-            return 0
-        if table in ("firms", "events") and "application_id" in map(column_name, self.sample):
-            return 0
-        fit = 2 * named + len(found) + len(contract.parties)
-        if table not in ("defaults", "aliases"):
-            return fit
-        # Unlike the loans' own export, a list of defaults has a date in every row.
-        telling = found.get("default_date" if table == "defaults" else "alias_id")
-        filled = telling is not None and not read_text(self.sample[telling]).null_count
-        return (fit + 3) * (filled and len(self.sample) <= LIST_COLUMNS)
-
-    def _named(self, table: str) -> bool:
-        return bool(re.search(vocabulary.FILES[table], bare(self.path)))
-
-    def _could_be(self, kind: Type, header: str) -> bool:
-        if (kind == "date") != (header in self.dates):
-            return False
-        return read_text(self.sample[header]).null_count < len(self.sample[header])
+    def get(self, table: str) -> TableDraft | None:
+        return next((draft for draft in self.tables if draft.table == table), None)
 
 
-def survey(root: Path, encoding: str) -> tuple[dict[str, Export], list[str]]:
-    """The likeliest export for each table, and a line about each file that is not used."""
-    exports, unused = _exports(root, encoding)
-    chosen: dict[str, Export] = {}
-    tables = [table for table in list(CONTRACTS)[1:] if table in vocabulary.FILES]
+def survey(root: Path, encoding: str) -> Survey:
+    exports, unused = find_exports(root, encoding)
+    found = Survey(unused=unused)
     if exports:
-        others = [export for export in exports if not export.fit("defaults")]
-        loans = max(others or exports, key=lambda export: (export.fit("applications"), export.size))
-        # Beside a list of defaults, a status is more likely the decision, and a `bankruptcy` flag a bureau's.
-        outcome = any(
-            found.evidence == Evidence.PLAIN and re.fullmatch(vocabulary.DEFAULT_NAME, bare(found.header))
-            for found in loans.outcomes
-        )
-        if outcome or len(others) in (0, len(exports)):
-            tables.remove("defaults")
-        chosen["applications"] = replace(loans, has_outcomes="defaults" not in tables)
-    fits = [(export.fit(table), table, export) for table in tables for export in exports]
-    for fit, table, export in sorted(fits, key=lambda entry: -entry[0]):
-        if fit and table not in chosen and export.path not in (taken.path for taken in chosen.values()):
-            chosen[table] = export
-    paths = {export.path for export in chosen.values()}
-    unused += [
-        f"{export.path}: it is none of the tables, or a second one."
-        for export in exports
-        if export.path not in paths
-    ]
-    return {table: chosen[table] for table in CONTRACTS if table in chosen}, unused
-
-
-def _exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
-    alike, samples, unreadable = defaultdict(list), {}, []
-    for path in _data_files(root, encoding):
-        name = shown(path, root)
-        try:
-            # A stray quote is reported when the draft is tried out, by when the file's table is known.
-            settings = TableSettings(path=name, encoding=encoding, quotes=True)
-            source = open_source(Request(path, name, "applications", settings, vocabulary.HEADERS))
-            layout = (frozenset(map(column_name, source.headers)), path.suffix, name.count(os.sep))
-            if layout not in samples:
-                named = [i for i, header in enumerate(source.headers) if header.strip()]
-                if batch := next(source.batches(named), None):
-                    samples[layout] = {source.headers[i].strip(): cells for i, cells in batch.cells.items()}
-        except InputError as error:
-            # A draft without the file would be wrong, and would stand in the way of the next one.
-            if isinstance(error.__context__, UnicodeError) and path.suffix.lower() not in (
-                ".txt",
-                ".dat",
-                ".zip",
-            ):
-                raise InputError(
-                    f"{name} is not {encoding} text, so nothing was drafted. Save it as CSV UTF-8, or name the "
-                    "encoding of the files, as in --encoding cp1252 (Excel in Western Europe and the Americas)."
-                ) from None
-            unreadable.append(str(error))
-        else:
-            alike[layout].append(name)
-    exports = []
-    for layout, names in alike.items():
-        pattern = _pattern(names)
-        # A pattern that catches other files too is no use, and neither is one that joins a file to its backup.
-        joins = len(names) > 1 and sorted(shown(path, root) for path in root.glob(pattern)) == sorted(names)
-        for where, files in [(pattern, names)] if joins else [(name, [name]) for name in names]:
-            exports.append(
-                Export(where, samples.get(layout, {}), sum((root / file).stat().st_size for file in files))
-            )
-    return exports, unreadable
-
-
-def _data_files(root: Path, encoding: str) -> list[Path]:
-    found: list[Path] = []
-    for folder, subfolders, files in os.walk(root):
-        deep = len(Path(folder).relative_to(root).parts) >= DEPTH
-        subfolders[:] = (
-            [] if deep else sorted(name for name in subfolders if name[0] != "." and name != "reports")
-        )
-        paths = (Path(folder, name) for name in sorted(files) if not name.startswith((".", "~$")))
-        found += [path for path in paths if _is_data(path, encoding)]
-        if len(found) > MOST_FILES:
-            raise InputError(
-                f"{root} holds over {MOST_FILES:,} data files. Run `init` on the folder of one book."
-            )
+        _Surveyor(exports, found).assign()
     return found
 
 
-def _is_data(path: Path, encoding: str) -> bool:
-    if not path.is_file() or OTHER_NAME.search(path.name):
-        return False
-    if TABLE_NAME.search(path.name):
-        return True
-    with suppress(InputError):
-        settings = TableSettings(path=".", encoding=encoding)
-        source = open_source(Request(path, path.name, "applications", settings, vocabulary.HEADERS))
-        return len(source.headers) > 1 and next(source.batches([]), None) is not None
-    return False
+class _Surveyor:
+    def __init__(self, exports: list[Export], found: Survey) -> None:
+        self.exports, self.found, self.ids = (
+            sorted(exports, key=lambda export: -export.rows),
+            found,
+            SharedIds(exports),
+        )
+        tapes = filter(None, (as_tape(export, self.ids) for export in self.exports))
+        self.tapes = sorted(tapes, key=lambda tape: -len(tape.found))
+        # The columns, of any export, that hold firms' ids, loans' ids and the ids that stand for firms.
+        self.firms: list[Column] = []
+        self.loans: list[Column] = []
+        self.aliases: list[Column] = []
+
+    def assign(self) -> None:
+        loans = self._applications()
+        self._aliases()
+        first_day = loans.found["date"].quantile(0.01) if loans.has("date") else -np.inf
+        # A file that its name speaks for goes first, where two could be the same table.
+        for export in sorted(
+            self.exports, key=lambda export: not any(map(export.is_named, vocabulary.FILES))
+        ):
+            same = [draft for draft in self.found.tables if draft.export.layout == export.layout]
+            if same := [
+                draft for draft in same if draft.table != "aliases" or parties.is_only_aliases(draft)
+            ]:
+                if same[0].export is not export:
+                    self._leave(
+                        export, f"it has the columns of {same[0].export.path}. One `path` can match both."
+                    )
+            elif draft := self._table_of(export, loans, first_day):
+                self._add(draft)
+            elif self._in(export, self.loans):
+                self._leave(export, "it is about single loans. A `query` can join it to the applications.")
+            else:
+                self._leave(export, "it is none of the tables, or none of its ids are those of a firm.")
+
+    def _applications(self) -> TableDraft:
+        scores = {export: applications.likeness(export, self.ids, self.tapes) for export in self.exports}
+        export = max(scores, key=scores.__getitem__)
+        tape = next((tape for tape in self.tapes if tape.export is not export), None)
+        if (
+            self.tapes
+            and scores[export] < applications.PLAUSIBLE
+            and not _has_own_outcome(self.tapes[0].export)
+        ):
+            tape = self.tapes[0]
+            tape.by_name("firm_id", tape.codes)
+            tape.by_value("firm_id", sorted(tape.export.ids, key=lambda column: -len(self.ids.like(column))))
+            if tape.has("firm_id"):
+                self.firms, self.found.tape_defaults = self.ids.like(tape.found["firm_id"]), True
+                self.found.tables += [applications.from_tape(tape), tape]
+                return self.found.tables[0]
+            tape = tape if tape.export is not export else None
+        loans = applications.as_applications(export, self.ids, has_outcomes=True)
+        self.firms, self.loans = (
+            self.ids.like(loans.found.get(name)) for name in ("firm_id", "application_id")
+        )
+        own = _has_own_outcome(export, beside_tape=bool(tape))
+        tape = tape and self._with_firms(tape, loans, is_needed=not own)
+        can_label = bool(tape and (tape.has("days_past_due") or tape.has("status")))
+        self.found.tape_defaults = can_label and not own
+        only_source = not (can_label or outcomes_of(export))
+        lists = (
+            parties.as_defaults(e, self._in(e, self.firms), only_source)
+            for e in self.exports
+            if e is not export
+        )
+        # Beside a list of defaults, a status is more likely the decision, and a `bankruptcy` flag a bureau's.
+        defaults = None if own else next(filter(None, lists), None)
+        if defaults or self.found.tape_defaults:
+            loans = applications.as_applications(export, self.ids, has_outcomes=False)
+        self.found.tables += filter(None, (loans, tape, defaults))
+        return loans
+
+    def _with_firms(self, tape: TableDraft, loans: TableDraft, is_needed: bool) -> TableDraft | None:
+        facility, firm = tape.found["facility_id"], self._in(tape.export, self.firms)
+        if facility is firm or facility.is_named(*vocabulary.COLUMNS["firm_id"]):
+            # With one row for each firm it is a feed like any other, unless the labels depend on it.
+            tape.found["firm_id"] = facility
+            return tape if is_needed else None
+        tape.by_value("firm_id", [firm] if firm else [])
+        tape.by_name("firm_id", tape.codes)
+        if not tape.has("firm_id") and facility in self.loans and loans.has("firm_id"):
+            tape.settings["query"] = (
+                f"SELECT tape.*, loans.{sql_name(loans.found['firm_id'])} AS firm_id FROM {sql_file(tape.export)} "
+                f"AS tape LEFT JOIN {sql_file(loans.export)} AS loans "
+                f"ON tape.{sql_name(facility)} = loans.{sql_name(loans.found['application_id'])}"
+            )
+        return tape if tape.has("firm_id") or "query" in tape.settings else None
+
+    def _aliases(self) -> None:
+        """An alias is beside a firm's id in one file, and stands in for it in another or keys a monthly one."""
+        taken, choices = [draft.export for draft in self.found.tables], []
+        for export in (export for export in self.exports if export not in taken):
+            firm = self._in(export, self.firms)
+            used = [
+                column
+                for column in (export.ids if firm else ())
+                if column not in self.firms + self.loans and _has_one_holder(column, firm)
+                if any(self._stands_in(other) for other in self.ids.like(column))
+            ]
+            if aliases := parties.as_aliases(export, firm, next(iter(used), None)):
+                choices.append((parties.is_only_aliases(aliases), bool(used), -export.rows, aliases))
+        if choices := [choice for choice in choices if choice[0] or choice[1]]:
+            aliases = max(choices, key=lambda choice: (choice[1], choice[0], choice[2]))[-1]
+            self.aliases = self.ids.like(aliases.found["alias_id"])
+            self.found.tables.append(aliases)
+
+    def _stands_in(self, column: Column) -> bool:
+        export = self.ids.export_of[column]
+        return not self._in(export, self.firms) or bool(export.panel and export.panel[0] is column)
+
+    def _table_of(self, export: Export, loans: TableDraft, first_day: float) -> TableDraft | None:
+        firm, alias = self._in(export, self.firms), self._in(export, self.aliases)
+        known = [column for column in self.firms + self.aliases if column not in export.columns]
+        paid = money.as_payments(export, known)
+        lines = money.as_transactions(export, alias or firm, known)
+        if paid and lines and "payer_id" in paid.by_values and lines.has("direction"):
+            return lines
+        if draft := paid or lines or parties.as_links(export, firm, self._in(export, self.loans)):
+            return draft
+        if self._in(export, self.loans) or parties.as_defaults(export, firm):
+            return None
+        is_account = alias and self._is_account(alias) and not (firm and firm.is_unique)
+        firms = max((len(column.distinct) for column in self.firms), default=0)
+        return parties.as_events(export, firm or alias, firms) or parties.as_feed(
+            export, firm or (None if is_account else alias), alias if is_account else None, first_day
+        )
+
+    def _is_account(self, alias: Column) -> bool:
+        """Unlike a register's number, an account may be one of several, and its figures are summed."""
+        named = any(column.is_named(*vocabulary.COLUMNS["account_id"]) for column in self.aliases)
+        aliases = self.found.get("aliases")
+        several = aliases and len(aliases.found["alias_id"].distinct) > len(aliases.found["firm_id"].distinct)
+        return bool(named or several or self.ids.export_of[alias].days_apart <= 31)
+
+    def _add(self, draft: TableDraft) -> None:
+        first = self.found.get(draft.table) if draft.table != "firms" else None
+        if not first:
+            self.found.tables.append(draft)
+        elif not (draft.table == "links" and parties.join_links(first, draft)):
+            why = f"it looks like `{draft.table}`, as {first.export.path} does. A `query` can join them."
+            self._leave(draft.export, why)
+
+    def _leave(self, export: Export, why: str) -> None:
+        self.found.unused.append(f"{export.path}: {why}")
+
+    @staticmethod
+    def _in(export: Export, columns: list[Column]) -> Column | None:
+        return next((column for column in export.columns if column in columns), None)
 
 
-def _pattern(names: list[str]) -> str:
-    """For pay/2021-01.csv and pay/2021-02.csv it is pay/*.csv, which next year's files match too."""
-    patterns = {re.sub(r"(?!7bdat)\d([-_.\d]*\d)?", "*", glob.escape(name)) for name in names}
-    folders = {str(Path(name).parent) for name in names}
-    if len(patterns) > 1 and len(folders) == 1 and folders != {"."}:
-        ending = Path(names[0].removesuffix(".gz")).suffix + ".gz" * names[0].endswith(".gz")
-        return f"{glob.escape(folders.pop())}/*{ending}"
-    return min(patterns)
+def _has_own_outcome(export: Export, beside_tape: bool = True) -> bool:
+    """Whether a column's name says that it is the default. A write-off comes long after what a tape shows."""
+    return any(
+        found.evidence == Evidence.PLAIN
+        and found.source.is_named(vocabulary.DEFAULT_NAME, *[vocabulary.OUTCOME_FLAG] * beside_tape)
+        and not (beside_tape and found.source.is_named(vocabulary.WRITE_OFF))
+        for found in outcomes_of(export)
+    )
+
+
+def _has_one_holder(column: Column, firm: Column | None) -> bool:
+    """An account belongs to one firm, while a person or a sector may have several."""
+    return bool(firm and (firm.series.groupby(column.series).nunique() == 1).mean() > 0.95)

@@ -141,10 +141,10 @@ def test_init_finds_tables_of_any_ending_and_passes_over_notes(tmp_path):
     (tmp_path / "loans.sas7bdat.bak").write_bytes(SAS + bytes(4096))
     (tmp_path / "FIRMS.D210401").write_bytes(TEXT)
     (tmp_path / "README").write_text("Loans, firms and payments.\nAsk Risk.\n")
-    exports, unused = survey(tmp_path, "utf-8")
-    assert {table: export.path for table, export in exports.items()} == {
+    found = survey(tmp_path, "utf-8")
+    assert {draft.table: draft.export.path for draft in found.tables} == {
         "applications": "loans.sas7bdat",
         "firms": "FIRMS.D210401",
         "payments": "pay/*.csv.gz",
     }
-    assert not unused
+    assert not found.unused

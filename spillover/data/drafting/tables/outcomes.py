@@ -1,17 +1,16 @@
 """Which column of an export is the outcome, judged by its name and its values. In doubt, none is chosen."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from spillover.core.contracts import bare, column_name
 from spillover.data.drafting import vocabulary
-from spillover.data.parsing.text import YES_NO, read_text
+from spillover.data.drafting.values.exports import Column, Export
+from spillover.data.parsing.text import YES_NO
 from spillover.data.reading import statuses
 from spillover.data.reading.booking import could_be_status, is_unbooked
 
@@ -34,7 +33,7 @@ class Evidence(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class PossibleOutcome:
-    header: str
+    source: Column
     # The contract's column that it would be: `default` or `default_date`.
     column: str
     evidence: Evidence
@@ -50,9 +49,18 @@ class PossibleOutcome:
         return bool((self.bad & other.bad).sum() >= AGREEMENT * either.sum())
 
 
-def possible_outcomes(sample: dict[str, pa.Array], dates: Collection[str]) -> list[PossibleOutcome]:
+def possible_outcomes(export: Export) -> list[PossibleOutcome]:
     """The columns that could be the outcome, the likeliest first."""
-    return sorted(_each_possible(sample, dates), key=lambda found: -found.evidence)
+    return sorted(_each_possible(export), key=lambda found: -found.evidence)
+
+
+def outcomes_of(export: Export) -> list[PossibleOutcome]:
+    """The outcome, or the several columns that could be it."""
+    possible = possible_outcomes(export)
+    # A default's date is of no use without another date to count the horizon from.
+    if not set(export.of_kind("date")) - {found.source for found in possible}:
+        possible = [found for found in possible if found.column == "default"] or possible
+    return contenders(possible)
 
 
 def contenders(possible: list[PossibleOutcome]) -> list[PossibleOutcome]:
@@ -70,23 +78,21 @@ def contenders(possible: list[PossibleOutcome]) -> list[PossibleOutcome]:
     return rivals
 
 
-def _each_possible(sample: dict[str, pa.Array], dates: Collection[str]) -> Iterator[PossibleOutcome]:
-    for header, cells in sample.items():
-        name = bare(header)
+def _each_possible(export: Export) -> Iterator[PossibleOutcome]:
+    for source in export.columns:
+        name = bare(source.header)
         if re.search(vocabulary.BEFORE_THE_LOAN, name) or re.fullmatch(
-            vocabulary.PROTECTED, column_name(header)
+            vocabulary.PROTECTED, column_name(source.header)
         ):
             continue
-        text = pd.Series(read_text(cells).to_pandas())
-        if header in dates or name == "defaultdate":
+        if source.kind == "date" or name == "defaultdate":
             evidence = _by_name(name, vocabulary.OUTCOME_DATE)
-            if evidence > Evidence.SHAPE or text.isna().mean() > 0.5:
-                yield PossibleOutcome(header, "default_date", evidence, [], text.notna().to_numpy())
-            continue
-        words = text.value_counts().index.tolist()
-        has_few = name == "default" or 0 < len(words) <= MOST_WORDS
-        if has_few and (found := _by_name_and_words(name, words)) is not None:
-            yield PossibleOutcome(header, "default", found, words, text.isin(_bad(words)).to_numpy())
+            if evidence > Evidence.SHAPE or source.share_filled < 0.5:
+                yield PossibleOutcome(source, "default_date", evidence, [], source.filled)
+        elif name == "default" or 0 < len(source.distinct) <= MOST_WORDS:
+            words = source.series.value_counts().index.tolist()
+            if (found := _by_name_and_words(name, words)) is not None:
+                yield PossibleOutcome(source, "default", found, words, source.rows_with(*_bad(words)))
 
 
 def _by_name(name: str, plain: str) -> Evidence:

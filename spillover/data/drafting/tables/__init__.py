@@ -1,0 +1,1 @@
+"""For each table, whether an export could be it, and with which columns."""

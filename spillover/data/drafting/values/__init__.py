@@ -1,0 +1,1 @@
+"""What the files in a folder hold, before any is taken for a table."""

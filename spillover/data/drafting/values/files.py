@@ -1,0 +1,130 @@
+"""Finds the files in a folder that hold tables, and joins those that are parts of one export."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from spillover.core.contracts import column_name
+from spillover.core.errors import InputError
+from spillover.core.settings.tables import TableSettings
+from spillover.data.drafting import vocabulary
+from spillover.data.drafting.values.exports import Column, Export
+from spillover.data.drafting.values.sampling import sample_files
+from spillover.data.parsing.text import as_text
+from spillover.data.sources.base import NoHeader, Request, Source, shown
+from spillover.data.sources.formats import open_source
+
+TABLE_NAME = re.compile(r"\.(csv|tsv|txt|dat|parquet|pq|xls[xm]?|sas7bdat|zip)(\.gz)?$", re.IGNORECASE)
+# A file with neither kind of name counts if it reads as a table, and is otherwise passed over in silence.
+OTHER_NAME = re.compile(
+    r"(\.(bak|old|orig|tmp|md|rst|log|toml|ya?ml|ini|jsonl?|ipynb|py|r|sas|sh|sql|tar|tgz)|~)(\.gz)?$",
+    re.IGNORECASE,
+)
+DEPTH = 3
+MOST_FILES = 5_000
+# Of files with the same columns that no pattern joins, such as backups, only the largest few are sampled.
+MOST_ALIKE = 3
+
+
+def find_exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
+    """The exports, and a line about each file that cannot be one."""
+    alike, headerless, unused = defaultdict(list), set(), []
+    for path in _data_files(root, encoding):
+        name = shown(path, root)
+        try:
+            source, has_header = _open(path, name, encoding)
+            alike[_layout(source), path.suffix, name.count(os.sep)].append(name)
+            headerless |= set() if has_header else {name}
+        except InputError as error:
+            unused.append(_unreadable(name, error, encoding))
+    exports = []
+    for (layout, *_), names in alike.items():
+        pattern = _pattern(names)
+        # A pattern that catches other files too is no use, and neither is one that joins a file to its backup.
+        joins = len(names) > 1 and sorted(shown(path, root) for path in root.glob(pattern)) == sorted(names)
+        largest = sorted(names, key=lambda name: -(root / name).stat().st_size)
+        if not joins:
+            unused += [f"{name}: it has the columns of {largest[0]}." for name in largest[MOST_ALIKE:]]
+        for where, files in (
+            [(pattern, names)] if joins else [(name, [name]) for name in largest[:MOST_ALIKE]]
+        ):
+            try:
+                columns, rows = sample_files((_open(root / f, f, encoding)[0] for f in files), len(files))
+                exports.append(Export(where, columns, rows, layout, files[0] not in headerless))
+            except InputError as error:
+                unused.append(_unreadable(where, error, encoding))
+    return exports, unused
+
+
+def _open(path: Path, name: str, encoding: str) -> tuple[Source, bool]:
+    """Also gives whether the file has a header. If not, its columns are numbered."""
+
+    def opened(column_names: tuple[str, ...]) -> Source:
+        # A stray quote is reported when the draft is tried out, by when the file's table is known.
+        settings = TableSettings(path=name, encoding=encoding, quotes=True, column_names=column_names)
+        return open_source(Request(path, name, "applications", settings, vocabulary.HEADERS))
+
+    try:
+        return opened(()), True
+    except NoHeader as error:
+        return opened(tuple(f"column_{i + 1}" for i in range(error.width))), False
+
+
+def _layout(source: Source) -> frozenset[str]:
+    """What the files of one export share. Headers such as `c1` tell nothing, so then the cells count too."""
+    names = [column_name(header) for header in source.headers]
+    numbered = all(re.fullmatch(r"[^\W\d]*\d+|\w?", name) for name in names)
+    if numbered and (batch := next(source.batches(range(len(names))), None)):
+        firsts = [Column(names[i], as_text(cells[:200])) for i, cells in batch.cells.items()]
+        return frozenset(f"{first.header} {first.kind}" for first in firsts)
+    return frozenset(names)
+
+
+def _unreadable(name: str, error: InputError, encoding: str) -> str:
+    # A draft without the file would be wrong, and would stand in the way of the next one.
+    if isinstance(error.__context__, UnicodeError) and not name.lower().endswith((".txt", ".dat", ".zip")):
+        raise InputError(
+            f"{name} is not {encoding} text, so nothing was drafted. Save it as CSV UTF-8, or name the "
+            "encoding of the files, as in --encoding cp1252 (Excel in Western Europe and the Americas)."
+        ) from None
+    return str(error)
+
+
+def _data_files(root: Path, encoding: str) -> list[Path]:
+    found: list[Path] = []
+    for folder, subfolders, files in os.walk(root):
+        deep = len(Path(folder).relative_to(root).parts) >= DEPTH
+        subfolders[:] = (
+            [] if deep else sorted(name for name in subfolders if name[0] != "." and name != "reports")
+        )
+        paths = (Path(folder, name) for name in sorted(files) if not name.startswith((".", "~$")))
+        found += [path for path in paths if _is_data(path, encoding)]
+        if len(found) > MOST_FILES:
+            raise InputError(
+                f"{root} holds over {MOST_FILES:,} data files. Run `init` on the folder of one book."
+            )
+    return found
+
+
+def _is_data(path: Path, encoding: str) -> bool:
+    if not path.is_file() or OTHER_NAME.search(path.name):
+        return False
+    if TABLE_NAME.search(path.name):
+        return True
+    with suppress(InputError):
+        source, _ = _open(path, path.name, encoding)
+        return len(source.headers) > 1 and next(source.batches([]), None) is not None
+    return False
+
+
+def _pattern(names: list[str]) -> str:
+    """For pay/2021-01.csv and pay/2021-02.csv it is pay/*.csv, which next year's files match too."""
+    patterns = {re.sub(r"(?!7bdat)\d([-_.\d]*\d)?", "*", glob.escape(name)) for name in names}
+    folders = {str(Path(name).parent) for name in names}
+    if len(patterns) > 1 and len(folders) == 1 and folders != {"."}:
+        ending = Path(names[0].removesuffix(".gz")).suffix + ".gz" * names[0].endswith(".gz")
+        return f"{glob.escape(folders.pop())}/*{ending}"
+    return min(patterns)
