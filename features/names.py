@@ -1,5 +1,7 @@
 """The names of relations and of derived features. The lender's own columns keep theirs."""
 
+import re
+
 PAYER = "payer"
 PAYEE = "payee"
 CO_OWNED = "co_owned"
@@ -13,6 +15,8 @@ NETWORK = "network."
 NEIGHBOURS = "neighbours."
 GROUP = "group."
 PERIOD = "period."
+TAPE = f"{HISTORY}tape."
+CASH = f"{HISTORY}cash."
 MEMBERS = "members."
 HUB = "hub."
 
@@ -24,6 +28,7 @@ DEFAULTED = f"{HISTORY}defaulted"
 DEFAULT_RECENCY = f"{HISTORY}default_recency"
 EVENTS = f"{HISTORY}events"
 EVENT_RECENCY = f"{HISTORY}event_recency"
+DAYS_SINCE_RECEIPT = f"{CASH}days_since_receipt"
 DEGREE = f"{NETWORK}degree"
 DEFAULT_MEASURES = ("defaults", "defaulted_share", "recently_defaulted_share")
 GROUP_FIGURES = ("share", "default_rate", "events")
@@ -74,13 +79,36 @@ def counts_defaults(name: str) -> bool:
     )
 
 
-def from_payments(name: str) -> bool:
-    """Whether a column of the table or of a profile is unknown before the payments feed began."""
+def feeds_of(name: str) -> set[str]:
+    """Of `network`, `cash` and `tape`, those before whose first month a column of the table or a profile is unknown."""
     trade = (PAYER, PAYEE)
     if name.startswith(NEIGHBOURS):
         family, _, column = name.removeprefix(NEIGHBOURS).partition(".")
-        return family in trade or from_payments(column)
-    return name == DEGREE or (name.startswith(NETWORK) and relation_of(name) in trade)
+        return feeds_of(column) | ({"network"} if family in trade else set())
+    if name == DEGREE or (name.startswith(NETWORK) and relation_of(name) in trade):
+        return {"network"}
+    return {feed for feed, prefix in (("cash", CASH), ("tape", TAPE)) if name.startswith(prefix)}
+
+
+def tape(measure: str, months: int = 0, subject: str = "") -> str:
+    """`subject` is one of the lender's columns, or one with a value, as in `product=term`."""
+    return TAPE + _account_figure(measure, months, subject)
+
+
+def cash(measure: str, months: int = 0, code: str = "") -> str:
+    return CASH + _account_figure(measure, months, code)
+
+
+def _account_figure(measure: str, months: int, subject: str) -> str:
+    return measure + f"_{months}m" * bool(months) + f".{subject}" * bool(subject)
+
+
+def account_parts(name: str) -> tuple[str, str, int, str]:
+    """The inverse of `tape` and `cash`: the prefix, measure, months and subject. All empty for any other name."""
+    found = re.fullmatch(
+        rf"({re.escape(TAPE)}|{re.escape(CASH)})(\w+?)(?:_(\d+)m)?(?:\.(.*))?", name, re.DOTALL
+    )
+    return (found[1], found[2], int(found[3] or 0), found[4] or "") if found else ("", "", 0, "")
 
 
 def event_kind(kind: str) -> str:

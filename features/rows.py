@@ -10,6 +10,8 @@ from spillover.features.ragged import Ragged
 
 # The fusion paper looks back six months, for payments and for neighbours' records.
 WINDOW_MONTHS = 6
+# How far back the figures of the tape and of cash flows look.
+CONDUCT_MONTHS = 12
 
 FIGURE = np.dtype([("name", "<u4"), ("value", "<f4")])
 EDGE = np.dtype([("relation", "<u4"), ("neighbour", "<i8"), ("weight", "<f4"), ("share", "<f4")])

@@ -1,6 +1,7 @@
 """The one path from applications to examples, whatever the source of the stored rows."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -145,7 +146,7 @@ def assemble(
     ]
     return Examples(
         spec,
-        _before_payments_missing(
+        _uncovered_missing(
             np.concatenate(table, axis=1, dtype=np.float32), spec.columns, months, feature_version, spec
         ),
         categories,
@@ -237,24 +238,34 @@ def _neighbours(
         if not table.static:
             profiles[mine, width] = np.fmin(profiles[mine, width], np.arcsinh(pointers["months"][latest]))
     profiles[:, width + 1 :] = np.arcsinh(_dense(nodes.figures, spec.finders["neighbour"]))
-    _before_payments_missing(profiles, spec.profile, month, feature_version, spec)
+    _uncovered_missing(profiles, spec.profile, month, feature_version, spec)
     recent = Ragged(nodes.pointers.starts, cells(RECENT, record=records.at, months=pointers["months"]))
     neighbours = Neighbours(nodes.ids, profiles, recent.where(pointers["months"] <= WINDOW_MONTHS), values)
     return Ragged(stored.starts, links), neighbours
 
 
-def _before_payments_missing(
+def _uncovered_missing(
     values: np.ndarray,
     columns: list[str],
     months: np.ndarray,
     feature_version: FeatureVersion,
     spec: FeatureSpec,
 ) -> np.ndarray:
-    """A month that the feed does not reach says nothing of trade, which is not the same as no trade."""
-    early = months <= (NEVER if feature_version.payments_from is None else feature_version.payments_from)
-    if names.PAYER in spec.families and early.any():
-        values[np.ix_(early, np.array([names.from_payments(name) for name in columns]))] = np.nan
+    """A month that a feed does not reach says nothing of trade or arrears, which is not the same as none."""
+    for feed, first in vars(feature_version.first_months).items():
+        places, early = _fed_by(feed, tuple(columns)), months <= (NEVER if first is None else first)
+        if len(places) and (feed != "network" or names.PAYER in spec.families) and early.any():
+            values[np.ix_(early, places)] = np.nan
+    if names.DAYS_SINCE_RECEIPT in columns:
+        # It is stored for every party that had an entry, and is never 0.
+        days = values[:, columns.index(names.DAYS_SINCE_RECEIPT)]
+        days[days == 0] = np.nan
     return values
+
+
+@lru_cache
+def _fed_by(feed: str, columns: tuple[str, ...]) -> np.ndarray:
+    return np.flatnonzero([feed in names.feeds_of(name) for name in columns])
 
 
 def _dense(figures: Ragged, find: Finder) -> np.ndarray:

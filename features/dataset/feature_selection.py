@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,16 @@ FEWEST_PARTIES = 10
 MOST_EVENT_KINDS = 48
 MOST_RECORD_COLUMNS = 32
 MOST_NEIGHBOUR_EVENT_KINDS = 8
+# Figures by transaction code and by the tape's own columns: how many are tried, commonest first, and how many kept.
+MOST_TRIED, MOST_BY_CODE = 512, 64
 SAMPLE = 50_000
+# Of the figures of a neighbour's tape and cash flows.
+NEIGHBOURS_CONDUCT = (
+    *map(names.tape, ("balance", "limit_use", "arrears_share", "days_past_due")),
+    names.tape("worst_days_past_due", 12),
+    names.tape("days_past_due_change", 3),
+    names.cash("trend_in", 3),
+)
 
 
 def select_features(
@@ -40,16 +50,34 @@ def select_features(
         (name for name, n in counts.items() if n >= FEWEST_PARTIES), key=lambda name: (-counts[name], name)
     )
     kinds = [name for name in common if name.startswith(names.event_kind(""))][:MOST_EVENT_KINDS]
+    take = take or applications.take
+    nothing = FeatureSpec(
+        [], [], [], [], [], [], [], [], [], has_statements=False, recipe=feature_version.recipe
+    )
+
+    def strongest(spec: FeatureSpec, most: int) -> list[int]:
+        return _strongest(spec, most, offline, take, outcomes)
+
+    coded = [name for name in common if names.account_parts(name)[3]]
     history = sorted(
-        n for n in common if n.startswith(names.HISTORY) and not n.startswith(names.event_kind(""))
+        {
+            name
+            for name in common
+            if name.startswith(names.HISTORY) and not name.startswith(names.event_kind(""))
+        }
+        - set(coded)
+        | {coded[at] for at in strongest(replace(nothing, history=coded[:MOST_TRIED]), MOST_BY_CODE)}
     )
     degree = names.network("degree", "")
     relations = sorted(name.removeprefix(degree) for name in counts if name.startswith(degree))
     of_neighbours = neighbour_figures([*history, *kinds[:MOST_NEIGHBOUR_EVENT_KINDS]])
     tables = schema.record_tables if applications.has_firms else ("applications",)
     numbers = columns_of(schema, tables, "numbers")
-    own = FeatureSpec(numbers, [], [], [], [], [], [], [], [], has_statements=False)
-    groups, take = columns_of(schema, tables, "groups"), take or applications.take
+    groups = columns_of(schema, tables, "groups")
+    # Reading every column of every neighbour costs more than it tells, so a wide book gives its best ones.
+    of_records = (
+        strongest(replace(nothing, numbers=numbers), MOST_RECORD_COLUMNS) if relations or groups else []
+    )
     dated = dated_feeds(schema) if applications.has_firms else []
     return FeatureSpec(
         numbers=numbers,
@@ -58,7 +86,7 @@ def select_features(
         network=sorted(name for name in common if name.startswith(names.NETWORK)),
         groups=groups,
         relations=relations,
-        record_columns=_strongest(own, offline, take, outcomes) if relations or groups else [],
+        record_columns=[numbers[at] for at in of_records],
         neighbour_figures=[name for name in of_neighbours if name in common],
         event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
         + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),
@@ -72,6 +100,7 @@ def neighbour_figures(history: list[str]) -> list[str]:
     """What may be read of a neighbour: these figures of its own history, and a few of its network."""
     measures = ("degree", "volume", "recently_defaulted_share")
     trade_and_owners = (names.PAYER, names.PAYEE, names.CO_OWNED)
+    history = [name for name in history if name in NEIGHBOURS_CONDUCT or not names.account_parts(name)[0]]
     return [*history, names.DEGREE, *(names.network(m, r) for r in trade_and_owners for m in measures)]
 
 
@@ -110,13 +139,17 @@ def columns_of(schema: Schema, tables: tuple[str, ...], part: str) -> list[Colum
 
 
 def _strongest(
-    own: FeatureSpec, offline: OfflineStore, take: Callable[[np.ndarray], Applications], outcomes: np.ndarray
-) -> list[Column]:
-    """Reading every column of every neighbour costs more than it tells, so a wide book gives its best ones."""
-    if len(own.numbers) <= MOST_RECORD_COLUMNS:
-        return own.numbers
+    own: FeatureSpec,
+    most: int,
+    offline: OfflineStore,
+    take: Callable[[np.ndarray], Applications],
+    outcomes: np.ndarray,
+) -> list[int]:
+    """The places, in order, of the `most` columns that rank defaults best."""
+    if len(own.columns) <= most:
+        return list(range(len(own.columns)))
     rows = np.arange(0, len(outcomes), len(outcomes) // SAMPLE + 1)
     ranks = pd.DataFrame(assemble(take(rows), offline, offline.feature_version, own).table).rank()
     with np.errstate(invalid="ignore", divide="ignore"):
         strength = ranks.corrwith(pd.Series(outcomes[rows])).abs() * ranks.notna().mean() ** 0.5
-    return [own.numbers[at] for at in sorted(strength.fillna(0).nlargest(MOST_RECORD_COLUMNS).index)]
+    return sorted(strength.fillna(0).nlargest(most).index)

@@ -11,13 +11,11 @@ import numpy as np
 
 from spillover.features import names
 from spillover.features.days import DAYS_IN_MONTH, NEVER, first_day
+from spillover.features.figures import Figure
 from spillover.features.graph.events import event_figures
 from spillover.features.history.history import History
 
 DEFAULT_HALF_LIFE_MONTHS = 6
-
-# A name, the parties that have the figure, and their values.
-Figure = tuple[str, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)

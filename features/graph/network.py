@@ -10,6 +10,7 @@ from scipy import sparse
 
 from spillover.features import names
 from spillover.features.days import first_day
+from spillover.features.figures import ratio
 from spillover.features.history.facts import ROLES, Facts, own
 from spillover.features.history.history import History
 from spillover.features.ragged import rank_in_run
@@ -56,9 +57,7 @@ class Network:
                 amount, count = pairs.data.real, pairs.data.imag
                 relation = _relation(name, pairs.row, pairs.col, np.log1p(amount / count), amount, defaults)
                 relation.figures["payments"] = np.bincount(pairs.row, count, size)
-                relation.figures["last_two_months"] = _ratio(
-                    lately.sum(axis=axis), relation.figures["volume"]
-                )
+                relation.figures["last_two_months"] = ratio(lately.sum(axis=axis), relation.figures["volume"])
                 # Months before the feed began are missing, not empty: a short history is scaled up to six months.
                 for total in ("volume", "payments"):
                     relation.figures[total] = relation.figures[total] * (WINDOW_MONTHS / covered)
@@ -124,7 +123,7 @@ def _relation(
 ) -> Relation:
     size = len(defaults["defaulted"])
     degree, volume = np.bincount(party, minlength=size), np.bincount(party, amount, size)
-    share = np.where(volume[party] > 0, _ratio(amount, volume[party]), 1 / degree[party])
+    share = np.where(volume[party] > 0, ratio(amount, volume[party]), 1 / degree[party])
     figures = {
         "degree": degree,
         "volume": volume,
@@ -165,7 +164,7 @@ def _co_owned(
         "degree": np.bincount(member, others, size),
         "defaults": np.bincount(member, over_others("defaulted"), size),
         **{
-            f"{measure}_share": _ratio(np.bincount(member, over_others(measure) / others, size), hubs)
+            f"{measure}_share": ratio(np.bincount(member, over_others(measure) / others, size), hubs)
             for measure in defaults
         },
     }
@@ -202,7 +201,3 @@ def _largest(party: np.ndarray, share: np.ndarray, degree: np.ndarray) -> np.nda
     crowded = crowded[np.lexsort((-share[crowded].astype(np.float32), party[crowded]))]
     keep[crowded[rank_in_run(party[crowded]) < CAP]] = True
     return keep
-
-
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)

@@ -7,8 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from spillover.features import names
+from spillover.features.accounts.cash_flows import cash_figures
+from spillover.features.accounts.tape import tape_figures
 from spillover.features.days import NEVER, first_day, month_of
-from spillover.features.graph.decay import Decayed, Figure, differences, split_off_learned
+from spillover.features.figures import Figure, sparse_figures
+from spillover.features.graph.decay import Decayed, differences, split_off_learned
 from spillover.features.graph.groups import Groups, groups
 from spillover.features.graph.network import Network
 from spillover.features.history.history import History
@@ -49,7 +52,12 @@ def take_snapshot(network: Network, month: int) -> Snapshot:
     } | {names.network(measure, r.name): values for r in relations for measure, values in r.figures.items()}
     dense |= {names.hub(measure): values for r in relations for measure, values in r.hubs.items()}
     as_learned = split_off_learned(dense, happened, learned) if learned else []
-    figures = [*_sparse(dense), *happened.events]
+    figures = [
+        *sparse_figures(dense),
+        *happened.events,
+        *tape_figures(history, month),
+        *cash_figures(history, month),
+    ]
     relations += [r.first_recipe for r in relations if r.first_recipe]
     edges = [
         cells(
@@ -91,7 +99,7 @@ def _groups(
             group.figures, {name: other.figures[name] for name in names.FIRST_GROUP_FIGURES}
         )
         figures, blank = (
-            _packed([*_sparse(group.figures), *as_learned], len(group.keys)),
+            _packed([*sparse_figures(group.figures), *as_learned], len(group.keys)),
             Nodes.blank(len(group.keys)),
         )
         yield group.keys, Nodes(group.ids, figures, blank.edges, blank.pointers)
@@ -126,10 +134,6 @@ def _pointers(history: History, month: int) -> Ragged:
         months = month - month_of(facts["day"][rows])
         pointers.append(cells(POINTER, record=facts["key"][rows], table=table, latest=latest, months=months))
     return _by_owner(owners, pointers, POINTER, history.size)
-
-
-def _sparse(dense: dict[str, np.ndarray]) -> list[Figure]:
-    return [(name, (at := np.flatnonzero(values)), values[at]) for name, values in dense.items()]
 
 
 def _packed(figures: Iterable[Figure], size: int) -> Ragged:

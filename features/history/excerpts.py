@@ -16,17 +16,25 @@ from spillover.data.ordering import UNDATED
 from spillover.data.storage import tables as storage
 from spillover.data.storage.months import to_frame
 from spillover.data.storage.tables import StoredBook
-from spillover.data.tables import Book
+from spillover.data.tables import MONEY_TABLES, Book
 from spillover.features.days import NEVER, first_day, month_name, month_number, start_of, to_days
 from spillover.features.history.aliases import Aliases
-from spillover.features.history.history import RECIPE, History, loan_defaults, months_of_payments
+from spillover.features.history.first_months import FirstMonths
+from spillover.features.history.history import (
+    RECIPE,
+    TAPE_COLUMNS,
+    History,
+    loan_defaults,
+    months_of_payments,
+)
 from spillover.features.history.latest_rows import LatestRows
+from spillover.features.history.money import MoneyMonths
 from spillover.features.keys import row_keys
-from spillover.features.rows import WINDOW_MONTHS
+from spillover.features.rows import CONDUCT_MONTHS, WINDOW_MONTHS
 
 # How many months before a snapshot it sees all rows of a table. Of earlier records it sees each party's latest.
-# Every feed about firms has `WINDOW_MONTHS`.
-REACH = {"applications": 12, "payments": WINDOW_MONTHS}
+# Every feed about firms has `WINDOW_MONTHS`, and the `MONEY_TABLES` are read through `MoneyMonths`.
+REACH = {"applications": 12, "exposures": CONDUCT_MONTHS}
 # The tables of which any row may count, however old. They are a small part of a book.
 LASTING = ("links", "events", "defaults", "aliases")
 # An excerpt's own months hold this many batches' cells at most.
@@ -41,24 +49,24 @@ class Excerpts:
         book: StoredBook,
         as_of: date,
         horizon_months: int,
-        payments_from: int | None,
+        first_months: FirstMonths,
         cache: Path,
         recipe: int = RECIPE,
     ) -> None:
-        """Rows of `as_of` or later are hidden. `cache` is the folder of `LatestRows`."""
+        """Rows of `as_of` or later are hidden. `cache` is the folder of `LatestRows` and `MoneyMonths`."""
         self.book, self.as_of, self.horizon_months = book, as_of, horizon_months
-        self.payments_from, self.recipe, self._cache = payments_from, recipe, cache
+        self.first_months, self.recipe, self._cache = first_months, recipe, cache
         # Without dates nobody can tell which applications came first, so none sees another.
         self._tables = {name: table for name, table in book.tables.items() if UNDATED not in table.months}
         self._reach = REACH | dict.fromkeys(book.schema.firm_feeds, WINDOW_MONTHS)
         self._sizes = {name: table.sizes(as_of) for name, table in self._tables.items()}
 
-    def history(self, first: int, last: int, payments: bool = True) -> History:
-        """For the months from `first` to `last`. Without `payments`, it serves for their records only."""
+    def history(self, first: int, last: int, snapshots: bool = True) -> History:
+        """For the months from `first` to `last`. Without `snapshots`, it serves for their records only."""
 
         def excerpt(name: str) -> pd.DataFrame:
             table, start = self._tables[name], first - self._reach[name]
-            since, until = month_name(start), month_name(last - (name == "payments"))
+            since, until = month_name(start), month_name(last - (name == "exposures"))
             rows = table.arrow(
                 self._columns(name), [month for month in table.months if since <= month <= until]
             )
@@ -66,11 +74,23 @@ class Excerpts:
                 pa.concat_tables([self._latest[name].before(start), rows]) if name in self._latest else rows
             )
 
-        names = [name for name in self._reach if name in self._tables and (payments or name != "payments")]
-        found = dict(zip(names, side_by_side(excerpt, names), strict=True))
+        names = [name for name in self._reach if name in self._tables and (snapshots or name != "exposures")]
+        found, begins, cash = (
+            dict(zip(names, side_by_side(excerpt, names), strict=True)),
+            self.first_months,
+            {},
+        )
+        self._money.forget_before(first - CONDUCT_MONTHS, first - WINDOW_MONTHS)
+        if snapshots and self.recipe > 1 and begins.cash is not None:
+            months = range(max(first - CONDUCT_MONTHS, begins.cash), last)
+            cash = dict(zip(months, side_by_side(self._money.totals, months), strict=True))
+        if snapshots and begins.network is not None:
+            paid = side_by_side(self._money.transfers, range(first - WINDOW_MONTHS, last))
+            found["payments"] = to_frame(pa.concat_tables(paid))
+            del paid
         pa.default_memory_pool().release_unused()
         book = Book(self.lasting.tables | found, self.book.schema).before(min(self.as_of, start_of(last + 1)))
-        return History(book, self.horizon_months, self.payments_from, self.recipe)
+        return History(book, self.horizon_months, begins.network, self.recipe, cash)
 
     def spans(self, months: Iterable[int]) -> Iterator[list[int]]:
         """These months in order, in runs whose excerpt is small enough to hold in memory."""
@@ -78,7 +98,7 @@ class Excerpts:
         sizes = {
             month: sum(
                 self._tables[name].cells(month_name(between))
-                for name in self._reach.keys() & self._tables.keys()
+                for name in {*self._reach, *MONEY_TABLES} & self._tables.keys()
                 for between in range(max(earlier, month - 240) + 1, month + 1)
             )
             for earlier, month in zip([month - 1 for month in months[:1]] + months, months, strict=False)
@@ -88,6 +108,7 @@ class Excerpts:
     def carry_forward(self) -> None:
         """Store what lets the next month's excerpt be read without the earlier months. Hold the project's lock."""
         side_by_side(LatestRows.save, self._latest.values())
+        self._money.save()
 
     @cached_property
     def lasting(self) -> Book:
@@ -97,7 +118,7 @@ class Excerpts:
             return self._tables[name].read(columns, self._sizes[name])
 
         tables = {name: visible(name) for name in LASTING if name in self._tables}
-        if "applications" in self._tables and "defaults" not in tables:
+        if "applications" in self._tables and "defaults" not in self.book.tables:
             loans = visible("applications", CONTRACTS["applications"].columns.keys() - {"application_id"})
             if "firm_id" not in loans or loans["firm_id"].hasnans:
                 # An application that names no firm is known by its content.
@@ -129,18 +150,23 @@ class Excerpts:
 
     def snapshot_key(self, month: int) -> str:
         """Names all that the month's snapshot can see. No later row or outcome changes it."""
-        schema = self.book.schema
+        schema, begins = self.book.schema, self.first_months
         return digest(
             [
-                [self.recipe, month, self.horizon_months, months_of_payments(self.payments_from, month)],
-                schema.timing_of("events").lag_days,
+                [self.recipe, month, self.horizon_months, months_of_payments(begins.network, month)],
+                0 if begins.cash is None else int(np.clip(month - begins.cash, 0, CONDUCT_MONTHS)),
+                [schema.timing_of(name).lag_days for name in ("events", "exposures")],
+                schema.of("exposures").closed,
                 [[schema.of(name).features, schema.of(name).groups] for name in CONTRACTS],
                 [self._reading(feed) for feed in schema.firm_feeds],
                 [
                     self._contents(name, -NEVER, month)
                     for name in (*schema.record_tables, "events", "links", "aliases")
                 ],
-                self._contents("payments", month - WINDOW_MONTHS, month),
+                [
+                    self._contents(name, month - CONDUCT_MONTHS, month)
+                    for name in (*MONEY_TABLES, "exposures")
+                ],
                 [int(keys[days < first_day(month)].sum()) for days, keys in self._filled_later],
             ]
         )
@@ -188,7 +214,12 @@ class Excerpts:
             if name in self._tables
         }
 
+    @cached_property
+    def _money(self) -> MoneyMonths:
+        return MoneyMonths(self.book, self.lasting.tables.get("aliases"), self._cache)
+
     def _columns(self, table: str) -> list[str]:
         """Those that features come from."""
-        ours = [name for name in ("date", "period_end", "amount") if name in contract_of(table).columns]
-        return [*contract_of(table).parties, *ours, *self.book.schema.of(table).features]
+        contract, read = contract_of(table), ("date", "period_end", "facility_id", *TAPE_COLUMNS)
+        ours = [name for name in read if name in contract.columns]
+        return [*contract.parties, *ours, *self.book.schema.of(table).features]

@@ -1,17 +1,20 @@
 """A book, or an excerpt of one, as integer-coded facts in order of time, from which snapshots are made."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from spillover.core.contracts import CONTRACTS, contract_of
 from spillover.core.threads import side_by_side
 from spillover.data.ordering import month_slices
 from spillover.data.parties import number_ids
+from spillover.data.storage.months import to_frame
 from spillover.data.tables import TEXT, Book, Schema, with_column
+from spillover.data.tape.facilities import FACILITY, is_closed
 from spillover.features.days import NEVER, first_day, month_name, to_dates, to_days
 from spillover.features.history.account_sums import summed_statements
 from spillover.features.history.aliases import Aliases
@@ -20,6 +23,7 @@ from spillover.features.history.labels import default_days
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.rows import WINDOW_MONTHS, as_float32
 
+TAPE_COLUMNS = ("balance", "limit", "arrears", "days_past_due", "status")
 # Marks the stand-in id of an application that names no firm.
 NAMELESS = "\x1f"
 # Raise this when a snapshot's meaning changes, so that stored months are computed again. A feature version
@@ -27,17 +31,27 @@ NAMELESS = "\x1f"
 #   1: defaults and events decay from the day on which they were learned.
 #   2: they decay from the day on which they happened. Where that changes a figure, the snapshot also holds it
 #      `as_learned`, for the models that were trained on recipe 1. Nor does a default decide any longer which of
-#      a large hub's firms are edges; the edges of recipe 1 are held `as_learned` too.
+#      a large hub's firms are edges; the edges of recipe 1 are held `as_learned` too. It adds cash flows.
 RECIPE = 2
+# Stands among the tables for the parties of `MoneyMonths.totals`. No feed's name has a space.
+CASH_TOTALS = "cash totals"
 
 
 class History:
     """Parties are numbered in order of key. Each table's `party` and `other` columns hold those numbers."""
 
     def __init__(
-        self, book: Book, horizon_months: int, payments_from: int | None, recipe: int = RECIPE
+        self,
+        book: Book,
+        horizon_months: int,
+        payments_from: int | None,
+        recipe: int = RECIPE,
+        cash: Mapping[int, pa.Table] | None = None,
     ) -> None:
-        """`payments_from` is the first month that the payments cover. All of the book's tables have dates."""
+        """All of the book's tables have dates. `payments_from` is the first month that the payments cover.
+
+        `cash` has `MoneyMonths.totals` for each month that is covered.
+        """
         self.schema: Schema = book.schema
         self.recipe = recipe
         self.horizon_months, self.aliases = horizon_months, Aliases.of(book)
@@ -46,8 +60,12 @@ class History:
             tables["applications"] = with_column(book.applications, "firm_id", _firm_ids(book))
         record_tables = self.schema.record_tables
         blank = {name: pd.DataFrame(columns=["date", *_ids(name)]) for name in (*CONTRACTS, *record_tables)}
-        tables = blank | tables
-        tables = self._number_parties(tables)
+        self._cash = dict(cash or {})
+        if self._cash:
+            parties = (totals.select(["firm_id", "date"]) for totals in self._cash.values())
+            tables[CASH_TOTALS] = to_frame(pa.concat_tables(parties))
+        tables = self._number_parties(blank | tables)
+        self._cash_parties = Facts(self._coded(tables.get(CASH_TOTALS, blank["events"]), ["firm_id"], []))
 
         def rows(name: str, *columns: str) -> pd.DataFrame:
             single = self.schema.of(name).numbers if name in record_tables else []
@@ -62,6 +80,12 @@ class History:
         paid = tables["payments"]
         self._paid = paid if paid["date"].is_monotonic_increasing else paid.sort_values("date")
         self._paid_months = month_slices(self._paid)
+        tape, closed = tables["exposures"], self.schema.of("exposures").closed
+        facilities = tape.groupby(FACILITY, sort=False).ngroup().to_numpy() if len(tape) else 0
+        # In the book's order, as payments are.
+        self.tape = Facts(
+            rows("exposures", *TAPE_COLUMNS).assign(facility=facilities, closed=is_closed(tape, closed))
+        )
         self.events = self._ordered(rows("events"))
         # An event happened this many days before its `day`.
         self.event_lag = self.schema.timing_of("events").lag_days
@@ -96,6 +120,14 @@ class History:
         rows = self._paid.iloc[self._paid_months.get(month_name(month), slice(0)) if covered else slice(0)]
         # A stored month's order depends on its content alone, and nothing refers to a payment by key.
         return Facts(self._coded(rows, _ids("payments"), ["amount"]))
+
+    def cash(self, month: int, seen: int) -> tuple[np.ndarray, pa.Table] | None:
+        """The parties of a covered month's totals, by the aliases known before the day `seen`, and those totals."""
+        if month not in self._cash:
+            return None
+        return self._cash_parties.between(first_day(month), first_day(month + 1), seen)["party"], self._cash[
+            month
+        ]
 
     def months_of_payments(self, month: int) -> int:
         return months_of_payments(self.payments_from, month)

@@ -1,10 +1,11 @@
 """What Feast's users are told about each view and feature."""
 
 from spillover.features import names
+from spillover.features.accounts.wording import account_words
 
 VIEWS = {
     "firm": "The lender's own columns, from the firm's latest row of each feed that was known on the day.",
-    "history": "The firm's own applications, defaults and events before the month's first day.",
+    "history": "The firm's own applications, defaults, events, facilities and cash flows before the month's first day.",
     "network": "Figures over all of the firm's neighbours in each relation, before the month's first day.",
     "group": "Figures of the groups, such as its sector, that the firm's latest rows put it in.",
     "neighbours": "Means over the firm's largest neighbours in each family, by share and on the asinh scale.",
@@ -50,6 +51,8 @@ def describe(view: str, feature: str) -> str:
         return f"The lender's column `{feature}`."
     if feature.startswith(names.AGE):
         return FIGURES[names.STATEMENT_AGE].replace("firms", feature.removeprefix(names.AGE))
+    if feature.startswith((names.TAPE, names.CASH)):
+        return f"The firm's {account_words(feature)}, before the month's first day."
     if view == "group":
         column, _, figure = rest.rpartition(".")
         return GROUP_FIGURES[figure].format(column)

@@ -15,6 +15,7 @@ from spillover.data.tables import Schema
 from spillover.features.days import month_name, start_of, to_day
 from spillover.features.graph.network import Network
 from spillover.features.history.excerpts import Excerpts
+from spillover.features.history.first_months import FirstMonths
 from spillover.features.history.same_day_facts import FILE, SameDayFacts
 from spillover.features.store.parquet import REBUILD
 
@@ -70,6 +71,10 @@ class FeatureVersion:
         verified(self.folder / FILE, REBUILD)
         return SameDayFacts.load(self.folder)
 
+    @cached_property
+    def first_months(self) -> FirstMonths:
+        return FirstMonths.of(self.schema, self.coverage, self.payments_from)
+
     @classmethod
     def open(cls, project: Project, name: str) -> "FeatureVersion":
         folder = feature_versions_folder(project) / name
@@ -88,7 +93,7 @@ class FeatureVersion:
     def excerpts(self, project: Project, as_of: date) -> Excerpts:
         """Of its book, from which any of its months comes out as it would have been stored."""
         book, cache = versions.open_book(project, self.book), latest_rows_folder(project)
-        return Excerpts(book, as_of, self.horizon_months, self.payments_from, cache, self.recipe)
+        return Excerpts(book, as_of, self.horizon_months, self.first_months, cache, self.recipe)
 
     def network(self, project: Project, month: int) -> Network:
         """Of only the rows that this month's snapshot can see."""

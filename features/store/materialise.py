@@ -22,7 +22,9 @@ from spillover.features.days import first_day, month_name, month_number, month_o
 from spillover.features.graph.network import Network
 from spillover.features.graph.snapshot import recent_records, take_snapshot
 from spillover.features.history.excerpts import Excerpts
+from spillover.features.history.first_months import FirstMonths, first_month
 from spillover.features.history.history import RECIPE
+from spillover.features.history.money import names_counterparties
 from spillover.features.history.same_day_facts import SameDayFacts
 from spillover.features.store import parquet, version_files
 from spillover.features.store.feature_version import (
@@ -73,7 +75,7 @@ def materialise(
         book.dated,
         month,
         last_day,
-        excerpts.payments_from,
+        excerpts.first_months.network,
         {kind: {month_name(at): names[kind, at] for at in months[kind]} for kind in months},
         RECIPE,
         coverage,
@@ -109,13 +111,8 @@ def fill_parts(project: Project, version: str, as_of: date, parts: list[Part]) -
 
 
 def _excerpts(project: Project, book: StoredBook, as_of: date, coverage: BookCoverage) -> Excerpts:
-    payments_from = None
-    if paid := coverage.feeds.get("payments"):
-        # A month counts only if the feed covers it from its first day.
-        payments_from = int(month_of(to_day(paid.complete_from) - 1)) + 1
-    return Excerpts(
-        book, as_of, project.settings.target.horizon_months, payments_from, latest_rows_folder(project)
-    )
+    begins = FirstMonths.of(book.schema, coverage, first_month(coverage, names_counterparties(book)))
+    return Excerpts(book, as_of, project.settings.target.horizon_months, begins, latest_rows_folder(project))
 
 
 def _file_name(excerpts: Excerpts, part: Part) -> str:

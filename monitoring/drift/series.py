@@ -12,9 +12,12 @@ from spillover.core.settings.monitoring import Monitoring
 from spillover.core.threads import side_by_side
 from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
 from spillover.data.ordering import is_month
-from spillover.data.storage.tables import StoredBook, StoredTable
+from spillover.data.storage.months import to_frame
+from spillover.data.storage.tables import StoredBook
+from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, month_number, to_days
 from spillover.features.history.aliases import Aliases
+from spillover.features.history.money import MoneyMonths, names_counterparties
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.rows import WINDOW_MONTHS
 
@@ -62,7 +65,7 @@ class Series:
 def monthly_series(book: StoredBook, as_of: date, month: int) -> Iterator[Series]:
     """The `MONTHS` months up to and including `month`, which ends before `as_of`."""
     months = np.arange(month - MONTHS + 1, month + 1)
-    for name, table in book.tables.items():
+    for name, table in book.as_delivered.tables.items():
         sizes = table.sizes(as_of)
         if not any(map(is_month, sizes)):
             continue
@@ -71,15 +74,22 @@ def monthly_series(book: StoredBook, as_of: date, month: int) -> Iterator[Series
         yield Series(
             "feed", name, f"rows of {name}", np.where(months >= began, rows, np.nan), np.ones(MONTHS)
         )
-        if name == "payments":
-            yield from _payments(table, Aliases.of(book.load(["aliases"]).before(as_of)), months, began)
+        if name in names_counterparties(book)[-1:]:
+            yield from _payments(name, book, book.load(["aliases"]).before(as_of), months, began)
         elif name == "links":
             yield _link_churn(table.read(["date", "end_date"]), months)
 
 
-def _payments(table: StoredTable, aliases: Aliases, months: np.ndarray, began: int) -> Iterator[Series]:
+def _payments(table: str, book: StoredBook, known: Book, months: np.ndarray, began: int) -> Iterator[Series]:
+    """`known` has the aliases that may be seen."""
+
+    def between_firms(month: int) -> tuple[np.ndarray, np.ndarray]:
+        paid = MoneyMonths(book, known.tables.get("aliases")).transfers(month)
+        return _between_firms(to_frame(paid), aliases)
+
+    aliases = Aliases.of(known)
     read = range(months[0] - WINDOW_MONTHS, months[-1] + 1)
-    parts = side_by_side(lambda month: _between_firms(table.read(months=[month_name(month)]), aliases), read)
+    parts = side_by_side(between_firms, read)
     pairs, amounts = [pairs for pairs, _ in parts], [amounts for _, amounts in parts[WINDOW_MONTHS:]]
     # A few huge payments would otherwise decide a month's total.
     amounts = [part.clip(max=np.quantile(part, 0.95)) if len(part) else part for part in amounts]
@@ -87,7 +97,7 @@ def _payments(table: StoredTable, aliases: Aliases, months: np.ndarray, began: i
     words = "value of payments between firms (each capped at its month's 95th percentile)"
     yield Series(
         "payment_volume",
-        "payments",
+        table,
         words,
         np.where(months >= began, total, np.nan),
         total / squares.clip(1e-300),
@@ -102,7 +112,7 @@ def _payments(table: StoredTable, aliases: Aliases, months: np.ndarray, began: i
     )
     settled = (months >= began + WINDOW_MONTHS) & (active > 0)
     words = "share of paying pairs that are new within six months"
-    yield Series("edge_churn", "payments", words, np.where(settled, fresh / active.clip(1), np.nan), active)
+    yield Series("edge_churn", table, words, np.where(settled, fresh / active.clip(1), np.nan), active)
 
 
 def _between_firms(payments: pd.DataFrame, aliases: Aliases) -> tuple[np.ndarray, np.ndarray]:

@@ -106,9 +106,8 @@ def missing_input(bundle: Bundle, schema: Schema) -> str | None:
         if feed not in dated_feeds(schema):
             return f"the dates of {feed}"
     # A lost table would raise nothing: every firm would merely look unlinked.
-    needed = {table_of(factor) for factor in bundle.model.inputs}
-    for table in ("payments", "links", "events"):
-        if table in needed and table not in schema.tables:
+    for table in sorted({table for factor in bundle.model.inputs if (table := table_of(factor))}):
+        if not {table, "transactions" if table == "payments" else table} & schema.tables.keys():
             return f"the {table} table"
     for column in spec.groups:
         group = names.group(column.name)
@@ -119,7 +118,9 @@ def missing_input(bundle: Bundle, schema: Schema) -> str | None:
 
 
 def table_of(factor: str) -> str | None:
-    """`payments`, `links` or `events`, for a factor that comes from one of them."""
+    """The table that one of our own figures needs. `payments` stands for `transactions` too."""
+    if (parts := names.account_parts(factor))[0]:
+        return "exposures" if parts[0] == names.TAPE else "transactions" if parts[3] else "payments"
     if factor.startswith((names.EVENTS, names.EVENT_RECENCY)):
         return "events"
     if factor.startswith(names.NEIGHBOURS):

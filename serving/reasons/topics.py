@@ -41,6 +41,12 @@ class Topic(IntEnum):
     DECLARED = 14
     # Declared parties of which the book knows none. Only a model of release 0.1.0 reads them.
     STRANGERS = 15
+    # The firm's own conduct with the lender.
+    ARREARS = 16
+    DEBT = 17
+    RECEIPTS = 18
+    SPENDING = 19
+    ENTRIES = 20
 
 
 STANDING = {
@@ -158,6 +164,13 @@ def family_in(factor: str) -> str:
 def _topic(factor: str) -> Topic:
     if factor.startswith(names.AGE):
         return Topic.STATEMENT_AGE
+    prefix, measure, _, subject = names.account_parts(factor)
+    if prefix == names.TAPE:
+        return (
+            Topic.ARREARS if any(word in measure for word in ("arrears", "past_due", "late")) else Topic.DEBT
+        )
+    if prefix == names.CASH:
+        return Topic.ENTRIES if subject else Topic.SPENDING if measure.endswith("_out") else Topic.RECEIPTS
     if factor.startswith(names.HISTORY):
         return HISTORY.get(factor, Topic.EVENTS)
     if not (family := family_in(factor)):

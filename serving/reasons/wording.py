@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from spillover.features import names
+from spillover.features.accounts.wording import account_words
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
 
 Labels = Mapping[str, str]
@@ -71,6 +72,8 @@ def describe(factor: str, spec: FeatureSpec, labels: Labels) -> str:
         return f"{describe(inner, spec, labels)}, on average among {PARTIES[family]}"
     if factor.startswith(names.AGE):
         return f"age of the latest {record_of(factor.removeprefix(names.AGE), labels)}"
+    if factor.startswith((names.TAPE, names.CASH)):
+        return account_words(factor, lambda name: _named(name, labels))
     if factor in FIGURES:
         return FIGURES[factor]
     if factor.startswith(names.event_kind("")):

@@ -8,7 +8,7 @@ from spillover.data.reading import statuses
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tape.episodes import has_status, month_ends
 
-KEY = ["firm_id", "facility_id"]
+FACILITY = ["firm_id", "facility_id"]
 
 
 def is_closed(rows: pd.DataFrame, closed: list[str]) -> np.ndarray:
@@ -27,7 +27,7 @@ def facilities(book: StoredBook) -> pd.DataFrame:
     tape, closed = book.tables["exposures"], book.schema.of("exposures").closed
     lag, found = pd.Timedelta(days=book.schema.timing_of("exposures").lag_days), []
     for months in tape.batches():
-        rows = tape.read([*KEY, "date", "balance", "status"], months)
+        rows = tape.read([*FACILITY, "date", "balance", "status"], months)
         days = rows.pop("date") - lag
         rows = rows.assign(first_date=days, last_date=days, close_date=days.where(is_closed(rows, closed)))
         found = [_by_facility(pd.concat([*found, rows], ignore_index=True))]
@@ -36,12 +36,12 @@ def facilities(book: StoredBook) -> pd.DataFrame:
         ends.astype("datetime64[M]"), rows["last_date"].to_numpy("datetime64[M]"), "right"
     )
     gone = pd.Series(np.append(ends, np.datetime64("NaT"))[after].astype("datetime64[ns]"), rows.index)
-    return rows.assign(close_date=rows["close_date"].fillna(gone)).sort_values(KEY, ignore_index=True)
+    return rows.assign(close_date=rows["close_date"].fillna(gone)).sort_values(FACILITY, ignore_index=True)
 
 
 def _by_facility(rows: pd.DataFrame) -> pd.DataFrame:
     """From rows in order of date. A facility that was open again has not closed before that."""
-    facility = rows.groupby(KEY, sort=False).ngroup()
+    facility = rows.groupby(FACILITY, sort=False).ngroup()
     last_open = rows["last_date"].where(rows["close_date"].isna()).groupby(facility).transform("max")
     closing = rows["close_date"].mask(rows["close_date"] <= last_open)
     return rows.assign(
