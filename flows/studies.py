@@ -18,6 +18,7 @@ from spillover.flows.runtime import cluster, cluster_jobs
 from spillover.flows.steps import services
 from spillover.flows.steps.retraining import candidate_names
 from spillover.models import explain
+from spillover.models.own.importing import is_own
 from spillover.models.training.comparison import Trial, run_trial, tabulate
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.grid import REFERENCE, TABLES, Variant, twin_of, variants
@@ -84,6 +85,8 @@ def tune(
     run: Runner = directly,
 ) -> dict[str, Any]:
     names = candidate_names(project, models)
+    if theirs := [name for name in names if is_own(name)]:
+        raise InputError(f"`tune` has no grid for your own `{theirs[0]}`. Name the others with --model.")
     with project.lock(), cluster.connected(project):
         services.check(project, "mlflow")
         dataset = prepare_dataset(project, as_of, run)

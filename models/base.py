@@ -45,11 +45,16 @@ class Labelled:
         return Labelled(Examples.concat([self.examples, later.examples]), **given)
 
 
+@dataclass(frozen=True)
+class NoOptions:
+    pass
+
+
 class Model(ABC):
     """A row's logit and attributions never depend on the other rows that come with it."""
 
     # A frozen dataclass, which `[models.NAME]` in the settings fills.
-    Options: ClassVar[type]
+    Options: ClassVar[type] = NoOptions
     # Set by a `fit` that goes on to learn from `validation` too: the model as fitted on `train` alone, which gives
     # every validation figure. Such a model's logits are calibrated already, to the rows that `fit` was given.
     before_refit: "Model | None" = None

@@ -1,5 +1,6 @@
 """A fitted model with all that scoring needs, as a folder of plain files."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,8 @@ from spillover.models.base import Model
 from spillover.models.calibration import Calibration
 from spillover.models.catalogue import make_model
 from spillover.models.caution import Caution, StandIns
+from spillover.models.own import fingerprint
+from spillover.models.own.importing import is_own
 from spillover.models.unknown_values import Shares, averaged
 
 FORMAT = 1
@@ -80,6 +83,8 @@ class Bundle:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         self.model.save(folder)
+        if is_own(self.name):
+            fingerprint.record(self.model, self.name, self.typical, folder)
         plain = {
             name: getattr(self, name)
             for name in (
@@ -105,14 +110,22 @@ class Bundle:
         )
 
     @classmethod
-    def load(cls, folder: Path) -> "Bundle":
+    def load(cls, folder: Path, trusted: Collection[str] = ()) -> "Bundle":
+        """Importing runs code, so a user's own model is loaded only if its name is among the `trusted`."""
         stored = read_json(folder / MANIFEST)
         if (found := stored.pop("format")) != FORMAT:
             raise InputError(
                 f"{folder} has format {found}, and this release reads format {FORMAT}. Upgrade Spillover."
             )
-        model = make_model(stored["name"], FeatureSpec.from_json(stored.pop("layout")), stored.pop("options"))
+        if is_own(name := stored["name"]) and name not in trusted:
+            raise InputError(
+                f"This version needs the code of `{name}`, which the project's settings do not name. "
+                f'If you trust that code, add the line `[models."{name}"]` to spillover.toml.'
+            )
+        model = make_model(name, FeatureSpec.from_json(stored.pop("layout")), stored.pop("options"))
         model.load(folder)
+        if is_own(name):
+            fingerprint.verify(model, name, stored["typical"], folder)
         schema = Schema.from_json(stored["schema"])
         parts = {
             "calibration": Calibration(**stored["calibration"]),

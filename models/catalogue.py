@@ -1,5 +1,6 @@
-"""The models by name. To add one, write a `Model` and add its line here."""
+"""The models by name. To add one, write a `Model` and add its line here. A user's own goes by its import path."""
 
+from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 from pkgutil import resolve_name
 from typing import Any
@@ -8,9 +9,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from spillover.core.contracts import nearest
 from spillover.core.errors import InputError
+from spillover.core.project import Project
 from spillover.core.settings import describe
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import Model
+from spillover.models.own.importing import is_own, own_class, search_project
 
 MODELS = {
     "logistic": "spillover.models.estimators.logistic:Logistic",
@@ -33,37 +36,51 @@ DEFAULT_CANDIDATES = ("logistic", "xgboost", "xgboost-graph", "fusion", "ensembl
 WITHOUT_NETWORK = {"xgboost-graph": "xgboost"}
 
 
-def is_own(name: str) -> bool:
-    """Whether it names a user's own model, as `package.module:Class`."""
-    return ":" in name
-
-
 def model_class(name: str) -> type[Model]:
-    return resolve_name(MODELS[check_name(name)])
+    return own_class(name) if is_own(name) else resolve_name(MODELS[check_name(name)])
 
 
 def check_name(name: str) -> str:
-    if name not in MODELS:
+    if is_own(name):
+        own_class(name)
+    elif name not in MODELS:
         raise InputError(
-            f"There is no model `{name}`. Did you mean `{nearest(name, MODELS)}`? Models: {', '.join(MODELS)}."
+            f"There is no model `{name}`. Did you mean `{nearest(name, MODELS)}`? Models: {', '.join(MODELS)}, "
+            "or your own as package.module:Class."
         )
     return name
 
 
+def check_settings(project: Project, asked: Sequence[str] = ()) -> None:
+    """Check these models, and those of the settings. A built-in one is imported only if it has options to check."""
+    settings = project.settings
+    names = [*asked, *settings.training.candidates, *settings.models]
+    if any(map(is_own, names)):
+        search_project(project)
+    for name in names:
+        check_name(name)
+        if options := settings.models.get(name):
+            parse_options(name, options)
+
+
 def parse_options(name: str, given: dict[str, Any]) -> Any:
-    options = model_class(name).Options
-    _refuse_unknown_keys(options, given, f"models.{name}")
+    return options_of(model_class(name), given, f'models."{name}"' if is_own(name) else f"models.{name}")
+
+
+def options_of(model: type[Model], given: dict[str, Any], section: str) -> Any:
+    _refuse_unknown_keys(model.Options, given, section)
     try:
-        return TypeAdapter(options).validate_python(given)
+        return TypeAdapter(model.Options).validate_python(given)
     except ValidationError as error:
-        raise InputError(describe(error, f"[models.{name}]")) from None
+        raise InputError(describe(error, f"[{section}]")) from None
 
 
 def _refuse_unknown_keys(options: Any, given: dict[str, Any], section: str) -> None:
     known = {field.name: field.type for field in fields(options)}
     for key, value in given.items():
         if key not in known:
-            raise InputError(f"[{section}]: unknown key `{key}`. Did you mean `{nearest(key, known)}`?")
+            hint = f"Did you mean `{nearest(key, known)}`?" if known else "The model has no options."
+            raise InputError(f"[{section}]: unknown key `{key}`. {hint}")
         if is_dataclass(known[key]) and isinstance(value, dict):
             _refuse_unknown_keys(known[key], value, f"{section}.{key}")
 

@@ -144,7 +144,7 @@ def assemble(
         statistics.reshape(count, len(in_groups) * len(spec.group_figures)),
         family_means(edges, neighbours.profiles, spec),
     ]
-    return Examples(
+    examples = Examples(
         spec,
         _uncovered_missing(
             np.concatenate(table, axis=1, dtype=np.float32), spec.columns, months, feature_version, spec
@@ -160,6 +160,10 @@ def assemble(
         neighbours,
         omissions,
     )
+    if spec.withheld:
+        examples.table[:, np.isin(spec.columns, spec.withheld)] = np.nan
+        neighbours.profiles[:, np.isin(spec.profile, spec.withheld)] = np.nan
+    return examples
 
 
 def declared_by(applications: Applications, days: np.ndarray, feature_version: FeatureVersion) -> Ragged:

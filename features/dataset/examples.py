@@ -68,7 +68,8 @@ class Examples:
     def frame(self) -> pd.DataFrame:
         """The numeric and categorical columns, by name."""
         categories = pd.DataFrame(self.categories, columns=[column.name for column in self.spec.categories])
-        return pd.concat([pd.DataFrame(self.table, columns=self.spec.columns), categories], axis=1)
+        numbers = pd.DataFrame(self.table, columns=self.spec.columns)
+        return pd.concat([numbers.drop(columns=self.spec.withheld, errors="ignore"), categories], axis=1)
 
     @classmethod
     def concat(cls, parts: Iterable["Examples"]) -> "Examples":

@@ -1,7 +1,7 @@
 """Chooses a feature spec from the training rows and their months, and from nothing later."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from spillover.data.tables import Schema
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications, assemble, days_of, declared_by, snapshot_months
+from spillover.features.dataset.exclusions import is_excluded
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
 from spillover.features.keys import name_key
 from spillover.features.store import parquet
@@ -37,8 +38,12 @@ def select_features(
     applications: Applications,
     outcomes: np.ndarray,
     take: Callable[[np.ndarray], Applications] | None = None,
+    exclude: Sequence[str] = (),
 ) -> FeatureSpec:
-    """For `applications` that lack the lender's own columns, `take` gives some of them with those."""
+    """For `applications` that lack the lender's own columns, `take` gives some of them with those.
+
+    Columns that match `exclude` stay, for derived features to read, but take none of a neighbour's few places.
+    """
     feature_version = offline.feature_version
     schema = feature_version.schema
     counts: Counter[str] = Counter()
@@ -75,8 +80,9 @@ def select_features(
     numbers = columns_of(schema, tables, "numbers")
     groups = columns_of(schema, tables, "groups")
     # Reading every column of every neighbour costs more than it tells, so a wide book gives its best ones.
+    allowed = [column for column in numbers if not is_excluded(exclude, column)]
     of_records = (
-        strongest(replace(nothing, numbers=numbers), MOST_RECORD_COLUMNS) if relations or groups else []
+        strongest(replace(nothing, numbers=allowed), MOST_RECORD_COLUMNS) if relations or groups else []
     )
     dated = dated_feeds(schema) if applications.has_firms else []
     return FeatureSpec(
@@ -86,7 +92,7 @@ def select_features(
         network=sorted(name for name in common if name.startswith(names.NETWORK)),
         groups=groups,
         relations=relations,
-        record_columns=[numbers[at] for at in of_records],
+        record_columns=[allowed[at] for at in of_records],
         neighbour_figures=[name for name in of_neighbours if name in common],
         event_kinds=[names.ANY_EVENT] * (names.EVENTS in common)
         + sorted(kind.removeprefix(names.event_kind("")) for kind in kinds),

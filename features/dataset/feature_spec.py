@@ -73,6 +73,8 @@ class FeatureSpec:
     monotone: dict[str, int] = field(default_factory=dict)
     # Each may read those before it. Those that the model reads are in `numbers` or `categories` too.
     derived: list[Derived] = field(default_factory=list)
+    # Excluded columns that keep their place in the table or in a profile, and are always blank there.
+    withheld: list[str] = field(default_factory=list)
 
     @classmethod
     def from_json(cls, stored: dict) -> "FeatureSpec":
@@ -183,7 +185,7 @@ class FeatureSpec:
 
     def columns_in(self, *roles: str) -> list[str]:
         """The numeric and categorical columns of these roles. Categories are the firm's own."""
-        numeric = [name for name, role in self.roles.items() if role in roles]
+        numeric = [name for name, role in self.roles.items() if role in roles and name not in self.withheld]
         return numeric + [column.name for column in self.categories if "own" in roles]
 
     def directions(self, columns: Iterable[str]) -> np.ndarray:

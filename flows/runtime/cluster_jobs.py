@@ -17,6 +17,7 @@ from spillover.features.store.materialise import Part, fill_parts
 from spillover.flows.runtime import cluster
 from spillover.flows.runtime.cluster import Job
 from spillover.models.catalogue import MODELS
+from spillover.models.own.importing import is_own, search_project
 from spillover.models.training.candidates import fit_candidate
 from spillover.models.training.comparison import run_trial
 from spillover.models.training.dataset import Dataset, draw_sample
@@ -76,7 +77,7 @@ def attempts(
 
 
 def is_neural(name: str) -> bool:
-    return name in ("blend", "ensemble") or MODELS[name].startswith("spillover.models.neural.")
+    return name in ("blend", "ensemble") or MODELS.get(name, "").startswith("spillover.models.neural.")
 
 
 @lru_cache(1)
@@ -92,10 +93,14 @@ def _dataset(project: Project, rows: DatasetId) -> Dataset:
 
 
 def _fit(project: Project, rows: DatasetId, name: str, seed: int) -> None:
+    if is_own(name):
+        search_project(project)
     fit_candidate(project, _dataset(project, rows), name, seed)
 
 
 def _try(project: Project, rows: DatasetId, variant: Variant, seed: int) -> None:
+    if is_own(variant.model):
+        search_project(project)
     run_trial(project, _dataset(project, rows), variant, seed)
 
 

@@ -46,6 +46,7 @@ from spillover.monitoring.validation.rows import report_rows
 KEPT_SETTINGS = {
     "tables",
     "target",
+    "features",
     "split",
     "training",
     "models",

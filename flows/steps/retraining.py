@@ -17,8 +17,9 @@ from spillover.data.input_schema import InputSchema
 from spillover.features.keys import NO_KEY
 from spillover.flows.steps import registering
 from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
-from spillover.models.catalogue import DEFAULT_CANDIDATES, check_name, parse_options
+from spillover.models.catalogue import DEFAULT_CANDIDATES, check_settings
 from spillover.models.estimators.scorecard import Scorecard
+from spillover.models.own.importing import trust
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.candidates import Candidate, fit_candidate, fit_key, work_folder
@@ -29,12 +30,8 @@ from spillover.monitoring.segments import segment_columns
 
 def candidate_names(project: Project, asked: Sequence[str]) -> list[str]:
     """The models to train. Checks them and their options before any long step."""
-    for name, options in project.settings.models.items():
-        parse_options(name, options)
-    return [
-        check_name(name)
-        for name in dict.fromkeys(asked or project.settings.training.candidates or DEFAULT_CANDIDATES)
-    ]
+    check_settings(project, asked)
+    return list(dict.fromkeys(asked or project.settings.training.candidates or DEFAULT_CANDIDATES))
 
 
 def run_key(project: Project, dataset: Dataset, names: Sequence[str], seed: int, as_of: date) -> str:
@@ -120,6 +117,8 @@ def register(
         },
         parameters={f"{name}.options": asdict(model.options) for name, model in models.items()},
     )
+    # First, since the endpoint may load the version as soon as it is registered.
+    trust(project, chosen.bundle.name)
     registered = registering.register(project, pending, began)
     shutil.rmtree(work_folder(project), ignore_errors=True)
     return registered

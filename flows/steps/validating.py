@@ -10,9 +10,11 @@ from spillover.core.project import Project
 from spillover.data.coverage import describe
 from spillover.data.intake import review_book
 from spillover.data.quality import export_rows, page_path
+from spillover.models.catalogue import check_settings
 
 
 def validate(project: Project, as_of: date, export: Path | None = None) -> dict[str, Any]:
+    check_settings(project)
     with step("Checking the book"):
         review = review_book(project, Ledger(project).state().book, as_of=as_of)
     # The findings hold their own rows.

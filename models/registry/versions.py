@@ -104,6 +104,7 @@ class Registry:
 
     def load(self, version: Version) -> "Bundle":
         from spillover.models.bundle import Bundle, folder_checksum
+        from spillover.models.own.importing import is_own, search_project, trusted
 
         folder = self.bundle_folder(version)
         if folder_checksum(folder) != version.checksum:
@@ -117,8 +118,15 @@ class Registry:
                 * (not folder.exists())
             )
         try:
-            return Bundle.load(folder)
+            if not is_own(version.model):
+                return Bundle.load(folder)
+            search_project(self.project)
+            return Bundle.load(folder, trusted(self.project))
         except (KeyError, TypeError, ValueError, RuntimeError) as error:
+            if is_own(version.model):
+                raise InputError(
+                    f"`{version.model}` cannot load version {version.version}: {error!r}"
+                ) from error
             # The files are intact, so the code has changed. A retrain must still be able to replace it.
             raise InputError(
                 f"This release cannot load version {version.version} ({type(error).__name__}). "

@@ -14,8 +14,9 @@ from spillover.core.project import Project
 from spillover.models.base import Model
 from spillover.models.bundle import Bundle
 from spillover.models.calibration import Calibration
-from spillover.models.catalogue import make_model, parse_options
+from spillover.models.catalogue import make_model, model_class, parse_options
 from spillover.models.libraries import library_versions
+from spillover.models.own.importing import code_checksum, is_own
 from spillover.models.training.dataset import Dataset
 from spillover.models.unknown_values import averaged
 
@@ -87,6 +88,8 @@ def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, An
         list(project.settings.rating.grades.items()),
         project.settings.rating.pd_floor,
     ]
+    if is_own(name):
+        settings.append(code_checksum(model_class(name)))
     return digest([dataset.key, name, settings, seed, library_versions()])
 
 
@@ -108,11 +111,11 @@ def fit_candidate(
             bundle.save(partial / "bundle")
             write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))
             # From the saved files, so that these PDs are the ones that it will give in service.
-            np.save(partial / "pds.npy", pds := dataset.apply(Bundle.load(partial / "bundle").pds))
+            np.save(partial / "pds.npy", pds := dataset.apply(Bundle.load(partial / "bundle", [name]).pds))
             if (held_out := held_out_pds(dataset, bundle, pds[dataset.rows_of("validation")])) is not None:
                 np.save(partial / HELD_OUT, held_out)
     return Candidate(
-        Bundle.load(folder / "bundle"),
+        Bundle.load(folder / "bundle", [name]),
         read_json(folder / "seconds.json"),
         np.load(folder / "pds.npy"),
         np.load(folder / HELD_OUT) if (folder / HELD_OUT).exists() else None,

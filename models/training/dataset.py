@@ -24,6 +24,7 @@ from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.derived import derived_features, with_derived
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
+from spillover.features.dataset.exclusions import without_excluded
 from spillover.features.dataset.feature_selection import select_features
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.dataset.monotone import with_directions
@@ -135,9 +136,17 @@ class Dataset:
         self.project, self.feature_version, self.sample = project, feature_version, sample
         self.days = Applications.of(sample.rows.filter(["date"])).days
         self.outcomes = sample.marks["outcome"].to_numpy()
-        self.spec = spec or with_directions(self._select_features(), project.settings.features)
+        asked = project.settings.features
+        self.spec = spec or without_excluded(with_directions(self._select_features(), asked), asked.exclude)
         if not self.spec.factors:
-            raise InputError("The book has no features. Add columns to the applications, or another table.")
+            raise InputError(
+                "The book has no features. "
+                + (
+                    "Take some out of `exclude`."
+                    if asked.exclude
+                    else "Add columns to the applications, or another table."
+                )
+            )
 
     def applications(self, rows: np.ndarray) -> pd.DataFrame:
         """These rows with all of their columns."""
@@ -247,7 +256,7 @@ class Dataset:
             if blanks[column.name] <= MOST_BLANK * len(rows):
                 stand_ins[column.name] = category_stand_ins(values, self.outcomes[rows])
         own = self.feature_version.schema.of("applications").features
-        blank = [name for name in own if blanks[name] > len(rows) / 2]
+        blank = [name for name in own if blanks.get(name, 0) > len(rows) / 2]
         inputs = InputSchema.of(self.feature_version.schema)
         return {
             "inputs": inputs,
@@ -329,6 +338,7 @@ class Dataset:
             Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[known]),
             self.outcomes[train],
             lambda rows: Applications.of(self.applications(train[rows])),
+            self.project.settings.features.exclude,
         )
         book = versions.open_book(self.project, self.feature_version.book)
         return with_derived(spec, book, self.project.settings.features.derive)

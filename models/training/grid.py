@@ -11,7 +11,8 @@ from spillover.features import names
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.models.catalogue import WITHOUT_NETWORK, is_own
+from spillover.models.catalogue import WITHOUT_NETWORK
+from spillover.models.own.importing import is_own
 
 REFERENCE = "xgboost"
 STRATEGIES = ("unimodal", "simple-concat", "simple-attention", "hybrid-concat", "hybrid-attention")

@@ -18,7 +18,10 @@ AsOfOption = Annotated[
     datetime | None,
     typer.Option("--as-of", formats=["%Y-%m-%d"], help="Hide every row and outcome of this day or later."),
 ]
-ModelsOption = Annotated[list[str] | None, typer.Option("--model", help="Only this model. May be repeated.")]
+ModelsOption = Annotated[
+    list[str] | None,
+    typer.Option("--model", help="Only this model, or package.module:Class. May be repeated."),
+]
 HERE = Path()
 # Whether the command must work even if the settings are faulty.
 EMERGENCY = ContextVar("emergency", default=False)

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from spillover.core.contracts import column_name
 from spillover.core.settings.base import Section
+from spillover.core.settings.tables import Words
 
 
 class Features(Section):
@@ -14,6 +15,8 @@ class Features(Section):
     monotone: dict[str, Literal["up", "down"]] = Field(default_factory=dict)
     # By name: an SQL expression over the applicant's columns, and over the features above it.
     derive: dict[str, str] = Field(default_factory=dict)
+    # Globs over the names of features, the lender's and ours, that no model may read.
+    exclude: Words = ()
 
     @field_validator("derive")
     @classmethod
