@@ -62,7 +62,7 @@ def test_a_pd_is_the_same_in_training_in_a_file_and_over_http(tmp_path):
     now = rows.head(2).assign(firm_id=FIRMS[:2], date="2021-09-02")
     stated = now.assign(**{"bureau.leverage": 0.25})
     figures, overridden = lender.features(now), lender.features(stated)
-    last = book["balances"].query("date == '2021-08-31' and IBAN.str.endswith('0001')")
+    last = book["balances"].query("IBAN.str.endswith('0001') and date > '2021-08-01'")
     assert figures["balance"].iloc[0] == last["balance"].sum()
     assert list(overridden["bureau.leverage"]) == [0.25] * 2
     assert list(overridden["firms.leverage"]) == list(figures["firms.leverage"])
