@@ -61,11 +61,12 @@ class History:
         record_tables = self.schema.record_tables
         blank = {name: pd.DataFrame(columns=["date", *_ids(name)]) for name in (*CONTRACTS, *record_tables)}
         self._cash = dict(cash or {})
+        blank[CASH_TOTALS] = blank["events"]
         if self._cash:
             parties = (totals.select(["firm_id", "date"]) for totals in self._cash.values())
             tables[CASH_TOTALS] = to_frame(pa.concat_tables(parties))
         tables = self._number_parties(blank | tables)
-        self._cash_parties = Facts(self._coded(tables.get(CASH_TOTALS, blank["events"]), ["firm_id"], []))
+        self._cash_parties = Facts(self._coded(tables[CASH_TOTALS], ["firm_id"], []))
 
         def rows(name: str, *columns: str) -> pd.DataFrame:
             single = self.schema.of(name).numbers if name in record_tables else []
