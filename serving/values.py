@@ -13,8 +13,9 @@ import numpy as np
 from spillover.core.contracts import Type, nearest
 from spillover.core.settings.tables import TableSettings
 from spillover.data.parsing.conversion import FIRST_DAY, LAST_DAY
-from spillover.data.parsing.dates import parse_date
+from spillover.data.parsing.dates import UNREADABLE, parse_date
 from spillover.data.parsing.numbers import LARGEST, placeholders
+from spillover.data.parsing.own_dates import as_numbers
 from spillover.data.parsing.text import YES_NO, is_missing, parse_text
 from spillover.serving import limits
 
@@ -65,13 +66,14 @@ def read_object(
 
 def kind_of(name: str, kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> FieldType:
     missing = settings.missing_in(name)
-    if kind == "date":
+    if kind in ("date", "day"):
         day = {
             "type": ["string", "null"],
             "pattern": ISO_DAY,
-            "description": "YYYY-MM-DD. Defaults to today.",
+            "description": "YYYY-MM-DD." + " Defaults to today." * (kind == "date"),
         }
-        return FieldType(partial(_day, settings.model_copy(update={"date_format": None}), missing), day)
+        read = _day if kind == "date" else _own_day
+        return FieldType(partial(read, settings.model_copy(update={"date_format": None}), missing), day)
     number = partial(_number, placeholders(missing, settings.decimal or "."))
     if kind == "number":
         return FieldType(number, {"type": ["number", "null"], "minimum": -LARGEST, "maximum": LARGEST})
@@ -121,6 +123,23 @@ def _day(settings: TableSettings, missing: Collection[str], value: Any) -> str:
     if day is None or not FIRST_DAY <= np.datetime64(day) <= LAST_DAY:
         raise ValueError("a date from 1900 to 2199, as YYYY-MM-DD")
     return day.isoformat()
+
+
+def _own_day(settings: TableSettings, missing: Collection[str], value: Any) -> str | None:
+    if _is_text(value) and is_missing(value, missing):
+        return None
+    if _is_text(value) and re.match(ISO_DAY, value):
+        day = parse_date(value, settings=settings)
+        if day and day != UNREADABLE:
+            return day.isoformat()
+    raise ValueError("a date, as YYYY-MM-DD")
+
+
+def as_column(values: list[Any], kind: Type) -> np.ndarray:
+    """One field of several applications, as the book holds it."""
+    if kind == "day":
+        return as_numbers(np.array(values, "datetime64[D]"))
+    return np.array(values, float if kind in ("number", "yes_no") else object)
 
 
 def _single(value: Any) -> Any:

@@ -26,6 +26,9 @@ def derive(
     values |= zip(
         stored, _as_written(examples.table[:, [plain.places[name] for name in stored]].T), strict=True
     )
+    for of in numbers:
+        if of.kind == "date" and not of.allowed:
+            values[of.name] = np.where(values[of.name] > days, np.nan, values[of.name])
     found = evaluator(spec.derived_in_use)(values)
 
     added = [name for name in spec.columns if name in found]

@@ -141,6 +141,8 @@ def columns_of(schema: Schema, tables: tuple[str, ...], part: str) -> list[Colum
         Column(schema.name_of(table, column), table, column)
         for table in tables
         for column in getattr(schema.of(table), part)
+        # A date is held as a number, and is read only through a derived feature.
+        if part != "numbers" or column not in schema.of(table).dates
     ]
 
 

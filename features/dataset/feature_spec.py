@@ -31,6 +31,8 @@ class Input(Column):
     """What a derived feature reads."""
 
     kind: ValueKind
+    # Of a date: whether the lender vouches that it is known before it comes, as a lease's end is.
+    allowed: bool = False
 
 
 # The application's own day.

@@ -48,7 +48,10 @@ def _sums(rows: pd.DataFrame, columns: Columns, lag: int) -> pd.DataFrame:
     # Sums x rows. Every sum has its firm's newest row.
     members = sparse.csc_array((np.ones(len(counted)), counted, starts), (len(first), len(rows))).tocsr()
     sums = rows.loc[first, ["day", "party"]].reset_index(drop=True)
-    figures = {own(name): _total(members, rows[own(name)].to_numpy(float)) for name in columns.numbers}
+    figures = {
+        own(name): (_earliest if name in columns.dates else _total)(members, rows[own(name)].to_numpy(float))
+        for name in columns.numbers
+    }
     texts = {own(name): _newest(members, rows[own(name)], period) for name in columns.categories}
     dates = {"period": newest - party[first] * SPAN, "revised": sums["day"]}
     made = pd.DataFrame(dict(sums.items()) | figures | texts | dates)
@@ -59,6 +62,10 @@ def _total(members: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     """Blank only where every account's figure is."""
     known = ~np.isnan(values)
     return as_float32(np.where(members @ known > 0, members @ np.where(known, values, 0), np.nan))
+
+
+def _earliest(members: sparse.csr_array, days: np.ndarray) -> np.ndarray:
+    return as_float32(np.fmin.reduceat(days[members.indices], members.indptr[:-1]))
 
 
 def _newest(members: sparse.csr_array, texts: pd.Series, periods: np.ndarray) -> pd.Series:

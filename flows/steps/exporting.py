@@ -10,6 +10,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.data import versions
+from spillover.data.parsing.own_dates import as_dates
 from spillover.data.sources.files import would_read
 from spillover.data.tape.defaults import merged_episodes
 from spillover.data.tape.facilities import facilities
@@ -29,7 +30,8 @@ def table(project: Project, name: str) -> pd.DataFrame:
         tables.setdefault("reconciliation", lambda: reconcile(book))
     if name not in tables:
         raise InputError(f"The book has no table `{name}`. Tables: {', '.join(tables)}.")
-    return tables[name]()
+    rows = tables[name]()
+    return rows.assign(**{of: as_dates(rows[of].to_numpy()) for of in book.schema.of(name).dates})
 
 
 def export_table(project: Project, name: str, out: Path | None) -> dict[str, object]:

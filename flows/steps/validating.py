@@ -10,6 +10,7 @@ from spillover.core.project import Project
 from spillover.data.coverage import describe
 from spillover.data.intake import review_book
 from spillover.data.quality import export_rows, page_path
+from spillover.features.dataset.derived import derived_features
 from spillover.models.catalogue import check_settings
 
 
@@ -22,11 +23,12 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
     if export:
         export_rows(project, review.findings, export)
     review.conclude()
-    deliveries = review.deliveries
+    deliveries, derived = review.deliveries, derived_features(review.stored, project.settings)
     return {
         "passed": True,
         "rows": {name: delivery.delivered for name, delivery in deliveries.items()},
         "features": {name: list(delivery.columns.features) for name, delivery in deliveries.items()},
+        "derived": {feature.name: feature.expression for feature in derived},
         "months": {
             name: ["static"]
             if delivery.columns.static

@@ -20,13 +20,14 @@ from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.input_schema import InputSchema
 from spillover.data.storage.tables import StoredBook
+from spillover.features.dataset.ages import age_name, written_later
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.derived import derived_features, with_derived
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.exclusions import without_excluded
 from spillover.features.dataset.feature_selection import select_features
-from spillover.features.dataset.feature_spec import FeatureSpec
+from spillover.features.dataset.feature_spec import FeatureSpec, Input
 from spillover.features.dataset.monotone import with_directions
 from spillover.features.dataset.stored_applications import OwnColumns
 from spillover.features.days import NEVER
@@ -72,7 +73,7 @@ class Sample:
 
 def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
     """Split the book, or say why it cannot be. It needs no features, so a run can fail early."""
-    derived_features(book, project.settings.features.derive)
+    derived_features(book, project.settings)
     settings, table, visible = project.settings, book.tables["applications"], book.outcomes.before(as_of)
     rows = visible.applications
     outcomes = mature_outcomes(visible, settings.target, as_of)
@@ -256,7 +257,8 @@ class Dataset:
             if blanks[column.name] <= MOST_BLANK * len(rows):
                 stand_ins[column.name] = category_stand_ins(values, self.outcomes[rows])
         own = self.feature_version.schema.of("applications").features
-        blank = [name for name in own if blanks.get(name, 0) > len(rows) / 2]
+        # A date is as blank as its age.
+        blank = [name for name in own if blanks.get(name, blanks.get(age_name(name), 0)) > len(rows) / 2]
         inputs = InputSchema.of(self.feature_version.schema)
         return {
             "inputs": inputs,
@@ -341,4 +343,9 @@ class Dataset:
             self.project.settings.features.exclude,
         )
         book = versions.open_book(self.project, self.feature_version.book)
-        return with_derived(spec, book, self.project.settings.features.derive)
+        return with_derived(spec, book, self.project.settings, self._written_later)
+
+    def _written_later(self, dates: list[Input]) -> list[Input]:
+        rows = (train := self.rows_of("train"))[:: len(train) // MOST_DESCRIBED + 1]
+        store = SequentialStore(self.project, self.feature_version)
+        return written_later(dates, store, Applications.of(self.applications(rows)), self.outcomes[rows])

@@ -66,7 +66,9 @@ def with_columns_of(project: Project, schema: Schema, book: StoredBook) -> Store
                 {month: to_arrow(name, rows.astype(types)) for month, rows in blanks}
             )
             groups = sorted({*now.groups, *(set(was.groups) & set(gone))})
-            columns[name] = replace(now, features=dict(sorted((now.features | gone).items())), groups=groups)
+            dates = sorted({*now.dates, *(set(was.dates) & set(gone))})
+            features = dict(sorted((now.features | gone).items()))
+            columns[name] = replace(now, features=features, groups=groups, dates=dates)
     if columns == book.schema.tables:
         return book
     return versions.keep(project, replace(book, tables=tables, schema=replace(book.schema, tables=columns)))

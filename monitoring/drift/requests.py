@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from spillover.data.parsing.own_dates import as_numbers
 from spillover.features.dataset.stored_applications import find_ids
 from spillover.features.days import month_name
 from spillover.monitoring.alerts import ALERT, WARNING, Alert, Check
@@ -59,8 +60,13 @@ def _altered(context: MonthContext, logged: pd.DataFrame) -> tuple[int, dict[str
         if column.table != "applications":
             continue
         given = np.array([column.name in request for request in requests], bool)
+        kind = context.bundle.inputs.types[column.name]
         sent = np.array([request.get(column.name) for request in requests], object)
-        if column in spec.numbers:
+        if kind == "day":
+            # A version that did not read the field has logged it as it came.
+            days = pd.to_datetime(pd.Series(sent).astype(str).str[:10], errors="coerce", format="ISO8601")
+            same = np.isclose(as_numbers(days.to_numpy("M8[D]")), rows[column.name], rtol=0, equal_nan=True)
+        elif column in spec.numbers:
             same = np.isclose(sent.astype(float), rows[column.name], rtol=TOLERANCE, atol=0, equal_nan=True)
         else:
             same = sent == rows[column.name].to_numpy(object, na_value=None)

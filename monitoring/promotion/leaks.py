@@ -13,6 +13,7 @@ import pandas as pd
 from spillover.core.project import Project
 from spillover.data.checks.leaks import SUSPECT
 from spillover.data.reading.headers import names_of
+from spillover.features.dataset.feature_spec import DAY
 from spillover.models.bundle import Bundle
 from spillover.models.explain import importance
 from spillover.models.metrics import auc
@@ -45,7 +46,11 @@ def find_leaks(project: Project, dataset: Dataset, bundle: Bundle, rows: pd.Data
     allowed = {
         name
         for name, column in own.items()
-        if column.table in tables and column.column in names_of(tables[column.table].allow)
+        if all(
+            of.table not in tables or of.column in names_of(tables[of.table].allow)
+            for of in bundle.spec.sources_of(column)
+            if of != DAY
+        )
     }
     fitted = _of_each_outcome(rows[rows["split"] != "test"], MOST_PROBED)
     examples = dataset.examples.take(fitted.index.to_numpy())

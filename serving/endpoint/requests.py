@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from spillover.core.contracts import CONTRACTS, column_name
 from spillover.features.dataset.assemble import Applications
 from spillover.features.days import to_days
@@ -16,7 +14,7 @@ from spillover.serving.ids import with_book_ids
 from spillover.serving.limits import Refusal
 from spillover.serving.links import LINKS, Links, as_declared, links_of, strays
 from spillover.serving.scorer import Scorer
-from spillover.serving.values import UNUSED, Fields, Pairs, Wrong, kind_of, read_object
+from spillover.serving.values import UNUSED, Fields, Pairs, Wrong, as_column, kind_of, read_object
 
 
 class RequestReader:
@@ -77,7 +75,7 @@ class RequestReader:
 
 def as_applications(scorer: Scorer, rows: Sequence[Fields], days: Sequence[str]) -> Applications:
     values = {
-        name: np.array([row.get(name) for row in rows], float if kind in ("number", "yes_no") else object)
+        name: as_column([row.get(name) for row in rows], kind)
         for name, kind in scorer.types.items()
         if name not in ("firm_id", "date") and any(name in row for row in rows)
     }

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
-# What a column's cells are read as.
-Type = Literal["id", "category", "number", "yes_no", "date", "outcome", "status"]
+# What a column's cells are read as. A `day` is a date among the lender's own columns, and is held as a number.
+Type = Literal["id", "category", "number", "yes_no", "date", "day", "outcome", "status"]
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ class InputSchema:
             columns = schema.of(table)
             for column, kind in columns.features.items():
                 name = schema.name_of(table, column)
-                types.setdefault(name, "yes_no" if column in columns.yes_no else kind)
+                plain: Type = "day" if column in columns.dates else kind
+                types.setdefault(name, "yes_no" if column in columns.yes_no else plain)
                 homes.setdefault(name, (table, column))
         given, decimals = tables.given if tables else {}, decimals or {}
         missing = {

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from spillover.core.errors import InputError
@@ -22,6 +23,7 @@ from spillover.data.tables import STATIC_DATE, RowCounts
 ROWS_SHOWN = 8
 ROWS_IN_PAGE = 1000
 MONTHS_SHOWN = 120
+AGE = "date, read as an age"
 
 
 def page_path(project: Project) -> Path:
@@ -103,6 +105,7 @@ def _table(delivery: DeliveredTable) -> dict[str, Any]:
         {name: str(kind) for name, kind in delivery.contract.columns.items() if name in summaries}
         | columns.features
         | dict.fromkeys(columns.yes_no, "yes or no")
+        | dict.fromkeys(columns.dates, AGE)
         | dict.fromkeys(columns.groups, "group")
         | dict.fromkeys(columns.protected, "protected")
         | {
@@ -139,6 +142,8 @@ def _values(column: ColumnSummary, use: str) -> str:
     if column.days:
         first, last = min(column.days), max(column.days)
         return "taken to have always held" if first == STATIC_DATE.date() else f"{first} to {last}"
+    if column.percentiles and use == AGE:
+        return " to ".join(str(np.datetime64(int(day), "D")) for day in column.percentiles[::100])
     if column.percentiles and use in ("yes or no", "outcome", "status"):
         return f"{column.total / column.filled:.1%} are 1"
     if column.percentiles:

@@ -35,6 +35,8 @@ class Columns:
     ignored: list[str] = field(default_factory=list)
     # The numbers that are only ever 1 or 0, for which Yes and No are accepted too.
     yes_no: list[str] = field(default_factory=list)
+    # The numbers that are dates, as days from 1970. Models read their ages.
+    dates: list[str] = field(default_factory=list)
     # An undated extract, whose rows all carry `STATIC_DATE`.
     static: bool = False
     # Of exposures: the statuses that the lender lists as closing a facility.

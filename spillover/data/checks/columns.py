@@ -32,7 +32,7 @@ def changed_units(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Ite
     """Columns whose values jumped by `UNIT_FACTOR`. `earlier` is the last period of the accepted book."""
     spans = periods(delivery.months)
     ours = [name for name in _measured(delivery) if name != "days_past_due"]
-    for name in [*ours, *delivery.columns.numbers]:
+    for name in [*ours, *(name for name in delivery.columns.numbers if name not in delivery.columns.dates)]:
         # Without dates, the only earlier period is the last delivery.
         undated = "date" not in delivery or delivery.columns.static
         undated = undated and earlier is not None and name in earlier.select_dtypes(float)

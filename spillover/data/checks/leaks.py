@@ -11,8 +11,10 @@ from spillover.data.checks.weights import looks_like_weight
 from spillover.data.default_dates import default_dates
 from spillover.data.findings import Finding, setting
 from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.parsing.own_dates import as_numbers, come_later
 from spillover.data.parties import Parties
 from spillover.data.reading.headers import names_of
+from spillover.data.reading.own_columns import not_features
 from spillover.data.tables import Book
 
 # No honest column ranks borrowers this well alone; whole credit models reach about 0.8 to 0.9.
@@ -21,6 +23,7 @@ GIVES_AWAY, SUSPECT = 0.98, 0.9
 STATUS_VALUES, STATUS_GIVES_AWAY = 3, 0.95
 FEWEST, MOST = 10, 5_000
 BINS, FOLDS = 20, 5
+LATER = "dates that are later than the application's"
 
 
 def check_leaks(
@@ -33,17 +36,28 @@ def check_leaks(
     labelled = _labelled(loans, outcome_tables)
     outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
     stopped = set()
+    applied = as_numbers(loans["date"].to_numpy("M8[D]")) if "date" in loans else np.zeros(len(loans))
     for delivery in (deliveries[name] for name in ("applications", *filter(is_firm_feed, deliveries))):
         allowed = names_of(delivery.settings.allow)
-        samples = [(_seen_by(loans, rows, delivery, parties), bad) for rows, bad in outcomes]
-        samples = [(rows[rows >= 0], bad[rows >= 0]) for rows, bad in samples]
-        samples = [(rows, bad) for rows, bad in samples if min(bad.sum(), (~bad).sum()) >= FEWEST]
+        samples, days = [], []
+        for asking, bad in outcomes:
+            rows = _seen_by(loans, asking, delivery, parties)
+            if min(bad[(found := rows >= 0)].sum(), (~bad)[found].sum()) >= FEWEST:
+                samples.append((rows[found], bad[found]))
+                days.append(applied[asking[found]])
         if not samples:
             continue
         sampled = np.unique(np.concatenate([rows for rows, _ in samples]))
         cells = delivery.take(sampled, delivery.columns.features).set_axis(sampled)
         for name in (name for name in delivery.columns.features if name not in allowed):
-            aucs = [lone_auc(cells[name].loc[rows], bad) for rows, bad in samples]
+            values = [cells[name].loc[rows] for rows, _ in samples]
+            if name in delivery.columns.dates:
+                dated = list(zip(values, days, samples, strict=True))
+                if any(come_later(of.to_numpy(), on, bad) for of, on, (_, bad) in dated):
+                    yield from not_features(delivery.name, delivery.settings, {name: LATER})
+                    continue
+                values = [(on - of).where(of <= on) for of, on, _ in dated]
+            aucs = [lone_auc(of, bad) for of, (_, bad) in zip(values, samples, strict=True)]
             if (auc := max(aucs)) >= SUSPECT:
                 rows, bad = samples[aucs.index(auc)]
                 is_status = cells[name].loc[rows].nunique() <= STATUS_VALUES

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from spillover.core.contracts import Type, squashed
 from spillover.core.settings.tables import TableSettings, Target
 from spillover.data.findings import Finding
-from spillover.data.parsing import cell_faults, dates, midnights, numbers
+from spillover.data.parsing import cell_faults, dates, midnights, numbers, own_dates
 from spillover.data.parsing.text import (
     as_text,
     each_distinct,
@@ -88,7 +88,7 @@ class Converter:
         for name, kind in types.items():
             if kind == "number":
                 self._one_currency(parts, name)
-            elif kind == "date":
+            elif kind in ("date", "day"):
                 self._right_zone(parts, name)
 
     def read(self, parts: Sequence[Part], types: dict[str, Type]) -> pd.DataFrame:
@@ -132,8 +132,8 @@ class Converter:
 
     def _learn(self, part: Part, name: str, kind: Type) -> None:
         proof = None
-        if kind == "date":
-            proof = dates.day_order(part.column(name), self.settings)
+        if kind in ("date", "day"):
+            kind, proof = "date", dates.day_order(part.column(name), self.settings)
         elif kind == "number" and not self.settings.decimal:
             proof = numbers.decimal_mark(part.column(name))
         if proof:
@@ -151,6 +151,10 @@ class Converter:
         cells, missing = part.column(name), self.settings.missing_in(name)
         if kind == "date":
             return self._dates(part, name)
+        if kind == "day":
+            days = self._days(part, name)
+            self._fault(part, name, "not_a_date", days == np.datetime64(dates.UNREADABLE))
+            return own_dates.as_numbers(days)
         if kind == "status":
             return self._booked(part)
         if kind in ("id", "category"):
@@ -205,7 +209,7 @@ class Converter:
                 for part, _ in group:
                     self._fault(part, name, "shifted_midnights", filled(part.column(name)), zone=zone)
 
-    def _dates(self, part: Part, name: str) -> np.ndarray:
+    def _days(self, part: Part, name: str) -> np.ndarray:
         cells, order = part.column(name), self._proved("date", part.file, name)
         missing = self.settings.missing_in(name)
         # An application that has only a month may be from its first day, and must see nothing later.
@@ -220,6 +224,10 @@ class Converter:
             )
             self._fault(part, name, "ambiguous_date", (days != other) & ~np.isnat(days))
         self._fault(part, name, "ambiguous_day_count", dates.doubtful_counts(cells, days, self.settings))
+        return days
+
+    def _dates(self, part: Part, name: str) -> np.ndarray:
+        days = self._days(part, name)
         if name in ("end_date", "cure_date"):
             # Databases write 9999-12-31 for "still open".
             days[days > LAST_DAY] = np.datetime64("NaT")

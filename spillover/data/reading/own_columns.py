@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import pyarrow as pa
 
-from spillover.core.contracts import CONTRACTS, Type, contract_of, nearest, section_of
+from spillover.core.contracts import CONTRACTS, Type, contract_of, is_firm_feed, nearest, section_of
 from spillover.core.settings.tables import EVERY_COLUMN, TableSettings
 from spillover.data.findings import Finding, setting
+from spillover.data.parsing import own_dates
 from spillover.data.parsing.column_kinds import is_yes_no, look_of
 from spillover.data.parsing.conversion import Part
 from spillover.data.parsing.text import read_text
 from spillover.data.reading.headers import names_of
 from spillover.data.storage.tables import StoredBook
-from spillover.data.tables import Kind
 
-# Why a column is left out, beside the looks `date` and `identifier`.
+# Why a column is left out, beside what it holds.
 RESERVED = "reserved"
+HOLDS = {"date": "dates", "identifier": "names or ids"}
 
 
 def settings_faults(
@@ -47,10 +49,11 @@ def own_types(
 
     The settings decide first, then the last accepted book, then the cells.
     """
-    earlier: dict[str, Kind] = {}
+    earlier: dict[str, Type] = {}
     if previous and name in previous.tables:
         known = previous.schema.of(name).features | previous.schema.of(name).protected
         earlier = {column: known[column] for column in previous.tables[name].with_values(known)}
+        earlier |= dict.fromkeys(earlier.keys() & previous.schema.of(name).dates, "day")
     earlier |= dict.fromkeys(names_of(settings.numeric), "number")
     earlier |= dict.fromkeys(names_of((*settings.categorical, *settings.groups)), "category")
     firms = sum(len(part.rows) for part in parts)
@@ -66,20 +69,47 @@ def own_types(
             yes_no = earlier[column] == "number" and is_yes_no(column, pieces, settings)
             types[column] = "yes_no" if yes_no else earlier[column]
         else:
-            screen = column not in names_of((*settings.allow, *settings.protected))
-            look = look_of(column, pieces, settings, firms, screen)
-            if look == "date" or look == "identifier":
-                left_out[column] = look
-            else:
+            allowed, protected = (column in names_of(of) for of in (settings.allow, settings.protected))
+            look = look_of(column, pieces, settings, firms, screen=not protected)
+            why = _why_no_age(name, settings, parts, column, previous) if look == "date" else look
+            if allowed and why in HOLDS:
+                # What can be no age is then read as any other number or code.
+                look = look_of(column, pieces, settings, firms, screen=False)
+            if look != "date" and look != "identifier":
                 types[column] = look
+            elif why is None or allowed:
+                types[column] = "day"
+            else:
+                left_out[column] = why
     return types, left_out
+
+
+def _why_no_age(
+    name: str, settings: TableSettings, parts: list[Part], column: str, previous: StoredBook | None
+) -> str | None:
+    """What the column holds, if it is left out. Just `date` where `allow` would not make it an age, as with years."""
+    pieces = [part.column(column) for part in parts]
+    has_dates = any("date" in part.cells for part in parts) and not settings.is_static
+    if not (is_firm_feed(name) or (name == "applications" and has_dates)):
+        return "date"
+    days = own_dates.read_days(pieces, column, settings)
+    if np.isnan(days).all():
+        return "date"
+    known_on = (
+        own_dates.read_days([part.column("date") for part in parts], "date", settings) if has_dates else None
+    )
+    # Callers that do not send the column must not be refused by the next model.
+    was_left_out = previous and column in previous.schema.of(name).ignored
+    return own_dates.why_no_age(column, days, known_on) or (
+        "dates that the last book did not use" if was_left_out else None
+    )
 
 
 def not_features(name: str, settings: TableSettings, left_out: Mapping[str, str]) -> Iterator[Finding]:
     for column, why in left_out.items():
         problem, remedy = "its name is one of the applications' own", "Rename it to use it."
         if why != RESERVED:
-            problem = f"it holds {'dates' if why == 'date' else 'names or ids'}"
+            problem = f"it holds {HOLDS.get(why, why)}"
             allow = setting("allow", [*settings.allow, column], name)
-            remedy = f"List it in `ignore` to confirm, or use it with {allow}."
+            remedy = f"List it in `ignore` to confirm or, if an application can know it, use it with {allow}."
         yield Finding(name, "not_a_feature", f"{problem}, so it is left out.", remedy, column, stops=False)

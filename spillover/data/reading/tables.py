@@ -146,6 +146,7 @@ class TableReader:
             protected={column: kind for column, kind in kinds.items() if column in protected},
             ignored=sorted(headers - set(conventions.types) | set(aside.values())),
             yes_no=[column for column in features if conventions.types[column] == "yes_no"],
+            dates=[column for column in features if conventions.types[column] == "day"],
             static=self.settings.is_static,
             closed=list(self.settings.closed) if isinstance(self.settings, ExposureSettings) else [],
             weight=aside.get("weight", ""),
