@@ -4,10 +4,11 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from spillover.core.contracts import squashed
 from spillover.core.settings.tables import DefaultRule
-from spillover.core.threads import side_by_side
 from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook, StoredTable
 from spillover.data.tables import TEXT
@@ -22,37 +23,45 @@ def tape_episodes(book: StoredBook, rule: DefaultRule) -> pd.DataFrame:
     tape, aliases = book.tables["exposures"], book.load(["aliases"]).tables.get("aliases")
     lag = pd.Timedelta(days=book.schema.timing_of("exposures").lag_days)
 
-    def of_month(month: str) -> pd.DataFrame:
-        rows = tape.read(COLUMNS, [month])
-        return triggers(rows.assign(firm_id=firm_ids(rows["firm_id"], rows["date"], aliases)), rule)
+    found, watched = [], pd.Series([], dtype=TEXT)
+    for months in tape.batches():
+        rows = tape.read(COLUMNS, months)
+        rows["firm_id"] = firm_ids(rows["firm_id"], rows["date"], aliases)
+        found.append(triggers(rows, rule, watched))
+        watched = pd.concat([watched, found[-1]["firm_id"][found[-1]["triggers"]]]).drop_duplicates()
+    dates = pd.concat(found, ignore_index=True)
+    return episodes(dates.assign(date=dates["date"] - lag), month_ends(tape, lag), rule.probation_months)
 
-    found = pd.concat(side_by_side(of_month, tape.months), ignore_index=True)
-    return episodes(found.assign(date=found["date"] - lag), month_ends(tape, lag), rule.probation_months)
 
+def triggers(rows: pd.DataFrame, rule: DefaultRule, watched: pd.Series) -> pd.DataFrame:
+    """`firm_id`, `date` and whether it `triggers`, for every date of the `watched` firms and of any that may trigger.
 
-def triggers(rows: pd.DataFrame, rule: DefaultRule) -> pd.DataFrame:
-    """The `firm_id` and `date` of each firm that meets the rule. `rows` has all the rows of its dates."""
+    `rows` has all the rows of its dates.
+    """
     never = pd.Series(False, rows.index)
     marked = has_status(rows["status"], rule.statuses) if "status" in rows else never
     late = rows["days_past_due"] > rule.days_past_due if "days_past_due" in rows else never
     # Without arrears, the most that can be overdue is the balance.
     rows = rows.assign(marked=marked, late=late, arrears=rows.get("arrears", rows["balance"]))
-    rows = rows[rows["firm_id"].isin(rows["firm_id"][marked | late].unique())]
+    wanted = pa.array(pd.concat([watched, rows["firm_id"][marked | late]]).unique())
+    rows = rows[np.asarray(pc.is_in(pa.array(rows["firm_id"]), wanted))]
     firms = rows.groupby(["firm_id", "date"])[["marked", "late", "arrears", "balance"]].sum()
     # Rounding keeps the error of a sum from deciding an amount that lies on a threshold.
     over = firms["arrears"] - np.maximum(rule.absolute, rule.relative * firms["balance"])
     met = (firms["marked"] > 0) | ((firms["late"] > 0) & (over.round(6) > 0))
-    return firms.index[met].to_frame(index=False)
+    return met.rename("triggers").reset_index()
 
 
-def episodes(triggered: pd.DataFrame, ends: np.ndarray, probation_months: int) -> pd.DataFrame:
-    """A trigger starts an episode unless it comes before the cure of the firm's last. `ends` are the month-ends."""
-    rows = triggered.sort_values(["firm_id", "date"], ignore_index=True)
-    cured_at = (
-        np.searchsorted(ends, rows["date"].to_numpy("datetime64[D]"), "right") + max(probation_months, 1) - 1
-    )
+def episodes(dates: pd.DataFrame, ends: np.ndarray, probation_months: int) -> pd.DataFrame:
+    """From what `triggers` gives, and the month-ends. A trigger before the firm's cure starts no new episode.
+
+    Probation begins at the firm's next row, so a firm that is written off and leaves the tape is not cured.
+    """
+    dates = dates.sort_values(["firm_id", "date"], ignore_index=True)
+    rows = dates.assign(next=dates.groupby("firm_id")["date"].shift(-1))[dates["triggers"]]
+    cured_at = np.searchsorted(ends, rows["next"].to_numpy("datetime64[D]")) + max(probation_months, 1) - 1
     cures = np.append(ends, np.datetime64("NaT"))[cured_at.clip(max=len(ends))]
-    rows["cure_date"] = cures.astype("datetime64[ns]")
+    rows = rows.assign(cure_date=cures.astype("datetime64[ns]"))
     starts = ~rows["firm_id"].duplicated() | (rows["date"] > rows["cure_date"].shift())
     first, last = rows[starts], rows[starts.shift(-1, fill_value=True)]
     return pd.DataFrame(

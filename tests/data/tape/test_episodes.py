@@ -66,15 +66,17 @@ def test_episodes_worked_by_hand(folder):
         relapse_1="L..L.....L",
         ninety_1="999",
         small_1="aaa",
-        summed_1=".h",
+        summed_1=".h.",
         summed_2=".s",
-        diluted_1="LL",
+        diluted_1="LLM",
         diluted_2="B",
         lost_1=".W",
+        back_1=".W",
+        back_2="     ...",
         open_1=" " * 21 + "L..",
     )
-    by_hand = [("cured", 2, 6), ("relapse", 0, 6), ("relapse", 9, 12), ("summed", 1, 4), ("diluted", 1, 4)]
-    by_hand += [("lost", 1, 4), ("open", 21, None)]
+    by_hand = [("cured", 2, 6), ("relapse", 0, 6), ("relapse", 9, None), ("summed", 1, 4), ("diluted", 1, 4)]
+    by_hand += [("lost", 1, None), ("back", 1, 7), ("open", 21, None)]
     expected = {(firm, ENDS[start], cure and ENDS[cure]) for firm, start, cure in by_hand}
     assert listed(reviewed(folder, exposures).stored) == expected
 
@@ -88,7 +90,7 @@ def naive_episodes(exposures, days, absolute, relative, probation):
             if (own["status"] == "WRITTEN_OFF").any() or (own["days_past_due"].max() > days and material):
                 current.setdefault(firm, day)
                 clean[firm] = 0
-            elif firm in current:
+            elif firm in current and (len(own) or clean[firm]):
                 clean[firm] += 1
                 if clean[firm] == probation:
                     found.add((firm, current.pop(firm), day))
@@ -117,7 +119,7 @@ def in_default(book, firm, *days):
 
 
 def test_a_late_tape_tells_of_a_default_and_of_its_cure_late(folder):
-    book, late = (reviewed(folder, tape(F_1=".L"), exposures=f"lag_days = {lag}").stored for lag in (0, 10))
+    book, late = (reviewed(folder, tape(F_1=".LM"), exposures=f"lag_days = {lag}").stored for lag in (0, 10))
     assert in_default(book, "F", "2021-02-27", "2021-02-28", "2021-05-30", "2021-05-31") == [0, 1, 1, 0]
     assert in_default(late, "F", "2021-03-09", "2021-03-10", "2021-06-09", "2021-06-10") == [0, 1, 1, 0]
     assert listed(late) == listed(book)
@@ -147,7 +149,7 @@ def test_delivered_defaults_are_combined_and_reconciled(folder):
         ],
         columns=["firm_id", "default_date", "cure_date"],
     )
-    exposures = tape(same_1=".L", near_1=".L", early_1="...L", unlisted_1="L")
+    exposures = tape(same_1=".LM", near_1=".LM", early_1="...LM", unlisted_1="L")
     review = reviewed(folder, exposures, more={"defaults": delivered}, defaults='accept = ["ids_unmatched"]')
     book = versions.open_book(review.project, review.keep().version)
     assert reconcile(book).set_index("firm_id")["result"].to_dict() == {
