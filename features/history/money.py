@@ -99,6 +99,9 @@ class MoneyMonths:
     def _transfers(self, month: int) -> pa.Table:
         start = np.datetime64(month_name(month))
 
+        # A leg of the month before matters only as a partner, unless `payments` may repeat it too.
+        months = np.array([start - 1, start] if "payments" in self._book.tables else [start])
+
         def recent(table: str, columns: list[str]) -> pd.DataFrame:
             rows = self._book.tables[table].arrow(columns, [month_name(month - 1), month_name(month)])
             since = pa.scalar((start - LOOK_BACK).astype("datetime64[ns]"))
@@ -108,7 +111,6 @@ class MoneyMonths:
             # The two legs may name an account in different ways, so they are matched by firm.
             _, ends = number_ids(self._firms(rows, end, month) for end in PAYMENT[:2])
             firms = rows.assign(payer_id=ends[0], payee_id=ends[1])
-            months = np.array([start - 1, start])
             return rows[~second_legs(firms, side, rows["date"].to_numpy("datetime64[D]"), months)]
 
         lines = recent("transactions", ["account_id", "counterparty_id", "date", "amount"])

@@ -85,28 +85,33 @@ def _pairs(rows: pd.DataFrame, negative: np.ndarray) -> np.ndarray:
 
     Rows pair one to one, the nearest in time first. Of two on one day, the one that was negative is the second.
     """
-    amounts, found = rows["amount"], [np.empty((0, 2), int)]
+    found, keys = [np.empty((0, 2), int)], ["payer_id", "payee_id", "amount"]
+    amounts = rows["amount"]
     at = np.flatnonzero(amounts.isin(amounts[negative]) & amounts.isin(amounts[~negative]))
-    some = rows.iloc[at]
-    legs = pd.DataFrame(
-        {
-            "transfer": some.groupby(["payer_id", "payee_id", "amount"], sort=False).ngroup().to_numpy(),
-            "date": some["date"].to_numpy(),
-            "negative": negative[at],
-            # Ids break ties, so that the order of the file does not decide which row stays.
-            "id": some["payment_id"].array if "payment_id" in some else 0,
-            "at": at,
-        }
-    ).dropna(subset=["transfer", "date"])
-    legs = legs.sort_values("id").drop(columns="id")
-    for days in sorted(range(-MOST_DAYS_APART, MOST_DAYS_APART + 1), key=abs):
-        legs = legs[legs.groupby("transfer")["negative"].transform("nunique") == 2]
-        if legs.empty:
-            break
-        legs = legs.assign(copy=legs.groupby(["transfer", "date", "negative"]).cumcount())
-        plus, minus = legs[~legs["negative"]], legs[legs["negative"]]
-        moved = plus.assign(date=plus["date"] + pd.Timedelta(days=days))
-        pairs = moved.merge(minus, on=["transfer", "date", "copy"], suffixes=("_plus", "_minus"))
-        found.append(pairs[["at_plus", "at_minus"] if days >= 0 else ["at_minus", "at_plus"]].to_numpy(int))
-        legs = legs[~legs["at"].isin(found[-1].ravel())]
+    if "payment_id" in rows:
+        # Ids break ties, so that the order of the file does not decide which row stays.
+        at = at[rows["payment_id"].iloc[at].array.argsort(kind="stable")]
+    some = rows[[*keys, "date"]].iloc[at]
+    whole = some.notna().all(axis=1).to_numpy()
+    if not len(at := at[whole]):
+        return found[0]
+    transfer, minus = some[whole].groupby(keys, sort=False).ngroup().to_numpy(), negative[at]
+    days = some["date"].to_numpy("datetime64[D]")[whole].astype(int)
+    slot = transfer * (np.ptp(days) + 1 + MOST_DAYS_APART) + days
+    unpaired = np.ones(len(at), bool)
+    for apart in sorted(range(-MOST_DAYS_APART, MOST_DAYS_APART + 1), key=abs):
+        sides = [np.flatnonzero(unpaired & side) for side in (~minus, minus)]
+        tags = [_numbered(slots, len(at)) for slots in (slot[sides[0]] + apart, slot[sides[1]])]
+        _, *matched = np.intersect1d(tags[0], tags[1], assume_unique=True, return_indices=True)
+        pairs = np.column_stack([side[rows] for side, rows in zip(sides, matched, strict=True)])
+        unpaired[pairs] = False
+        found.append(at[pairs if apart >= 0 else pairs[:, ::-1]])
     return np.concatenate(found)
+
+
+def _numbered(slots: np.ndarray, most: int) -> np.ndarray:
+    """A different number for each of a slot's rows, of which there are fewer than `most`."""
+    order = np.argsort(slots, kind="stable")
+    ordered, tags = slots[order], np.empty(len(slots), np.int64)
+    tags[order] = ordered * most + np.arange(len(slots)) - np.searchsorted(ordered, ordered)
+    return tags

@@ -25,7 +25,7 @@ def facilities(book: StoredBook) -> pd.DataFrame:
     It closed when its status first said so or else at the first month-end without it, unless it came back.
     """
     tape, closed = book.tables["exposures"], book.schema.of("exposures").closed
-    lag, found = pd.Timedelta(days=book.schema.timing_of("exposures").lag_days), []
+    lag, found = pd.Timedelta(days=book.schema.timing_of("exposures").lag_days), list[pd.DataFrame]()
     for months in tape.batches():
         rows = tape.read([*FACILITY, "date", "balance", "status"], months)
         days = rows.pop("date") - lag
