@@ -96,7 +96,7 @@ class Stock(torch.nn.Module):
         ]
         embeddings = elu(torch.cat([output.view(len(self.batch), -1) for output in outputs], dim=1))
         # The rest of the model runs in batches of the same size as ours, which is its fastest.
-        size, logits = LARGEST_BATCH[embeddings.device.type], []
+        size, logits = LARGEST_BATCH, []
         for own, part in zip(self.batch.own.split(size), embeddings.split(size), strict=True):
             self.rest.embed = lambda _, part=part: part.T[None, None]
             logits.append(self.rest(replace(self.batch, own=own)))
@@ -133,7 +133,7 @@ def measure(month, options, device):
         return loans_a_second(stock, lambda: [(stock(), defaults)], len(rows), device)
 
     def batches():
-        for chosen in torch.randperm(len(rows), device=device).split(LARGEST_BATCH[device]):
+        for chosen in torch.randperm(len(rows), device=device).split(LARGEST_BATCH):
             yield ours(rows.batch(chosen)), defaults[chosen]
 
     stock = [stock_rate(pruned) for pruned in (False, True)]

@@ -20,6 +20,8 @@ class Batch:
     """Applicants with their direct neighbours. Every float is centred: zero is the typical or a missing value."""
 
     own: Tensor
+    # The applicant as its neighbours would see it, with the columns of `profiles`.
+    own_profile: Tensor
     periods: Tensor
     members: Tensor
     # One row for each edge.
@@ -45,6 +47,7 @@ class Batch:
         return replace(
             self,
             own=self.own * factor[:, None],
+            own_profile=self.own_profile * factor[:, None],
             periods=self.periods * factor[:, None, None],
             members=self.members * factor[:, None, None],
             profiles=self.profiles * by_edge,
@@ -85,6 +88,7 @@ class Tensors:
         scales: Scales,
         extra: np.ndarray | None,
         with_records: bool,
+        own_profile: np.ndarray | None = None,
     ) -> None:
         def put(values: np.ndarray, dtype: type = np.float32) -> Tensor:
             return torch.from_numpy(np.array(values, dtype)).to(scales.profile.device)
@@ -97,6 +101,9 @@ class Tensors:
         # Examples cut from a larger set still share all of its neighbours.
         used, node = np.unique(edges["node"], return_inverse=True)
         self.own, self.periods = put(own), put(np.arcsinh(examples.periods))
+        if own_profile is None:
+            own_profile = np.full((len(own), len(examples.spec.profile)), np.nan)
+        self.own_profile = scales.standard(put(own_profile))
         self.extra = put(np.empty((len(own), 0)) if extra is None else extra, np.int64)
         self.members = scales.standard(put(examples.members))
         self.edge_starts, self.node = put(examples.edges.starts, np.int64), put(node, np.int64)
@@ -146,7 +153,7 @@ class Tensors:
             profiles=self.profiles.index_select(0, node),
             **{
                 name: getattr(self, name).index_select(0, rows)
-                for name in ("own", "periods", "members", "extra")
+                for name in ("own", "own_profile", "periods", "members", "extra")
             },
             **{
                 name: getattr(self, name).index_select(0, edge)

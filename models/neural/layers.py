@@ -42,6 +42,15 @@ def add_up(values: Tensor, slot: Tensor, slots: int) -> Tensor:
     return values.new_zeros(slots, *values.shape[1:]).index_add(0, slot, values)
 
 
+def by_type(table: Tensor, kind: Tensor) -> Tensor:
+    """`table[kind]` for a table of a few rows, as a product.
+
+    A GPU's deterministic gradient of indexing adds up each row's many copies one after another.
+    """
+    chosen = (kind[:, None] == torch.arange(len(table), device=kind.device)).to(table.dtype)
+    return torch.tensordot(chosen, table, dims=1)
+
+
 def weighted_mean(values: Tensor, weight: Tensor, slot: Tensor, slots: int) -> Tensor:
     """The weighted mean of the values in each slot, or zero for a slot that has none."""
     return (

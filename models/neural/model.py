@@ -1,20 +1,22 @@
 """What the neural models share: fitting, scoring, integrated gradients and files."""
 
 from abc import abstractmethod
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from spillover.features import names
 from spillover.features.dataset.examples import Examples
-from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import Labelled, Model
-from spillover.models.neural.batches import Batch, Scales, Tensors
+from spillover.models.neural.additive import AdditiveNetwork, Channels
+from spillover.models.neural.batches import Tensors
+from spillover.models.neural.network import Architecture, GatedNetwork
 from spillover.models.neural.training import device, optimise, predict, repeatable
 from spillover.models.preprocess import Preprocessor, Recipe
 
@@ -26,54 +28,14 @@ POINTS, POINT_WEIGHTS = (
 EXPLAINING_BATCH = 256
 
 
-class Architecture(nn.Module):
-    """Maps a `Batch` to logits, applicants x members. Most networks have one member."""
-
-    def attention(self, batch: Batch) -> Tensor | None:
-        """Each edge's part of its applicant's attention, for networks that attend to neighbours."""
-        return None
-
-
-class GatedNetwork(nn.Module):
-    """An architecture with its input gates, scales and offset: everything that is saved as one state dict.
-
-    The offset starts the logits at the book's default rate. Each input passes through a gate, which training
-    pushes towards zero: a book has few defaults and many columns, and most columns say nothing.
-    """
-
-    offset: Tensor
-
-    def __init__(self, network: Architecture, spec: FeatureSpec, inputs: int) -> None:
-        super().__init__()
-        self.network, self.scales = network, Scales(spec)
-        self.own_gates, self.profile_gates = (
-            nn.Parameter(torch.ones(n)) for n in (inputs, len(spec.profile))
-        )
-        self.register_buffer("offset", torch.zeros(1))
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.network(self.gated(batch)) + self.offset
-
-    def gated(self, batch: Batch) -> Batch:
-        own_gates, profile_gates = self.own_gates.abs(), self.profile_gates.abs()
-        of_records = profile_gates[: batch.records.shape[1]]
-        return replace(
-            batch,
-            own=batch.own * own_gates,
-            profiles=batch.profiles * profile_gates,
-            records=batch.records * of_records,
-            members=batch.members * of_records,
-        )
-
-    def openness(self) -> Tensor:
-        return self.own_gates.abs().sum() + self.profile_gates.abs().sum()
-
-
 class NeuralModel(Model):
     # The columns of the table that it reads, and which other parts of a `Batch`.
     roles: ClassVar[tuple[str, ...]] = ("own", "network")
     reads: ClassVar[tuple[str, ...]] = ("profiles",)
-    recipe: ClassVar[Recipe] = "dense"
+
+    @property
+    def recipe(self) -> Recipe:
+        return "dense"
 
     @abstractmethod
     def build(self) -> Architecture:
@@ -81,6 +43,11 @@ class NeuralModel(Model):
 
     def columns(self) -> list[str]:
         return self.spec.columns_in(*self.roles)
+
+    def channels(self) -> Channels:
+        """The relations through which the additive network reads neighbours."""
+        count = len(self.spec.relations)
+        return Channels(range(count) if "profiles" in self.reads else [-1] * count)
 
     def prepare(self, train: Labelled) -> None:
         """Fit whatever the network needs before it is built."""
@@ -95,39 +62,48 @@ class NeuralModel(Model):
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
         self.preprocessor = Preprocessor.fit(train, self.columns(), self.recipe)
         self.prepare(train)
-        with repeatable(seed):
-            self.gated_network = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
-            self.gated_network.scales.fit(train.examples)
-            self.gated_network.offset[:] = torch.tensor(train.defaults.mean()).logit()
-            self.gated_network.to(device())
+        where = device()
+        with repeatable(seed, where):
+            self.gated_network = network = self._assemble(self.options.additive)
+            network.scales.fit(train.examples)
+            network.offset[:] = torch.tensor(np.average(train.defaults, weights=train.weights)).logit()
+            network.to(where)
             rows = self.tensors(train.examples, train.defaults)
-            defaults = torch.tensor(train.defaults, dtype=torch.float32, device=device())
-            optimise(
-                self.gated_network,
-                rows,
-                defaults,
-                self.tensors(validation.examples),
-                validation.defaults,
-                self.options,
-            )
+            if network.additive is not None:
+                network.additive.fit(rows)
+            optimise(network, rows, train, self.tensors(validation.examples), validation, self.options, seed)
         # Scoring is always on a CPU, so that a PD is the same in training and in service.
         self.gated_network.cpu().requires_grad_(False)
 
     def tensors(self, examples: Examples, defaults: np.ndarray | None = None) -> Tensors:
-        own = self.preprocessor.centred(examples, defaults)
+        own, network = self.preprocessor.centred(examples, defaults), self.gated_network
+        own_profile = None
+        if network.additive is not None and network.additive.whole:
+            columns, places = self._own_profile
+            own_profile = np.full((len(own), len(self.spec.profile)), np.nan, np.float32)
+            own_profile[:, columns] = np.arcsinh(examples.table[:, places])
         return Tensors(
             examples,
             own,
-            self.gated_network.scales,
+            network.scales,
             self.look_up(examples, defaults),
-            "records" in self.reads,
+            "records" in self.reads and network.network is not None,
+            own_profile,
         )
+
+    @property
+    def directions(self) -> np.ndarray:
+        """For each column of `Batch.own`. Whether a value is blank has no direction."""
+        return self.spec.directions(self.preprocessor.sources or [""]) * ~self.preprocessor.dummies
 
     def logits(self, examples: Examples) -> np.ndarray:
         return predict(self.gated_network, self.tensors(examples))
 
     def attributions(self, examples: Examples) -> np.ndarray:
-        """Integrated gradients (Aumann-Shapley values), with the applicant's links held as they are."""
+        """The curves' own values, and integrated gradients (Aumann-Shapley values) of the rest.
+
+        The applicant's links are held as they are.
+        """
         rows = self.tensors(examples)
         return np.concatenate(
             [self._integrate(rows, part) for part in torch.arange(len(rows)).split(EXPLAINING_BATCH)]
@@ -135,9 +111,11 @@ class NeuralModel(Model):
 
     @torch.no_grad()
     def attention(self, examples: Examples) -> np.ndarray | None:
+        if (network := self.gated_network.network) is None:
+            return None
         rows = self.tensors(examples)
         parts = [
-            self.gated_network.network.attention(self.gated_network.gated(rows.batch(part)))
+            network.attention(self.gated_network.gated(rows.batch(part)))
             for part in torch.arange(len(rows)).split(1024)
         ]
         return None if parts[0] is None else np.concatenate(parts)  # type: ignore[arg-type]
@@ -152,13 +130,30 @@ class NeuralModel(Model):
     def load(self, folder: Path) -> None:
         self.preprocessor = Preprocessor.load(folder)
         self.restore(folder)
-        self.gated_network = GatedNetwork(self.build(), self.spec, self.preprocessor.width)
-        self.gated_network.load_state_dict(load_file(folder / "network.safetensors"))
+        state = load_file(folder / "network.safetensors")
+        # Release 0.1.0 had no additive network, whatever today's options say.
+        self.gated_network = self._assemble(self.options.additive if "additive.share" in state else [0.0])
+        self.gated_network.load_state_dict(state)
         self.gated_network.eval().requires_grad_(False)
 
     @property
     def inputs(self) -> set[str]:
         return {*self.preprocessor.sources, *(name for part in self.reads for name in self._factors(part))}
+
+    def _assemble(self, shares: Sequence[float]) -> GatedNetwork:
+        """Only the parts that one of these shares of the additive network needs."""
+        deep, additive = self.build() if min(shares) < 1 else None, None
+        own, profile = self.directions, self.spec.profile_directions
+        if max(shares) > 0 or own.any() or profile.any():
+            additive = AdditiveNetwork(own, profile, self.channels(), whole=max(shares) > 0)
+        return GatedNetwork(deep, self.spec, self.preprocessor.width, additive)
+
+    @cached_property
+    def _own_profile(self) -> tuple[list[int], list[int]]:
+        """The columns of a profile that the model reads of the applicant too, and their places in the table."""
+        read = set(self.preprocessor.sources) & set(self.spec.columns)
+        columns = [at for at, name in enumerate(self.spec.profile) if name in read]
+        return columns, [self.spec.places[self.spec.profile[at]] for at in columns]
 
     def _factors(self, part: str) -> list[str]:
         spec = self.spec
@@ -170,19 +165,24 @@ class NeuralModel(Model):
 
     @torch.enable_grad()
     def _integrate(self, rows: Tensors, chosen: Tensor) -> np.ndarray:
-        count, points = len(chosen), len(POINTS)
+        count, points, network = len(chosen), len(POINTS), self.gated_network
         batch = rows.batch(chosen.repeat(points))
         path = batch.scaled(POINTS.repeat_interleave(count))
-        parts = ("own", *self.reads)
+        parts = ("own", "own_profile", *self.reads)
         inputs = [getattr(path, part).requires_grad_() for part in parts]
-        total = self.gated_network(path).mean(dim=1) @ POINT_WEIGHTS.repeat_interleave(count)
+        total = network.without_curves(path) @ POINT_WEIGHTS.repeat_interleave(count)
         slopes = torch.autograd.grad(total, inputs, allow_unused=True, materialize_grads=True)
         moves = {
             part: (slope * getattr(batch, part)).numpy() for part, slope in zip(parts, slopes, strict=True)
         }
-        totals = self.preprocessor.by_factor(
-            moves.pop("own").reshape(points, count, -1).sum(axis=0), self.spec
-        )
+        if network.additive is not None:
+            for part, terms in network.additive.terms(rows.batch(chosen)).items():
+                if part in moves:
+                    # The batch begins with one whole copy of the chosen rows.
+                    moves[part][: len(terms)] += terms.numpy()
+        own, own_profile = (moves.pop(part).reshape(points, count, -1).sum(axis=0) for part in parts[:2])
+        totals = self.preprocessor.by_factor(own, self.spec)
+        totals[:, self._own_profile[1]] += own_profile[:, self._own_profile[0]]
         for part, move in moves.items():
             places = np.array([self.spec.places[name] for name in self._factors(part)], int)
             if not move.size:

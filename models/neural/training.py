@@ -3,23 +3,25 @@
 import copy
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from spillover.models.base import option
-from spillover.models.metrics import auc
+from spillover.models.base import Labelled, option
+from spillover.models.metrics import effective_weights, log_loss
 from spillover.models.neural.batches import Tensors
+from spillover.models.neural.network import GatedNetwork
 
 SCORING_BATCH = 2048
-# A CPU is fastest while a batch fits its cache. A GPU idles on anything so small.
-LARGEST_BATCH = {"cpu": 1024, "cuda": 8192}
+# A CPU is fastest while a batch fits its cache. A GPU takes the same batches, or it would train another model.
+LARGEST_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,15 @@ class TrainingOptions:
     dropout: float = option(0.2, ge=0, lt=1)
     # The L1 penalty on the input gates. It is divided by the square root of the number of training rows.
     sparsity: float = option(0.15, ge=0)
-    # By default 20 epochs, falling to 6 on a large book, where each epoch has many more steps.
+    # By default 20, or 10 with an additive network, falling to 6 on a large book, whose epochs have more steps.
     epochs: int | None = option(None, ge=1)
     patience: int = option(5, ge=1)
+    # The additive network's share of the logit, from 0 to 1. Validation chooses among these.
+    additive: tuple[float, ...] = option((0.0,), min_length=1)
+
+    def __post_init__(self) -> None:
+        if not all(0 <= share <= 1 for share in self.additive):
+            raise ValueError("each share in `additive` must be from 0 to 1")
 
 
 def device() -> torch.device:
@@ -39,59 +47,68 @@ def device() -> torch.device:
 
 
 @contextmanager
-def repeatable(seed: int) -> Iterator[None]:
-    """Seed torch and fix the order of its sums, then leave it as it was."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+def repeatable(seed: int, where: torch.device) -> Iterator[None]:
+    """Seed torch and fix the order of its sums, then leave it as it was. A CPU run never touches CUDA."""
+    on_gpu = where.type == "cuda"
     threads, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+    with torch.random.fork_rng([where] if on_gpu else []):
+        torch.default_generator.manual_seed(seed)
         # These networks are too small to gain from threads, and one thread sums alike on any machine.
         torch.set_num_threads(1)
-        if device().type == "cuda":
+        if on_gpu:
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            torch.cuda.manual_seed(seed)
             torch.use_deterministic_algorithms(True, warn_only=True)
         try:
             yield
         finally:
             torch.set_num_threads(threads)
-            if device().type == "cuda":
+            if on_gpu:
                 torch.use_deterministic_algorithms(strict)
 
 
 def optimise(
-    network: Any,
+    network: GatedNetwork,
     rows: Tensors,
-    defaults: Tensor,
+    train: Labelled,
     held_out: Tensors,
-    outcomes: np.ndarray,
+    validation: Labelled,
     plan: TrainingOptions,
+    seed: int,
 ) -> None:
-    """Leave `network` with the running average of its weights at the epoch that validated best."""
-    size = int(np.clip(len(rows) // 24, 32, LARGEST_BATCH[defaults.device.type]))
+    """Leave `network` with the running average of its weights at the epoch, and the share, that validated best."""
+    where, counts = rows.own.device, effective_weights(train.defaults, train.weights)
+    defaults, weights = (
+        torch.tensor(values[:, None], dtype=torch.float32, device=where)
+        for values in (train.defaults, counts / counts.mean())
+    )
+    price = float(counts.sum()) ** -0.5
+    size = int(np.clip(len(rows) // 24, 32, LARGEST_BATCH))
     steps = math.ceil(len(rows) / size)
-    epochs = plan.epochs or int(np.clip(800_000 // len(rows), 6, 20))
-    weights = list(network.parameters())
-    optimiser = torch.optim.AdamW(weights, plan.learning_rate, weight_decay=plan.weight_decay, fused=True)
+    epochs = plan.epochs or int(np.clip(800_000 // len(rows), 6, 10 if max(plan.additive) else 20))
+    optimiser = _optimiser(network, plan)
     cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * steps)
     average = copy.deepcopy(network).eval()
-    averaged = list(average.parameters())
-    best, best_epoch, best_state = -math.inf, 0, average.state_dict()
+    learned, averaged = list(network.parameters()), list(average.parameters())
+    # Dropout draws on the device, so the batches have a generator of their own and are the same on any.
+    shuffler = torch.Generator().manual_seed(seed)
+    best, best_epoch, best_state = math.inf, 0, average.state_dict()
     network.train()
     for epoch in range(epochs):
-        for step, chosen in enumerate(
-            torch.randperm(len(rows)).to(defaults.device).split(size), epoch * steps
-        ):
+        batches = torch.randperm(len(rows), generator=shuffler).to(where).split(size)
+        for step, chosen in enumerate(batches, epoch * steps):
             logits = network(rows.batch(chosen))
-            loss = nn.functional.binary_cross_entropy_with_logits(
-                logits, defaults[chosen, None].expand_as(logits)
+            losses = nn.functional.binary_cross_entropy_with_logits(
+                logits, defaults[chosen].expand_as(logits), weights[chosen], reduction="none"
             )
             optimiser.zero_grad()
-            (loss + plan.sparsity / len(rows) ** 0.5 * network.openness()).backward()
+            (network.summed(losses.mean(dim=0)) + price * network.penalty(plan.sparsity)).backward()
             optimiser.step()
             cosine.step()
-            get_ema_multi_avg_fn(1 - max(1 / steps, 4 / (step + 4)))(averaged, weights, None)
-        score = auc(outcomes, predict(average, held_out))
-        if score > best:
-            best, best_epoch, best_state = score, epoch, copy.deepcopy(average.state_dict())
+            get_ema_multi_avg_fn(1 - max(1 / steps, 4 / (step + 4)))(averaged, learned, None)
+        loss = _validate(average, held_out, validation, plan.additive)
+        if loss < best:
+            best, best_epoch, best_state = loss, epoch, copy.deepcopy(average.state_dict())
         elif epoch - best_epoch >= plan.patience:
             break
     network.load_state_dict(best_state)
@@ -99,8 +116,41 @@ def optimise(
 
 
 @torch.no_grad()
-def predict(network: nn.Module, rows: Tensors) -> np.ndarray:
-    """A network gives one logit for each of its members, and their mean is its answer."""
+def predict(network: GatedNetwork, rows: Tensors) -> np.ndarray:
+    return network.answer(_members(network, rows)).cpu().numpy().astype(float)
+
+
+def _members(network: GatedNetwork, rows: Tensors) -> Tensor:
     everyone = torch.arange(len(rows), device=rows.own.device)
-    logits = [network(rows.batch(chosen)).mean(dim=1) for chosen in everyone.split(SCORING_BATCH)]
-    return torch.cat(logits).cpu().numpy().astype(float)
+    return torch.cat([network(rows.batch(chosen)) for chosen in everyone.split(SCORING_BATCH)])
+
+
+def _optimiser(network: GatedNetwork, plan: TrainingOptions) -> torch.optim.Optimizer:
+    """The additive network is too small to need the deep one's weight decay, and bears a faster rate."""
+    named = dict(network.named_parameters())
+    additive = [named.pop(name) for name in list(named) if name.startswith("additive.")]
+    groups: list[dict[str, Any]] = [
+        {"params": list(named.values()), "weight_decay": plan.weight_decay},
+        {"params": additive, "weight_decay": 0.0, "lr": 1.5 * plan.learning_rate},
+    ]
+    return torch.optim.AdamW(groups, plan.learning_rate, fused=True)
+
+
+@torch.no_grad()
+def _validate(network: GatedNetwork, rows: Tensors, truth: Labelled, shares: Sequence[float]) -> float:
+    """Give the additive network the share with the least log loss, and return that loss.
+
+    On a few dozen defaults, the log loss is steadier than the AUC. It is taken at the logits' best level,
+    since default rates move with the years and calibration sets the level anyway.
+    """
+    members = _members(network, rows)
+
+    def loss(share: float) -> float:
+        if network.additive is not None:
+            network.additive.share.fill_(share)
+        logits = network.answer(members).cpu().numpy().astype(float)
+        return minimize_scalar(
+            lambda level: log_loss(truth.defaults, logits + level, truth.weights), bounds=(-10, 10)
+        ).fun
+
+    return loss(min(shares, key=loss) if len(shares) > 1 else shares[0])

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from spillover.models.base import option
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import dense
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.training import TrainingOptions
+from spillover.models.preprocess import Recipe
 
 
 class DnnNetwork(Architecture):
@@ -27,7 +29,10 @@ class Dnn(NeuralModel):
 
     roles = ("own",)
     reads = ()
-    recipe = "paper"
+
+    @property
+    def recipe(self) -> Recipe:
+        return "paper"
 
     def build(self) -> DnnNetwork:
         return DnnNetwork(self.preprocessor.width, self.options.width, self.options.dropout)

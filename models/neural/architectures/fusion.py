@@ -14,11 +14,14 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.rows import WINDOW_MONTHS
 from spillover.models.base import option
+from spillover.models.neural.additive import Channels
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.ego_layers import EgoGat, EgoGin, EgoGraphs
 from spillover.models.neural.layers import Columnwise, Dropout, Linears, add_up, dense
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.training import TrainingOptions
+from spillover.models.preprocess import Recipe
 
 # Snapshot 0 holds each neighbour's latest records of any age, since statements are often annual.
 SNAPSHOTS = WINDOW_MONTHS + 1
@@ -33,6 +36,9 @@ class FusionOptions(TrainingOptions):
     # Fusion has a set of weights for each snapshot, so it needs stronger regularisation than the others.
     weight_decay: float = option(0.3, ge=0)
     sparsity: float = option(0.3, ge=0)
+    # On few defaults the additive network ranks better, and on many the GNN does. Neither is ever left out.
+    additive: tuple[float, ...] = option((0.2, 0.5, 0.8), min_length=1)
+    preprocessing: Literal["dense", "paper"] = "dense"
     gnn: Literal["gat", "gin"] = "gat"
     strategy: Literal[
         "unimodal", "simple-concat", "simple-attention", "hybrid-concat", "hybrid-attention"
@@ -45,6 +51,20 @@ class FusionOptions(TrainingOptions):
     epsilon: float = option(0.0, ge=0)
 
 
+def _layers(spec: FeatureSpec, options: FusionOptions) -> list[int]:
+    """Each relation's layer, or -1 if it is left out."""
+    ownership, payments = {"both": (1, 0), "payments": (-1, 0), "ownership": (0, -1)}[options.layers]
+    return [payments if relation in TRADE else ownership for relation in spec.relations]
+
+
+def _kinds(spec: FeatureSpec, options: FusionOptions) -> list[int]:
+    """A number for each relation. Without direction, a relation shares its reverse's."""
+    kinds = [
+        r if options.directed else "trade" if r in TRADE else r.split(":", 1)[-1] for r in spec.relations
+    ]
+    return [sorted(set(kinds)).index(kind) for kind in kinds]
+
+
 class FusionNetwork(Architecture):
     layer_of: Tensor
     kind_of: Tensor
@@ -53,19 +73,14 @@ class FusionNetwork(Architecture):
     def __init__(self, spec: FeatureSpec, tabular: list[bool], options: FusionOptions) -> None:
         super().__init__()
         self.options, self.layers = options, 2 if options.layers == "both" else 1
-        trade = [names.family_of(relation) in TRADE for relation in spec.relations]
-        # The layers of (ownership, payment) relations. -1 leaves those relations out.
-        layer = {"both": (1, 0), "payments": (-1, 0), "ownership": (0, -1)}[options.layers]
-        kinds = [
-            r if options.directed else "trade" if r in TRADE else r.split(":", 1)[-1] for r in spec.relations
-        ]
+        kinds = _kinds(spec, options)
         self.kinds = max(len(set(kinds)), 1)
         for name, values in {
-            "layer_of": [layer[is_trade] for is_trade in trade],
+            "layer_of": _layers(spec, options),
             "tabular_inputs": tabular,
         }.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.long), persistent=False)
-        one_hot = torch.eye(self.kinds)[[sorted(set(kinds)).index(kind) for kind in kinds]]
+        one_hot = torch.eye(self.kinds)[kinds]
         self.register_buffer("kind_of", one_hot, persistent=False)
 
         sizes = SNAPSHOTS, len(tabular), len(spec.profile) + self.kinds
@@ -177,7 +192,15 @@ class CrossAttention(nn.Module):
 class Fusion(NeuralModel):
     Options = FusionOptions
     reads = ("profiles", "records")
-    recipe = "paper"
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.options.preprocessing
+
+    def channels(self) -> Channels:
+        kinds, layers = _kinds(self.spec, self.options), _layers(self.spec, self.options)
+        kept = [kind if layer >= 0 else -1 for kind, layer in zip(kinds, layers, strict=True)]
+        return Channels(kept, self.options.weighted)
 
     def build(self) -> FusionNetwork:
         tabular = [self.spec.roles.get(name, "own") == "own" for name in self.preprocessor.sources]

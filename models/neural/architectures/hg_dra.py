@@ -11,10 +11,12 @@ from torch_geometric.utils import softmax
 from spillover.features import names
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import option
+from spillover.models.neural.additive import Channels
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.hypergraph import Hyperedges
-from spillover.models.neural.layers import Dropout, TypedLinear, add_up, dense, uniform
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.layers import Dropout, TypedLinear, add_up, by_type, dense, uniform
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.training import TrainingOptions
 
 
@@ -50,7 +52,7 @@ class DynamicAttention(nn.Module):
         mixed = leaky_relu(
             self.query(queries, kind).index_select(0, slot) + self.key(candidates, theirs), self.slope
         )
-        score = (mixed.view(shape) * self.vector.index_select(0, theirs)).sum(-1) + bias
+        score = (mixed.view(shape) * by_type(self.vector, theirs)).sum(-1) + bias
         weights = softmax(score, slot, num_nodes=len(queries))
         values = self.value(candidates, theirs).view(shape) * weights[..., None]
         return leaky_relu(add_up(values.flatten(1), slot, len(queries))), weights.mean(dim=1)
@@ -129,6 +131,10 @@ class HgDra(NeuralModel):
             self.options.without
         ]
         return [name for name in super().columns() if not name.startswith(left_out)]
+
+    def channels(self) -> Channels:
+        cut = self.options.without == "attention"
+        return Channels([-1] * len(self.spec.relations)) if cut else super().channels()
 
     def build(self) -> HgDraNetwork:
         return HgDraNetwork(self.spec, self.preprocessor.width, self.options)

@@ -14,7 +14,8 @@ from spillover.features.dataset.examples import Examples
 from spillover.models.base import TRAINING_ROWS, Labelled, option
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import Dropout, dense, uniform
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.similarity import Borrowers, same_outcome
 from spillover.models.neural.training import TrainingOptions
 
@@ -105,7 +106,7 @@ class HomophilyGat(NeuralModel):
     reads = ()
 
     def prepare(self, train: Labelled) -> None:
-        inputs = self.preprocessor.centred(train.examples)
+        inputs = self._compared(train.examples)
         # Rows come in order of time, so these are the latest distinct borrowers.
         rows = np.sort(len(inputs) - 1 - np.unique(inputs[::-1], axis=0, return_index=True)[1])[
             -MOST_BORROWERS:
@@ -127,16 +128,18 @@ class HomophilyGat(NeuralModel):
 
     def look_up(self, examples: Examples, defaults: np.ndarray | None) -> np.ndarray:
         """Each applicant's own place among the stored borrowers, then its nearest others."""
-        itself, nearest = self.borrowers.search(self.preprocessor.centred(examples), self.options.neighbours)
+        itself, nearest = self.borrowers.search(self._compared(examples), self.options.neighbours)
         if defaults is not None and self.options.filter == "paper":
             nearest = same_outcome(nearest, defaults, self.stored["outcomes"])
         return np.column_stack([itself, nearest])
 
     @torch.no_grad()
-    def similar_borrowers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def similar_borrowers(self, examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        if not isinstance(network := self.gated_network.network, HomophilyNetwork):
+            return None
         batch = self.tensors(examples).batch(torch.arange(len(examples)))
         near = batch.extra[:, 1:].numpy()
-        attention = self.gated_network.network.propagate(self.gated_network.gated(batch))[1]  # type: ignore[operator]
+        attention = network.propagate(self.gated_network.gated(batch))[1]
         return (
             np.where(near < 0, -1, self.stored["rows"][near]),
             self.stored["outcomes"][near],
@@ -153,6 +156,10 @@ class HomophilyGat(NeuralModel):
     def restore(self, folder: Path) -> None:
         self.stored = load_file(folder / TRAINING_ROWS)
         self._index()
+
+    def _compared(self, examples: Examples) -> np.ndarray:
+        """A column with a direction must not choose the similar borrowers."""
+        return self.preprocessor.centred(examples) * (self.directions == 0)
 
     def _index(self) -> None:
         self.borrowers = Borrowers(self.stored["inputs"], self.preprocessor.dummies, self.options.mix)

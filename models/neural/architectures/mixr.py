@@ -11,10 +11,12 @@ from torch_geometric.utils import softmax
 from spillover.features import names
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import Labelled, option
+from spillover.models.neural.additive import Channels
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.hypergraph import Hyperedges
-from spillover.models.neural.layers import Dropout, TypedLinear, add_up
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.layers import Dropout, TypedLinear, add_up, by_type
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.training import TrainingOptions
 
 
@@ -66,7 +68,7 @@ class HierarchicalAttention(nn.Module):
         by_relation = add_up(alpha * messages, slot, len(pairs))
         gate = (
             (self.query(own)[applicant] * self.key(by_relation)).sum(-1)
-            * self.prior[relation]
+            * by_type(self.prior, relation)
             / own.shape[1] ** 0.5
         )
         beta = softmax(gate, applicant, num_nodes=len(own))
@@ -125,6 +127,10 @@ class Mixr(NeuralModel):
             "relations": (names.NETWORK,),
         }[self.options.without]
         return [name for name in super().columns() if not name.startswith(left_out)]
+
+    def channels(self) -> Channels:
+        cut = self.options.without == "relations"
+        return Channels([-1] * len(self.spec.relations)) if cut else super().channels()
 
     def prepare(self, train: Labelled) -> None:
         edges = train.examples.edges.cells

@@ -10,8 +10,9 @@ from spillover.features import names
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import option
 from spillover.models.neural.batches import Batch
-from spillover.models.neural.layers import Dropout, Linears, add_up, uniform
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.layers import Dropout, Linears, add_up, by_type, uniform
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.training import TrainingOptions
 
 
@@ -25,7 +26,8 @@ class PoolingOptions(TrainingOptions):
 class PoolingNetwork(Architecture):
     """Its members learn side by side and independently. Their mean is steadier than any one of them.
 
-    Known defaults reach the logit only through positive weights, so that one never lowers a PD.
+    `rising` and `readable` hold a model of release 0.1.0 to the rule that a known default never lowers a PD.
+    In a later one those inputs are zero here, and the additive network reads them.
     """
 
     rising: Tensor
@@ -56,9 +58,7 @@ class PoolingNetwork(Architecture):
         straight = torch.where(self.rising[:, None], softplus(10 * self.straight) / 10, self.straight)
         hidden, logits = self.own(batch.own * ~self.rising), batch.own @ straight
         if self.families:
-            relation, by_weight = (
-                part.index_select(0, batch.relation) for part in (self.relation, self.by_weight)
-            )
+            relation, by_weight = (by_type(part, batch.relation) for part in (self.relation, self.by_weight))
             messages = silu(
                 self.message(batch.profiles * self.readable) + relation + by_weight * batch.weight[:, None]
             )

@@ -10,7 +10,8 @@ from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import option
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import dense
-from spillover.models.neural.model import Architecture, NeuralModel
+from spillover.models.neural.model import NeuralModel
+from spillover.models.neural.network import Architecture
 from spillover.models.neural.training import TrainingOptions
 
 
