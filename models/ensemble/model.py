@@ -21,8 +21,8 @@ from spillover.models.predict import apply
 NETWORK, SHALLOW, DEEP, TREES = "network", "shallow", "deep", "trees"
 # The members, with their shares of the weight before any row is seen.
 PRIOR = {NETWORK: 0.4, SHALLOW: 0.2, DEEP: 0.4}
-# Learning rates. They rise to twice as much on a large book, which needs neither the care nor the wait.
-SHALLOW_RATE, DEEP_RATE = 0.1, 0.06
+SHALLOW_TREES = Boosted.Options(learning_rate=0.1)
+DEEP_TREES = Boosted.Options(min_child_weight=1, reg_lambda=10)
 # The refit has more rows than a fold, and so can use more trees.
 MORE_TREES = 1.15
 # A book this large has enough defaults in its validation window alone.
@@ -35,7 +35,7 @@ class Ensemble(Model):
     class Options:
         network: PoolingOptions = field(default_factory=PoolingOptions)
         shallow_depth: int = option(2, ge=1, le=12)
-        deep_depth: int = option(5, ge=1, le=12)
+        deep_depth: int = option(6, ge=1, le=12)
         # The most trees of each depth.
         trees: int = option(500, ge=1)
         column_share: float = option(0.4, gt=0, le=1)
@@ -124,19 +124,19 @@ class Ensemble(Model):
             network = Pooling(self.spec, options.network)
             network.fit(rows, watched, seed)
             return network
-        depth, rate, count = options.shallow_depth, SHALLOW_RATE, options.trees
+        depth, settings = options.shallow_depth, SHALLOW_TREES
         if name == DEEP:
-            depth, rate = options.deep_depth, DEEP_RATE
+            depth, settings = options.deep_depth, DEEP_TREES
             counts = effective_weights(rows.defaults, rows.weights)
             rows = replace(rows, weights=counts * recency(rows, options.half_life))
-        if earlier:
-            count = min(
-                count, round(MORE_TREES * np.mean([of.booster.num_boosted_rounds() for of in earlier]))
-            )
-        rate *= float(np.clip(len(rows) / MOST_FOLDED, 1, 2))
-        trees = BoostedGraph(
-            self.spec, Boosted.Options((depth,), rate, count, column_share=options.column_share)
+        rounds = [of.booster.num_boosted_rounds() for of in earlier] or [options.trees]
+        plan = replace(
+            settings,
+            depths=(depth,),
+            trees=min(options.trees, round(MORE_TREES * np.mean(rounds))),
+            column_share=options.column_share,
         )
+        trees = BoostedGraph(self.spec, plan)
         trees.fit(rows, None if earlier else watched, seed)
         return trees
 

@@ -88,6 +88,7 @@ class Boosted(Trees):
         learning_rate: float | None = option(None, gt=0, le=1)
         trees: int = option(800, ge=1)
         alpha: float = option(0.1, ge=0)
+        reg_lambda: float = option(5.0, ge=0)
         min_child_weight: float = option(3.0, ge=0)
         column_share: float = option(0.4, gt=0, le=1)
 
@@ -97,7 +98,7 @@ class Boosted(Trees):
         settings = shared | {
             "eta": rate,
             "alpha": options.alpha,
-            "lambda": 5.0,
+            "lambda": options.reg_lambda,
             "min_child_weight": options.min_child_weight,
             "subsample": 0.7,
             "colsample_bytree": options.column_share,

@@ -36,7 +36,7 @@ GRIDS: dict[str, dict[str, list]] = {
     "blend": {f"network.{key}": values for key, values in NETWORK.items()}
     | {"trees.depths": [(2,), (3,), (4,), (6,)], "trees.column_share": [0.2, 0.4, 0.8]},
     "ensemble": {f"network.{key}": values for key, values in NETWORK.items()}
-    | {"deep_depth": [3, 5, 7], "column_share": [0.2, 0.4, 0.8], "half_life": [0.1, 0.3, 1.0]},
+    | {"deep_depth": [4, 6, 8], "column_share": [0.2, 0.4, 0.8], "half_life": [0.1, 0.3, 1.0]},
 }
 
 # Optuna proposes this many trials before it hears how any did, so results do not depend on who runs them.
