@@ -75,7 +75,7 @@ def without_excluded(spec: FeatureSpec, patterns: Sequence[str]) -> FeatureSpec:
     ]
     if not of_neighbours(RECORD_AGE):
         withheld += [RECORD_AGE, *(names.neighbours(family, RECORD_AGE) for family in families)]
-    left = replace(
+    return replace(
         spec,
         numbers=kept(spec.numbers),
         categories=kept(spec.categories),
@@ -96,8 +96,6 @@ def without_excluded(spec: FeatureSpec, patterns: Sequence[str]) -> FeatureSpec:
         dated_feeds=[feed for feed in spec.dated_feeds if not gone(names.age(feed))],
         withheld=withheld,
     )
-    read = {*left.columns, *left.profile}
-    return replace(left, monotone={name: sign for name, sign in spec.monotone.items() if name in read})
 
 
 def _spellings(column: Column) -> tuple[str, str, str]:

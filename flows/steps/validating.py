@@ -1,5 +1,6 @@
 """Checks the book as a retrain would, and stores nothing."""
 
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from spillover.data.coverage import describe
 from spillover.data.intake import review_book
 from spillover.data.quality import export_rows, page_path
 from spillover.features.dataset.derived import derived_features
+from spillover.features.dataset.monotone import WAYS, bindings
 from spillover.models.catalogue import check_settings
 
 
@@ -18,17 +20,18 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
     check_settings(project)
     with step("Checking the book"):
         review = review_book(project, Ledger(project).state().book, as_of=as_of)
-    # The findings hold their own rows.
-    review.close()
-    if export:
-        export_rows(project, review.findings, export)
-    review.conclude()
-    deliveries, derived = review.deliveries, derived_features(review.stored, project.settings)
+    with closing(review):
+        if export:
+            export_rows(project, review.findings, export)
+        review.conclude()
+        deliveries, derived = review.deliveries, derived_features(review.stored, project.settings)
+        bound = bindings(review.stored, project.settings.features, derived)
     return {
         "passed": True,
         "rows": {name: delivery.delivered for name, delivery in deliveries.items()},
         "features": {name: list(delivery.columns.features) for name, delivery in deliveries.items()},
         "derived": {feature.name: feature.expression for feature in derived},
+        "monotone": {name: WAYS[sign] for name, sign in bound.directions.items()},
         "months": {
             name: ["static"]
             if delivery.columns.static
@@ -46,6 +49,10 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
         "warnings": [
             {"table": found.table, "rule": found.rule, "column": found.column or None, "message": str(found)}
             for found in review.findings
+        ]
+        + [
+            {"table": "applications", "rule": "not_monotone", "column": None, "message": gap}
+            for gap in bound.gaps
         ],
         "report": str(page_path(project)),
     }

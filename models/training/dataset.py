@@ -28,9 +28,9 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.exclusions import without_excluded
 from spillover.features.dataset.feature_selection import select_features
 from spillover.features.dataset.feature_spec import FeatureSpec, Input
-from spillover.features.dataset.monotone import with_directions
+from spillover.features.dataset.monotone import asked_directions, with_directions
 from spillover.features.dataset.stored_applications import OwnColumns
-from spillover.features.days import NEVER
+from spillover.features.days import NEVER, month_name, month_of
 from spillover.features.history.labels import (
     exclusions,
     firm_keys,
@@ -73,7 +73,7 @@ class Sample:
 
 def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
     """Split the book, or say why it cannot be. It needs no features, so a run can fail early."""
-    derived_features(book, project.settings)
+    asked_directions(book.schema, project.settings.features, derived_features(book, project.settings))
     settings, table, visible = project.settings, book.tables["applications"], book.outcomes.before(as_of)
     rows = visible.applications
     outcomes = mature_outcomes(visible, settings.target, as_of)
@@ -138,7 +138,7 @@ class Dataset:
         self.days = Applications.of(sample.rows.filter(["date"])).days
         self.outcomes = sample.marks["outcome"].to_numpy()
         asked = project.settings.features
-        self.spec = spec or without_excluded(with_directions(self._select_features(), asked), asked.exclude)
+        self.spec = spec or self._with_directions(without_excluded(self._select_features(), asked.exclude))
         if not self.spec.factors:
             raise InputError(
                 "The book has no features. "
@@ -331,6 +331,14 @@ class Dataset:
             firms=self.firms[rows],
             purged=self.sample.marks["purged"].to_numpy()[rows],
         )
+
+    def _with_directions(self, spec: FeatureSpec) -> FeatureSpec:
+        book, days = (
+            versions.open_book(self.project, self.feature_version.book),
+            self.days[self.rows_of("validation")],
+        )
+        last_month = month_name(month_of(days.max())) if self.feature_version.dated else None
+        return with_directions(spec, book, self.project.settings.features, last_month)
 
     def _select_features(self) -> FeatureSpec:
         """A figure that first appears in the validation window counts, but only training's outcomes are read."""
