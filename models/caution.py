@@ -22,7 +22,7 @@ MOST_BLANK = 0.01
 PERCENTILE = 90
 # More blanks than this are only tried together.
 MOST_TRIED_ALONE = 4
-AS_GIVEN, TOGETHER, ALONE = range(3)
+AS_GIVEN, TYPICAL, TOGETHER, ALONE = range(4)
 
 # For each column that training nearly always had: a typical value, then a risky one, then another that may be.
 StandIns = dict[str, list[Any]]
@@ -55,7 +55,8 @@ class _Copies:
     row: np.ndarray
     # As `omitting` counts them.
     omission: np.ndarray
-    # `AS_GIVEN`; `TOGETHER`; or `ALONE` + 2n for the row's nth blank at its risky value, and 1 more for the opposite.
+    # What takes the blanks' place: nothing, their `TYPICAL` values, or their risky ones `TOGETHER`. `ALONE` + 2n has
+    # only the nth blank at its risky value, and 1 more has it at its other one.
     filling: np.ndarray
 
     def take(self, at: np.ndarray) -> "_Copies":
