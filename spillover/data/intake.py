@@ -165,6 +165,11 @@ class Review:
         ]
         self.findings += [finding.settled(tables[finding.table].settings) for finding in found]
 
+    def parties(self) -> Parties:
+        """Not kept, since a large book's take much memory."""
+        written = {name: table.party_numbers() for name, table in self.deliveries.items()}
+        return Parties.resolving(self._numbering.ids, written, lambda name: self.deliveries[name].days())
+
     def write_page(self) -> Path:
         return write_page(
             self.project,

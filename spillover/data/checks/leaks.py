@@ -33,15 +33,17 @@ def check_leaks(
     applications = deliveries["applications"]
     parties = parties.head({name: len(delivery) for name, delivery in deliveries.items()})
     loans = applications.read(["date", "default", "default_date", "booked"])
-    labelled = _labelled(loans, outcome_tables)
-    outcomes = [(rows, bad) for rows, bad in map(_sample, _outcomes(labelled, horizon_months)) if len(rows)]
+    labelled = labelled_loans(loans, outcome_tables)
+    outcomes = [
+        (rows, bad) for rows, bad in map(sample_of, possible_outcomes(labelled, horizon_months)) if len(rows)
+    ]
     stopped = set()
     applied = as_numbers(loans["date"].to_numpy("M8[D]")) if "date" in loans else np.zeros(len(loans))
     for delivery in (deliveries[name] for name in ("applications", *filter(is_firm_feed, deliveries))):
         allowed = names_of(delivery.settings.allow)
         samples, days = [], []
         for asking, bad in outcomes:
-            rows = _seen_by(loans, asking, delivery, parties)
+            rows = seen_by(loans, asking, delivery, parties)
             if min(bad[(found := rows >= 0)].sum(), (~bad)[found].sum()) >= FEWEST:
                 samples.append((rows[found], bad[found]))
                 days.append(applied[asking[found]])
@@ -111,7 +113,7 @@ def rank_auc(scores: np.ndarray, bad: np.ndarray) -> float:
     return float((ranks[bad].sum() - bads * (bads + 1) / 2) / (bads * (len(bad) - bads)))
 
 
-def _labelled(applications: pd.DataFrame, book: Book) -> pd.DataFrame:
+def labelled_loans(applications: pd.DataFrame, book: Book) -> pd.DataFrame:
     """The date and outcome of each booked application, under its position in the table."""
     rows = applications.filter(["date", "default", "default_date"])
     if "defaults" in book.tables:
@@ -119,7 +121,7 @@ def _labelled(applications: pd.DataFrame, book: Book) -> pd.DataFrame:
     return rows[applications["booked"] == 1] if "booked" in applications else rows
 
 
-def _outcomes(rows: pd.DataFrame, horizon_months: int) -> list[pd.Series]:
+def possible_outcomes(rows: pd.DataFrame, horizon_months: int) -> list[pd.Series]:
     """A column may give away the default within the horizon, or a default at any time."""
     if "default" in rows:
         return [rows["default"].dropna() == 1]
@@ -127,14 +129,14 @@ def _outcomes(rows: pd.DataFrame, horizon_months: int) -> list[pd.Series]:
     return [rows["default_date"].notna(), (rows["default_date"] <= ends)[ends <= rows["default_date"].max()]]
 
 
-def _sample(bad: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def sample_of(bad: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spaced defaults, then good loans. The AUC does not depend on their proportion."""
     classes = [bad.index[bad == value].to_numpy() for value in (True, False)]
     bads, goods = (rows[:: len(rows) // MOST + 1] for rows in classes)
     return np.concatenate([bads, goods]), np.arange(len(bads) + len(goods)) < len(bads)
 
 
-def _seen_by(
+def seen_by(
     applications: pd.DataFrame, rows: np.ndarray, delivery: DeliveredTable, parties: Parties
 ) -> np.ndarray:
     """The row of the table that each of these applications reads, or -1."""

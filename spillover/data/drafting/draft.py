@@ -177,8 +177,11 @@ def _try_out(draft: SettingsDraft, root: Path, tables: dict[str, TableDraft]) ->
     untried = trial.too_large({name: table.export.rows for name, table in tables.items()})
     if untried:
         draft.guesses.append(f"too large to check now, and left to `validate`: {', '.join(untried)}")
-    for finding in [] if "applications" in untried else trial.try_out(root, draft.settings(untried)):
-        if finding.rule in ("not_a_feature", "gives_outcome_away"):
+    if "applications" in untried:
+        return
+    findings, draft.directions = trial.try_out(root, draft.settings(untried))
+    for finding in findings:
+        if finding.rule in trial.IGNORABLE:
             settings, table = draft.tables[finding.table], tables[finding.table]
             headers = {column_name(column.header): column.header for column in table.export.columns}
             header = headers.get(finding.column, finding.column)

@@ -28,8 +28,9 @@ class SettingsDraft:
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
     target: dict[str, Any] = field(default_factory=dict)
     benchmark: dict[str, str] = field(default_factory=dict)
-    # Suggestions for `[features.derive]`, which are written as comments.
+    # Suggestions for `[features.derive]` and `[features.monotone]`, which are written as comments.
     ratios: dict[str, str] = field(default_factory=dict)
+    directions: dict[str, str] = field(default_factory=dict)
     guesses: list[str] = field(default_factory=list)
     # What only the lender can know. The draft holds the likeliest answer, and `validate` will not ask again.
     questions: list[str] = field(default_factory=list)
