@@ -18,9 +18,10 @@ from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring.promotion import gate
 from spillover.monitoring.promotion.comparison import weights_of
-from spillover.monitoring.validation import charts, performance, reliance
+from spillover.monitoring.validation import charts, performance, reliance, sensitivity
 from spillover.monitoring.validation.performance import Figures
 from spillover.monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
+from spillover.monitoring.validation.weak_spots import weak_spots
 from spillover.serving.reasons.wording import describe
 
 POINTS = "points.parquet"
@@ -42,6 +43,7 @@ def write_report(
     models = performance.candidates(rows, bundle.name)
     cutoff = gate.cutoff(test["pd"], settings.promotion, weights_of(test))
     has_network = bool(bundle.spec.relations or bundle.spec.groups)
+    relied_on = moves.abs().mean().sort_values(ascending=False, kind="stable").index.tolist()
     context = {
         "windows": {name: performance.outline(rows[rows["split"] == name]) for name in WINDOWS},
         "overlaps": performance.overlaps(rows, bundle.horizon_months),
@@ -52,6 +54,10 @@ def write_report(
         "lifts": performance.lifts(test, models, bundle.name) if has_network else [],
         "backtest": performance.backtest(test, bundle.calibration.grades),
         "segments": performance.by_segment(test),
+        "weak_spots": weak_spots(dataset, test, relied_on, settings.labels),
+        "sensitivity": sensitivity.sensitivity(dataset, bundle, relied_on, settings.labels),
+        "robustness": sensitivity.robustness(dataset, bundle, rows, cutoff),
+        "suggestions": sensitivity.suggestions(dataset),
         "fairness": reliance.fairness(bundle, test, moves, cutoff),
         "importance": reliance.importance(bundle, moves, settings),
         "modalities": reliance.modalities(bundle, moves),
@@ -138,6 +144,16 @@ def _findings(context: dict[str, Any], results: dict[str, Any]) -> list[str]:
         found.append(benchmark["summary"])
     if (network := results["network"]) and not network["helps"]:
         found.append(network["summary"])
+    if spots := [
+        f"{s['by']}: {s['name']} ({s['fault']})" for s in context["weak_spots"]["worst"] if s["flagged"]
+    ]:
+        found.append(f"Weak spots: {'; '.join(spots)}.")
+    if broken := [
+        f"{p['kind']}: {p['name']} ({p['against']:,} of {p['rows']:,})"
+        for p in context["sensitivity"]
+        if p["against"]
+    ]:
+        found.append(f"PDs move the wrong way. {'. '.join(broken)}.")
     if behind := [g for g in context["fairness"] if g["ratio"] is not None and g["ratio"] < LEAST_RATIO]:
         listed = "; ".join(f"{group['by']}: {group['name']}" for group in behind)
         found.append(f"Accepted at under four fifths of the best group's rate: {listed}.")
