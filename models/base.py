@@ -26,6 +26,8 @@ class Labelled:
     days: np.ndarray | None = None
     firms: np.ndarray | None = None
     purged: np.ndarray | None = None
+    # Where to learn from these rows: a value of `[training] device`, for `devices.resolve`.
+    device: str = "auto"
 
     OPTIONAL = ("weights", "days", "firms", "purged")
 
@@ -34,7 +36,7 @@ class Labelled:
 
     def take(self, rows: np.ndarray) -> "Labelled":
         given = {name: of[rows] for name in self.OPTIONAL if (of := getattr(self, name)) is not None}
-        return Labelled(self.examples.take(rows), self.defaults[rows], **given)
+        return Labelled(self.examples.take(rows), self.defaults[rows], device=self.device, **given)
 
     def followed_by(self, later: "Labelled") -> "Labelled":
         given = {
@@ -42,7 +44,7 @@ class Labelled:
             for name in ("defaults", *self.OPTIONAL)
             if (of := getattr(self, name)) is not None
         }
-        return Labelled(Examples.concat([self.examples, later.examples]), **given)
+        return Labelled(Examples.concat([self.examples, later.examples]), device=self.device, **given)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Model(ABC):
 
     # A frozen dataclass, which `[models.NAME]` in the settings fills.
     Options: ClassVar[type] = NoOptions
+    # Whether `fit` would use a GPU if `Labelled.device` led to one.
+    uses_gpu: ClassVar[bool] = False
     # Set by a `fit` that goes on to learn from `validation` too: the model as fitted on `train` alone, which gives
     # every validation figure. Such a model's logits are calibrated already, to the rows that `fit` was given.
     before_refit: "Model | None" = None

@@ -85,7 +85,7 @@ def spread(project: Project, jobs: Sequence[Job]) -> list[Any]:
         from prefect import task
         from prefect_ray.context import remote_options
 
-        has_gpus = bool(ray.cluster_resources().get("GPU"))
+        has_gpus = project.settings.training.device != "cpu" and bool(ray.cluster_resources().get("GPU"))
 
         def submit(job: Job) -> Any:
             with remote_options(num_cpus=1, num_gpus=int(job.wants_gpu and has_gpus), max_retries=RETRIES):

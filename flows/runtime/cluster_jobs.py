@@ -16,7 +16,7 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.materialise import Part, fill_parts
 from spillover.flows.runtime import cluster
 from spillover.flows.runtime.cluster import Job
-from spillover.models.catalogue import MODELS
+from spillover.models.catalogue import model_class
 from spillover.models.own.importing import is_own, search_project
 from spillover.models.training.candidates import fit_candidate
 from spillover.models.training.comparison import run_trial
@@ -51,14 +51,14 @@ def snapshots(project: Project, book: str, as_of: date, parts: list[Part]) -> No
 def candidates(project: Project, dataset: Dataset, as_of: date, names: Sequence[str], seed: int) -> None:
     rows = DatasetId.of(dataset, as_of)
     with step(f"Training {', '.join(names)} on the cluster"):
-        cluster.spread(project, [Job(name, _fit, (rows, name, seed), is_neural(name)) for name in names])
+        cluster.spread(project, [Job(name, _fit, (rows, name, seed), wants_gpu(name)) for name in names])
 
 
 def trials(
     project: Project, dataset: Dataset, as_of: date, chosen: Sequence[Variant], seeds: Sequence[int]
 ) -> None:
     rows = DatasetId.of(dataset, as_of)
-    jobs = [Job(v.label, _try, (rows, v, seed), is_neural(v.model)) for v in chosen for seed in seeds]
+    jobs = [Job(v.label, _try, (rows, v, seed), wants_gpu(v.model)) for v in chosen for seed in seeds]
     with step(f"Running {len(jobs)} trials on the cluster"):
         cluster.spread(project, jobs)
 
@@ -70,14 +70,14 @@ def attempts(
     rows = DatasetId.of(dataset, as_of)
 
     def spread(options: list[dict[str, Any]]) -> list[float]:
-        jobs = [Job(f"tune {name}", _attempt, (rows, name, one, seed), is_neural(name)) for one in options]
+        jobs = [Job(f"tune {name}", _attempt, (rows, name, one, seed), wants_gpu(name)) for one in options]
         return cluster.spread(project, jobs)
 
     return spread if project.settings.services.ray else None
 
 
-def is_neural(name: str) -> bool:
-    return name in ("blend", "ensemble") or MODELS.get(name, "").startswith("spillover.models.neural.")
+def wants_gpu(name: str) -> bool:
+    return model_class(name).uses_gpu
 
 
 @lru_cache(1)

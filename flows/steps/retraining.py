@@ -18,6 +18,7 @@ from spillover.features.keys import NO_KEY
 from spillover.flows.steps import registering
 from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.catalogue import DEFAULT_CANDIDATES, check_settings
+from spillover.models.devices import resolve
 from spillover.models.estimators.scorecard import Scorecard
 from spillover.models.own.importing import trust
 from spillover.models.registry.paths import PREDICTIONS
@@ -29,8 +30,10 @@ from spillover.monitoring.segments import segment_columns
 
 
 def candidate_names(project: Project, asked: Sequence[str]) -> list[str]:
-    """The models to train. Checks them and their options before any long step."""
+    """The models to train. Checks them, their options and the device before any long step."""
     check_settings(project, asked)
+    if project.settings.training.device == "cuda" and not project.settings.services.ray:
+        resolve("cuda")
     return list(dict.fromkeys(asked or project.settings.training.candidates or DEFAULT_CANDIDATES))
 
 
@@ -113,9 +116,11 @@ def register(
         points=next((model.points() for model in models.values() if isinstance(model, Scorecard)), None),
         results={
             "seed": seed,
+            "device": chosen.device,
             "benchmark": project.settings.benchmark and project.settings.benchmark.model_dump(),
         },
-        parameters={f"{name}.options": asdict(model.options) for name, model in models.items()},
+        parameters={f"{name}.options": asdict(model.options) for name, model in models.items()}
+        | {f"{name}.device": found.device for name, found in candidates.items()},
     )
     # First, since the endpoint may load the version as soon as it is registered.
     trust(project, chosen.bundle.name)

@@ -31,6 +31,8 @@ FILE = "ensemble.json"
 
 
 class Ensemble(Model):
+    uses_gpu = True
+
     @dataclass(frozen=True)
     class Options:
         network: PoolingOptions = field(default_factory=PoolingOptions)

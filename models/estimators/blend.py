@@ -14,6 +14,8 @@ from spillover.models.neural.architectures.pooling import Pooling, PoolingOption
 
 
 class Blend(Model):
+    uses_gpu = True
+
     @dataclass(frozen=True)
     class Options:
         trees: Boosted.Options = field(default_factory=Boosted.Options)

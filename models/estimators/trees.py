@@ -10,6 +10,7 @@ import xgboost
 
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model, option
+from spillover.models.devices import resolve
 from spillover.models.metrics import effective_weights, log_loss
 from spillover.models.preprocess import Preprocessor
 
@@ -19,6 +20,7 @@ THREADED_ROWS = 256
 
 class Trees(Model):
     roles: ClassVar[tuple[str, ...]] = ("own",)
+    uses_gpu = bool(xgboost.build_info()["USE_CUDA"])
 
     def fit(self, train: Labelled, validation: Labelled | None, seed: int) -> None:
         """Without `validation`, boosting has the first of its depths and never stops early."""
@@ -29,7 +31,8 @@ class Trees(Model):
             weight=effective_weights(train.defaults, train.weights),
             max_bin=64,
         )
-        shared = {"objective": "binary:logistic", "max_bin": 64, "seed": seed, "device": _device()}
+        device = resolve(train.device) if self.uses_gpu else "cpu"
+        shared = {"objective": "binary:logistic", "max_bin": 64, "seed": seed, "device": device}
         directions = self.spec.directions(self.preprocessor.sources or [""]) * ~self.preprocessor.dummies
         shared["monotone_constraints"] = tuple(directions.tolist())
         if validation is None:
@@ -157,11 +160,3 @@ def _log_odds(probability: np.ndarray) -> np.ndarray:
     # A leaf with no default does not prove a PD of zero.
     probability = probability.clip(0, 1)
     return np.log((probability + 1e-3) / (1 + 1e-3 - probability))
-
-
-def _device() -> str:
-    if not xgboost.build_info()["USE_CUDA"]:
-        return "cpu"
-    from spillover.models.neural.training import device
-
-    return device().type

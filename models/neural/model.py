@@ -14,10 +14,11 @@ from torch import Tensor
 from spillover.features import names
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model
+from spillover.models.devices import resolve
 from spillover.models.neural.additive import AdditiveNetwork, Channels
 from spillover.models.neural.batches import Tensors
 from spillover.models.neural.network import Architecture, GatedNetwork
-from spillover.models.neural.training import device, optimise, predict, repeatable
+from spillover.models.neural.training import optimise, predict, repeatable
 from spillover.models.preprocess import Preprocessor, Recipe
 
 # Gauss-Legendre points along the path from the typical application to this one.
@@ -29,6 +30,7 @@ EXPLAINING_BATCH = 256
 
 
 class NeuralModel(Model):
+    uses_gpu = True
     # The columns of the table that it reads, and which other parts of a `Batch`.
     roles: ClassVar[tuple[str, ...]] = ("own", "network")
     reads: ClassVar[tuple[str, ...]] = ("profiles",)
@@ -62,7 +64,7 @@ class NeuralModel(Model):
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
         self.preprocessor = Preprocessor.fit(train, self.columns(), self.recipe)
         self.prepare(train)
-        where = device()
+        where = torch.device(resolve(train.device))
         with repeatable(seed, where):
             self.gated_network = network = self._assemble(self.options.additive)
             network.scales.fit(train.examples)

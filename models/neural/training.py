@@ -42,10 +42,6 @@ class TrainingOptions:
             raise ValueError("each share in `additive` must be from 0 to 1")
 
 
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 @contextmanager
 def repeatable(seed: int, where: torch.device) -> Iterator[None]:
     """Seed torch and fix the order of its sums, then leave it as it was. A CPU run never touches CUDA."""
@@ -144,13 +140,17 @@ def _validate(network: GatedNetwork, rows: Tensors, truth: Labelled, shares: Seq
     since default rates move with the years and calibration sets the level anyway.
     """
     members = _members(network, rows)
+    weights = np.ones(len(truth)) if truth.weights is None else truth.weights
+    if truth.purged is not None:
+        # A default that also labels a training loan rewards learning firms by heart, so it only breaks ties.
+        weights = np.where(truth.purged, weights / 1000, weights)
 
     def loss(share: float) -> float:
         if network.additive is not None:
             network.additive.share.fill_(share)
         logits = network.answer(members).cpu().numpy().astype(float)
         return minimize_scalar(
-            lambda level: log_loss(truth.defaults, logits + level, truth.weights), bounds=(-10, 10)
+            lambda level: log_loss(truth.defaults, logits + level, weights), bounds=(-10, 10)
         ).fun
 
     return loss(min(shares, key=loss) if len(shares) > 1 else shares[0])

@@ -15,6 +15,7 @@ from spillover.models.base import Model
 from spillover.models.bundle import Bundle
 from spillover.models.calibration import Calibration
 from spillover.models.catalogue import make_model, model_class, parse_options
+from spillover.models.devices import resolve
 from spillover.models.libraries import library_versions
 from spillover.models.own.importing import code_checksum, is_own
 from spillover.models.training.dataset import Dataset
@@ -31,6 +32,8 @@ class Candidate:
     pds: np.ndarray
     # As `held_out_pds`.
     held_out: np.ndarray | None
+    # `cpu` or `cuda`: where it was fitted, which may be another machine.
+    device: str
 
 
 def work_folder(project: Project) -> Path:
@@ -81,6 +84,11 @@ def reported(dataset: Dataset, pds: np.ndarray, held_out: np.ndarray | None) -> 
     return pds
 
 
+def device_of(project: Project, name: str) -> str:
+    """Where this machine would fit that model."""
+    return resolve(project.settings.training.device) if model_class(name).uses_gpu else "cpu"
+
+
 def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, Any], seed: int) -> str:
     """Names all that a fit depends on."""
     settings = [
@@ -90,7 +98,9 @@ def fit_key(project: Project, dataset: Dataset, name: str, options: dict[str, An
     ]
     if is_own(name):
         settings.append(code_checksum(model_class(name)))
-    return digest([dataset.key, name, settings, seed, library_versions()])
+    # A cluster chooses the device job by job, and this machine must arrive at the same key as its workers.
+    device = project.settings.training.device if project.settings.services.ray else device_of(project, name)
+    return digest([dataset.key, name, settings, seed, device, library_versions()])
 
 
 def fit_candidate(
@@ -110,6 +120,7 @@ def fit_candidate(
         with sealed(folder) as partial:
             bundle.save(partial / "bundle")
             write_json(partial / "seconds.json", round(time.perf_counter() - started, 2))
+            write_json(partial / "device.json", device_of(project, name))
             # From the saved files, so that these PDs are the ones that it will give in service.
             np.save(partial / "pds.npy", pds := dataset.apply(Bundle.load(partial / "bundle", [name]).pds))
             if (held_out := held_out_pds(dataset, bundle, pds[dataset.rows_of("validation")])) is not None:
@@ -119,4 +130,5 @@ def fit_candidate(
         read_json(folder / "seconds.json"),
         np.load(folder / "pds.npy"),
         np.load(folder / HELD_OUT) if (folder / HELD_OUT).exists() else None,
+        read_json(folder / "device.json"),
     )

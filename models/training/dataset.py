@@ -330,6 +330,7 @@ class Dataset:
             days=self.days[rows] if self.feature_version.dated else None,
             firms=self.firms[rows],
             purged=self.sample.marks["purged"].to_numpy()[rows],
+            device=self.project.settings.training.device,
         )
 
     def _with_directions(self, spec: FeatureSpec) -> FeatureSpec:

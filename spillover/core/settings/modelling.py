@@ -25,6 +25,8 @@ class Split(Section):
 class Training(Section):
     candidates: tuple[str, ...] = ()
     seed: int = Field(0, ge=0, lt=2**31)
+    # `auto` is a GPU where there is one.
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     # A PD at or above which `compare` predicts a default. Without it, validation chooses one.
     cutoff: float | None = Field(None, gt=0, lt=1)
 

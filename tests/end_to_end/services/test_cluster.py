@@ -87,7 +87,7 @@ def test_all_the_work_is_done_on_the_cluster_with_the_embedded_results(
             return len(ray.get_gpu_ids())
 
         asked = [
-            cluster.Job(name, gpus, (), cluster_jobs.is_neural(name))
+            cluster.Job(name, gpus, (), cluster_jobs.wants_gpu(name))
             for name in ("xgboost", "fusion", "blend")
         ]
         assert cluster.spread(project, asked) == [0, 1, 1]
