@@ -90,7 +90,7 @@ class CoreBanking:
             use = np.where(condition.failing, np.maximum(use, 1), use)
             late = columns.days_in_arrears(conduct[ARREARS])
             tables = {
-                "exposures": tape.month_end(day, date, condition, use, late, self.last_month == month),
+                "exposures": tape.month_end(day, date, condition, use, late, self.last_month <= month),
                 "balances": self._balances(party, date, use, condition.stress, rng),
             }
             if month >= first_feed_month(scenario):

@@ -59,7 +59,8 @@ class Tape:
         arrears = np.minimum(balance, missed * limit / term).round(2)
         fee = is_overdraft & ~closed & (late == 0) & (self.rng.random(len(at)) < UNPAID_FEES)
         fee &= (age > FEE_DAYS) & (balance > FEE) & (np.bincount(party, late, self.overdrafts)[party] == 0)
-        self.ended[at] = closed | leaving[party]
+        # A written-off overdraft stays on the tape, since a firm that leaves the tape counts as cured.
+        self.ended[at] = closed | (leaving[party] & ~is_overdraft)
         status = np.select([closed, leaving[party], condition.insolvent[party]], [1, 3, 2])
         return pd.DataFrame(
             {

@@ -1,11 +1,15 @@
 """The simulated loan tape, transactions and balances."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import pandas as pd
 import pytest
 
-from spillover.simulation import Scenario, simulate
+from spillover.core.project import Project
+from spillover.data.intake import review_book
+from spillover.data.tape.defaults import merged_episodes
+from spillover.simulation import Scenario, simulate, write_project
 
 pytestmark = pytest.mark.integration
 
@@ -22,7 +26,7 @@ def export(simulated):
     months = [tables for _, tables in simulated.core_banking.months()]
     return {
         name: pd.concat([tables[name] for tables in months if name in tables], ignore_index=True)
-        for name in ("exposures", "transactions", "balances")
+        for name in ("transactions", "balances")
     }
 
 
@@ -31,36 +35,33 @@ def test_the_banks_other_tables_do_not_change(simulated):
         pd.testing.assert_frame_equal(rows, simulated.book.tables[name], check_exact=True)
 
 
-def test_the_tapes_episodes_are_the_simulated_defaults_to_the_month(simulated, export):
-    tape = export["exposures"]
-    firms = (
-        tape.assign(status=tape["status"].isin(["insolvent", "written off"]))
-        .groupby(["firm_id", "date"])
-        .agg({"status": "max", "days_past_due": "max", "arrears": "sum", "balance": "sum"})
-    )
-    overdue = firms["days_past_due"] > 90
-    triggers = firms["status"] | (overdue & (firms["arrears"] > (0.01 * firms["balance"]).clip(500)))
-    found, clean = [], {}
-    for (firm, day), triggered in triggers.items():
-        if triggered:
-            found += [] if firm in clean else [[firm, day, None]]
-            clean[firm] = 0
-        elif firm in clean:
-            clean[firm] += 1
-            if clean[firm] == 3:
-                found[-1][2] = day
-                del clean[firm]
+def test_the_project_passes_and_its_tapes_episodes_are_the_simulated_defaults_to_the_month(tmp_path):
+    scenario = replace(SCENARIO, firms=400, months=24)
+    simulated = write_project(scenario, tmp_path, parquet=True)
+    with closing(review_book(Project.open(tmp_path))) as review:
+        assert not review.findings
+        found = merged_episodes(review.stored.outcomes.tables["defaults"])
+        tape = review.stored.tables["exposures"].read()
 
-    told = simulated.book.tables["defaults"].groupby(["firm_id", "default_date"])["cure_date"].max()
+    told = (
+        simulated.book.tables["defaults"]
+        .groupby(["firm_id", "default_date"], as_index=False)["cure_date"]
+        .max()
+    )
     end = pd.offsets.MonthEnd(0)
-    expected = [
-        [firm, day + end, None if pd.isna(cure) else cure - pd.Timedelta(days=1) + end]
-        for (firm, day), cure in told.items()
-    ]
+    told = told.assign(
+        default_date=told["default_date"] + end, cure_date=told["cure_date"] - pd.Timedelta(days=1) + end
+    )
     # News of the last two months' defaults may not have reached the table.
-    settled = SCENARIO.first_day(SCENARIO.months - 2)
-    assert [one for one in found if one[1] < settled] == [one for one in expected if one[1] < settled]
-    assert sum(cure is not None for *_, cure in found) > 10 and (overdue & ~triggers).sum() > 10
+    found, told = (
+        of.loc[of["default_date"] < scenario.first_day(22), list(told)].sort_values(
+            list(told), ignore_index=True
+        )
+        for of in (found, told)
+    )
+    pd.testing.assert_frame_equal(found, told, check_dtype=False)
+    assert told["cure_date"].count() >= 2 and len(told) > 20
+    assert ((tape["days_past_due"] > 90) & ~tape["firm_id"].isin(told["firm_id"])).sum() > 5
 
 
 def test_transfers_are_booked_on_both_accounts_and_most_lines_have_no_counterparty(simulated, export):
