@@ -11,6 +11,7 @@ from spillover.core.settings.base import Section
 from spillover.core.settings.features import Features
 from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Training
 from spillover.core.settings.monitoring import Monitoring
+from spillover.core.settings.portfolio import Portfolio, Watchlist
 from spillover.core.settings.risk import Promotion, Rating, Segments
 from spillover.core.settings.schedule import Schedule
 from spillover.core.settings.services import Services
@@ -33,6 +34,8 @@ class Settings(Section):
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
     segments: Segments = Field(default_factory=Segments)
+    portfolio: Portfolio = Field(default_factory=Portfolio)
+    watchlist: Watchlist = Field(default_factory=Watchlist)
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
     schedule: Schedule = Field(default_factory=Schedule)

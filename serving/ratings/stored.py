@@ -1,0 +1,96 @@
+"""The stored months of ratings. Each is a file that never changes, and counts once the ledger names it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spillover.core.checksums import sealed, verified
+from spillover.core.errors import InputError
+from spillover.core.ledger import Entry, Ledger
+from spillover.core.project import Project
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RATE = "rate"
+REMEDY = "Run `spillover repair`, or restore it from a backup."
+
+
+@dataclass(frozen=True)
+class RatedMonth:
+    """All that a month's ratings were made from."""
+
+    as_of: str
+    # The portfolio model, and the application model that gave the new loans' PDs at origination.
+    version: str
+    origination_version: str | None
+    book: str
+    # The feature version, under the name that the ledger gives it.
+    generation: str
+    # The ids of the earlier months that it read, oldest first. The last gave the previous PDs.
+    earlier: list[str]
+    # `[portfolio]`, `[watchlist]` and `[labels]` as they were.
+    settings: dict[str, Any]
+    horizons: list[int] = field(default_factory=list)
+    # The rest is known once the month is rated. The id names its file.
+    id: str = ""
+    totals: dict[str, Any] = field(default_factory=dict)
+    # For a month that was stored before: the `id` that it had, and the `reason` for replacing it.
+    replaces: dict[str, str] | None = None
+
+    @property
+    def month(self) -> str:
+        return self.as_of[:7]
+
+    @property
+    def day(self) -> date:
+        return date.fromisoformat(self.as_of)
+
+    def entry_details(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Ratings:
+    def __init__(self, project: Project) -> None:
+        self.project, self.ledger, self.folder = project, Ledger(project), project.state / "ratings"
+
+    def ever_stored(self) -> list[RatedMonth]:
+        """In the order in which they were stored, with those that have been replaced."""
+        return [self.of(entry) for entry in self.ledger.entries(RATE)]
+
+    @staticmethod
+    def of(entry: Entry) -> RatedMonth:
+        return RatedMonth(**entry.details)
+
+    def months(self) -> dict[str, RatedMonth]:
+        """By name, such as `2025-01`, oldest first."""
+        return dict(sorted({rated.month: rated for rated in self.ever_stored()}.items()))
+
+    def get(self, month: str | date | None = None) -> RatedMonth:
+        """By its name or its as-of date. Without either, the latest."""
+        if not (months := self.months()):
+            raise InputError(
+                "No month is rated yet. Run `spillover retrain --portfolio`, then `spillover rate`."
+            )
+        if month is None:
+            return months[max(months)]
+        for rated in months.values():
+            if str(month) in (rated.month, rated.as_of):
+                return rated
+        raise InputError(f"No ratings are stored for {month}. The stored months are {', '.join(months)}.")
+
+    def path(self, rated: RatedMonth) -> Path:
+        return self.folder / f"{rated.id}.parquet"
+
+    def read(self, rated: RatedMonth, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+        """One row for each borrower, in order of `firm_id`."""
+        import pandas as pd
+
+        with pd.option_context("mode.string_storage", "pyarrow"):
+            return pd.read_parquet(verified(self.path(rated), REMEDY), columns=columns and list(columns))
+
+    def write(self, rated: RatedMonth, table: "pd.DataFrame") -> None:
+        with sealed(self.path(rated)) as partial:
+            table.to_parquet(partial, index=False, compression="zstd")
