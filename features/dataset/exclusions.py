@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from glob import escape
 
 from spillover.core.contracts import column_name, nearest
 from spillover.core.errors import InputError
+from spillover.data.tables import Schema
 from spillover.features import names
-from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.features.dataset.ages import age_name, age_of
+from spillover.features.dataset.feature_spec import DERIVED, Column, Derived, FeatureSpec
 
 OURS = (names.HISTORY, names.NETWORK, names.NEIGHBOURS, names.GROUP)
 RECORD_AGE = f"{names.HISTORY}record_age"
@@ -35,8 +38,13 @@ def check_patterns(patterns: Iterable[str], known: Collection[str]) -> None:
             raise InputError(f"[features] exclude: `{pattern}` matches no feature.{hint}")
 
 
-def check_early(patterns: Iterable[str], columns: Iterable[Column]) -> None:
-    """Check the patterns that can only mean one of these columns. Our own names are known once features are built."""
+def check_early(patterns: Iterable[str], schema: Schema, derived: Iterable[Derived]) -> None:
+    """Check the plain names of the lender's columns. Our own features' are known only once those are built."""
+    columns = [Column(of.name, DERIVED, of.name) for of in derived] + [
+        Column(schema.name_of(table, column), table, column)
+        for table in schema.record_tables
+        for column in schema.of(table).features
+    ]
     theirs = [one for one in patterns if not column_name(one).startswith(OURS) and not set("*?[") & set(one)]
     check_patterns(theirs, {name for column in columns for name in _spellings(column)})
 
@@ -44,12 +52,14 @@ def check_early(patterns: Iterable[str], columns: Iterable[Column]) -> None:
 def without_excluded(spec: FeatureSpec, patterns: Sequence[str]) -> FeatureSpec:
     if not patterns:
         return spec
-    own = [*spec.numbers, *spec.categories]
+    dates = [of for feature in spec.derived for of in feature.inputs if feature == age_of(of)]
+    own = [*spec.numbers, *spec.categories, *dates]
     # Which columns of a wide book are read of neighbours changes from month to month.
     means = (names.neighbours(family, column.name) for family in spec.families for column in spec.numbers)
     check_patterns(
         patterns, {*spec.factors, *means, *(name for column in own for name in _spellings(column))}
     )
+    patterns = [*patterns, *(escape(age_name(date.name)) for date in dates if is_excluded(patterns, date))]
 
     def gone(name: str) -> bool:
         return matches(patterns, name)

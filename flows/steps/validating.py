@@ -12,6 +12,7 @@ from spillover.data.coverage import describe
 from spillover.data.intake import review_book
 from spillover.data.quality import export_rows, page_path
 from spillover.features.dataset.derived import derived_features
+from spillover.features.dataset.exclusions import check_early
 from spillover.features.dataset.monotone import WAYS, bindings
 from spillover.models.catalogue import check_settings
 
@@ -25,6 +26,7 @@ def validate(project: Project, as_of: date, export: Path | None = None) -> dict[
             export_rows(project, review.findings, export)
         review.conclude()
         deliveries, derived = review.deliveries, derived_features(review.stored, project.settings)
+        check_early(project.settings.features.exclude, review.stored.schema, derived)
         bound = bindings(review.stored, project.settings.features, derived)
     return {
         "passed": True,

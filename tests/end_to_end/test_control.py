@@ -18,12 +18,13 @@ from spillover.data import versions
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows import monthly
 from spillover.models.own.importing import TRAINED_HERE
+from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import months
 from spillover.monitoring.context import MonthContext
 from spillover.monitoring.reference import Reference
 from tests.support import copy_project
-from tests.support.pages import page_text
+from tests.support.pages import page_rows, page_text
 from tests.test_docs import ROOT, blocks
 
 NAME, MODULE, AS_OF = "house_models:Medians", "house_models", date(2024, 1, 1)
@@ -90,8 +91,8 @@ def test_pds_and_figures_are_the_populations(result, test_rows):
     assert test_rows["default"].mean() > 3 * rate
     assert np.average(test_rows[NAME], weights=test_rows["weight"]) == pytest.approx(rate, rel=0.25)
     assert result["gate_passed"] and result["gate"]["level"]["default_rate"] == pytest.approx(rate)
-    page = page_text(result["report"])
-    assert f"against a default rate of {rate:.2%}" in page and "PD too" not in page
+    assert f"against a default rate of {rate:.2%}" in page_text(result["report"])
+    assert page_rows(result["report"])["All"][-1] == "consistent"
 
 
 def test_whole_months_after_a_sampled_history_raise_no_alarm(sampled):
@@ -123,6 +124,8 @@ def test_scoring_needs_no_weight_benchmark_or_excluded_column(sampled, test_rows
     lender, bare = Lender(sampled.root), test_rows[["application_id", "date", "leverage"]]
     np.testing.assert_allclose(lender.score(bare)["pd"], test_rows[NAME], atol=1e-6)
     assert list(lender.features(bare)) == ["leverage"]
+    bundle = Registry(sampled).load(Registry(sampled).get())
+    assert [name for _, name, required in inputs_of(bundle) if required] == ["leverage"]
 
 
 def test_a_version_imports_only_a_named_model_that_still_scores_alike(

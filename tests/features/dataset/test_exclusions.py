@@ -1,14 +1,17 @@
 """`[features] exclude`: nothing of an excluded feature reaches a model."""
 
+from dataclasses import replace
 from fnmatch import filter as matching
 
 import numpy as np
 import pytest
 
 from spillover.core.errors import InputError
+from spillover.features.dataset.ages import age_of
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.exclusions import without_excluded
 from spillover.features.dataset.feature_selection import select_features
+from spillover.features.dataset.feature_spec import DERIVED, Column, Derived, Input
 from tests.features.books import assert_same, empty_project, examples_of, offline_of, random_book, with_tables
 
 BOOK = random_book(0)
@@ -54,6 +57,19 @@ def test_a_pattern_takes_out_what_it_matches_and_leaves_the_firms_own_columns(so
 def test_a_column_of_one_familys_neighbours_leaves_every_profile(spec):
     kept = without_excluded(spec, ["neighbours.payer.leverage"])
     assert "leverage" in kept.columns and "leverage" not in kept.profile
+
+
+def test_a_date_takes_its_age_with_it_and_an_excluded_column_still_feeds_a_derived_one(source, spec):
+    doubled = Derived(
+        "doubled", "2 * amount", "number", (Input("amount", "applications", "amount", "number"),)
+    )
+    derived = [age_of(Input("founded", "firms", "founded", "date")), doubled]
+    spec = replace(
+        spec, numbers=spec.numbers + [Column(of.name, DERIVED, of.name) for of in derived], derived=derived
+    )
+    frame = examples_of(BOOK.applications, source, without_excluded(spec, ["founded", "amount"])).frame()
+    assert not matching(frame, "*amount") and "founded_age" not in frame
+    np.testing.assert_allclose(frame["doubled"], 2 * BOOK.applications["amount"], rtol=1e-6)
 
 
 def test_a_pattern_that_matches_nothing_names_the_nearest_feature(spec):
