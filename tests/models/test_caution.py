@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from spillover.models.caution import Caution, category_stand_ins, number_stand_ins
-from tests.models.tables import tabular
+from spillover.models.own.invented import tabular
 
 STAND_INS = {"a": [0, 1, -1], "b": [0, 10, -10], "form": [None, "trader", "partners"]}
 FORMS = {"company": 0, "trader": 100, "partners": 50, None: 20}

@@ -16,8 +16,8 @@ from spillover.models.catalogue import make_model
 from spillover.models.estimators.scorecard import BASE_ODDS, BASE_SCORE, FACTOR
 from spillover.models.metrics import auc
 from spillover.models.neural.similarity import Borrowers
+from spillover.models.own.invented import tabular
 from spillover.models.training.grid import variants
-from tests.models.tables import tabular
 
 
 def fit(name, train, validation=None, **options):

@@ -5,8 +5,8 @@ import pytest
 from spillover.models.base import Labelled
 from spillover.models.categories import Encoding
 from spillover.models.metrics import auc
+from spillover.models.own.invented import tabular
 from spillover.models.preprocess import Preprocessor
-from tests.models.tables import tabular
 
 ROWS = 1000
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spillover.models.own.invented import tabular
 from spillover.models.unknown_values import averaged, common_shares
-from tests.models.tables import tabular
 
 POINTS = {"a": 1.0, "b": 2.0, "c": 4.0, "x": 10.0, "y": 30.0}
 SHARES = {"first": [("a", 0.5), ("b", 0.3), ("c", 0.2)], "second": [("x", 0.9), ("y", 0.1)]}

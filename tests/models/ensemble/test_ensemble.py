@@ -13,7 +13,7 @@ from spillover.models.catalogue import make_model
 from spillover.models.ensemble import stacking
 from spillover.models.ensemble.folds import folds, recency
 from spillover.models.ensemble.merging import merged
-from tests.models.tables import tabular
+from spillover.models.own.invented import tabular
 
 QUICK = {"trees": 40, "folds": 2, "network": {"epochs": 3}}
 

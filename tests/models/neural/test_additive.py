@@ -15,7 +15,7 @@ from spillover.models.catalogue import MODELS, make_model, model_class
 from spillover.models.metrics import auc
 from spillover.models.neural.architectures.pooling import Pooling, PoolingOptions
 from spillover.models.neural.model import NeuralModel
-from tests.models.tables import tabular
+from spillover.models.own.invented import tabular
 
 NETWORKS = [(name, {}) for name in MODELS if issubclass(model_class(name), NeuralModel)]
 NETWORKS += [("fusion", {"gnn": "gin", "weighted": False, "additive": [0]}), ("pooling", {"additive": (1,)})]

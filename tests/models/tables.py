@@ -1,1 +1,0 @@
-from spillover.models.own.invented import tabular  # noqa: F401
