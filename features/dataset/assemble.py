@@ -97,10 +97,10 @@ def assemble(
     count = len(applications)
     days = days_of(applications, feature_version)
     months = snapshot_months(feature_version, days)
-    schema = feature_version.schema
-    firms = feature_version.same_day.aliases.resolve(applications.firms, days)
+    schema, seen = feature_version.schema, days - int(spec.portfolio)
+    firms = feature_version.same_day.aliases.resolve(applications.firms, seen)
     statements = {
-        feed: _still_open(source.statements(feed, firms, days), schema.of(feed), months)
+        feed: _still_open(source.statements(feed, firms, seen), schema.of(feed), months)
         for feed in schema.firm_feeds
     }
     ages = {feed: days - found.periods for feed, found in statements.items()}
@@ -155,7 +155,7 @@ def assemble(
         ),
         np.where(statistics[:, :, :1] > 0, members, np.nan),
         ~pd.isna(applicants.ids) | ~np.isnan(list(ages.values())).all(axis=0),
-        feature_version.same_day.episodes.known_in_default(firms, days),
+        feature_version.same_day.episodes.known_in_default(firms, seen),
         edges,
         neighbours,
         omissions,

@@ -77,6 +77,8 @@ class FeatureSpec:
     derived: list[Derived] = field(default_factory=list)
     # Excluded columns that keep their place in the table or in a profile, and are always blank there.
     withheld: list[str] = field(default_factory=list)
+    # Whether its rows are borrowers, which see only what was known before their day, and not applications.
+    portfolio: bool = False
 
     @classmethod
     def from_json(cls, stored: dict) -> "FeatureSpec":

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.settings.tables import Target
-from spillover.data.coverage import outcome_coverage
+from spillover.data.coverage import OutcomeCoverage, outcome_coverage
 from spillover.data.default_dates import default_dates
 from spillover.data.tables import Book
 from spillover.features.days import NEVER, add_months, month_of, to_day, to_days
@@ -56,7 +56,9 @@ def exclusions(book: Book) -> np.ndarray:
     return reasons
 
 
-def mature_outcomes(book: Book, target: Target, as_of: date) -> np.ndarray:
+def mature_outcomes(
+    book: Book, target: Target, as_of: date, coverage: OutcomeCoverage | None = None
+) -> np.ndarray:
     """1 for a default in [date, date + horizon], 0 for none, and NaN where excluded or not wholly covered.
 
     A month matures as one. Otherwise its early defaults would count before its good loans could.
@@ -70,7 +72,7 @@ def mature_outcomes(book: Book, target: Target, as_of: date) -> np.ndarray:
         outcomes = (default_days(book, target.horizon_months) <= horizon_end).astype(float)
     else:
         outcomes = applications["default"].to_numpy()
-    coverage = outcome_coverage(book, target, as_of)
+    coverage = coverage or outcome_coverage(book, target, as_of)
     known_through = min(to_day(as_of) - 1, to_day(coverage.complete_through or as_of))
     month_end = pd.Series(horizon_end).groupby(month_of(days)).transform("max").to_numpy()
     covered = (days >= to_day(coverage.complete_from or date.min)) & (month_end <= known_through)

@@ -3,13 +3,13 @@
 Their files lie in the project's folder, which is the embedded MLflow's artifact store and a remote one's cache.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spillover.core.checksums import verified
 from spillover.core.errors import InputError
-from spillover.core.ledger import Ledger
+from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.project import Project
 from spillover.models.registry.paths import BUNDLE, run_folder
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 REGISTER = "register"
 PROMOTE = "promote"
 ROLLBACK = "rollback"
+# Begins the name of a portfolio version. Each of the two models numbers its own versions.
+PORTFOLIO = "P"
 RESTORE_VERSION = "Restore it from a backup, or use another version."
 
 
@@ -37,6 +39,18 @@ class Version:
     # What the run that made it found: rows, each candidate's figures and the gate's verdict.
     results: dict[str, Any]
 
+    @property
+    def portfolio(self) -> bool:
+        return is_portfolio(self.version)
+
+    @property
+    def number(self) -> int:
+        return int(self.version.removeprefix(PORTFOLIO))
+
+
+def is_portfolio(version: str | None) -> bool:
+    return (version or "").startswith(PORTFOLIO)
+
 
 def explained(verdict: dict[str, Any]) -> str:
     """A verdict of the gate in words, with the way on if it names one."""
@@ -44,34 +58,74 @@ def explained(verdict: dict[str, Any]) -> str:
 
 
 class Registry:
-    def __init__(self, project: Project) -> None:
-        self.project, self.ledger = project, Ledger(project)
+    """The versions that score applications or, with `portfolio`, those that rate borrowers. It gives no other."""
+
+    def __init__(self, project: Project, portfolio: bool = False) -> None:
+        self.project, self.ledger, self.portfolio = project, Ledger(project), portfolio
+        self._prefix = "portfolio_" * portfolio
+
+    @classmethod
+    def of(cls, project: Project, version: str | None, portfolio: bool = False) -> "Registry":
+        """For a command that takes a version of either model. `portfolio` says whose `champion` is meant."""
+        return cls(project, portfolio or is_portfolio(version))
 
     def versions(self) -> list[Version]:
+        return [Version(**entry.details) for entry in self._entries(REGISTER)]
+
+    def all_versions(self) -> list[Version]:
+        """Of both models, for whatever looks after their files."""
         return [Version(**entry.details) for entry in self.ledger.entries(REGISTER)]
+
+    def next_version(self) -> str:
+        return f"{PORTFOLIO * self.portfolio}{len(self.versions()) + 1}"
+
+    def champion(self, state: State | None = None) -> str | None:
+        return getattr(state or self.ledger.state(), f"{self._prefix}champion")
+
+    def challenger(self, state: State | None = None) -> str | None:
+        return getattr(state or self.ledger.state(), f"{self._prefix}challenger")
+
+    def with_champion(self, state: State, version: str) -> State:
+        """A version that becomes champion is no longer the challenger."""
+        challenger = None if self.challenger(state) == version else self.challenger(state)
+        return replace(self.with_challenger(state, challenger), **{f"{self._prefix}champion": version})
+
+    def with_challenger(self, state: State, version: str | None) -> State:
+        return replace(state, **{f"{self._prefix}challenger": version})
 
     def get(self, version: str | None = None) -> Version:
         """By number, or as `champion` (the default) or `challenger`."""
         wanted = version or "champion"
-        number = getattr(self.ledger.state(), wanted) if wanted in ("champion", "challenger") else wanted
+        number = getattr(self, wanted)() if wanted in ("champion", "challenger") else wanted
         versions = {found.version: found for found in self.versions()}
         if number in versions:
             return versions[number]
+        if not self.portfolio and is_portfolio(wanted):
+            raise InputError(
+                f"Version {wanted} names a portfolio model, which rates borrowers and cannot score applications."
+            )
+        if self.portfolio and wanted.isdecimal():
+            raise InputError(
+                f"Version {wanted} names an application model. Portfolio versions are named like {PORTFOLIO}{wanted}."
+            )
+        kind = "portfolio " * self.portfolio
         if not versions:
-            raise InputError("There is no model yet. Run `spillover retrain` first.")
+            raise InputError(
+                f"There is no {kind}model yet. Run `spillover retrain{' --portfolio' * self.portfolio}` first."
+            )
         if wanted == "champion":
             latest = list(versions.values())[-1]
             raise InputError(
-                f"There is no champion, since version {latest.version} did not pass the gate. "
+                f"There is no {kind}champion, since version {latest.version} did not pass the gate. "
                 f"{explained(latest.results['gate'])}\nSee `spillover status`."
             )
-        missing = f"There is no {wanted}" if number is None else f"There is no version {wanted}"
+        missing = f"There is no {kind}{wanted}" if number is None else f"There is no version {wanted}"
         raise InputError(f"{missing}. The versions are {', '.join(versions)}; see `spillover status`.")
 
     def champions(self) -> list[str]:
         """The champion, last, after those that rollbacks would return to."""
         line: list[str] = []
-        for entry in self.ledger.entries(PROMOTE, ROLLBACK):
+        for entry in self._entries(PROMOTE, ROLLBACK):
             if entry.action == ROLLBACK:
                 line.pop()
             # Approving the sitting champion is recorded as promoting it again.
@@ -81,7 +135,7 @@ class Registry:
 
     def approvals(self) -> dict[str, str]:
         """Who last approved each version that a person has approved."""
-        entries = self.ledger.entries(PROMOTE)
+        entries = self._entries(PROMOTE)
         return {entry.details["version"]: entry.actor for entry in entries if entry.details["approved"]}
 
     def page(self, version: Version) -> Path:
@@ -132,6 +186,10 @@ class Registry:
                 f"This release cannot load version {version.version} ({type(error).__name__}). "
                 "Retrain, or use the release that made it."
             ) from error
+
+    def _entries(self, *actions: str) -> list[Entry]:
+        entries = self.ledger.entries(*actions)
+        return [entry for entry in entries if is_portfolio(entry.details["version"]) == self.portfolio]
 
     def _part(self, version: Version, name: str) -> Path:
         folder = self.folder(version) / name

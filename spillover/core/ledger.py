@@ -34,6 +34,9 @@ class State:
     generation: str | None = None
     champion: str | None = None
     challenger: str | None = None
+    # Those two score applications, and these rate borrowers.
+    portfolio_champion: str | None = None
+    portfolio_challenger: str | None = None
 
 
 @dataclass(frozen=True)

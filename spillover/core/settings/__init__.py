@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from spillover.core.errors import InputError
 from spillover.core.settings.base import Section
+from spillover.core.settings.borrowers import BorrowerSettings
 from spillover.core.settings.features import Features
 from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Training
 from spillover.core.settings.monitoring import Monitoring
@@ -27,6 +28,7 @@ class Settings(Section):
     tables: Tables
     target: Target = Field(default_factory=Target)
     features: Features = Field(default_factory=Features)
+    borrowers: BorrowerSettings = Field(default_factory=BorrowerSettings)
     split: Split = Field(default_factory=Split)
     training: Training = Field(default_factory=Training)
     models: ModelOptions = Field(default_factory=dict)

@@ -1,0 +1,42 @@
+"""A borrower fills in no form each month, so it brings the form of its latest loan."""
+
+import numpy as np
+import pandas as pd
+
+from spillover.data.lookup import Timeline
+from spillover.data.storage.tables import StoredBook
+from spillover.features.dataset.stored_applications import OwnColumns
+from spillover.features.days import to_days
+from spillover.features.history.aliases import Aliases
+from spillover.features.keys import NO_KEY, text_keys
+
+
+class LatestLoans:
+    """Its methods take rows with a `firm_id` and a `date`, and see only the loans booked before that day."""
+
+    def __init__(self, book: StoredBook) -> None:
+        outcomes = book.outcomes
+        self._loans, self._own = outcomes.applications[outcomes.booked], OwnColumns(book)
+        days, keys = to_days(self._loans["date"]), text_keys(self._loans["firm_id"])
+        firms, known = Aliases.of(outcomes).owners(keys, days)
+        # A loan is its own id's until an alias ties that id to a firm.
+        self._timelines = Timeline(keys, days), Timeline(firms, np.maximum(days, known))
+
+    def of(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each row's latest loan: its `application_id` and `date`, which are missing if it has none."""
+        firms, eve = text_keys(rows["firm_id"]), to_days(rows["date"]) - 1
+        # Loans are in order of date.
+        at = np.maximum(*(timeline.latest(firms, eve) for timeline in self._timelines))
+        loans = self._loans[["application_id", "date"]].reset_index(drop=True)
+        return loans.reindex(np.where(firms == NO_KEY, -1, at)).set_axis(rows.index)
+
+    def add_to(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows with the lender's own columns of that loan, which are blank if there is none."""
+        loans = self.of(rows).reset_index(drop=True).dropna()
+        forms = self._own.add_to(loans).drop(columns=list(loans)).reindex(range(len(rows)))
+        return pd.concat([rows.reset_index(drop=True), forms], axis=1).set_axis(rows.index)
+
+
+def forms_of(book: StoredBook, portfolio: bool) -> LatestLoans | OwnColumns:
+    """What adds the lender's own columns to borrowers or, without `portfolio`, to the book's applications."""
+    return LatestLoans(book) if portfolio else OwnColumns(book)
