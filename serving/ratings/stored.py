@@ -1,14 +1,14 @@
 """The stored months of ratings. Each is a file that never changes, and counts once the ledger names it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spillover.core.checksums import sealed, verified
 from spillover.core.errors import InputError
-from spillover.core.ledger import Entry, Ledger
+from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 
 if TYPE_CHECKING:
@@ -48,9 +48,6 @@ class RatedMonth:
     def day(self) -> date:
         return date.fromisoformat(self.as_of)
 
-    def entry_details(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 class Ratings:
     def __init__(self, project: Project) -> None:
@@ -58,11 +55,7 @@ class Ratings:
 
     def ever_stored(self) -> list[RatedMonth]:
         """In the order in which they were stored, with those that have been replaced."""
-        return [self.of(entry) for entry in self.ledger.entries(RATE)]
-
-    @staticmethod
-    def of(entry: Entry) -> RatedMonth:
-        return RatedMonth(**entry.details)
+        return [RatedMonth(**entry.details) for entry in self.ledger.entries(RATE)]
 
     def months(self) -> dict[str, RatedMonth]:
         """By name, such as `2025-01`, oldest first."""

@@ -1,0 +1,69 @@
+"""The steps of `rate`. Its entry in the ledger leaves the champions and the online features as they are."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from spillover.core.errors import InputError
+from spillover.core.memory import release
+from spillover.core.progress import say
+from spillover.core.project import Project
+from spillover.flows.monthly import Runner, delivery, directly
+from spillover.flows.steps import rating, refreshing
+from spillover.models.registry.versions import Registry
+from spillover.monitoring import watchlist_alerts, webhook
+from spillover.serving.ratings.firm_columns import find_column
+from spillover.serving.ratings.stored import RatedMonth, Ratings
+
+
+def rate(
+    project: Project,
+    as_of: date | None = None,
+    horizons: Sequence[int] = (),
+    by: str | None = None,
+    reason: str | None = None,
+    run: Runner = directly,
+) -> dict[str, Any]:
+    """Rate the borrowers as known before `as_of`: by default today or, if earlier, the last month start that the feeds cover.
+
+    A month that is stored already stands, unless `by` and `reason` say who replaces it and why.
+    """
+    if (by, reason) != (None, None) and not (by and by.strip() and reason and reason.strip()):
+        raise InputError("To replace a stored month, say who does with --by, and why with --reason.")
+    with project.lock():
+        champion, address = Registry(project, portfolio=True).get(), webhook.address(project)
+        book = run(f"validate {delivery(project)}", refreshing.accept_for_refresh, project, as_of or date.today())
+        if project.settings.watchlist.by:
+            find_column(book, project.settings.watchlist.by)
+        day = rating.day_to_rate(book, as_of)
+        stored = Ratings(project).months().get(f"{day:%Y-%m}")
+        if stored and stored.day > day and not by:
+            raise InputError(
+                f"{stored.month} is stored as of {stored.as_of}, so it has seen rows from after {day}. "
+                f"Use --as-of {stored.as_of}, or replace it with --replace --by NAME --reason TEXT."
+            )
+        feature_version = run(f"materialise the snapshots up to {day}", refreshing.build_features, project, book, day)
+        del book
+        release()
+        plan = rating.plan(project, champion, feature_version, day, horizons)
+        if stored and not by:
+            rated, found = stored, run(f"compare with the stored {stored.month}", rating.compare, project, stored, plan)
+            status = "kept" if found else "unchanged"
+        else:
+            if stored:
+                plan = replace(plan, replaces={"id": stored.id, "reason": str(reason)})
+            rated = run(f"rate the borrowers with version {champion.version}", rating.store, project, plan, by)
+            status, found = "replaced" if stored else "stored", {}
+        result = run(f"report on {rated.month}", _report, project, rated)
+        sent = run(f"notify of {rated.month}", watchlist_alerts.notify, project, address, rated)
+    warnings = rating.warnings(project, rated, found)
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    return result | {"status": status, "differences": found, "warnings": warnings, "webhook": sent}
+
+
+def _report(project: Project, rated: RatedMonth) -> dict[str, Any]:
+    """Gives what `rate --json` prints."""
+    about = {"month": rated.month, "as_of": rated.as_of, "version": rated.version}
+    return about | rated.totals | {"simulated": project.settings.simulated}
