@@ -14,6 +14,7 @@ MODULES = {
     "refresh": "monthly",
     "retrain": "monthly",
     "monitor": "monitoring",
+    "rate": "rating",
     "compare": "studies",
     "tune": "studies",
 }

@@ -49,6 +49,17 @@ def retrain(folder: Path, as_of: date, models: Sequence[str] = (), seed: int | N
     return _perform("retrain", folder, as_of, models=models, seed=seed)
 
 
+@flow(name="rate", flow_run_name=_run_name)
+def rate(
+    folder: Path,
+    as_of: date | None = None,
+    horizons: Sequence[int] = (),
+    by: str | None = None,
+    reason: str | None = None,
+) -> dict[str, Any]:
+    return _perform("rate", folder, as_of, horizons=horizons, by=by, reason=reason)
+
+
 @flow(name="compare", flow_run_name=_run_name)
 def compare(
     folder: Path, as_of: date, models: Sequence[str], tables: Sequence[str], seeds: int

@@ -33,7 +33,9 @@ def rate(
         raise InputError("To replace a stored month, say who does with --by, and why with --reason.")
     with project.lock():
         champion, address = Registry(project, portfolio=True).get(), webhook.address(project)
-        book = run(f"validate {delivery(project)}", refreshing.accept_for_refresh, project, as_of or date.today())
+        book = run(
+            f"validate {delivery(project)}", refreshing.accept_for_refresh, project, as_of or date.today()
+        )
         if project.settings.watchlist.by:
             find_column(book, project.settings.watchlist.by)
         day = rating.day_to_rate(book, as_of)
@@ -43,17 +45,24 @@ def rate(
                 f"{stored.month} is stored as of {stored.as_of}, so it has seen rows from after {day}. "
                 f"Use --as-of {stored.as_of}, or replace it with --replace --by NAME --reason TEXT."
             )
-        feature_version = run(f"materialise the snapshots up to {day}", refreshing.build_features, project, book, day)
+        feature_version = run(
+            f"materialise the snapshots up to {day}", refreshing.build_features, project, book, day
+        )
         del book
         release()
         plan = rating.plan(project, champion, feature_version, day, horizons)
         if stored and not by:
-            rated, found = stored, run(f"compare with the stored {stored.month}", rating.compare, project, stored, plan)
+            rated, found = (
+                stored,
+                run(f"compare with the stored {stored.month}", rating.compare, project, stored, plan),
+            )
             status = "kept" if found else "unchanged"
         else:
             if stored:
                 plan = replace(plan, replaces={"id": stored.id, "reason": str(reason)})
-            rated = run(f"rate the borrowers with version {champion.version}", rating.store, project, plan, by)
+            rated = run(
+                f"rate the borrowers with version {champion.version}", rating.store, project, plan, by
+            )
             status, found = "replaced" if stored else "stored", {}
         result = run(f"report on {rated.month}", _report, project, rated)
         sent = run(f"notify of {rated.month}", watchlist_alerts.notify, project, address, rated)

@@ -17,6 +17,7 @@ from spillover.core.project import Project
 from spillover.flows import catalogue
 from spillover.flows.runtime import failures, interrupted
 from spillover.flows.runtime.environment import log_file, prepare
+from spillover.models.registry.versions import Registry
 
 LOCK_POLL_SECONDS = 2
 CLEAN = "clean-up"
@@ -40,6 +41,15 @@ def refresh(folder: Path, timezone: str) -> None:
 def monitor(folder: Path, timezone: str) -> None:
     """Report the drift of the month before, and back-test the cohorts that have matured."""
     _run("monitor", folder, timezone)
+
+
+@flow(name="scheduled-rate", flow_run_name=_run_name)
+def rate(folder: Path, timezone: str) -> None:
+    """Rate the borrowers and update the watchlist, once the project has a portfolio model."""
+    if Registry(Project.open(folder), portfolio=True).versions():
+        _run("rate", folder, timezone)
+    else:
+        say("Skipping rate, since there is no portfolio model. `spillover retrain --portfolio` trains one.")
 
 
 @flow(name="scheduled-retrain", flow_run_name=_run_name)

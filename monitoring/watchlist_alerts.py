@@ -31,12 +31,16 @@ def notify(project: Project, url: str | None, rated: RatedMonth) -> str:
         table = watchlist(project, rated, rules.by)
         sent = list(dict.fromkeys([*SENT, *filter(None, [rules.by])]))
         body["firms"] = records(table[table["watch_since"] == rated.month].head(rules.send_firms)[sent])
-        lines += [f"- {firm['firm_id']}: {firm['entered_by']}" for firm in body["firms"][: webhook.MOST_LINES]]
+        lines += [
+            f"- {firm['firm_id']}: {firm['entered_by']}" for firm in body["firms"][: webhook.MOST_LINES]
+        ]
     receipt = project.state / "monitoring" / "sent" / digest([url, rated.id])
     if receipt.exists():
         return "already_sent"
     if problem := webhook.post(url, body, "\n".join(lines)):
-        say(f"Warning: the webhook did not take the watchlist ({problem}). Run `spillover rate` again to retry.")
+        say(
+            f"Warning: the webhook did not take the watchlist ({problem}). Run `spillover rate` again to retry."
+        )
         return "failed"
     write_text(receipt, "")
     return "sent"

@@ -17,6 +17,8 @@ from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry
 from spillover.serving import files
 from spillover.serving.frames import Rows, as_file, joined
+from spillover.serving.ratings import movement, watchlist
+from spillover.serving.ratings.stored import Ratings
 
 Day = date | str | None
 Names = Sequence[str] | str
@@ -49,6 +51,31 @@ class Lender:
     def monitor(self, as_of: Day = None) -> dict[str, Any]:
         """Drift in the month before `as_of`, and back-tests of the cohorts that have matured."""
         return runs.start(self._project, "monitor", None if as_of is None else _day(as_of))
+
+    def rate(self, as_of: Day = None, by: str | None = None, reason: str | None = None) -> pd.DataFrame:
+        """Rate every borrower, store the month and give its ratings. `attrs` has what `rate --json` prints.
+
+        A stored month stands, unless `by` and `reason` say who replaces it and why.
+        """
+        day = None if as_of is None else _day(as_of)
+        result = runs.start(self._project, "rate", day, by=by, reason=reason)
+        table = self.ratings(result["month"])
+        table.attrs = result
+        return table
+
+    def ratings(self, month: Day = None) -> pd.DataFrame:
+        """A stored month, named like `2025-01`. The latest by default."""
+        stored = Ratings(self._project)
+        return stored.read(stored.get(month))
+
+    def watchlist(self, month: Day = None, by: str | None = None) -> pd.DataFrame:
+        """The largest rise in expected loss first. `by` adds a column of the book, such as the manager."""
+        project = self._project
+        return watchlist.watchlist(project, Ratings(project).get(month), by or project.settings.watchlist.by)
+
+    def explain(self, firm: str, start: Day = None, end: Day = None) -> dict[str, Any]:
+        """Why a borrower's rating moved between two stored months, as `explain --json` prints it."""
+        return movement.explain(self._project, str(firm), start, end)
 
     def compare(
         self, as_of: Day = None, models: Names = (), tables: Names = (), seeds: int = 1

@@ -22,7 +22,7 @@ from spillover.core.settings import describe
 from spillover.core.telemetry import SWITCHES
 from spillover.flows import scheduled
 
-JOBS = ("refresh", "monitor", "retrain")
+JOBS = ("refresh", "monitor", "retrain", "rate")
 DEFAULT_QUEUE, GPU_QUEUE = "default", "gpu"
 # Prefect reads these before it imports a flow, and the worker may not be one of ours.
 RUN_ENVIRONMENT = SWITCHES | {"PYTHONSAFEPATH": "1"}

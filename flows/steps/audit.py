@@ -6,6 +6,7 @@ from spillover.core.ledger import Entry
 from spillover.core.project import Project
 from spillover.flows.runtime import failures
 from spillover.models.registry.versions import PROMOTE, REGISTER, ROLLBACK, Registry
+from spillover.serving.ratings.stored import RATE
 
 
 def status(project: Project) -> dict[str, Any]:
@@ -88,6 +89,15 @@ def _in_words(entry: Entry) -> str:
             else "unapproved"
         )
         return f"Version {number} becomes champion, {how}.{reason}"
+    if entry.action == RATE:
+        replaced = (
+            details["replaces"]
+            and f" This replaces its earlier ratings. Reason: {details['replaces']['reason']}"
+        )
+        return (
+            f"{details['totals']['borrowers']:,} borrowers are rated as of {details['as_of']} by version {number}."
+            + (replaced or "")
+        )
     if "month" in details:
         return f"The snapshot of {details['month']} goes online, from book {entry.state.book}."
     return ", ".join(f"{key}: {value}" for key, value in details.items())

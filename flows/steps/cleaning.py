@@ -1,4 +1,4 @@
-"""Reclaims the space of whatever no registered model, logged decision or running scorer needs."""
+"""Reclaims the space of whatever no registered model, rated month, logged decision or running scorer needs."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,6 +21,7 @@ from spillover.models.registry.versions import Registry
 from spillover.models.training.candidates import work_folder
 from spillover.models.training.comparison import studies_folder
 from spillover.serving.decision_log.decisions import feature_versions_in_use
+from spillover.serving.ratings.stored import Ratings
 
 
 def tidy(project: Project) -> None:
@@ -52,6 +53,9 @@ def _free_books_and_features(project: Project) -> None:
     live = {name for name in line[:2] if name} | leased(feature_versions)
     # The log is read after the leases: a server logs its last decision before it ends its lease.
     needed = live | {version.generation for version in registered} | feature_versions_in_use(project)
+    ratings = Ratings(project)
+    months = ratings.ever_stored()
+    needed |= {rated.generation for rated in months}
     kept = []
     for name in needed:
         with suppress(Damaged):
@@ -59,6 +63,7 @@ def _free_books_and_features(project: Project) -> None:
     # `repair` rebuilds a damaged feature version from its book, so that book stays too.
     books = {found.book for found in kept} | {version.book for version in registered}
     books |= {str(state.book) for state in states if state.generation in needed}
+    books |= {rated.book for rated in months}
     files = {
         file
         for feature_version in kept
@@ -72,6 +77,7 @@ def _free_books_and_features(project: Project) -> None:
     _remove(feature_version.online_folder for feature_version in kept if feature_version.id not in live)
     _remove(feature_versions.glob(f"*/{PARTIAL}*"))
     _remove(_others(shared_folder(project), files))
+    _remove(_others(ratings.folder, {ratings.path(rated).name for rated in months}))
     versions.collect(project, books)
     receipt.collect(project)
 

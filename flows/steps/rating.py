@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import date, timedelta
 from typing import Any
@@ -68,7 +69,7 @@ def store(project: Project, planned: RatedMonth, by: str | None) -> RatedMonth:
     ratings, registry = Ratings(project), Registry(project, portfolio=True)
     with step("Rating the borrowers"):
         table = Rater(project, planned).table()
-    rated = replace(planned, id=name_of(planned, table), totals=_totals(ratings, planned, table))
+    rated = replace(planned, id=_name(planned, table), totals=_totals(ratings, planned, table))
     ratings.write(rated, table)
 
     def entries(state: State) -> list[Entry]:
@@ -80,8 +81,13 @@ def store(project: Project, planned: RatedMonth, by: str | None) -> RatedMonth:
     return rated
 
 
-def name_of(rated: RatedMonth, table: pd.DataFrame) -> str:
-    return digest([asdict(_inputs(rated)), int(row_keys(table).sum())])
+def rebuild(project: Project, rated: RatedMonth) -> bool:
+    """Write a month's file again, if its ratings come out exactly as they were."""
+    with suppress(InputError):
+        if _name(rated, table := Rater(project, rated).table()) == rated.id:
+            Ratings(project).write(rated, table)
+            return True
+    return False
 
 
 def compare(project: Project, stored: RatedMonth, planned: RatedMonth) -> dict[str, int]:
@@ -108,8 +114,14 @@ def warnings(project: Project, rated: RatedMonth, changed: dict[str, int]) -> li
         )
     later = [other for name, other in Ratings(project).months().items() if name > rated.month]
     if later and rated.id not in later[0].earlier:
-        found.append(f"{later[0].month} was stored before this month, and keeps its previous PDs and its watchlist.")
+        found.append(
+            f"{later[0].month} was stored before this month, and keeps its previous PDs and its watchlist."
+        )
     return found
+
+
+def _name(rated: RatedMonth, table: pd.DataFrame) -> str:
+    return digest([asdict(_inputs(rated)), int(row_keys(table).sum())])
 
 
 def _inputs(rated: RatedMonth) -> RatedMonth:
@@ -127,7 +139,10 @@ def _origination_version(project: Project, feature_version: FeatureVersion) -> s
 
 
 def _totals(ratings: Ratings, rated: RatedMonth, table: pd.DataFrame) -> dict[str, Any]:
-    listed, previous = table[table["watch"]], [r for r in ratings.ever_stored() if [r.id] == rated.earlier[-1:]]
+    listed, previous = (
+        table[table["watch"]],
+        [r for r in ratings.ever_stored() if [r.id] == rated.earlier[-1:]],
+    )
     entered = listed.loc[listed["watch_since"] == rated.month, "entered_by"]
     return {
         "borrowers": len(table),

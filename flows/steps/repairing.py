@@ -15,10 +15,12 @@ from spillover.data import versions
 from spillover.features.store import version_files
 from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder
 from spillover.features.store.materialise import materialise, recompute_months
+from spillover.flows.steps import rating
 from spillover.flows.steps.refreshing import REFRESH
 from spillover.flows.steps.registering import mend
 from spillover.models.registry.versions import RESTORE_VERSION, Registry
 from spillover.serving.decision_log.decisions import feature_versions_in_use
+from spillover.serving.ratings.stored import Ratings
 
 NOT_REBUILT = (
     "The stored book no longer gives this file, so restore it from a backup. "
@@ -57,21 +59,34 @@ def repair(project: Project) -> dict[str, Any]:
             folders = (registry.bundle_folder(version), registry.evidence(version))
             checks += [partial(verified, folder, RESTORE_VERSION) for folder in folders]
         damaged += filter(None, map(_damage, checks))
+        ratings = Ratings(project)
+        # In the order in which they were stored, since each reads earlier ones.
+        for rated in ratings.ever_stored():
+            if found := _damage(partial(verified, ratings.path(rated))):
+                if rating.rebuild(project, rated):
+                    repaired.append(f"the ratings of {rated.month}")
+                else:
+                    damaged.append(found)
         mend(project)
     return {"repaired": repaired, "damaged": sorted(set(map(str, damaged)))}
 
 
 def _needed_features(registry: Registry) -> dict[str, tuple[str, date]]:
-    """The book and as-of date of each feature version that the endpoint, a version or a replay reads."""
+    """The book and as-of date of each feature version that the endpoint, a version, a rated month or a replay reads."""
     refreshed = {
         str(entry.state.generation): (str(entry.state.book), date.fromisoformat(entry.details["as_of"]))
         for entry in registry.ledger.entries(REFRESH)
     }
+    rated = {of.generation: (of.book, of.day) for of in Ratings(registry.project).ever_stored()}
     in_use = {registry.ledger.state().generation, *feature_versions_in_use(registry.project)}
-    return {name: origin for name, origin in refreshed.items() if name in in_use} | {
-        version.generation: (version.book, date.fromisoformat(version.as_of))
-        for version in registry.versions()
-    }
+    return (
+        rated
+        | {name: origin for name, origin in refreshed.items() if name in in_use}
+        | {
+            version.generation: (version.book, date.fromisoformat(version.as_of))
+            for version in registry.versions()
+        }
+    )
 
 
 def _rebuild_features(project: Project, name: str, book: str, as_of: date) -> None:

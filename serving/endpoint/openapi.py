@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from spillover.models.calibration import DEFAULT_GRADE
 from spillover.serving import limits
+from spillover.serving.endpoint import ratings
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.reasons.ranking import MOST_REASONS, Direction
 from spillover.serving.score_warnings import MESSAGES
@@ -70,6 +71,7 @@ def openapi(champion: Champion) -> Schema:
             "/explain": _post(
                 "Explanation", "Every attribution and neighbour. Not logged.", limits.EXPLAINED, []
             ),
+            "/rating": _get_rating(),
             "/readyz": {
                 "get": {"security": [], "responses": {"200": {"description": "A champion is warm."}}}
             },
@@ -103,6 +105,31 @@ def _post(entry: str, summary: str, most: int, parameters: list[Schema]) -> Sche
             "requestBody": {"required": True} | _json(body | {"additionalProperties": False}),
             "responses": {"200": {"description": "One entry for each application."} | _json(answer)}
             | refusals,
+        }
+    }
+
+
+def _get_rating() -> Schema:
+    answer = _object(
+        **dict.fromkeys(("month", "firm_id", "as_of", "grade", "model_version"), TEXT),
+        **dict.fromkeys(("exposure", "lgd", "pd", "expected_loss", "expected_loss_rise"), NUMBER),
+        **dict.fromkeys(("previous_pd", "origination_pd"), {"type": ["number", "null"]}),
+        **dict.fromkeys(("previous_grade", "watch_since"), MAYBE_TEXT),
+        watch={"type": "boolean"},
+        reasons=_array(TEXT, maxItems=MOST_REASONS),
+        warnings=_array(_object(code={"enum": list(ratings.WARNINGS)}, message=TEXT)),
+    )
+    refusals = {status: REFUSALS[status] for status in ("401", "403", "429")} | {
+        "404": "No month is rated, or the firm was no borrower in the latest.",
+        "422": "The query is not one `firm_id`.",
+        "503": "The month's file is damaged.",
+    }
+    return {
+        "get": {
+            "summary": "A borrower's rating in the latest stored month, by its id or an alias. Not logged.",
+            "parameters": [{"name": "firm_id", "in": "query", "required": True, "schema": TEXT}],
+            "responses": {"200": {"description": "The rating."} | _json(answer)}
+            | {status: {"description": why} | _json(_named("Refusal")) for status, why in refusals.items()},
         }
     }
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.project import Project
-from spillover.features.days import month_number, month_of, to_day
+from spillover.features.days import month_number, to_day
 from spillover.features.history.same_day_facts import SameDayFacts
 from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion

@@ -23,7 +23,7 @@ from spillover.serving.limits import Refusal
 JSON = "application/json"
 # Nothing else gets through. BentoML's own front page loads scripts from outside.
 METHODS = {"/score": "POST", "/explain": "POST"} | dict.fromkeys(
-    ("/", "/openapi.json", "/docs.json", "/metrics", *PROBES), "GET"
+    ("/", "/rating", "/openapi.json", "/docs.json", "/metrics", *PROBES), "GET"
 )
 ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
@@ -73,6 +73,15 @@ async def explain(request: Request) -> Response:
     return Response(await request.scope["runtime"].explain(await _body(request)), media_type=JSON)
 
 
+async def rating(request: Request) -> Response:
+    given = request.query_params.multi_items()
+    if [name for name, _ in given] != ["firm_id"] or not 0 < len(
+        firm := given[0][1].strip()
+    ) <= limits.TEXT_CHARACTERS:
+        raise Refusal(422, "invalid_query", "Ask for one firm, by its id or an alias: /rating?firm_id=ID.")
+    return JSONResponse(await request.scope["runtime"].rating(firm), headers={"Cache-Control": "no-store"})
+
+
 async def schema(request: Request) -> Response:
     return JSONResponse(openapi(request.scope["runtime"].live.champion))
 
@@ -113,7 +122,7 @@ async def _on_damage(request: Request, damage: Damaged) -> Response:
     return refused(request, Refusal(503, "damaged_file", str(damage)))
 
 
-HANDLERS = {"/score": score, "/explain": explain, "/metrics": metrics, "/": index}
+HANDLERS = {"/score": score, "/explain": explain, "/rating": rating, "/metrics": metrics, "/": index}
 HANDLERS |= dict.fromkeys(("/openapi.json", "/docs.json"), schema)
 routes = Starlette(
     routes=[Route(path, handler, methods=[METHODS[path]]) for path, handler in HANDLERS.items()],

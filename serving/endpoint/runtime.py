@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spillover.core.project import Project
 from spillover.serving import limits
@@ -16,6 +16,7 @@ from spillover.serving.endpoint.access import Access
 from spillover.serving.endpoint.answers import Question
 from spillover.serving.endpoint.live import LiveChampion
 from spillover.serving.endpoint.metrics import Metrics
+from spillover.serving.endpoint.ratings import CurrentRatings
 from spillover.serving.limits import Refusal
 from spillover.serving.model_cache import ModelCache
 
@@ -49,6 +50,7 @@ class Runtime:
         model_cache = ModelCache(project)
         self.access, self.live, self.log = access, LiveChampion(model_cache), DecisionLog(project)
         self.metrics = Metrics(self.live)
+        self._ratings = CurrentRatings(project)
         self.quick, self.slow = Queue(), Queue()
         # Retries are looked up on a connection of their own, so that they never wait for a write to reach the disk.
         self._retries = DecisionLog(project)
@@ -72,6 +74,10 @@ class Runtime:
     async def explain(self, body: bytes) -> bytes:
         question = Question.read(self.live.champion, body, limits.EXPLAINED)
         return await self.slow.run(len(question.rows), lambda: answers.explain(question))
+
+    async def rating(self, firm: str) -> dict[str, Any]:
+        live = self.live.champion.scorer.feature_version
+        return await self.slow.run(1, lambda: self._ratings.of(firm, live))
 
     def close(self) -> None:
         self._closed.set()

@@ -45,12 +45,16 @@ class NewDefaults:
             {
                 "row": edges.owners,
                 "party": self._source.nodes(parties, np.full(len(parties), self._month)).ids,
-                "role": np.array([ROLES.get(key, RELATED) for key in edges.cells["relation"].tolist()], object),
+                "role": np.array(
+                    [ROLES.get(key, RELATED) for key in edges.cells["relation"].tolist()], object
+                ),
                 "share": edges.cells["share"].astype(float),
                 "default_date": self.dates(parties),
             }
         )
-        return table.sort_values("share", ascending=False, kind="stable").drop_duplicates(["row", "party", "role"])
+        return table.sort_values("share", ascending=False, kind="stable").drop_duplicates(
+            ["row", "party", "role"]
+        )
 
     def _from_snapshot(self) -> tuple[np.ndarray, np.ndarray]:
         """Where loans carry their own outcomes, the recency of each party's default gives its day."""

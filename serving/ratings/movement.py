@@ -67,13 +67,17 @@ def explain(
     bundle, pair = _on_one_model(old, new)
     # The firm's PD in each month under that one model.
     ends = [
-        found if side.rater.bundle is bundle or old.row["model_version"] == new.row["model_version"] else other
+        found
+        if side.rater.bundle is bundle or old.row["model_version"] == new.row["model_version"]
+        else other
         for side, found, other in zip((old, new), own, bundle.pds(pair).tolist(), strict=True)
     ]
     table = shapley.effects(bundle, pair).sort_values("effect", key=abs, ascending=False, kind="stable")
     if len(table):
         # A batch of another size rounds differently, in the seventh digit.
-        table.iloc[0] += np.array([ends[1] - ends[0], logit(ends[1]) - logit(ends[0])]) - table.sum().to_numpy()
+        table.iloc[0] += (
+            np.array([ends[1] - ends[0], logit(ends[1]) - logit(ends[0])]) - table.sum().to_numpy()
+        )
     labels = project.settings.labels
     factors = [
         {"factor": name, "text": describe(name, bundle.spec, labels)}

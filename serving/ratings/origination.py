@@ -35,7 +35,10 @@ def origination(
         source, months = SequentialStore(project, feature_version), month_of(to_days(dates))
         wanted = np.isnan(pds) & ids.notna().to_numpy()
         for month in np.unique(months[wanted]):
-            rows, stored = wanted & (months == month), book.tables["applications"].read(None, [month_name(month)])
+            rows, stored = (
+                wanted & (months == month),
+                book.tables["applications"].read(None, [month_name(month)]),
+            )
             found = stored.iloc[find_ids(ids[rows], stored["application_id"])]
             pds[rows] = predict(bundle, Applications.of(found), source)
     return pd.DataFrame(dict(zip(COLUMNS, (ids, dates, pds), strict=True)))

@@ -122,7 +122,9 @@ class Rater:
         """`in_default` marks those that `Examples` cannot know of, since their loans carry the outcomes."""
         rows = borrowers(self.book, month_number(self.rated.month), self.settings)
         if rows.empty:
-            raise InputError(f"No firm owed anything at the start of {self.rated.month}. Use another --as-of.")
+            raise InputError(
+                f"No firm owed anything at the start of {self.rated.month}. Use another --as-of."
+            )
         rows["lgd"] = rows["lgd"].fillna(self.settings.portfolio.lgd)
         if "defaults" in self.book.tables:
             return rows.assign(in_default=False)

@@ -52,7 +52,9 @@ def watch(
     triggered, this_month = table["watch_rules"].notna(), month_name(month)
     before = before.astype({"watch": "boolean"} | dict.fromkeys(CARRIED[1:], TEXT))
     was_on = before["watch"].fillna(False).astype(bool)
-    held = was_on & before["last_trigger"].gt(month_name(month - rules.clear_months)).fillna(False).astype(bool)
+    held = was_on & before["last_trigger"].gt(month_name(month - rules.clear_months)).fillna(False).astype(
+        bool
+    )
     on = (triggered | held) & performing
     waiting = before["last_trigger"][on & ~triggered]
     table.loc[waiting.index, "watch_note"] = [

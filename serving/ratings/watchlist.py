@@ -20,7 +20,9 @@ LONGEST_FILE_NAME = 100
 def watchlist(project: Project, rated: RatedMonth, by: str | None = None) -> pd.DataFrame:
     """The largest rise in expected loss first. With `by`, that column of the book comes second."""
     table = Ratings(project).read(rated)
-    table = table[table["watch"]].sort_values(["expected_loss_rise", "pd"], ascending=False, ignore_index=True)
+    table = table[table["watch"]].sort_values(
+        ["expected_loss_rise", "pd"], ascending=False, ignore_index=True
+    )
     table = table[[*FIRST, *table.columns.drop([*FIRST, "watch"])]]
     table.insert(0, "rank", table.index + 1)
     if by:
@@ -43,7 +45,8 @@ def part_paths(folder: Path, values: list[str]) -> list[Path]:
     stems = [quote(value, safe=" ()").replace(".", "%2E") for value in values]
     clashing = pd.Series(stems, dtype=object).str.lower().duplicated(keep=False)
     return [
-        folder / f"{stem[:LONGEST_FILE_NAME]}{f'-{digest(stem)[:8]}' * (clash or len(stem) > LONGEST_FILE_NAME)}.csv"
+        folder
+        / f"{stem[:LONGEST_FILE_NAME]}{f'-{digest(stem)[:8]}' * (clash or len(stem) > LONGEST_FILE_NAME)}.csv"
         for stem, clash in zip(stems, clashing, strict=True)
     ]
 

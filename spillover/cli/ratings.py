@@ -53,7 +53,8 @@ def ratings(
     month: Annotated[str | None, typer.Argument(help="Such as 2025-01. The latest by default.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the month's ratings to this CSV file.")] = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Rate the month again from what is stored. Exits with 1 if it differs.")
+        bool,
+        typer.Option("--check", help="Rate the month again from what is stored. Exits with 1 if it differs."),
     ] = False,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
@@ -91,7 +92,9 @@ def ratings(
 @app.command()
 def watchlist(
     month: Annotated[str | None, typer.Argument(help="Such as 2025-01. The latest by default.")] = None,
-    by: Annotated[str | None, typer.Option(help="A column of the book to split by, such as the manager.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="A column of the book to split by, such as the manager.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="A CSV file or, with --by, a new folder for a file of each value.")
     ] = None,
@@ -115,9 +118,18 @@ def watchlist(
         {"value": value, "firms": len(rows)} | rows[["exposure", "expected_loss_rise"]].sum().to_dict()
         for value, rows in parts.items()
     ]
-    sums = [[of["value"], of["firms"], f"{of['exposure']:,.0f}", f"{of['expected_loss_rise']:+,.0f}"] for of in groups]
+    sums = [
+        [of["value"], of["firms"], f"{of['exposure']:,.0f}", f"{of['expected_loss_rise']:+,.0f}"]
+        for of in groups
+    ]
     finish(
-        {"month": rated.month, "by": by, "groups": groups, "firms": listing.records(firms), "out": out and str(out)},
+        {
+            "month": rated.month,
+            "by": by,
+            "groups": groups,
+            "firms": listing.records(firms),
+            "out": out and str(out),
+        },
         as_json,
         *["Simulated data."] * opened.settings.simulated,
         *_describe_watchlist(firms, by),
@@ -132,7 +144,8 @@ def watchlist(
 def explain(
     firm: Annotated[str, typer.Argument(help="A borrower's id, or an alias of it.")],
     start: Annotated[
-        str | None, typer.Option("--from", help="A stored month, such as 2024-12. The one before --to by default.")
+        str | None,
+        typer.Option("--from", help="A stored month, such as 2024-12. The one before --to by default."),
     ] = None,
     end: Annotated[str | None, typer.Option("--to", help="A later one. The latest by default.")] = None,
     project: ProjectOption = HERE,
@@ -152,9 +165,13 @@ def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[
     if rest := factors[most:]:
         rows.append([f"{len(rest)} other factors", "", "", sum(of["effect"] for of in rest)])
     if old["model_version"] != new["model_version"]:
-        rows.append(["the model's own change", old["model_version"], new["model_version"], result["model_effect"]])
+        rows.append(
+            ["the model's own change", old["model_version"], new["model_version"], result["model_effect"]]
+        )
     if 1 in (old["pd"], new["pd"]):
-        rows.append(["in default", *("yes" if of["pd"] == 1 else "no" for of in (old, new)), result["default_effect"]])
+        rows.append(
+            ["in default", *("yes" if of["pd"] == 1 else "no" for of in (old, new)), result["default_effect"]]
+        )
     rows.append(["PD", f"{old['pd']:.2%}", f"{new['pd']:.2%}", result["change"]])
     parties = [
         [of["party"], of["role"], f"{of['old_share']:.0%}", f"{of['new_share']:.0%}"]
@@ -164,7 +181,10 @@ def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[
     header = ["counterparty", "is", f"share, {old['month']}", new["month"], "defaulted", "effect, log-odds"]
     return [
         f"{result['firm_id']} went from grade {old['grade']} in {old['month']} to {new['grade']} in {new['month']}.",
-        table(["factor", old["month"], new["month"], "effect, points"], [[*r[:3], f"{100 * r[3]:+.2f}"] for r in rows]),
+        table(
+            ["factor", old["month"], new["month"], "effect, points"],
+            [[*r[:3], f"{100 * r[3]:+.2f}"] for r in rows],
+        ),
         *["", table(header, parties)] * bool(parties),
     ]
 
@@ -188,13 +208,20 @@ def _describe_watchlist(firms: "pd.DataFrame", by: str | None) -> list[str]:
     from spillover.serving.ratings.watchlist import records
 
     rows = [
-        [of["firm_id"], *[_value(of[str(by)]) for _ in filter(None, [by])], f"{of['expected_loss_rise']:+,.0f}"]
+        [
+            of["firm_id"],
+            *[_value(of[str(by)]) for _ in filter(None, [by])],
+            f"{of['expected_loss_rise']:+,.0f}",
+        ]
         + [f"{of['pd']:.1%}", of["grade"], of["previous_grade"] or "", of["watch_since"], of["watch_note"]]
         for of in records(firms.head(MOST_FIRMS))
     ]
     header = ["firm", *filter(None, [by]), "rise in expected loss", "PD", "grade", "was", "since", "why"]
     more = len(firms) - len(rows)
-    return [*[table(header, rows)] * bool(rows), *[f"... and {more:,} more. --out writes them all."] * bool(more)]
+    return [
+        *[table(header, rows)] * bool(rows),
+        *[f"... and {more:,} more. --out writes them all."] * bool(more),
+    ]
 
 
 def _movements(totals: dict[str, Any]) -> str:

@@ -26,7 +26,7 @@ def schedule(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Deploy a daily refresh and a monthly monitor and retrain, at the times under [schedule].
+    """Deploy a daily refresh and a monthly monitor, retrain and rate, at the times under [schedule].
 
     They go to the Prefect server in PREFECT_API_URL or, without one, to the project's own.
     """

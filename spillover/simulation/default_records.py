@@ -48,10 +48,15 @@ class Troubles:
         self.second_start[seats] = self.scenario.contagion * SECOND_START_RISK * (founders > 0)
         return founders
 
-    def fail(self, seats: np.ndarray, parties: np.ndarray, days: np.ndarray) -> dict[str, np.ndarray]:
-        """For each default, the days until the lender hears of it, and until its cure or 0 for never."""
-        delay = np.minimum(self.rng.geometric(1 / MEAN_DELAY_DAYS, len(seats)) - 1, MOST_DELAY_DAYS)
-        cured = self.rng.random(len(seats)) < CURED_SHARE * self.scenario.bank
+    def fail(
+        self, seats: np.ndarray, parties: np.ndarray, days: np.ndarray, public: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """For each default, the days until the lender hears of it, and until its cure or 0 for never.
+
+        A `public` one is known at once, and is for good.
+        """
+        delay = np.minimum(self.rng.geometric(1 / MEAN_DELAY_DAYS, len(seats)) - 1, MOST_DELAY_DAYS) * ~public
+        cured = self.rng.random(len(seats)) < CURED_SHARE * self.scenario.bank * ~public
         lasts = self.rng.integers(*CURE_DAYS, size=len(seats)) * cured
         self.learned[parties] = np.minimum(self.learned[parties], days + delay)
         self.cure_day[seats] = (days + lasts) * cured

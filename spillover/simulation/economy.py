@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from spillover.simulation.default_records import Troubles
 from spillover.simulation.firms import Firms, choose, effects, weakness
+from spillover.simulation.large_customer import LargeCustomer
 from spillover.simulation.owners import Owners
 from spillover.simulation.scenario import Scenario
 from spillover.simulation.trade import HUBS, Trade
@@ -59,6 +60,7 @@ class Economy:
         self.trade = Trade(scenario, self.firms, self.rng)
         self.owners = Owners(scenario.firms, self.rng)
         self.troubles = Troubles(scenario)
+        self.large_customer = LargeCustomer(scenario, self.trade)
         # By seat.
         self.party = np.zeros(scenario.firms, np.int32)
         self.vacant = np.ones(scenario.firms, bool)
@@ -88,6 +90,9 @@ class Economy:
         others += [troubles.second_start] * self.scenario.bank
         risk = np.where(troubles.cure_day > first_day, -np.inf, weak + np.sum(others, axis=0))
         hazard, earlier_defaults = _hazard(risk, DOWNTURN_FACTOR if downturn else 1), troubles.defaults.copy()
+        self.large_customer.live(
+            month, hazard, troubles.borrows & (self.first_loan_month < month), firms.size
+        )
         defaults = rng.random(seats) < hazard
         until = np.where(defaults, rng.integers(days, size=seats), days)
         seen = np.where(filing_day <= loan_day, weak, self.weakness[self.party])
@@ -116,7 +121,7 @@ class Economy:
             "payments": self.trade.pay(self.party, until, days, downturn),
             "events": self._sue(weak, until, days),
             "defaults": self._rows(failing, until)
-            | troubles.fail(failing, self.party[failing], first_day + until[failing]),
+            | troubles.fail(failing, self.party[failing], first_day + until[failing], hazard[failing] == 1),
         }
 
         self.weakness[self.party[filing]] = weak[filing]
@@ -130,6 +135,7 @@ class Economy:
             self.failed[self.party[defaults & borrowed]] = 1
         # A firm that will be cured trades on.
         self.vacant = (defaults | (rng.random(seats) < MONTHLY_LEAVERS)) & (troubles.cure_day <= first_day)
+        self.vacant[self.large_customer.seats] = False
         self.owners.strike_off(self.party[self.vacant], first_day + days - 1)
         self.owners.change_hands(first_day, days)
         return Month(self.party.copy(), hazard, earlier_defaults, known_risk, rows)

@@ -42,6 +42,8 @@ class Scenario:
     undated_links: bool = False
     # A bank's loan tape, transactions and balances, in place of its tables of defaults and payments.
     core_banking: bool = False
+    # The month in which one large customer fails, counted as `downturn_month` is. What follows is left to chance.
+    failure_month: int | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in RANGES.items():
@@ -53,6 +55,10 @@ class Scenario:
             raise InputError(
                 f"`downturn_month` counts from 0, so it must be under {self.months}, "
                 f"and is {self.downturn_month}."
+            )
+        if self.failure_month is not None and not -self.months <= self.failure_month < self.months:
+            raise InputError(
+                f"`failure_month` is {self.failure_month}, and the book has {self.months} months."
             )
         if self.undated_links and not self.bank:
             raise InputError("Undated links are part of a bank's book. Add --bank.")

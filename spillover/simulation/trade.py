@@ -51,6 +51,19 @@ class Trade:
         self.recent.append(payments)
         return payments
 
+    def buy(self, payer: int, payees: np.ndarray, shares: np.ndarray) -> None:
+        """Add relations by which one seat brings others about these shares of their receipts."""
+        others = np.bincount(self.payee, self.usual, len(self.size))[payees]
+        self.payer, self.payee = (
+            np.append(self.payer, np.full(len(payees), payer)),
+            np.append(self.payee, payees),
+        )
+        self.usual = np.append(self.usual, others * shares / (1 - shares))
+
+    def keep(self, count: int) -> None:
+        """End all but the first relations."""
+        self.payer, self.payee, self.usual = (of[:count] for of in (self.payer, self.payee, self.usual))
+
     def exposure(self, of: str, to: str, traits: list[np.ndarray]) -> np.ndarray:
         """For each party as `of`, each trait's mean over its `to` side, weighted by recent payments."""
         parties = len(traits[0])

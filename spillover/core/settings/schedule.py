@@ -32,6 +32,7 @@ class Schedule(Section):
     # The 2nd leaves a day for the month's last export to arrive. The monitor judges the outgoing champion.
     monitor: Cron = "0 3 2 * *"
     retrain: Cron = "0 4 2 * *"
+    rate: Cron = "0 5 2 * *"
     timezone: str = "UTC"
     # Sends `retrain` to the work queue `gpu`.
     gpu: bool = False

@@ -134,6 +134,7 @@ def test_deploying_again_updates_and_a_copy_stays_apart(server, tmp_path):
         "refresh": ("0 2 * * *", "default"),
         "monitor": ("0 3 2 * *", "default"),
         "retrain": ("0 4 2 * *", "gpu"),
+        "rate": ("0 5 2 * *", "default"),
     }
     assert stored["retrain"]["job_variables"]["env"]["DO_NOT_TRACK"] == "1"
 
@@ -147,6 +148,7 @@ def test_deploying_again_updates_and_a_copy_stays_apart(server, tmp_path):
         ids["refresh"]: ["30 5 * * 1-5"],
         ids["monitor"]: [],
         ids["retrain"]: ["0 4 2 * *"],
+        ids["rate"]: ["0 5 2 * *"],
     }
     assert {(of["parameters"]["folder"], of["work_queue_name"]) for of in in_pool} == {
         (str(project.root), "default")
