@@ -1,4 +1,4 @@
-"""The demo: a simulated lender's first champion, then its quiet months and its downturn."""
+"""The demo: a simulated lender's first champions, then the failure of a large customer, and a downturn."""
 
 from datetime import date
 from pathlib import Path
@@ -13,8 +13,10 @@ from spillover.data import versions
 from spillover.flows import runs
 from spillover.simulation import Scenario, write_project
 
-SCENARIO = Scenario(firms=4000, months=48, downturn_month=-3, bank=True)
 MONITORED_MONTHS = 6
+SCENARIO = Scenario(firms=4000, months=48, downturn_month=-3, bank=True, failure_month=-MONITORED_MONTHS)
+# The default candidates would double the demo's time.
+PORTFOLIO_MODELS = ["xgboost-graph"]
 MARKER = ".demo"
 
 
@@ -37,13 +39,27 @@ def play(project: Project) -> dict[str, Any]:
     with runs.series(project):
         say(f"\nTraining as of {days[0]}")
         trained, months = runs.start(project, "retrain", days[0]), []
+        say(f"\nTraining the portfolio model, and rating the borrowers, as of {days[0]}")
+        portfolio = runs.start(project, "retrain", days[0], models=PORTFOLIO_MODELS, portfolio=True)
+        ratings = [runs.start(project, "rate", days[0])]
         for month, as_of in enumerate(days[1:], start):
-            say(f"\nMonitoring as of {as_of}")
+            say(f"\nRating and monitoring as of {as_of}")
+            ratings.append(runs.start(project, "rate", as_of))
             months.append(runs.start(project, "monitor", as_of) | {"downturn": SCENARIO.in_downturn(month)})
         say("\nBringing the endpoint's features up to date")
         runs.start(project, "refresh", days[-1])
     _write_request(project, days[-1])
-    return {"project": str(project.root), "retrain": trained, "months": months}
+    # Imported late, since `prepare_folder` runs before the libraries' logs have a project to go to.
+    from spillover.flows.demo_story import story
+
+    return {
+        "project": str(project.root),
+        "retrain": trained,
+        "months": months,
+        "portfolio": portfolio,
+        "ratings": ratings,
+        "story": story(project, days[0], days[1]),
+    }
 
 
 def _write_request(project: Project, day: date) -> None:

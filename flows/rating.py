@@ -25,7 +25,7 @@ def rate(
     reason: str | None = None,
     run: Runner = directly,
 ) -> dict[str, Any]:
-    """Rate the borrowers as known before `as_of`: by default today or, if earlier, the last month start that the feeds cover.
+    """Rate borrowers as known before `as_of`. Without it, that is today or the last month's start that is covered.
 
     A month that is stored already stands, unless `by` and `reason` say who replaces it and why.
     """

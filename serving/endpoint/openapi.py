@@ -113,7 +113,8 @@ def _get_rating() -> Schema:
     answer = _object(
         **dict.fromkeys(("month", "firm_id", "as_of", "grade", "model_version"), TEXT),
         **dict.fromkeys(("exposure", "lgd", "pd", "expected_loss", "expected_loss_rise"), NUMBER),
-        **dict.fromkeys(("previous_pd", "origination_pd"), {"type": ["number", "null"]}),
+        previous_pd={"type": ["number", "null"]},
+        origination_pd={"type": ["number", "null"]},
         **dict.fromkeys(("previous_grade", "watch_since"), MAYBE_TEXT),
         watch={"type": "boolean"},
         reasons=_array(TEXT, maxItems=MOST_REASONS),

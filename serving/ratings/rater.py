@@ -134,7 +134,7 @@ class Rater:
         return rows.assign(in_default=rows["in_default"] | np.isin(text_keys(rows["firm_id"]), this_month))
 
     def _earlier(self, firms: pd.Series) -> tuple[pd.DataFrame, np.ndarray, pd.Series]:
-        """The firms' rows of the previous month, their lowest recent PDs, and that month's name where they have a row."""
+        """The firms' rows of the previous month, their lowest recent PDs, and that month's name if it has them."""
         ratings = Ratings(self.project)
         stored = {rated.id: rated for rated in ratings.ever_stored()}
         before = pd.DataFrame(columns=list(READ_BACK)).astype(READ_BACK).reindex(firms.index)

@@ -12,7 +12,7 @@ from spillover.features.ragged import Ragged
 from spillover.models.bundle import Bundle
 from spillover.models.predict import chunks
 
-# Random orders of the factors. Each is also taken backwards, which makes the split exact where factors interact in pairs.
+# Random orders of the factors. Each is also taken backwards, which is exact where factors interact in pairs.
 ORDERS = 16
 BATCH = 1024
 # Below this, the effect of a factor that the model does not read is rounding.

@@ -1,4 +1,4 @@
-"""Which borrowers enter the watchlist, stay on it and leave it. A firm in default is past warning of, and is not on it."""
+"""Who enters the watchlist, stays on it and leaves it. It warns of defaults, so no firm in default is on it."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -21,7 +21,7 @@ def demo(
     ] = Path("demo"),
     as_json: JsonOption = False,
 ) -> None:
-    """Simulate a lender, train a champion, and monitor it through quiet months and a downturn."""
+    """Simulate a lender, train its models, and rate and monitor it through a customer's failure and a downturn."""
     from spillover.flows import demo
 
     demo.prepare_folder(folder)
@@ -99,6 +99,7 @@ def _describe_month(result: dict[str, Any]) -> list[str]:
 
 
 def _describe_demo(result: dict[str, Any], folder: Path) -> list[str]:
+    from spillover.cli.ratings import describe_story
     from spillover.cli.training import describe_retrain
 
     rows = [
@@ -107,9 +108,10 @@ def _describe_demo(result: dict[str, Any], folder: Path) -> list[str]:
             "downturn" if month["downturn"] else "quiet",
             month["status"],
             len(month["alerts"]),
+            rated["watchlist"],
             ", ".join(alert["column"] or alert["kind"] for alert in month["alerts"][:3]),
         )
-        for month in result["months"]
+        for month, rated in zip(result["months"], result["ratings"][1:], strict=True)
     ]
     here, last = f"--project {shlex.quote(str(folder))}", result["months"][-1]
     return [
@@ -120,11 +122,14 @@ def _describe_demo(result: dict[str, Any], folder: Path) -> list[str]:
             if not line.startswith("Next:")
         ),
         "",
-        table(["month", "economy", "status", "alerts", "first alerts"], rows),
+        table(["month", "economy", "status", "alerts", "watchlist", "first alerts"], rows),
+        "",
+        *describe_story(result["story"]),
         "",
         f"Open:  {last['home']}",
         f"       {last['evidently_report']}",
         f"Next:  spillover ui {here}",
+        f"       spillover watchlist {here}",
         f"       spillover serve {here}",
         f"Then:  {result['curl']}",
     ]

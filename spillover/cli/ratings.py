@@ -174,8 +174,14 @@ def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[
         )
     rows.append(["PD", f"{old['pd']:.2%}", f"{new['pd']:.2%}", result["change"]])
     parties = [
-        [of["party"], of["role"], f"{of['old_share']:.0%}", f"{of['new_share']:.0%}"]
-        + [of["default_date"] or "", f"{of['log_odds']:+.2f}"]
+        [
+            of["party"],
+            of["role"],
+            f"{of['old_share']:.0%}",
+            f"{of['new_share']:.0%}",
+            of["default_date"] or "",
+            f"{of['log_odds']:+.2f}",
+        ]
         for of in result["counterparties"][: min(most, MOST_PARTIES)]
     ]
     header = ["counterparty", "is", f"share, {old['month']}", new["month"], "defaulted", "effect, log-odds"]
@@ -186,6 +192,32 @@ def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[
             [[*r[:3], f"{100 * r[3]:+.2f}"] for r in rows],
         ),
         *["", table(header, parties)] * bool(parties),
+    ]
+
+
+def describe_story(story: dict[str, Any]) -> list[str]:
+    """Of the demo."""
+    suppliers, days = story["suppliers"], story["median_days_of_warning"]
+    rows = [
+        [
+            of["firm_id"],
+            *("" if of[name] is None else f"{of[name]:.1%}" for name in ("share", "previous_pd", "pd")),
+            of["entered_by"] or "",
+            of["defaulted"] or "",
+        ]
+        for of in suppliers[:MOST_PARTIES]
+    ]
+    return [
+        f"{story['customer']}, a customer of {len(suppliers)} borrowers, failed on {story['failed']}. "
+        f"On {story['as_of']}, {story['listed']} of them were on the watchlist, "
+        f"{story['listed'] - story['listed_before']} newly.",
+        f"{story['defaulted']} have defaulted since ({story['defaulted'] / len(suppliers):.0%}, against "
+        f"{story['others_defaulted']:.0%} of the other borrowers). {story['warned']} of those were on the list first"
+        + (f", by a median of {days:.0f} days." if story["warned"] else "."),
+        "",
+        table(["supplier", "share of receipts", "PD before", "PD after", "entered by", "defaulted"], rows),
+        "",
+        *describe_movement(story["explanation"], most=4),
     ]
 
 
@@ -210,10 +242,14 @@ def _describe_watchlist(firms: "pd.DataFrame", by: str | None) -> list[str]:
     rows = [
         [
             of["firm_id"],
-            *[_value(of[str(by)]) for _ in filter(None, [by])],
+            *[_value(of[name]) for name in filter(None, [by])],
             f"{of['expected_loss_rise']:+,.0f}",
+            f"{of['pd']:.1%}",
+            of["grade"],
+            of["previous_grade"] or "",
+            of["watch_since"],
+            of["watch_note"],
         ]
-        + [f"{of['pd']:.1%}", of["grade"], of["previous_grade"] or "", of["watch_since"], of["watch_note"]]
         for of in records(firms.head(MOST_FIRMS))
     ]
     header = ["firm", *filter(None, [by]), "rise in expected loss", "PD", "grade", "was", "since", "why"]
@@ -225,7 +261,9 @@ def _describe_watchlist(firms: "pd.DataFrame", by: str | None) -> list[str]:
 
 
 def _movements(totals: dict[str, Any]) -> str:
-    return f"{totals['watchlist']:,} firms are on the watchlist: {totals['entered']:,} entered, and {totals['left']:,} left."
+    return "{watchlist:,} firms are on the watchlist: {entered:,} entered, and {left:,} left.".format_map(
+        totals
+    )
 
 
 def _value(value: float | str | None) -> str:

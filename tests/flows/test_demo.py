@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -13,14 +14,15 @@ from spillover.flows import demo
 SMALL = """
 from spillover.cli import main as cli
 from spillover.flows import demo
-demo.SCENARIO, demo.MONITORED_MONTHS = demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True), 2
+demo.SCENARIO, demo.MONITORED_MONTHS = demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True, failure_month=-2), 2
 cli.main()
 """
 
 
 @pytest.mark.system
 def test_the_demo_goes_on_in_its_own_folder_from_quiet_to_downturn(tmp_path, monkeypatch):
-    monkeypatch.setattr(demo, "SCENARIO", demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True))
+    scenario = demo.Scenario(2500, 30, 7, downturn_month=-1, bank=True, failure_month=-2)
+    monkeypatch.setattr(demo, "SCENARIO", scenario)
     folder = tmp_path / "demo"
     demo.prepare_folder(folder)
     with (folder / "spillover.toml").open("a") as settings:
@@ -30,6 +32,11 @@ def test_the_demo_goes_on_in_its_own_folder_from_quiet_to_downturn(tmp_path, mon
     months = [line.split()[1:3] for line in done.stdout.splitlines() if line.startswith("2020-0")]
     assert months[0] in (["quiet", "ok"], ["quiet", "warning"])
     assert months[1] == ["downturn", "alert"]
+    suppliers, listed = re.search(
+        r"a customer of (\d+) borrowers.* (\d+) of them were on", done.stdout
+    ).groups()
+    assert int(listed) >= 0.7 * int(suppliers) >= 15
+    assert int(re.search(r"(\d+) of those were on the list first", done.stdout)[1]) > 0
     assert "spillover ui --project demo" in done.stdout
     token = folder / ".spillover" / "api.token"
     assert f"Bearer $(cat {token})" in done.stdout and token.read_text() not in done.stdout
