@@ -117,6 +117,7 @@ def register(
         results={
             "seed": seed,
             "device": chosen.device,
+            "exclude": list(project.settings.features.exclude),
             "benchmark": project.settings.benchmark and project.settings.benchmark.model_dump(),
         },
         parameters={f"{name}.options": asdict(model.options) for name, model in models.items()}

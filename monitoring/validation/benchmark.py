@@ -25,11 +25,13 @@ def against_benchmark(test: pd.DataFrame, column: str, higher_is: str) -> Figure
     blanks = _size(test[blank]) | {"model_auc": _plain(auc_of(test[blank]).value)}
     if purged["difference_low"] is None:
         verdict = "insufficient_data"
-        summary = f"Too few of the test window's defaults and good loans have a {column} to compare with it."
+        summary = (
+            f"Too few of the test window's defaults and good loans have a `{column}` to compare with it."
+        )
     elif auc_of(kept, RISK).upper() < 0.5:
         verdict = "reversed"
         summary = (
-            f"With higher values taken as {higher_is}, {column} ranks worse than chance (AUC {purged['auc']:.3f}). "
+            f"With higher values taken as {higher_is}, `{column}` ranks worse than chance (AUC {purged['auc']:.3f}). "
             "Check `higher_is` under [benchmark]."
         )
     else:
@@ -39,7 +41,7 @@ def against_benchmark(test: pd.DataFrame, column: str, higher_is: str) -> Figure
             f"significantly {verdict}" if low > 0 or high < 0 else "neither significantly better nor worse"
         )
         summary = (
-            f"The model ranks {words} than {column}: {'purged ' * (len(kept) < len(scored))}test AUC "
+            f"The model ranks {words} than `{column}`: {'purged ' * (len(kept) < len(scored))}test AUC "
             f"{purged['model_auc']:.3f} against {purged['auc']:.3f}, a paired difference of "
             f"{purged['difference']:+.3f} ({low:+.3f} to {high:+.3f})."
         )

@@ -117,7 +117,7 @@ def test_the_benchmark_meets_the_model_on_the_rows_that_have_a_score(result, tes
             roc_auc_score(scored["default"], scores, sample_weight=scored["weight"])
         )
     assert (found["rows"], found["blank"]["rows"]) == (len(scored), len(test_rows) - len(scored))
-    assert found["verdict"] == "better" and found["summary"] in page_text(result["report"])
+    assert found["verdict"] == "better" and found["summary"].replace("`", "") in page_text(result["report"])
 
 
 def test_scoring_needs_no_weight_benchmark_or_excluded_column(sampled, test_rows):
