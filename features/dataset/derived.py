@@ -11,7 +11,7 @@ from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Schema
 from spillover.features import names
 from spillover.features.dataset.ages import age_of
-from spillover.features.dataset.expressions import Expression, ExpressionError, connect
+from spillover.features.dataset.expressions import Expression, ExpressionError, connect, spelt
 from spillover.features.dataset.feature_selection import columns_of
 from spillover.features.dataset.feature_spec import (
     DAY,
@@ -70,13 +70,22 @@ def derived_features(
 
 
 def with_derived(
-    spec: FeatureSpec, book: StoredBook, settings: Settings, find_later: Callable[[list[Input]], list[Input]]
+    spec: FeatureSpec,
+    book: StoredBook,
+    settings: Settings,
+    figures: Collection[str],
+    find_later: Callable[[list[Input]], list[Input]],
 ) -> FeatureSpec:
-    """Derived features join the lender's own columns, and so are explained and watched as those are."""
+    """Derived features join the lender's own columns, and so are explained and watched as those are.
+
+    An expression may read any of the stored `figures`, whether or not the spec has it.
+    """
     dates = [
         of for of in _inputs(book, settings).values() if of.kind == "date" and of != DAY and not of.allowed
     ]
-    derived = derived_features(book, settings, spec.columns, find_later(dates) if dates else ())
+    derived = derived_features(
+        book, settings, sorted({*spec.columns, *figures}), find_later(dates) if dates else ()
+    )
     numbers, categories = (
         [Column(of.name, DERIVED, of.name) for of in derived if of.kind == kind]
         for kind in ("number", "category")
@@ -110,9 +119,10 @@ def _figure(
     """For a name that is no column: one of Spillover's own figures, or else why it cannot be read."""
     tables = schema.tables.values()
     if name.startswith(names.HISTORY):
-        if figures is None or name in figures:
-            return Input(name, FIGURES, name, "number")
-        why, known = "which too few firms had in the training rows' months, if any did", figures
+        # A figure keeps the lender's spelling of a code.
+        if stored := name if figures is None else next((of for of in figures if spelt(of) == name), None):
+            return Input(stored, FIGURES, stored, "number")
+        why, known = "which no firm had in the training rows' months", figures or ()
     elif name in derived:
         why, known = "which must be derived above it", ()
     elif any(name in columns.protected for columns in tables):

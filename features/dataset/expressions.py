@@ -42,6 +42,11 @@ def connect() -> duckdb.DuckDBPyConnection:
     return database
 
 
+def spelt(name: str) -> str:
+    """The one spelling that expressions give a name, whatever its case and gaps."""
+    return ".".join(map(column_name, name.split(".")))
+
+
 class Expression:
     """One expression, whose columns are spelt as the book spells them."""
 
@@ -57,7 +62,7 @@ class Expression:
         self._root = select["select_list"][0]
         references = [node for node in nodes(self._root) if node.get("class") == "COLUMN_REF"]
         for node in references:
-            node["column_names"] = [".".join(map(column_name, node["column_names"]))]
+            node["column_names"] = [spelt(".".join(node["column_names"]))]
         self.columns = list(dict.fromkeys(node["column_names"][0] for node in references))
 
     def check_row_wise(self) -> None:
@@ -77,11 +82,11 @@ class Expression:
     def kind(self, inputs: Mapping[str, ValueKind]) -> ValueKind:
         """What it gives. It is tried on a row of blanks, where only its own constants can fail."""
         blanks = [
-            f"{READ[kind].format(f'NULL::{SENT[kind]}')} AS {identifier(name)}"
+            f"{READ[kind].format(f'NULL::{SENT[kind]}')} AS {identifier(spelt(name))}"
             for name, kind in inputs.items()
         ]
         try:
-            result = self._database.sql(f"{self._spelt(self._root)} FROM (SELECT {', '.join(blanks)})")
+            result = self._database.sql(f"{self._text(self._root)} FROM (SELECT {', '.join(blanks)})")
             result.fetchall()
         except duckdb.Error as error:
             kinds = ", ".join(f"`{name}` is a {kind}" for name, kind in inputs.items())
@@ -107,9 +112,9 @@ class Expression:
             part = {key: tried(child) for key, child in part.items()}
             return attempt | {"children": [part]} if part.get("class") in STEPS else part
 
-        return self._spelt(tried(self._root)).removeprefix("SELECT ")
+        return self._text(tried(self._root)).removeprefix("SELECT ")
 
-    def _spelt(self, root: Node) -> str:
+    def _text(self, root: Node) -> str:
         (only,) = self._tree["statements"]
         select = only["node"] | {"select_list": [root]}
         return statement.spell(self._database, self._tree | {"statements": [only | {"node": select}]})
@@ -124,7 +129,7 @@ class Evaluator:
         read = {of.name: of.kind for feature in features for of in feature.inputs}
         self.inputs = {name: kind for name, kind in read.items() if name not in self._outputs}
         typed = (
-            f"{READ[kind].format(f'c{at}')} AS {identifier(name)}"
+            f"{READ[kind].format(f'c{at}')} AS {identifier(spelt(name))}"
             for at, (name, kind) in enumerate(self.inputs.items())
         )
         # The query is `before`, then the source of the rows, then `after`.

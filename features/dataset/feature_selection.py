@@ -46,10 +46,7 @@ def select_features(
     """
     feature_version = offline.feature_version
     schema = feature_version.schema
-    counts: Counter[str] = Counter()
-    for month in np.unique(snapshot_months(feature_version, applications.days)):
-        if applications.has_firms and (path := feature_version.snapshot_path(month)):
-            counts |= Counter(parquet.figure_counts(path))
+    counts = stored_figures(offline, applications)
     counts.update(_declared_figures(offline, applications))
     common = sorted(
         (name for name, n in counts.items() if n >= FEWEST_PARTIES), key=lambda name: (-counts[name], name)
@@ -100,6 +97,15 @@ def select_features(
         dated_feeds=[feed for feed in dated if feed != "firms"],
         recipe=feature_version.recipe,
     )
+
+
+def stored_figures(offline: OfflineStore, applications: Applications) -> Counter[str]:
+    """For each figure, the most parties that had it in any of these applications' months."""
+    counts: Counter[str] = Counter()
+    for month in np.unique(snapshot_months(offline.feature_version, applications.days)):
+        if applications.has_firms and (path := offline.feature_version.snapshot_path(month)):
+            counts |= Counter(parquet.figure_counts(path))
+    return counts
 
 
 def neighbour_figures(history: list[str]) -> list[str]:

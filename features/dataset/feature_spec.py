@@ -49,7 +49,8 @@ class Derived:
 
     @classmethod
     def from_json(cls, stored: dict) -> "Derived":
-        return cls(**stored | {"inputs": tuple(Input(**of) for of in stored["inputs"])})
+        parsed: dict = {"inputs": tuple(Input(**of) for of in stored["inputs"])}
+        return cls(**stored | parsed)
 
 
 @dataclass(frozen=True)

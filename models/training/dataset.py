@@ -26,7 +26,7 @@ from spillover.features.dataset.derived import derived_features, with_derived
 from spillover.features.dataset.example_file import ExampleFile
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.exclusions import without_excluded
-from spillover.features.dataset.feature_selection import select_features
+from spillover.features.dataset.feature_selection import select_features, stored_figures
 from spillover.features.dataset.feature_spec import FeatureSpec, Input
 from spillover.features.dataset.monotone import asked_directions, with_directions
 from spillover.features.dataset.stored_applications import OwnColumns
@@ -344,15 +344,18 @@ class Dataset:
     def _select_features(self) -> FeatureSpec:
         """A figure that first appears in the validation window counts, but only training's outcomes are read."""
         train, known = self.rows_of("train"), self.rows_of("train", "validation")
+        store = SequentialStore(self.project, self.feature_version)
+        keys = Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[known])
         spec = select_features(
-            SequentialStore(self.project, self.feature_version),
-            Applications.of(self.sample.rows.filter(["application_id", "firm_id", "date"]).iloc[known]),
+            store,
+            keys,
             self.outcomes[train],
             lambda rows: Applications.of(self.applications(train[rows])),
             self.project.settings.features.exclude,
         )
         book = versions.open_book(self.project, self.feature_version.book)
-        return with_derived(spec, book, self.project.settings, self._written_later)
+        figures = stored_figures(store, keys) if self.project.settings.features.derive else ()
+        return with_derived(spec, book, self.project.settings, figures, self._written_later)
 
     def _written_later(self, dates: list[Input]) -> list[Input]:
         rows = (train := self.rows_of("train"))[:: len(train) // MOST_DESCRIBED + 1]

@@ -42,6 +42,7 @@ def test_values_are_those_worked_by_hand_alone_and_in_a_batch(derive):
         "amount": np.array([100.0, 0.0, -5.0, NAN, 1e30]),
         "margin": np.array([0.5, 0.0, 0.0, 0.1, 1e-300]),
         "region": np.array(["Süd", "x'); --\0", None, "12", "North"], object),
+        "history.cash.count_3m.Returned DD": np.arange(5.0),
         "date": np.array([18262.0, 18293, 18322, 18353, 18383]),
     }
     cases = {
@@ -54,9 +55,10 @@ def test_values_are_those_worked_by_hand_alone_and_in_a_batch(derive):
         "southern": ("region IN ('Süd', 'South')", [1, 0, NAN, 0, 0]),
         "coded": ("region = 12", [NAN, NAN, NAN, 1, NAN]),
         "season": ("month(date + INTERVAL 1 MONTH)", [2, 3, 4, 5, 6]),
+        "returned": ("history.cash.count_3m.returned_dd * 2", [0, 2, 4, 6, 8]),
         "initial": ("left(region, 2)", ["Sü", "x'", None, "12", "No"]),
     }
-    evaluate = Evaluator(derive({name: text for name, (text, _) in cases.items()}))
+    evaluate = Evaluator(derive({name: text for name, (text, _) in cases.items()}, list(rows)))
     batch = evaluate(rows)
     alone = [evaluate({name: column[[at]] for name, column in rows.items()}) for at in range(5)]
     for name, (_, expected) in cases.items():
