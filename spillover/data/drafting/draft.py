@@ -165,6 +165,8 @@ def _ask_about_columns(table: TableDraft) -> None:
             "it has no header. What are its columns called? They are numbered in `column_names`. "
             "If you rename one there, rename it in the table's other settings too."
         )
+    if table.export.dated_by_name:
+        table.ask("did you have each file on the date in its name? The `query` dates its rows so.")
     if table.by_values:
         pairs = ", ".join(f"{name} = {table.found[name].header}" for name in table.by_values)
         table.ask(f"is it `{table.table}`, with {pairs}? Only the values say so.")

@@ -10,7 +10,7 @@ import numpy as np
 from spillover.core.contracts import CONTRACTS, column_name, squashed
 from spillover.core.settings.tables import RESERVED_NAMES
 from spillover.data.drafting import vocabulary
-from spillover.data.drafting.tables.table_draft import TableDraft, words_like
+from spillover.data.drafting.tables.table_draft import TableDraft, sql_file, words_like
 from spillover.data.drafting.values.exports import PLAIN, Column, Export
 from spillover.data.parsing import dates, numbers
 from spillover.data.parsing.text import matches
@@ -28,6 +28,8 @@ def feed_name(export: Export, taken: Collection[str]) -> str:
 
 def table_settings(draft: TableDraft, encoding: str) -> dict[str, Any]:
     export, given = draft.export, dict(draft.settings)
+    if export.dated_by_name:
+        given.setdefault("query", sql_file(export)[1:-1])
     own = draft.free() if CONTRACTS[draft.table].has_features else []
 
     def named(pattern: str) -> list[Column]:

@@ -71,7 +71,7 @@ class _Surveyor:
             elif self._in(export, self.loans):
                 self._leave(export, "it is about single loans. A `query` can join it to the applications.")
             else:
-                self._leave(export, "it is none of the tables, or none of its ids are those of a firm.")
+                self._leave(export, "it is none of the tables, or no file ties its ids to a firm.")
 
     def _applications(self) -> TableDraft:
         scores = {export: applications.likeness(export, self.ids, self.tapes) for export in self.exports}

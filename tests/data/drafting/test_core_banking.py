@@ -66,9 +66,8 @@ def test_what_a_file_lacks_is_made_up_for_in_the_draft(export, tmp_path):
         export["aliases"][["alias_id", "firm_id"]].rename(columns={"alias_id": "account_id"})
     )
     export["applications"].to_csv(tmp_path / "loans.csv", index=False)
-    tape.drop(columns="firm_id").assign(date=tape["date"].dt.strftime("%Y%m")).to_csv(
-        tmp_path / "tape.csv", index=False
-    )
+    for day, rows in tape.groupby("date"):
+        rows.drop(columns=["firm_id", "date"]).to_csv(tmp_path / f"tape_{day:%Y%m}.csv", index=False)
     balances.to_csv(tmp_path / "balances.csv", index=False)
     export["bureau"].to_csv(tmp_path / "bureau.csv", index=False, header=False)
     links.to_csv(tmp_path / "owners.csv", index=False)

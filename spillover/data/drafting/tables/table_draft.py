@@ -7,7 +7,7 @@ from typing import Any
 
 from spillover.core.contracts import bare
 from spillover.data.drafting import vocabulary
-from spillover.data.drafting.values.exports import Column, Export
+from spillover.data.drafting.values.exports import DATE_IN_NAME, Column, Export
 
 
 @dataclass(eq=False)
@@ -73,7 +73,9 @@ def sql_name(column: Column) -> str:
 
 
 def sql_file(export: Export) -> str:
-    return "'" + export.path.replace("'", "''") + "'"
+    file = "'" + export.path.replace("'", "''") + "'"
+    dated = f"(SELECT *, regexp_extract(filename, '{DATE_IN_NAME}') AS date FROM {file})"
+    return dated if export.dated_by_name else file
 
 
 def words_like(column: Column, pattern: str | re.Pattern[str]) -> list[str]:

@@ -19,14 +19,14 @@ RULE = DefaultRule()
 def as_tape(export: Export, ids: SharedIds) -> TableDraft | None:
     """It lacks its `firm_id`, which shows only beside the applications."""
     tape = TableDraft("exposures", export)
+    if not export.panel or export.days_apart > MOST_DAYS_APART:
+        return None
     for name in ("days_past_due", "arrears", "limit", "lgd", "balance"):
         tape.by_name(name, tape.numbers)
     tape.by_name("status", [column for column in tape.codes if column.words])
     tape.by_name("status", [c for c in tape.codes if len(c.words) == 2], [vocabulary.OUTCOME_FLAG])
     tape.by_name("facility_id", tape.codes)
     named_late = tape.has("days_past_due") or tape.has("arrears")
-    if not export.panel or export.days_apart > MOST_DAYS_APART:
-        return None
     key, date = export.panel
     named = tape.has("facility_id") or (named_late and tape.has("balance"))
     tape.by_value("facility_id", [key])
@@ -37,7 +37,7 @@ def as_tape(export: Export, ids: SharedIds) -> TableDraft | None:
     ):
         return None
     # Deposit accounts too have a balance each month, but it is overdrawn for some and in credit for others.
-    balances = tape.found["balance"].known
+    balances = tape.found["balance"].figures
     one_sign = min((balances > 0).mean(), (balances < 0).mean()) < 0.02
     # A facility belongs to a firm, here or in the file that lists each facility once.
     homes = [key, *(other for other in ids.others(key) if other.is_unique)]

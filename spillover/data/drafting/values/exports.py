@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spillover.core.contracts import bare, column_name
 from spillover.core.settings.tables import TableSettings
@@ -19,6 +20,8 @@ from spillover.data.parsing.text import filled, matches, read_text
 PLAIN = TableSettings(path=".")
 # A status or a code has up to this many values, and an id has more.
 MOST_WORDS = 30
+# A day or a month in a file's name, in a form that Python and DuckDB both read.
+DATE_IN_NAME = r"(19|20)\d\d-?(0[1-9]|1[0-2])(-?[0-3]\d)?"
 
 
 @dataclass(eq=False)
@@ -35,7 +38,7 @@ class Column:
 
     @cached_property
     def text(self) -> pa.Array:
-        return read_text(self.cells)
+        return _tidied(self.cells)
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -51,7 +54,7 @@ class Column:
 
     @cached_property
     def distinct(self) -> pa.Array:
-        return (self.text if self.seen is None else read_text(self.seen)).unique().drop_null()
+        return (self.text if self.seen is None else _tidied(self.seen)).unique().drop_null()
 
     @cached_property
     def repeats(self) -> float:
@@ -149,6 +152,8 @@ class Export:
     # Equal for exports with the same columns.
     layout: frozenset[str]
     has_header: bool
+    # Whether the last column is `date`, which is in the files' names and not in their rows.
+    dated_by_name: bool = False
 
     def is_named(self, table: str) -> bool:
         return bool(re.search(vocabulary.FILES[table], bare(self.path)))
@@ -179,6 +184,13 @@ class Export:
     def days_apart(self) -> float:
         """Between a panel's reporting dates."""
         return float(np.median(np.diff(np.unique(self.panel[1].known)))) if self.panel else np.inf
+
+
+def _tidied(cells: pa.Array) -> pa.Array:
+    """`read_text`, which would go through figures one by one."""
+    is_figure = pc.match_substring_regex(cells, r"^-?\d+\.\d+$")
+    others = read_text(pc.if_else(is_figure, None, cells))
+    return pc.if_else(is_figure, pc.replace_substring_regex(cells, r"\.0$", ""), others)
 
 
 def _days(text: pa.Array) -> np.ndarray:

@@ -4,17 +4,21 @@ import glob
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+import pyarrow as pa
 
 from spillover.core.contracts import column_name
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
 from spillover.data.drafting import vocabulary
-from spillover.data.drafting.values.exports import Column, Export
+from spillover.data.drafting.values.exports import DATE_IN_NAME, Column, Export
 from spillover.data.drafting.values.sampling import sample_files
 from spillover.data.parsing.text import as_text
-from spillover.data.sources.base import NoHeader, Request, Source, shown
+from spillover.data.sources.base import CellBatch, NoHeader, Request, Source, shown
 from spillover.data.sources.formats import open_source
 
 TABLE_NAME = re.compile(r"\.(csv|tsv|txt|dat|parquet|pq|xls[xm]?|sas7bdat|zip)(\.gz)?$", re.IGNORECASE)
@@ -27,6 +31,8 @@ DEPTH = 3
 MOST_FILES = 5_000
 # Of files with the same columns that no pattern joins, such as backups, only the largest few are sampled.
 MOST_ALIKE = 3
+# A file's rows may all be this long before the day in its name, as in a yearly export.
+NEAR_DAYS = 400
 
 
 def find_exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
@@ -52,11 +58,42 @@ def find_exports(root: Path, encoding: str) -> tuple[list[Export], list[str]]:
             [(pattern, names)] if joins else [(name, [name]) for name in largest[:MOST_ALIKE]]
         ):
             try:
-                columns, rows = sample_files((_open(root / f, f, encoding)[0] for f in files), len(files))
-                exports.append(Export(where, columns, rows, layout, files[0] not in headerless))
+                exports.append(_sampled(root, where, files, encoding, layout, files[0] not in headerless))
             except InputError as error:
                 unused.append(_unreadable(where, error, encoding))
     return exports, unused
+
+
+def _sampled(
+    root: Path, where: str, files: list[str], encoding: str, layout: frozenset[str], has_header: bool
+) -> Export:
+    sources = (_open(root / file, file, encoding)[0] for file in files)
+    by_name = len(files) > 1 and _has_date_only_in_name(_open(root / files[-1], files[-1], encoding)[0])
+    columns, rows = sample_files(map(_with_date, sources) if by_name else sources, len(files))
+    return Export(where, columns, rows, layout, has_header, by_name)
+
+
+def _has_date_only_in_name(source: Source) -> bool:
+    """Whether a file's name has a date, and none of its own dates ends near that, as with many month-end extracts."""
+    named = re.search(DATE_IN_NAME, source.name)
+    batch = next(source.batches(range(len(source.headers))), None)
+    if not (named and batch) or "date" in map(column_name, source.headers):
+        return False
+    day = Column("date", pa.array([named[0]], pa.large_string()))
+    columns = (Column(source.headers[i], as_text(cells)) for i, cells in batch.cells.items())
+    ends = (c.quantile(1) for c in columns if c.kind == "date" and c.is_full)
+    return not any(-NEAR_DAYS < end - day.days[0].astype(float) < 31 for end in ends)
+
+
+def _with_date(source: Source) -> Source:
+    named, at = re.search(DATE_IN_NAME, source.name), len(source.headers)
+
+    def batches(keep: Sequence[int]) -> Iterator[CellBatch]:
+        for batch in source.batches([i for i in keep if i != at]):
+            days = pa.repeat(pa.scalar(named and named[0], pa.large_string()), len(batch.rows))
+            yield replace(batch, cells=batch.cells | {at: days})
+
+    return replace(source, headers=[*source.headers, "date"], batches=batches)
 
 
 def _open(path: Path, name: str, encoding: str) -> tuple[Source, bool]:
