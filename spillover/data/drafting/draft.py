@@ -40,6 +40,12 @@ def write_draft(root: Path, encoding: str = "utf-8") -> SettingsDraft:
     if decision:
         loans.held.append(decision.column)
         draft.target["booked"] = {"column": decision.column.header, "values": decision.values}
+    for weight in [column for column in loans.numbers if column.is_named(vocabulary.SAMPLE_WEIGHT)][:1]:
+        loans.held.append(weight)
+        draft.target["weight"] = weight.header
+        loans.ask(
+            f"is it a sample in which each row stands for {weight.header} applications? It is drafted so."
+        )
     features: list[Column] = []
     for name, table in tables.items():
         if CONTRACTS[table.table].has_features:
@@ -118,9 +124,14 @@ def _draft_words(draft: SettingsDraft, loans: TableDraft) -> None:
     if not draft.target:
         draft.guesses.append(f"1 or Yes in {outcome.header} means a default")
         return
-    # Where only closed loans have a status, the closing date says when the bad ones failed.
-    closing = [c for c in loans.dates if not outcome.is_full and (c.filled == outcome.filled).all()]
-    loans.by_value("default_date", closing if loans.has("date") else [])
+    # A date that all bad loans have, and no open one, says when they failed.
+    open_words = words_like(outcome, vocabulary.OPEN)
+    is_open = ~outcome.filled | outcome.rows_with(*open_words)
+    is_bad = outcome.rows_with(*draft.target.get("bad", ()))
+    closing = [c for c in loans.dates if c.filled[is_bad].all() and not c.filled[is_open].any()]
+    loans.by_value("default_date", closing if loans.has("date") and is_open.any() and is_bad.any() else [])
+    if loans.has("default_date") and open_words:
+        draft.target["good"] = sorted({*draft.target.get("good", ()), *open_words})
     when = (
         f"on its {loans.found['default_date'].header}" if loans.has("default_date") else "within the horizon"
     )
@@ -183,7 +194,8 @@ def _try_out(draft: SettingsDraft, root: Path, tables: dict[str, TableDraft]) ->
         return
     findings, draft.directions = trial.try_out(root, draft.settings(untried))
     for finding in findings:
-        if finding.rule in trial.IGNORABLE:
+        # A sample's weight gives the outcome away too, but to ignore it would inflate every PD.
+        if finding.rule in trial.IGNORABLE and "`weight = " not in finding.remedy:
             settings, table = draft.tables[finding.table], tables[finding.table]
             headers = {column_name(column.header): column.header for column in table.export.columns}
             header = headers.get(finding.column, finding.column)

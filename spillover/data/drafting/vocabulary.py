@@ -121,6 +121,8 @@ LOAN_STATUS = f"({_ACCOUNT}|mis|(re)?payment|current)status"
 DEFAULT_NAME = f".*{_BAD}.*"
 GOOD = f"(not|non|no){_BAD}.*|pif|good|(fully)?(p?re)?paid.*|matured|performing|settled|completed|ok"
 BAD = f"{_BAD}.*|bad|loss|nonperforming|failed"
+OPEN = "active|live|open|current|running"
+SAMPLE_WEIGHT = "sampl(e|ing)(weight|wgt|wt)"
 WRITE_OFF = ".*(chgoff|charged?off|writ(e|ten)off).*"
 # The words of a tie between a person and a firm.
 ROLES = f".*({_PERSON}|officer|manager|partner|guarantor|gesellschaft|geschaftsfuhr|bestuurder|gerant|administra).*"

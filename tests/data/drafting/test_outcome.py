@@ -69,6 +69,7 @@ def test_the_answer_alone_completes_the_draft(tmp_path, answer, flags):
         # One outcome, written twice.
         {"MIS_Status": np.where(BAD, "CHGOFF", "P I F"), "ChgOffDate": BAD_ON},
         {"default": FLAG * ~OTHER, "default_date": BAD_ON},
+        {"status": np.where(BAD | OTHER, STATUS, "Current"), "ended": BAD_ON.fillna(OTHER_ON)},
     ],
     ids="+".join,
 )
@@ -86,6 +87,11 @@ def test_a_status_of_many_words_is_the_outcome_and_a_borrowers_own_status_is_not
     )
     assert draft.tables["applications"]["columns"] == {"default": "LoanStatus"}
     assert "Past Due" in " ".join(draft.needs)
+
+
+def test_a_samples_weight_is_asked_about_and_not_ignored(tmp_path):
+    (need,) = drafted(tmp_path, {"default": FLAG, "w": np.where(BAD, 1, 5)}).needs
+    assert '`weight = "w"`' in need
 
 
 def test_a_verification_status_is_never_the_outcome(tmp_path):
