@@ -1,6 +1,6 @@
 """What each flow does and what its runs are called, however they are started."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 from importlib import import_module
 from pathlib import Path
@@ -30,14 +30,19 @@ def perform(
     """The body of every flow. `run` makes a task of each step, and `publish_table` an artifact of some rows."""
     steps = getattr(import_module(f"spillover.flows.{MODULES[flow]}"), flow)
     result: dict[str, Any] = steps(project, as_of, run=run, **options)
-    failures.resolve(project, flow, as_of or date.max)
+    failures.resolve(project, title(flow, options), as_of or date.max)
     if flow == "monitor":
         publish_table(
             [*result["alerts"], *result["warnings"]],
-            key=f"monitor-{result['month'] or 'undated'}",
+            key=f"monitor-{'portfolio-' * options.get('portfolio', False)}{result['month'] or 'undated'}",
             description=f"Status of version {result['version']}: {result['status']}",
         )
     return result
+
+
+def title(flow: str, options: Mapping[str, Any]) -> str:
+    """What tells a run for the portfolio model from the application model's, as on the command line."""
+    return flow + " --portfolio" * bool(options.get("portfolio"))
 
 
 def run_name(folder: Path | str, flow: str, as_of: date | None) -> str:

@@ -24,10 +24,12 @@ TOLD = (
 )
 
 
-def monitor(project: Project, as_of: date | None = None, run: Runner = directly) -> dict[str, Any]:
+def monitor(
+    project: Project, as_of: date | None = None, run: Runner = directly, portfolio: bool = False
+) -> dict[str, Any]:
     """Judge the month before `as_of` or, without one, the latest whole month that has applications."""
     with project.lock():
-        champion = Registry(project).get()
+        champion = Registry(project, portfolio).get()
         address = webhook.address(project)
         book, findings = run(f"read {delivery(project)}", _read, project, as_of or date.today())
         month = run(f"measure version {champion.version}", measure, project, champion, book, findings, as_of)
@@ -44,7 +46,7 @@ def measure(
         return months.undated(project, version.version, day, book.outcomes, findings)
     bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
     book = with_columns_of(project, bundle.schema, book)
-    feature_version = build_features(project, book, day)
+    feature_version = build_features(project, book, day, version.portfolio)
     month = months.choose_month(book, day, given=as_of is not None)
     with step("Comparing the month with training, and back-testing"):
         context = MonthContext(project, book, feature_version, version.version, bundle, reference, month, day)

@@ -44,7 +44,12 @@ def refresh(project: Project, as_of: date, run: Runner = directly) -> dict[str, 
 
 
 def retrain(
-    project: Project, as_of: date, models: Sequence[str] = (), seed: int | None = None, run: Runner = directly
+    project: Project,
+    as_of: date,
+    models: Sequence[str] = (),
+    seed: int | None = None,
+    run: Runner = directly,
+    portfolio: bool = False,
 ) -> dict[str, Any]:
     names = retraining.candidate_names(project, models)
     seed = project.settings.training.seed if seed is None else seed
@@ -52,7 +57,7 @@ def retrain(
         services.check(project, "redis")
         await_mlflow = mlflow_process.check(project)
         began = Ledger(project).state()
-        dataset = prepare_dataset(project, as_of, run)
+        dataset = prepare_dataset(project, as_of, run, portfolio)
         await_mlflow()
         key = retraining.run_key(project, dataset, names, seed, as_of)
         if version := retraining.repeated(project, dataset, as_of, key):
@@ -68,7 +73,10 @@ def retrain(
                 seed,
             )
         with step("Joining the training rows in Feast"):
-            run(f"join {len(dataset.sample.rows):,} applications to their features", lambda: dataset.examples)
+            run(
+                f"join {len(dataset.sample.rows):,} {_rows(portfolio)} to their features",
+                lambda: dataset.examples,
+            )
         candidates: dict[str, Candidate] = {}
         for name in names:
             earlier = list(candidates.values())
@@ -95,13 +103,19 @@ def retrain(
         return retraining.summary(project, version, promoted)
 
 
-def prepare_dataset(project: Project, as_of: date, run: Runner = directly) -> Dataset:
+def prepare_dataset(
+    project: Project, as_of: date, run: Runner = directly, portfolio: bool = False
+) -> Dataset:
     book = run(f"validate {delivery(project)}", refreshing.accept_book, project, as_of)
-    sample = run(f"split the applications before {as_of}", draw_sample, project, book, as_of)
+    sample = run(f"split the {_rows(portfolio)} before {as_of}", draw_sample, project, book, as_of, portfolio)
     release()
     feature_version = run(
-        f"materialise the snapshots up to {as_of}", refreshing.build_features, project, book, as_of
+        f"materialise the snapshots up to {as_of}", refreshing.build_features, project, book, as_of, portfolio
     )
     del book
     release()
     return Dataset(project, feature_version, sample)
+
+
+def _rows(portfolio: bool) -> str:
+    return "borrower-months" if portfolio else "applications"

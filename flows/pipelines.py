@@ -32,7 +32,9 @@ def as_task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _run_name() -> str:
     given = runtime.flow_run.parameters
-    return catalogue.run_name(given["folder"], runtime.flow_run.flow_name, given["as_of"])
+    return catalogue.run_name(
+        given["folder"], catalogue.title(runtime.flow_run.flow_name, given), given["as_of"]
+    )
 
 
 def _perform(name: str, folder: Path, as_of: date | None, **options: Any) -> dict[str, Any]:
@@ -45,8 +47,10 @@ def refresh(folder: Path, as_of: date) -> dict[str, Any]:
 
 
 @flow(name="retrain", flow_run_name=_run_name)
-def retrain(folder: Path, as_of: date, models: Sequence[str] = (), seed: int | None = None) -> dict[str, Any]:
-    return _perform("retrain", folder, as_of, models=models, seed=seed)
+def retrain(
+    folder: Path, as_of: date, models: Sequence[str] = (), seed: int | None = None, portfolio: bool = False
+) -> dict[str, Any]:
+    return _perform("retrain", folder, as_of, models=models, seed=seed, portfolio=portfolio)
 
 
 @flow(name="compare", flow_run_name=_run_name)
@@ -64,5 +68,5 @@ def tune(
 
 
 @flow(name="monitor", flow_run_name=_run_name)
-def monitor(folder: Path, as_of: date | None = None) -> dict[str, Any]:
-    return _perform("monitor", folder, as_of)
+def monitor(folder: Path, as_of: date | None = None, portfolio: bool = False) -> dict[str, Any]:
+    return _perform("monitor", folder, as_of, portfolio=portfolio)

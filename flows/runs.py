@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from spillover.core.project import Project
-from spillover.flows.catalogue import perform, run_name
+from spillover.flows.catalogue import perform, run_name, title
 from spillover.flows.runtime import history
 
 
@@ -21,7 +21,7 @@ def start(project: Project, flow: str, as_of: date | None, **options: Any) -> di
     parameters = {"folder": project.root, "as_of": as_of, **options}
     with (
         history.recorder(project) as recorder,
-        recorder.flow_run(flow, run_name(project.root, flow, as_of), parameters),
+        recorder.flow_run(flow, run_name(project.root, title(flow, options), as_of), parameters),
     ):
         return perform(project, flow, as_of, recorder.task_run, recorder.table, **options)
 

@@ -17,6 +17,7 @@ from spillover.core.project import Project
 from spillover.flows import catalogue
 from spillover.flows.runtime import failures, interrupted
 from spillover.flows.runtime.environment import log_file, prepare
+from spillover.models.registry.versions import Registry
 
 LOCK_POLL_SECONDS = 2
 CLEAN = "clean-up"
@@ -39,16 +40,26 @@ def refresh(folder: Path, timezone: str) -> None:
 @flow(name="scheduled-monitor", flow_run_name=_run_name)
 def monitor(folder: Path, timezone: str) -> None:
     """Report the drift of the month before, and back-test the cohorts that have matured."""
-    _run("monitor", folder, timezone)
+    _run_for_each_model("monitor", folder, timezone, Registry.champion)
 
 
 @flow(name="scheduled-retrain", flow_run_name=_run_name)
 def retrain(folder: Path, timezone: str) -> None:
     """Validate, materialise, train, register and gate."""
-    _run("retrain", folder, timezone)
+    _run_for_each_model("retrain", folder, timezone, Registry.versions)
 
 
-def _run(name: str, folder: Path, timezone: str) -> None:
+def _run_for_each_model(job: str, folder: Path, timezone: str, is_due: Callable[[Registry], object]) -> None:
+    """The portfolio model follows the application model, once someone has trained it. Each may fail by itself."""
+    try:
+        _run(job, folder, timezone)
+    finally:
+        if is_due(Registry(Project.open(folder), portfolio=True)):
+            _run(job, folder, timezone, portfolio=True)
+
+
+def _run(job: str, folder: Path, timezone: str, **options: Any) -> None:
+    name = catalogue.title(job, options)
     as_of = interrupted.due_day(runtime.flow_run.scheduled_start_time, timezone)
     project = Project.open(folder)
     prepare(project)
@@ -60,8 +71,8 @@ def _run(name: str, folder: Path, timezone: str) -> None:
         settings = project.settings.schedule
         # A flow's own retries take no condition, and are fixed before the project is known.
         task(
-            lambda: _when_free(project, lambda: getattr(pipelines, name)(project.root, as_of)),
-            name=name,
+            lambda: _when_free(project, lambda: getattr(pipelines, job)(project.root, as_of, **options)),
+            name=job,
             task_run_name=f"{name} as of {as_of}",
             retries=settings.retries,
             retry_delay_seconds=settings.retry_minutes * 60,

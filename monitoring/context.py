@@ -10,7 +10,8 @@ from spillover.core.project import Project
 from spillover.data.storage.tables import StoredBook
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
-from spillover.features.dataset.stored_applications import OwnColumns, sample_weights
+from spillover.features.dataset.latest_loans import forms_of
+from spillover.features.dataset.scored_rows import ScoredRows
 from spillover.features.days import month_of
 from spillover.features.history.labels import exclusions, firm_keys
 from spillover.features.store.feature_version import FeatureVersion
@@ -18,6 +19,8 @@ from spillover.features.store.offline import SequentialStore
 from spillover.models.bundle import Bundle
 from spillover.models.metrics import weights_at
 from spillover.models.predict import chunks, examples_of, predict
+from spillover.models.registry.versions import Registry
+from spillover.monitoring.promotion.holdout import unseen_by
 from spillover.monitoring.reference import MOST_ROWS, Reference, grade_ranks, representative
 from spillover.serving.reasons.wording import describe
 
@@ -35,10 +38,13 @@ class MonthContext:
         as_of: date,
     ) -> None:
         self.project, self.policy = project, project.settings.monitoring
-        self.stored, self.book = book, book.outcomes.before(as_of)
+        self.portfolio = bundle.spec.portfolio
+        self.noun = "borrower" if self.portfolio else "application"
+        self.scored = ScoredRows.of(book, project.settings, as_of, bundle.horizon_months, self.portfolio)
+        self.stored, self.book = book, self.scored.book
         self.version, self.bundle, self.reference = version, bundle, reference
         self.month, self.as_of = month, as_of
-        self.offline, self._own = SequentialStore(project, feature_version), OwnColumns(book)
+        self.offline, self._own = SequentialStore(project, feature_version), forms_of(book, self.portfolio)
         self.applications = Applications.of(self.book.applications.filter(["firm_id", "date"]))
         self.months = month_of(self.applications.days)
         self.firms, self.exclusions = firm_keys(self.book), exclusions(self.book)
@@ -47,10 +53,18 @@ class MonthContext:
         self.in_default = self.episodes.known_in_default(
             same_day.aliases.resolve(self.applications.firms, days), days
         )
-        self._pds, self._weights = np.full(len(self.months), np.nan), sample_weights(book)
+        self._pds, self._weights = np.full(len(self.months), np.nan), self.scored.weights
 
     def weights(self, rows: np.ndarray) -> np.ndarray | None:
         return weights_at(self._weights, rows)
+
+    @cached_property
+    def unseen(self) -> np.ndarray:
+        """Marks the rows that the champion was not fitted, tuned or calibrated on."""
+        if not self.portfolio:
+            return self.applications.days > self.reference.fitted_through
+        version = Registry(self.project, portfolio=True).get(self.version)
+        return unseen_by(self.project, version, self.offline.feature_version, self.book.applications)
 
     def rows_of(self, first: int, last: int) -> np.ndarray:
         """The applications of these months that the model judged, booked or not: so none of a firm in default.
@@ -73,7 +87,7 @@ class MonthContext:
         """Why the month cannot be judged, or nothing."""
         fewest = self.policy.fewest_applications
         enough = len(self.rows) >= fewest
-        return "" if enough else f"The month has {len(self.rows)} applications, and a verdict needs {fewest}."
+        return "" if enough else f"The month has {len(self.rows)} {self.noun}s, and a verdict needs {fewest}."
 
     def whole_rows(self, rows: np.ndarray) -> pd.DataFrame:
         """These applications with the lender's own columns, which `book` and `applications` lack."""

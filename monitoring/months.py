@@ -17,6 +17,7 @@ from spillover.data.findings import Finding
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, month_of, to_day, to_days
+from spillover.models.registry.versions import is_portfolio
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Check, worst
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def measure(context: "MonthContext", findings: Sequence[Finding] = ()) -> Month:
         "network": check_network(context),
         "scores": check_scores(context),
         "columns": check_columns(context),
-        "requests": check_requests(context),
+        **({} if context.portfolio else {"requests": check_requests(context)}),
         "early": check_early_defaults(context),
         "cohorts": check_cohorts(context),
     }
@@ -97,17 +98,17 @@ def undated(project: Project, version: str, as_of: date, book: Book, findings: S
 
 
 def name_of(month: Month) -> str:
-    return month["month"] or UNDATED
+    return "portfolio-" * is_portfolio(month["version"]) + (month["month"] or UNDATED)
 
 
 def save(project: Project, month: Month) -> None:
     """Replaces an earlier run of the same month."""
-    write_json(_folder(project) / f"{name_of(month)}.json", month)
+    write_json(_folder(project, is_portfolio(month["version"])) / f"{name_of(month)}.json", month)
 
 
-def stored(project: Project) -> list[Month]:
+def stored(project: Project, portfolio: bool = False) -> list[Month]:
     """Oldest first."""
-    return [read_json(path) for path in sorted(_folder(project).glob("[!.]*.json"))]
+    return [read_json(path) for path in sorted(_folder(project, portfolio).glob("[!.]*.json"))]
 
 
 def figures_of(month: Month) -> dict[str, float | None]:
@@ -171,5 +172,5 @@ def _conclude(project: Project, version: str, as_of: date, checks: dict[str, Che
     return json.loads(plain, parse_constant=lambda _: None)
 
 
-def _folder(project: Project) -> Path:
-    return project.state / "monitoring" / "months"
+def _folder(project: Project, portfolio: bool) -> Path:
+    return project.state / "monitoring" / ("portfolio-months" if portfolio else "months")

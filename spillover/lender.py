@@ -37,18 +37,27 @@ class Lender:
         """Check the book and write the data-quality page. Nothing is stored."""
         return validating.validate(self._project, _day(as_of))
 
-    def retrain(self, as_of: Day = None, models: Names = (), seed: int | None = None) -> dict[str, Any]:
-        """Validate, build features, train, register and run the gate. Rows of `as_of` or later are hidden."""
+    def retrain(
+        self, as_of: Day = None, models: Names = (), seed: int | None = None, portfolio: bool = False
+    ) -> dict[str, Any]:
+        """Validate, build features, train, register and run the gate. Rows of `as_of` or later are hidden.
+
+        With `portfolio`, it trains the model that rates existing borrowers.
+        """
         seed = None if seed is None else _whole("seed", seed, 0, 2**31 - 1)
-        return runs.start(self._project, "retrain", _day(as_of), models=_names(models), seed=seed)
+        return runs.start(
+            self._project, "retrain", _day(as_of), models=_names(models), seed=seed, portfolio=bool(portfolio)
+        )
 
     def refresh(self, as_of: Day = None) -> dict[str, Any]:
         """Validate and build features, with no training."""
         return runs.start(self._project, "refresh", _day(as_of))
 
-    def monitor(self, as_of: Day = None) -> dict[str, Any]:
+    def monitor(self, as_of: Day = None, portfolio: bool = False) -> dict[str, Any]:
         """Drift in the month before `as_of`, and back-tests of the cohorts that have matured."""
-        return runs.start(self._project, "monitor", None if as_of is None else _day(as_of))
+        return runs.start(
+            self._project, "monitor", None if as_of is None else _day(as_of), portfolio=bool(portfolio)
+        )
 
     def compare(
         self, as_of: Day = None, models: Names = (), tables: Names = (), seeds: int = 1
@@ -63,8 +72,10 @@ class Lender:
     def status(self) -> dict[str, Any]:
         return audit.status(self._project)
 
-    def promote(self, version: str | int, by: str, reason: str = "") -> dict[str, Any]:
-        return promoting.promote(self._project, str(version), by, reason)
+    def promote(
+        self, version: str | int, by: str, reason: str = "", portfolio: bool = False
+    ) -> dict[str, Any]:
+        return promoting.promote(self._project, str(version), by, reason, portfolio)
 
     def table(self, name: str = "applications") -> pd.DataFrame:
         """A table of the last accepted book, with typed columns under the names that models use.
@@ -73,9 +84,9 @@ class Lender:
         """
         return exporting.table(self._project, name)
 
-    def predictions(self, version: str | int = "champion") -> pd.DataFrame:
+    def predictions(self, version: str | int = "champion", portfolio: bool = False) -> pd.DataFrame:
         """Each row that a version was trained, validated or tested on, with every candidate's PD."""
-        registry = Registry(self._project)
+        registry = Registry.of(self._project, str(version), portfolio)
         return pd.read_parquet(registry.evidence_file(registry.get(str(version)), PREDICTIONS))
 
     def score(

@@ -18,8 +18,16 @@ from spillover.core.files import read_json
 from spillover.core.progress import say
 from spillover.core.project import STATE_FOLDER, Project
 from spillover.core.settings import SETTINGS_FILE
+from spillover.data import versions
+from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.borrowers import borrowers
+from spillover.features.dataset.latest_loans import LatestLoans
+from spillover.features.dataset.stored_applications import find_ids
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.offline import OfflineStore
+from spillover.models.predict import predict
 from spillover.models.registry.location import ORIGIN, recorded_location
-from spillover.models.registry.versions import Registry
+from spillover.models.registry.versions import Registry, Version
 from spillover.serving import files
 from spillover.serving.frames import as_file
 from spillover.serving.scorer import Scorer
@@ -46,7 +54,30 @@ class RegisteredModel:
         return pd.DataFrame({"pd": np.concatenate(pds)}, rows.index)
 
 
-def _load_pyfunc(path: str) -> RegisteredModel:
+class RegisteredPortfolioModel:
+    """Gives the PD of each `firm_id` at the start of the current features' month. Only a borrower has one."""
+
+    def __init__(self, project: Project, version: Version) -> None:
+        registry = Registry(project, portfolio=True)
+        features = FeatureVersion.open(project, str(registry.ledger.state().generation))
+        self._bundle, self._store = registry.load(version), OfflineStore(project, features)
+        book = versions.open_book(project, features.book)
+        self._borrowers, self._loans = borrowers(book, features.month, project.settings), LatestLoans(book)
+
+    def predict(self, rows: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        at = find_ids(rows["firm_id"], self._borrowers["firm_id"])
+        if (at < 0).any():
+            raise InputError(
+                f"{rows['firm_id'][at < 0].iloc[0]} is not a borrower, and a portfolio model scores no applicant."
+            )
+        asked = self._borrowers.iloc[at]
+        pds = predict(
+            self._bundle, Applications.of(self._loans.add_to(asked[["firm_id", "date"]])), self._store
+        )
+        return pd.DataFrame({"pd": np.where(asked["in_default"], 1.0, pds)}, rows.index)
+
+
+def _load_pyfunc(path: str) -> RegisteredModel | RegisteredPortfolioModel:
     """`path` only says which version is meant. The project's own files of it are checked and used."""
     model = Path(path).resolve().parents[1]
     stored = model.match(f"{STATE_FOLDER}/mlflow/artifacts/*/artifacts/model")
@@ -54,9 +85,11 @@ def _load_pyfunc(path: str) -> RegisteredModel:
     for folder in folders:
         if folder and (folder / SETTINGS_FILE).is_file():
             project = Project.open(folder)
-            for version in Registry(project).versions():
+            for version in Registry(project).all_versions():
                 if version.run_id == run_id:
                     say(f"Loading version {version.version} of {project.root}, with its current features.")
+                    if version.portfolio:
+                        return RegisteredPortfolioModel(project, version)
                     return RegisteredModel(files.file_scorer(project, version.version))
     raise InputError(
         f"A Spillover model reads the features of the project that registered it, and {folders[-1]} is not that "

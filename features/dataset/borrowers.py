@@ -9,7 +9,7 @@ import pandas as pd
 from spillover.core.contracts import column_name, nearest
 from spillover.core.errors import InputError
 from spillover.core.settings import Settings
-from spillover.data.coverage import feed_coverage, stored_outcome_coverage
+from spillover.data.coverage import feed_coverage
 from spillover.data.lookup import Timeline
 from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook
@@ -18,6 +18,7 @@ from spillover.data.tape.facilities import FACILITY, is_closed
 from spillover.features.days import (
     NEVER,
     add_months,
+    day_name,
     first_day,
     month_name,
     month_number,
@@ -29,7 +30,7 @@ from spillover.features.days import (
 )
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.default_episodes import DefaultEpisodes
-from spillover.features.history.labels import default_days, firm_keys, has_default_dates, mature_outcomes
+from spillover.features.history.labels import default_days, firm_keys, has_default_dates
 from spillover.features.keys import text_keys
 
 USUAL_NAMES = {"amount": ("amount", "loan_amount"), "term": ("term_months", "term_m")}
@@ -57,8 +58,12 @@ class Borrowers:
         self._episodes = DefaultEpisodes.of(self._book, Aliases.of(self._book))
 
     def of(self, month: int) -> pd.DataFrame:
-        owed = self._facilities(month) if "exposures" in self._stored.tables else self._running_loans(month)
-        start, aliases = pd.Timestamp(start_of(month)), self._book.tables.get("aliases")
+        return self.on(int(first_day(month)))
+
+    def on(self, day: int) -> pd.DataFrame:
+        """Like `borrowers`, on any day and by what was known before it."""
+        owed = self._facilities(day) if "exposures" in self._stored.tables else self._running_loans(day)
+        start, aliases = pd.Timestamp(day_name(day)), self._book.tables.get("aliases")
         known = None if aliases is None else aliases[aliases["date"] < start]
         owed = owed.assign(
             firm_id=firm_ids(owed["firm_id"], owed["date"], known, hindsight=True).astype(TEXT),
@@ -68,7 +73,7 @@ class Borrowers:
         totals = dict.fromkeys(("exposure", "loss", "with_lgd"), "sum")
         firms = owed.groupby("firm_id").agg(totals | {"days_past_due": "max", "in_default": "max"})
         firms = firms[firms["exposure"] > 0].reset_index()
-        eve = np.full(len(firms), first_day(month) - 1)
+        eve = np.full(len(firms), day - 1)
         return firms.assign(
             date=start.as_unit("ns"),
             lgd=firms["loss"] / firms["with_lgd"],
@@ -98,11 +103,6 @@ class Borrowers:
             rows = rows.assign(**self._outcomes_of_loans(visible, rows))
         return Book(visible.tables | {"applications": rows}, visible.schema)
 
-    def outcomes(self, rows: Book, as_of: date) -> np.ndarray:
-        """`mature_outcomes` of what `book` gave. Only the lender's own rows can show how far defaults are known."""
-        target = self._settings.target
-        return mature_outcomes(rows, target, as_of, stored_outcome_coverage(self._stored, target, as_of))
-
     def _months(self, as_of: date) -> range:
         """Those that start before `as_of`, and that have a snapshot and a tape of their own."""
         tape = self._stored.tables.get("exposures")
@@ -116,12 +116,13 @@ class Borrowers:
             ends.append(int(month_of(self._loans["end"].to_numpy().max(initial=0))))
         return range(month_number(stored[0]) + 1, min(ends) + 1)
 
-    def _facilities(self, month: int) -> pd.DataFrame:
+    def _facilities(self, day: int) -> pd.DataFrame:
         """The open ones of the latest month's tape, as the tape's figures count them."""
         tape, schema = self._stored.tables["exposures"], self._stored.schema
-        # A lag may spread one month's tape over two months of the book.
-        months = [name for name in tape.months if name < month_name(month)][-2:]
+        # A lag may spread one month's tape over two months of the book, and the last may have no row before the day.
+        months = [name for name in tape.months if name <= month_name(month_of(day - 1))][-3:]
         rows = tape.read([*FACILITY, "date", "balance", "days_past_due", "status", "lgd"], months)
+        rows = rows[to_days(rows["date"]) < day]
         dated = month_of(to_days(rows["date"]) - schema.timing_of("exposures").lag_days)
         rows = rows[dated == dated.max(initial=-NEVER)].drop_duplicates(FACILITY, keep="last")
         rows = rows[~is_closed(rows, schema.of("exposures").closed)]
@@ -132,9 +133,8 @@ class Borrowers:
             in_default=False,
         )
 
-    def _running_loans(self, month: int) -> pd.DataFrame:
+    def _running_loans(self, start: int) -> pd.DataFrame:
         """A loan with a term is repaid evenly until it defaults. Any other is owed in full for as long as it counts."""
-        start = first_day(month)
         loans = self._loans[(self._loans["day"] < start) & (start <= self._loans["end"])]
         in_default = loans["defaulted"] < start
         paid = month_of(np.minimum(loans["defaulted"], start - 1)) - month_of(loans["day"])

@@ -5,7 +5,7 @@ import pandas as pd
 
 from spillover.data.lookup import Timeline
 from spillover.data.storage.tables import StoredBook
-from spillover.features.dataset.stored_applications import OwnColumns
+from spillover.features.dataset.stored_applications import OwnColumns, find_ids, sample_weights
 from spillover.features.days import to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import NO_KEY, text_keys
@@ -15,7 +15,7 @@ class LatestLoans:
     """Its methods take rows with a `firm_id` and a `date`, and see only the loans booked before that day."""
 
     def __init__(self, book: StoredBook) -> None:
-        outcomes = book.outcomes
+        self._book, outcomes = book, book.outcomes
         self._loans, self._own = outcomes.applications[outcomes.booked], OwnColumns(book)
         days, keys = to_days(self._loans["date"]), text_keys(self._loans["firm_id"])
         firms, known = Aliases.of(outcomes).owners(keys, days)
@@ -35,6 +35,13 @@ class LatestLoans:
         loans = self.of(rows).reset_index(drop=True).dropna()
         forms = self._own.add_to(loans).drop(columns=list(loans)).reindex(range(len(rows)))
         return pd.concat([rows.reset_index(drop=True), forms], axis=1).set_axis(rows.index)
+
+    def weights(self, rows: pd.DataFrame) -> np.ndarray | None:
+        """That loan's `[target] weight`, or 1 if there is none. None in a book that was not sampled."""
+        if (weights := sample_weights(self._book)) is None:
+            return None
+        every = self._book.outcomes.applications["application_id"]
+        return np.append(weights, 1.0)[find_ids(self.of(rows)["application_id"], every)]
 
 
 def forms_of(book: StoredBook, portfolio: bool) -> LatestLoans | OwnColumns:

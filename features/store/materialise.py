@@ -40,11 +40,16 @@ Part = tuple[str, int]
 
 
 def materialise(
-    project: Project, book: StoredBook, as_of: date, offer: Callable[[list[Part]], None] | None = None
+    project: Project,
+    book: StoredBook,
+    as_of: date,
+    offer: Callable[[list[Part]], None] | None = None,
+    every_month: bool = False,
 ) -> FeatureVersion:
     """Build the feature version of a stored book as of a date. Nothing reads it until the ledger names it.
 
     `offer` is told the parts that have no file yet, and may have other machines `fill_parts`.
+    Only months with applications get a snapshot. Borrowers are there in `every_month`, and need them all.
     """
     coverage = feed_coverage(book, as_of)
     excerpts = _excerpts(project, book, as_of, coverage)
@@ -60,6 +65,9 @@ def materialise(
         *(applied for applied in excerpts.months_of("applications") if applied < month),
         month,
     ]
+    if every_month:
+        lending = (book.tables[name].months for name in ("applications", "exposures") if name in book.tables)
+        months["snapshots"] = list(range(min(month, month_number(min(map(min, lending)))), month + 1))
     names = {(kind, at): _file_name(excerpts, (kind, at)) for kind in months for at in months[kind]}
     if offer:
         offer([part for part, name in names.items() if not seems_intact(shared_folder(project) / name)])

@@ -31,10 +31,11 @@ class DatasetId:
     feature_version: str
     as_of: date
     key: str
+    portfolio: bool
 
     @classmethod
     def of(cls, dataset: Dataset, as_of: date) -> "DatasetId":
-        return cls(dataset.feature_version.id, as_of, dataset.key)
+        return cls(dataset.feature_version.id, as_of, dataset.key, dataset.sample.portfolio)
 
 
 def snapshots(project: Project, book: str, as_of: date, parts: list[Part]) -> None:
@@ -83,7 +84,9 @@ def wants_gpu(name: str) -> bool:
 @lru_cache(1)
 def _dataset(project: Project, rows: DatasetId) -> Dataset:
     feature_version = FeatureVersion.open(project, rows.feature_version)
-    sample = draw_sample(project, versions.open_book(project, feature_version.book), rows.as_of)
+    sample = draw_sample(
+        project, versions.open_book(project, feature_version.book), rows.as_of, rows.portfolio
+    )
     dataset = Dataset(project, feature_version, sample)
     if dataset.key != rows.key:
         raise InputError(

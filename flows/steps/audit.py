@@ -2,15 +2,32 @@
 
 from typing import Any
 
-from spillover.core.ledger import Entry
+from spillover.core.ledger import Entry, Ledger
 from spillover.core.project import Project
 from spillover.flows.runtime import failures
 from spillover.models.registry.versions import PROMOTE, REGISTER, ROLLBACK, Registry
 
 
 def status(project: Project) -> dict[str, Any]:
-    registry = Registry(project)
+    """Of the application model, with the same of the other under `portfolio`."""
+    refreshes = Ledger(project).entries("refresh")
+    online = refreshes[-1].details if refreshes else {}
+    return _versions(Registry(project)) | {
+        "portfolio": _versions(Registry(project, portfolio=True)),
+        "online_month": online.get("month"),
+        "coverage": online.get("coverage", {}),
+        "waits_for": online.get("waits_for", []),
+        "outcomes": online.get("outcomes"),
+        "failed_runs": [
+            {"flow": failed.flow, "as_of": failed.as_of, "error": failed.error}
+            for failed in failures.outstanding(project)
+        ],
+    }
+
+
+def _versions(registry: Registry) -> dict[str, Any]:
     state, approvals, champions = registry.ledger.state(), registry.approvals(), registry.champions()
+    champion = registry.champion(state)
     versions = [
         {
             "version": version.version,
@@ -20,7 +37,7 @@ def status(project: Project) -> dict[str, Any]:
             "recalibrated": version.results.get("recalibrated"),
             "gate": {key: verdict[key] for key in ("passed", "status", "summary", "champion")}
             | {"remedy": verdict.get("remedy", "")}
-            | {"stale": state.champion not in (verdict["champion"], version.version)},
+            | {"stale": champion not in (verdict["champion"], version.version)},
             "leaks": version.results.get("leaks", []),
             "approved_by": approvals.get(version.version),
             "report": str(registry.page(version)),
@@ -28,22 +45,12 @@ def status(project: Project) -> dict[str, Any]:
         for version in registry.versions()
         for verdict in [version.results["gate"]]
     ]
-    refreshes = registry.ledger.entries("refresh")
-    online = refreshes[-1].details if refreshes else {}
     return {
-        "champion": state.champion,
-        "challenger": state.challenger,
-        "approved_by": approvals.get(str(state.champion)),
+        "champion": champion,
+        "challenger": registry.challenger(state),
+        "approved_by": approvals.get(str(champion)),
         "rollback_to": champions[-2] if len(champions) > 1 else None,
-        "online_month": online.get("month"),
-        "coverage": online.get("coverage", {}),
-        "waits_for": online.get("waits_for", []),
-        "outcomes": online.get("outcomes"),
         "versions": versions,
-        "failed_runs": [
-            {"flow": failed.flow, "as_of": failed.as_of, "error": failed.error}
-            for failed in failures.outstanding(project)
-        ],
     }
 
 
@@ -58,6 +65,8 @@ def trail(project: Project) -> list[dict[str, Any]]:
             "what": _in_words(entry),
             "champion": entry.state.champion,
             "challenger": entry.state.challenger,
+            "portfolio_champion": entry.state.portfolio_champion,
+            "portfolio_challenger": entry.state.portfolio_challenger,
             "details": entry.details,
         }
         for number, entry in enumerate(Registry(project).ledger.entries(), 1)

@@ -31,7 +31,7 @@ def tidy(project: Project) -> None:
 
 def clean(project: Project) -> dict[str, Any]:
     with project.lock():
-        before, runs = _size(project.state), {version.run_id for version in Registry(project).versions()}
+        before, runs = _size(project.state), {version.run_id for version in Registry(project).all_versions()}
         _free_books_and_features(project)
         # People keep runs and models of their own in MLflow's folder too.
         begun = (mark.parent for mark in artifacts_folder(project).glob(f"*/{UNREGISTERED}"))
@@ -45,7 +45,7 @@ def clean(project: Project) -> dict[str, Any]:
 
 
 def _free_books_and_features(project: Project) -> None:
-    feature_versions, registered = feature_versions_folder(project), Registry(project).versions()
+    feature_versions, registered = feature_versions_folder(project), Registry(project).all_versions()
     states = [entry.state for entry in Ledger(project).entries()]
     line = list(dict.fromkeys(state.generation for state in reversed(states)))
     # The one before too, since a server may have read the ledger and not yet taken its lease.

@@ -1,7 +1,6 @@
 """Changing the champion: approving a version, and going back."""
 
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -15,8 +14,10 @@ from spillover.core.ledger import Entry, State
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
-from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, sample_weights
-from spillover.features.history.labels import mature_outcomes, shares_a_default
+from spillover.features.dataset.borrowers import borrowers
+from spillover.features.dataset.scored_rows import ScoredRows
+from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS
+from spillover.features.history.labels import shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
 from spillover.flows.steps.registering import mend
@@ -31,21 +32,23 @@ from spillover.monitoring.validation.rows import basic_rows
 TRIAL_ROWS = 200
 
 
-def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str, Any]:
+def promote(
+    project: Project, which: str, by: str, reason: str = "", portfolio: bool = False
+) -> dict[str, Any]:
     """Make a version the champion, or approve the one that became champion by itself."""
-    registry, by, reason = Registry(project), signed(by), reason.strip()
+    registry, by, reason = Registry.of(project, which, portfolio), signed(by), reason.strip()
     with project.lock():
         before, version = registry.ledger.state(), registry.get(which)
         number, entries = version.version, _waiting_features(project, version, before)
         state = entries[-1].state if entries else before
-        bundle = _verified(project, version, state)
+        bundle, sitting = _verified(project, version, state), registry.champion(state)
         details: dict[str, Any] = {
             "version": number,
-            "previous": state.champion,
+            "previous": sitting,
             "approved": True,
             "reason": reason or None,
         }
-        if number != state.champion:
+        if number != sitting:
             verdict, page = _verdict(project, version, bundle, state)
             if not verdict["passed"] and not reason:
                 raise InputError(
@@ -53,18 +56,16 @@ def promote(project: Project, which: str, by: str, reason: str = "") -> dict[str
                     'To promote it all the same, add --reason "..."; the audit trail keeps the reason.'
                 )
             details |= {"gate": verdict, "override": not verdict["passed"]}
-        if changed := number != state.champion or registry.approvals().get(number) != by:
-            after = replace(
-                state, champion=number, challenger=None if state.challenger == number else state.challenger
-            )
+        if changed := number != sitting or registry.approvals().get(number) != by:
+            after = registry.with_champion(state, number)
             registry.ledger.append(*entries, Entry(PROMOTE, by, after, details), after=before)
         mend(project)
     return {"champion": number, "by": by, "changed": changed, "override": False, "gate": None} | details
 
 
-def rollback(project: Project, by: str, reason: str = "") -> dict[str, Any]:
+def rollback(project: Project, by: str, reason: str = "", portfolio: bool = False) -> dict[str, Any]:
     """Return to the champion before this one. Each rollback goes one further back. It waits for no run."""
-    registry, by = Registry(project), signed(by)
+    registry, by = Registry(project, portfolio), signed(by)
     sitting, line = registry.get().version, registry.champions()
     if len(line) < 2:
         mend(project, locked=False)
@@ -75,13 +76,13 @@ def rollback(project: Project, by: str, reason: str = "") -> dict[str, Any]:
     details = {"version": earlier, "previous": sitting, "reason": reason.strip() or None}
 
     def plan(state: State) -> list[Entry]:
-        if state.champion != sitting or registry.champions() != line:
+        if registry.champion(state) != sitting or registry.champions() != line:
             raise InputError(
-                f"The champion changed meanwhile, and is now version {state.champion}. Nothing was rolled back."
+                f"The champion changed meanwhile, and is now version {registry.champion(state)}. "
+                "Nothing was rolled back."
             )
         _verified(project, registry.get(earlier), state)
-        challenger = None if state.challenger == earlier else state.challenger
-        return [Entry(ROLLBACK, by, replace(state, champion=earlier, challenger=challenger), details)]
+        return [Entry(ROLLBACK, by, registry.with_champion(state, earlier), details)]
 
     # State of an older format may belong to an older release's run, whose commit would undo the rollback.
     with project.lock() if migrations.pending(project.state) else nullcontext():
@@ -90,11 +91,11 @@ def rollback(project: Project, by: str, reason: str = "") -> dict[str, Any]:
     return {"champion": earlier, "by": by} | details
 
 
-def preview(project: Project, which: str) -> dict[str, Any]:
+def preview(project: Project, which: str, portfolio: bool = False) -> dict[str, Any]:
     """The verdict that `promote` would act on, and the version's scores in the endpoint's shadow."""
-    registry = Registry(project)
+    registry = Registry.of(project, which, portfolio)
     version, state = registry.get(which), registry.ledger.state()
-    if version.version == state.champion:
+    if version.version == registry.champion(state):
         raise InputError(
             f"Version {version.version} is the champion. Its report is {registry.page(version)}."
         )
@@ -102,7 +103,7 @@ def preview(project: Project, which: str) -> dict[str, Any]:
     state = entries[-1].state if entries else state
     bundle = _verified(project, version, state)
     verdict, page = _verdict(project, version, bundle, state)
-    shadow = shadow_figures(project, version.version, str(state.champion), bundle.calibration)
+    shadow = shadow_figures(project, version.version, str(registry.champion(state)), bundle.calibration)
     return {"version": version.version, "gate": verdict, "shadow": shadow, "report": str(page)}
 
 
@@ -131,9 +132,12 @@ def _verified(project: Project, version: Version, state: State) -> Bundle:
             f"Version {version.version} reads {missing}, which the current book does not have. "
             "Restore it and run `spillover refresh`, or choose another version."
         )
-    table = versions.open_book(project, feature_version.book).tables["applications"]
-    rows = table.read(CONTRACT_COLUMNS, [max(table.months)]).tail(TRIAL_ROWS)
-    examples = holdout.examples_for(project, bundle, rows, feature_version)
+    book = versions.open_book(project, feature_version.book)
+    if version.portfolio:
+        rows = borrowers(book, feature_version.month, project.settings)[["firm_id", "date"]]
+    else:
+        rows = book.tables["applications"].read(CONTRACT_COLUMNS, [max(book.tables["applications"].months)])
+    examples = holdout.examples_for(project, bundle, rows.tail(TRIAL_ROWS), feature_version)
     if not all(np.isfinite(bundle.pds(part)).all() for part in examples):
         raise InputError(
             f"Version {version.version} gives no PD on the current features. Choose another version."
@@ -143,25 +147,25 @@ def _verified(project: Project, version: Version, state: State) -> Bundle:
 
 def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -> tuple[gate.Verdict, Path]:
     """The verdict of its registration or, if that was against another champion, a new one. Also its page."""
-    registry = Registry(project)
-    if version.results["gate"]["champion"] == state.champion:
+    registry = Registry(project, version.portfolio)
+    if version.results["gate"]["champion"] == registry.champion(state):
         return version.results["gate"], registry.page(version)
-    with step(f"Running the gate again, against version {state.champion}"):
+    with step(f"Running the gate again, against version {registry.champion(state)}"):
         feature_version = FeatureVersion.open(project, str(state.generation))
         # The latest as-of date of any run, not today: the stored book knows nothing past it.
         dates = [entry.details["as_of"] for entry in registry.ledger.entries(REFRESH)]
-        as_of = date.fromisoformat(max(dates + [found.as_of for found in registry.versions()]))
+        as_of = date.fromisoformat(max(dates + [found.as_of for found in registry.all_versions()]))
         stored = versions.open_book(project, feature_version.book)
-        book = stored.outcomes.before(as_of)
-        target = project.settings.target.model_copy(update={"horizon_months": bundle.horizon_months})
-        outcomes = mature_outcomes(book, target, as_of)
+        judged = ScoredRows.of(stored, project.settings, as_of, bundle.horizon_months, version.portfolio)
+        book, outcomes = judged.book, judged.outcomes
         unseen = holdout.unseen_by(project, version, feature_version, book.applications)
         fair = ~np.isnan(outcomes) & unseen
         applications = book.applications[fair].reset_index(drop=True)
-        rows = basic_rows(project, feature_version, applications, outcomes[fair])
-        rows["purged"] = shares_a_default(book, bundle.horizon_months, outcomes, ~unseen)[fair]
-        if (weights := sample_weights(stored)) is not None:
-            rows["weight"] = weights[np.flatnonzero(fair)]
+        rows = basic_rows(project, feature_version, applications, outcomes[fair], version.portfolio)
+        if not version.portfolio:
+            rows["purged"] = shares_a_default(book, bundle.horizon_months, outcomes, ~unseen)[fair]
+        if judged.weights is not None:
+            rows["weight"] = judged.weights[np.flatnonzero(fair)]
         if len(rows):
             new_firm = holdout.new_firms(
                 project, feature_version, holdout.used_rows(project, version), applications

@@ -22,10 +22,10 @@ from spillover.monitoring.validation.rows import stored_rows
 
 
 def recalibrate(
-    project: Project, which: str | None, default_rate: float | None, by: str
+    project: Project, which: str | None, default_rate: float | None, by: str, portfolio: bool = False
 ) -> tuple[Version, bool]:
     """Gives the new version, and whether it became champion. The scale and floor come from `[rating]`."""
-    registry, rating, by = Registry(project), project.settings.rating, signed(by)
+    registry, rating, by = Registry.of(project, which, portfolio), project.settings.rating, signed(by)
     with project.lock():
         began, parent = registry.ledger.state(), registry.get(which)
         if default_rate is None:
@@ -93,5 +93,10 @@ def _dataset(project: Project, parent: Version, bundle: Bundle) -> Dataset:
     ]
     marks = stored_rows(project, parent, columns=names).astype({"default": float})
     rows = holdout.used_rows(project, parent).applications.reset_index(drop=True)
-    sample = Sample(rows, marks.rename(columns={"default": "outcome"}), parent.results["reconciliation"])
+    sample = Sample(
+        rows,
+        marks.rename(columns={"default": "outcome"}),
+        parent.results["reconciliation"],
+        portfolio=parent.portfolio,
+    )
     return Dataset(project, FeatureVersion.open(project, parent.generation), sample, bundle.spec)

@@ -51,12 +51,18 @@ def accept_for_refresh(project: Project, as_of: date) -> StoredBook:
     return accept_book(project, as_of, for_training=False)
 
 
-def build_features(project: Project, book: StoredBook, as_of: date) -> FeatureVersion:
+def build_features(
+    project: Project, book: StoredBook, as_of: date, portfolio: bool = False
+) -> FeatureVersion:
     if not book.tables["applications"].sizes(as_of):
         raise InputError(f"No application is dated before {as_of}. Use a later --as-of.")
     with step("Building the monthly snapshots"):
         return materialise(
-            project, book, as_of, partial(cluster_jobs.snapshots, project, book.version, as_of)
+            project,
+            book,
+            as_of,
+            partial(cluster_jobs.snapshots, project, book.version, as_of),
+            every_month=portfolio,
         )
 
 

@@ -47,6 +47,7 @@ KEPT_SETTINGS = {
     "tables",
     "target",
     "features",
+    "borrowers",
     "split",
     "training",
     "models",
@@ -79,6 +80,10 @@ class PendingVersion:
     results: dict[str, Any]
     parameters: dict[str, Any]
 
+    @property
+    def portfolio(self) -> bool:
+        return self.dataset.sample.portfolio
+
     @cached_property
     def reported(self) -> dict[str, np.ndarray]:
         return {name: reported(self.dataset, pds, self.held_out.get(name)) for name, pds in self.pds.items()}
@@ -92,8 +97,8 @@ def register(
     `began` is the state when the run took the lock. If a rollback has changed the champion since, it stays.
     With `refresh`, the features that it was trained on become current in the same commit.
     """
-    registry = Registry(project)
-    champion = registry.get() if registry.ledger.state().champion else None
+    registry = Registry(project, pending.portfolio)
+    champion = registry.get() if registry.champion() else None
     with step("Running the gate"):
         rows, results = _judge(project, pending, champion)
     stored = _store(project, pending, rows, results)
@@ -110,7 +115,7 @@ def mend(project: Project, *, locked: bool = True) -> None:
     try:
         # A rollback and a run may get here together. Each reads the ledger in its turn, so the last is right.
         with FileLock(project.state / "mend.lock"):
-            for version in Registry(project).versions():
+            for version in Registry(project).all_versions():
                 unregistered_mark(project, version.run_id).unlink(missing_ok=True)
             _copy_pages(project)
             if (project.reports / HOME).exists():
@@ -125,13 +130,13 @@ def mend(project: Project, *, locked: bool = True) -> None:
 
 
 def registered_as(project: Project, key: str) -> Version | None:
-    return next((version for version in Registry(project).versions() if version.key == key), None)
+    return next((version for version in Registry(project).all_versions() if version.key == key), None)
 
 
 def _copy_pages(project: Project) -> None:
     registry = Registry(project)
     project.reports.mkdir(mode=0o700, exist_ok=True)
-    for version in registry.versions():
+    for version in registry.all_versions():
         original, page = registry.evidence(version) / PAGE, registry.page(version)
         if original.exists() and not (page.exists() and filecmp.cmp(original, page, shallow=False)):
             with atomic(page) as draft:
@@ -190,22 +195,28 @@ def _entries(
 ) -> list[Entry]:
     """What registers `version` on top of `state`."""
     feature_version, verdict = pending.dataset.feature_version, version.results["gate"]
+    registry = Registry(project, version.portfolio)
+    # Not even a new portfolio champion may take from the application model the features that it reads.
+    refresh = refresh and not (version.portfolio and breaks_champion(project, feature_version))
     entries = refresh_entries(project, state, feature_version, pending.as_of) if refresh else []
+    sitting = registry.champion(state)
     current = entries[-1].state if entries else state
-    if rolled_back := state.champion != began.champion:
+    if rolled_back := sitting != registry.champion(began):
         say(
-            f"A rollback made version {state.champion} the champion during this run, so only a person can replace it."
+            f"A rollback made version {sitting} the champion during this run, so only a person can replace it."
         )
-    champion = Registry(project).get(state.champion) if state.champion else None
+    champion = registry.get(sitting) if sitting else None
     promoted = not rolled_back and _takes_over(project, pending, verdict, champion, current)
     if entries and not promoted and breaks_champion(project, feature_version):
         # The champion keeps the features that it can read, and `promote` switches both together.
         entries, current = [], state
         version = replace(version, results=version.results | {"features_wait_on": state.generation})
-    entries.append(Entry(REGISTER, actor, replace(current, challenger=version.version), asdict(version)))
+    entries.append(
+        Entry(REGISTER, actor, registry.with_challenger(current, version.version), asdict(version))
+    )
     if promoted:
-        details = {"version": version.version, "previous": state.champion, "approved": False}
-        after = replace(current, champion=version.version, challenger=None)
+        details = {"version": version.version, "previous": sitting, "approved": False}
+        after = registry.with_champion(entries[-1].state, version.version)
         entries.append(Entry(PROMOTE, SYSTEM, after, details | {"gate": verdict}))
     return entries
 
@@ -223,8 +234,8 @@ def _takes_over(
 
 def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, results: dict[str, Any]) -> Version:
     """Write the model and its evidence under a new MLflow run."""
-    registry, bundle, dataset = Registry(project), pending.bundle, pending.dataset
-    number, feature_version = str(len(registry.versions()) + 1), dataset.feature_version
+    registry, bundle, dataset = Registry(project, pending.portfolio), pending.bundle, pending.dataset
+    number, feature_version = registry.next_version(), dataset.feature_version
     with (
         step("Logging the model in MLflow"),
         TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch,
@@ -253,6 +264,9 @@ def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, result
     ):
         evidence = Path(scratch)
         predictions = rows[["application_id", "split", "default"]].assign(**pending.pds)
+        if pending.portfolio:
+            # No stored table has these rows.
+            predictions = predictions.join(dataset.sample.rows.filter(holdout.BORROWER_COLUMNS))
         for name, pds in pending.held_out.items():
             predictions[name + HELD_OUT] = pd.Series(pds, dataset.rows_of("validation"))
         predictions.to_parquet(evidence / PREDICTIONS, index=False)

@@ -53,7 +53,7 @@ def repair(project: Project) -> dict[str, Any]:
         checks: list[Callable[[], object]] = [
             partial(versions.verify, project, book) for book in {book for book, _ in origins.values()}
         ]
-        for version in registry.versions():
+        for version in registry.all_versions():
             folders = (registry.bundle_folder(version), registry.evidence(version))
             checks += [partial(verified, folder, RESTORE_VERSION) for folder in folders]
         damaged += filter(None, map(_damage, checks))
@@ -70,7 +70,7 @@ def _needed_features(registry: Registry) -> dict[str, tuple[str, date]]:
     in_use = {registry.ledger.state().generation, *feature_versions_in_use(registry.project)}
     return {name: origin for name, origin in refreshed.items() if name in in_use} | {
         version.generation: (version.book, date.fromisoformat(version.as_of))
-        for version in registry.versions()
+        for version in registry.all_versions()
     }
 
 
@@ -78,9 +78,10 @@ def _rebuild_features(project: Project, name: str, book: str, as_of: date) -> No
     with suppress(InputError):
         with suppress(Damaged):
             recompute_months(project, FeatureVersion.open(project, name), as_of)
-        if _damage(partial(_verify_features, project, name)):
-            # A feature version is named after its inputs, so this mends it only if it comes out the same.
-            materialise(project, versions.open_book(project, book), as_of)
+        for every_month in (False, True):
+            if _damage(partial(_verify_features, project, name)):
+                # A feature version is named after its inputs, so this mends it only if it comes out the same.
+                materialise(project, versions.open_book(project, book), as_of, every_month=every_month)
 
 
 def _verify_features(project: Project, name: str) -> None:

@@ -105,6 +105,8 @@ def register(
     models = {name: found.bundle.model for name, found in candidates.items()}
     # Not part of a fit, which may have been kept from a run on differently written files.
     inputs = InputSchema.of(chosen.bundle.schema, project.settings.tables, dataset.sample.decimals)
+    # The lender's score is of the day of an application, and no rival to a rating of years later.
+    benchmark = None if dataset.sample.portfolio else project.settings.benchmark
     pending = registering.PendingVersion(
         replace(chosen.bundle, inputs=inputs),
         dataset,
@@ -118,7 +120,7 @@ def register(
             "seed": seed,
             "device": chosen.device,
             "exclude": list(project.settings.features.exclude),
-            "benchmark": project.settings.benchmark and project.settings.benchmark.model_dump(),
+            "benchmark": benchmark and benchmark.model_dump(),
         },
         parameters={f"{name}.options": asdict(model.options) for name, model in models.items()}
         | {f"{name}.device": found.device for name, found in candidates.items()},
@@ -132,14 +134,14 @@ def register(
 
 def summary(project: Project, version: Version, promoted: bool) -> dict[str, Any]:
     """What `retrain --json` prints."""
-    registry = Registry(project)
+    registry = Registry(project, version.portfolio)
     return {
         "as_of": version.as_of,
         "version": version.version,
         "selected": version.model,
         "gate_passed": version.results["gate"]["passed"],
         "promoted": promoted,
-        "champion": registry.ledger.state().champion,
+        "champion": registry.champion(),
         **version.results,
         "predictions": str(registry.evidence(version) / PREDICTIONS),
         "report": str(registry.page(version)),

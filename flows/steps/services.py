@@ -154,7 +154,7 @@ def _remove_file(project: Project, store: Store) -> None:
 
 def _fetch_models(project: Project) -> None:
     registry = Registry(project)
-    for version in registry.versions():
+    for version in registry.all_versions():
         registry.bundle_folder(version)
         registry.evidence(version)
 

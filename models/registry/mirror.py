@@ -1,5 +1,6 @@
 """MLflow's model registry, kept as a copy of the ledger's versions."""
 
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import mlflow
 from mlflow.entities import LifecycleStage
 from mlflow.utils.mlflow_tags import MLFLOW_SOURCE_NAME
 
+from spillover.core.ledger import State
 from spillover.models.registry import mlflow_server, uploads
 from spillover.models.registry.tracking import MODEL_NAME, ORIGINAL, RETRAINS, Tracking, all_pages, metrics_of
 from spillover.models.registry.versions import Registry, Version
@@ -29,13 +31,17 @@ class _Mirror:
         self.tracking, self.client, self.registry = tracking, tracking.client, Registry(tracking.project)
 
     def update(self, drop_abandoned: bool) -> None:
-        versions, state = self.registry.versions(), self.registry.ledger.state()
-        name, numbers = (
-            self.tracking.model_name,
-            self._register(versions, self._tidy_runs(versions, drop_abandoned)),
-        )
+        state, portfolio = self.registry.ledger.state(), Registry(self.tracking.project, portfolio=True)
+        runs = self._tidy_runs(self.registry.all_versions(), drop_abandoned)
+        self._update_model(self.tracking.model_name, self.registry, state, runs)
+        if portfolio.versions():
+            self._update_model(f"{self.tracking.model_name}-portfolio", portfolio, state, runs)
+
+    def _update_model(self, name: str, registry: Registry, state: State, runs: dict[str, str]) -> None:
+        roles = {"champion": registry.champion(state), "challenger": registry.challenger(state)}
+        numbers = self._register(name, registry.versions(), runs, roles.values())
         aliases = self.client.get_registered_model(name).aliases
-        for alias, version in {"champion": state.champion, "challenger": state.challenger}.items():
+        for alias, version in roles.items():
             if version:
                 self.client.set_registered_model_alias(name, alias, numbers[version])
             elif alias in aliases:
@@ -55,18 +61,19 @@ class _Mirror:
                 self.client.delete_run(run.info.run_id)
         return kept
 
-    def _register(self, versions: list[Version], runs: dict[str, str]) -> dict[str, str]:
+    def _register(
+        self, name: str, versions: list[Version], runs: dict[str, str], in_use: Collection[str | None]
+    ) -> dict[str, str]:
         """MLflow's number for each version. It differs from ours once someone has added or deleted one there."""
-        name, state = self.tracking.model_name, self.registry.ledger.state()
         if not self.client.search_registered_models(f"name = '{name}'"):
             self.client.create_registered_model(name)
         search = partial(self.client.search_model_versions, f"name = '{name}'")
         by_run = {found.run_id: found.version for found in all_pages(search)}
         numbers = {version: by_run[run_id] for version, run_id in runs.items() if run_id in by_run}
-        newest = max(map(int, numbers), default=0)
+        newest = max((version.number for version in versions if version.version in numbers), default=0)
         for version in versions:
             # An old version that was deleted there, and is not in use, would come back as the latest.
-            due = int(version.version) > newest or version.version in (state.champion, state.challenger)
+            due = version.number > newest or version.version in in_use
             if version.version in numbers or not due:
                 continue
             model = self.registry.bundle_folder(version).parents[1]

@@ -11,6 +11,8 @@ Inputs = list[tuple[str, str, bool]]
 
 def inputs_of(bundle: "Bundle") -> Inputs:
     """Declared, not inferred: text for categories, and doubles for numbers so that a count may be null."""
+    if bundle.spec.portfolio:
+        return [("string", "firm_id", True)]
     read, types = bundle.spec.underived, bundle.inputs.types
     required = {column.name for column in (*read.numbers, *read.categories) if column.table == "applications"}
     # MLflow drops any column that is not named here, such as the declared links or a firm's newer figure.

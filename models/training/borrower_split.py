@@ -14,7 +14,9 @@ TESTED_SHARES, VALIDATION_SHARE = np.linspace(0.25, 1, 16), 0.25
 MOST_UNFITTED = 0.5
 
 
-def split_borrowers(months: np.ndarray, outcomes: np.ndarray, firms: np.ndarray, horizon_months: int) -> np.ndarray:
+def split_borrowers(
+    months: np.ndarray, outcomes: np.ndarray, firms: np.ndarray, horizon_months: int
+) -> np.ndarray:
     """Each row's window, or `UNUSED`. `firms` are keys, so a firm's lot is the same from one retrain to the next.
 
     The test window is the latest mature months of some firms, whose fitted rows stop a horizon before it. Dropping

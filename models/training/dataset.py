@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from functools import cached_property, partial
 from typing import Any
@@ -28,9 +28,10 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.exclusions import without_excluded
 from spillover.features.dataset.feature_selection import select_features, stored_figures
 from spillover.features.dataset.feature_spec import FeatureSpec, Input
+from spillover.features.dataset.latest_loans import forms_of
 from spillover.features.dataset.monotone import asked_directions, with_directions
-from spillover.features.dataset.stored_applications import OwnColumns
-from spillover.features.days import NEVER, month_name, month_of
+from spillover.features.dataset.scored_rows import ScoredRows
+from spillover.features.days import NEVER, month_name, month_of, to_days
 from spillover.features.history.labels import (
     exclusions,
     firm_keys,
@@ -43,6 +44,7 @@ from spillover.features.store.offline import SequentialStore
 from spillover.models import predict
 from spillover.models.base import Labelled
 from spillover.models.caution import MOST_BLANK, category_stand_ins, number_stand_ins
+from spillover.models.training.borrower_split import split_borrowers
 from spillover.models.training.split import UNUSED, WINDOWS, check_windows, split_by_content, split_by_time
 from spillover.models.unknown_values import common_shares
 
@@ -50,6 +52,7 @@ from spillover.models.unknown_values import common_shares
 LATER = "dated on or after the as-of date"
 IMMATURE = "outcome unknown or not mature"
 IN_GAP = "in a gap between windows"
+PURGED = "in the test months of an untested firm, or the horizon before them of a tested one"
 CHUNK = 40_000
 MOST_DESCRIBED = 50_000
 MOST_FITTED = 120_000
@@ -69,11 +72,15 @@ class Sample:
     reconciliation: dict[str, int]
     # As `Book.decimals`.
     decimals: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Whether the rows are borrowers at month starts, in the place of applications.
+    portfolio: bool = False
 
 
-def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
+def draw_sample(project: Project, book: StoredBook, as_of: date, portfolio: bool = False) -> Sample:
     """Split the book, or say why it cannot be. It needs no features, so a run can fail early."""
     asked_directions(book.schema, project.settings.features, derived_features(book, project.settings))
+    if portfolio:
+        return _draw_borrowers(project, book, as_of)
     settings, table, visible = project.settings, book.tables["applications"], book.outcomes.before(as_of)
     rows = visible.applications
     outcomes = mature_outcomes(visible, settings.target, as_of)
@@ -111,6 +118,26 @@ def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
         reconciliation,
         book.decimals,
     )
+
+
+def _draw_borrowers(project: Project, book: StoredBook, as_of: date) -> Sample:
+    horizon = project.settings.target.horizon_months
+    scored = ScoredRows.of(book, project.settings, as_of, horizon, portfolio=True)
+    rows, outcomes, firms = scored.book.applications, scored.outcomes, firm_keys(scored.book)
+    days, excluded = to_days(rows["date"]), exclusions(scored.book)
+    windows = split_borrowers(month_of(days), outcomes, firms, horizon)
+    check_windows(windows, outcomes, days, portfolio=True)
+    reconciliation = {window: int((windows == window).sum()) for window in WINDOWS} | {
+        **{reason: int((excluded == reason).sum()) for reason in sorted(set(excluded) - {""})},
+        IMMATURE: int((np.isnan(outcomes) & (excluded == "")).sum()),
+        PURGED: int(((windows == UNUSED) & ~np.isnan(outcomes)).sum()),
+    }
+    seen, used = np.isin(firms, firms[np.isin(windows, ("train", "validation"))]), windows != UNUSED
+    marks = pd.DataFrame({"split": windows, "outcome": outcomes, "new_firm": ~seen, "purged": False})
+    if scored.weights is not None:
+        marks["weight"] = scored.weights
+    rows, marks = (table[used].reset_index(drop=True) for table in (rows, marks))
+    return Sample(rows, marks, reconciliation, book.decimals, portfolio=True)
 
 
 def _content_keys(book: StoredBook) -> np.ndarray:
@@ -151,9 +178,8 @@ class Dataset:
 
     def applications(self, rows: np.ndarray) -> pd.DataFrame:
         """These rows with all of their columns."""
-        return OwnColumns(versions.open_book(self.project, self.feature_version.book)).add_to(
-            self.sample.rows.iloc[rows]
-        )
+        book = versions.open_book(self.project, self.feature_version.book)
+        return forms_of(book, self.sample.portfolio).add_to(self.sample.rows.iloc[rows])
 
     def rows_of(self, *windows: str) -> np.ndarray:
         return np.flatnonzero(self.sample.marks["split"].isin(windows))
@@ -291,7 +317,7 @@ class Dataset:
         from spillover.features.store.point_in_time import PointInTime
 
         source, count = PointInTime(self.project, self.feature_version), len(self.outcomes)
-        own = OwnColumns(versions.open_book(self.project, self.feature_version.book))
+        own = forms_of(versions.open_book(self.project, self.feature_version.book), self.sample.portfolio)
         for rows in each(np.array_split(np.arange(count), count // CHUNK + 1), "Joining"):
             applications = Applications.of(own.add_to(self.sample.rows.iloc[rows]))
             yield assemble(applications, source, self.feature_version, self.spec)
@@ -355,6 +381,7 @@ class Dataset:
         )
         book = versions.open_book(self.project, self.feature_version.book)
         figures = stored_figures(store, keys) if self.project.settings.features.derive else ()
+        spec = replace(spec, portfolio=self.sample.portfolio)
         return with_derived(spec, book, self.project.settings, figures, self._written_later)
 
     def _written_later(self, dates: list[Input]) -> list[Input]:

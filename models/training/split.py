@@ -52,17 +52,21 @@ def split_by_content(keys: np.ndarray, outcomes: np.ndarray, firms: np.ndarray |
     return np.select(rules, [UNUSED, "test", "validation"], "train").astype(object)
 
 
-def check_windows(windows: np.ndarray, outcomes: np.ndarray, days: np.ndarray | None) -> None:
+def check_windows(
+    windows: np.ndarray, outcomes: np.ndarray, days: np.ndarray | None, portfolio: bool = False
+) -> None:
     mature = ~np.isnan(outcomes)
-    found = f"{mature.sum():,} of {len(outcomes):,} applications have a mature outcome"
+    rows = "borrower-months" if portfolio else "applications"
+    found = f"{mature.sum():,} of {len(outcomes):,} {rows} have a mature outcome"
     advice = "Add more applications with known outcomes, and check `bad` and `good` under [target]."
     if days is not None:
         if mature.any():
             first, last = (month_name(month_of(day)) for day in (days[mature].min(), days[mature].max()))
             found += f" ({first} to {last})"
         advice = (
-            "Add more history, use a later --as-of, move `validation_from` and `test_from` under [split], "
-            "or check `horizon_months` and `outcomes_through` under [target]."
+            "Add more history, use a later --as-of, "
+            + "move `validation_from` and `test_from` under [split], " * (not portfolio)
+            + "or check `horizon_months` and `outcomes_through` under [target]."
         )
     for window in reversed(WINDOWS):
         inside = outcomes[windows == window]

@@ -52,7 +52,7 @@ def check_scores(context: MonthContext) -> Check:
     loans = np.bincount(context.ranks(context.rows), minlength=len(initial))
     crowding = concentration_against_initial(loans, concentration(initial).cv)
     if crowding.p < context.policy.significance and not context.too_few:
-        message = f"Applications have crowded into fewer grades (p = {crowding.p:.2g})."
+        message = f"{context.noun.capitalize()}s have crowded into fewer grades (p = {crowding.p:.2g})."
         alerts.append(Alert("concentration", SCORE, concentration(loans).herfindahl, message, WARNING))
     figures = {
         "drift": asdict(drift),

@@ -43,7 +43,8 @@ def check_network(context: MonthContext) -> Check:
         before, now = np.array(context.reference.unlinked), unlinked_counts(context.current)
         initial, share = before[UNLINKED] / before.sum(), now[UNLINKED] / now.sum()
         if share_rose(before, now, UNLINKED, context.policy.share_rise, chance) and not context.too_few:
-            message = f"{share:.0%} of applicants have no known link, against {initial:.0%} at training."
+            firms = "borrowers" if context.portfolio else "applicants"
+            message = f"{share:.0%} of {firms} have no known link, against {initial:.0%} at training."
             alerts.insert(0, Alert("unlinked_firms", None, share, message))
         degrees = [
             {"column": name, "words": context.words(name), "mean": context.current.column(name).mean()}

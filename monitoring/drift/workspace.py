@@ -27,6 +27,7 @@ from evidently.ui.storage.local.base import LocalState
 from spillover.core.files import PARTIAL, flush_tree, write_text
 from spillover.core.pages import static_note
 from spillover.core.project import Project
+from spillover.models.registry.versions import is_portfolio
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT
 from spillover.monitoring.drift.inputs import SCORE
 from spillover.monitoring.months import TRENDS, Month, figures_of
@@ -54,6 +55,9 @@ def publish(project: Project, month: Month, page: Path) -> None:
         write_text(page, _headed(runs["drift"].get_html_str(as_iframe=False), month))
     else:
         page.unlink(missing_ok=True)
+    # The workspace's panels follow one champion, the application model's.
+    if is_portfolio(month["version"]):
+        return
     with _changing(project) as draft:
         for kind, run in runs.items():
             # `Workspace.add_run` would draw a new id, and so duplicate a repeated month.

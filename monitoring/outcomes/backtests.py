@@ -8,7 +8,6 @@ import pandas as pd
 from scipy import special
 
 from spillover.features.days import add_months, month_name
-from spillover.features.history.labels import mature_outcomes
 from spillover.features.keys import NO_KEY
 from spillover.monitoring import statistics
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Alert, Check
@@ -18,15 +17,12 @@ from spillover.monitoring.statistics import Cohort
 
 # A book with few defaults may pool up to three years, as the ECB allows.
 WINDOWS_MONTHS = (12, 24, 36)
-EXITS = ["default", "no new application"]
+EXITS, BORROWER_EXITS = ["default", "no new application"], ["default", "repaid"]
 FEWEST_GRADE_DEFAULTS = 5
 
 
 def check_cohorts(context: MonthContext) -> Check:
-    target = context.project.settings.target.model_copy(
-        update={"horizon_months": context.bundle.horizon_months}
-    )
-    outcomes = mature_outcomes(context.book, target, context.as_of)
+    outcomes = context.scored.outcomes
     mature, fewest = ~np.isnan(outcomes), context.policy.fewest_defaults
     for months in WINDOWS_MONTHS:
         rows = unseen_loans(
@@ -129,6 +125,9 @@ def _migration(
     every = pd.DataFrame({"firm": firms, "day": days, "row": np.arange(len(days))})
     last = pd.merge_asof(ends, every, on="day", by="firm")["row"].to_numpy(int)
     again = (firms[rows] != NO_KEY) & (days[last] > days[rows]) & (defaults == 0)
+    if context.portfolio:
+        # A borrower that has no row at the horizon's end has left the book.
+        again &= days[last] == ends["day"].to_numpy()
     if not again.any():
         return None
     after = np.where(defaults == 1, size, size + 1)
@@ -141,7 +140,7 @@ def _migration(
     downgrades, upgrades = statistics.migration_bandwidths(counts)
     return {
         "grades": context.grades,
-        "exits": EXITS,
+        "exits": BORROWER_EXITS if context.portfolio else EXITS,
         "counts": counts,
         "p": statistics.migration_z(counts)[1],
         "upper_bandwidth": downgrades,
@@ -150,7 +149,9 @@ def _migration(
 
 
 def _alerts(context: MonthContext, figures: dict[str, Any]) -> Iterator[Alert]:
-    cohorts = "Loans of " + " to ".join(dict.fromkeys([figures["from"], figures["to"]]))
+    cohorts = ("Borrowers of " if context.portfolio else "Loans of ") + " to ".join(
+        dict.fromkeys([figures["from"], figures["to"]])
+    )
     for row in (figures["portfolio"], *figures["grades"]):
         if row["status"] in (ALERT, WARNING):
             rate, where = (

@@ -27,7 +27,7 @@ def once_per_horizon(firms: np.ndarray, days: np.ndarray, horizon_months: int) -
 def unseen_loans(context: MonthContext, wanted: np.ndarray) -> np.ndarray:
     """The `wanted` loans that the champion was not fitted, tuned or calibrated on, a firm once per horizon."""
     firms, days = context.firms, context.applications.days
-    rows = np.flatnonzero(wanted & (context.exclusions == "") & (days > context.reference.fitted_through))
+    rows = np.flatnonzero(wanted & (context.exclusions == "") & context.unseen)
     return rows[once_per_horizon(firms[rows], days[rows], context.bundle.horizon_months)]
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from spillover.data.coverage import outcome_coverage
 from spillover.features.days import DAYS_IN_MONTH, month_name, to_day
 from spillover.features.history.labels import has_default_dates
 from spillover.models.metrics import effective_weights
@@ -23,7 +22,7 @@ def check_early_defaults(context: MonthContext) -> Check:
         return Check(lacking="The book has no default dates, so a default shows only once its horizon ends.")
     days = context.applications.days
     defaulted = news_days(context.book.applications, context.book.schema, context.episodes, context.firms)
-    covered = outcome_coverage(context.book, context.project.settings.target, context.as_of)
+    covered = context.scored.coverage
     known_through = min(to_day(context.as_of) - 1, to_day(covered.news_through or context.as_of))
     ages = (known_through - days) / DAYS_IN_MONTH
     rows = unseen_loans(
@@ -52,8 +51,9 @@ def check_early_defaults(context: MonthContext) -> Check:
     expected = max(expected, 0.5)
     if (status := excess_status(context, weights.sum(), each * bad.sum(), each * expected)) == OK:
         return Check(figures)
+    counted = "borrowers" if context.portfolio else "loans"
     message = (
-        f"{bad.sum():,} of {len(rows):,} loans that are still within their horizon have defaulted, "
+        f"{bad.sum():,} of {len(rows):,} {counted} that are still within their horizon have defaulted, "
         f"where their PDs expect {expected:,.0f} by now.{caveat(context, status)}"
     )
     return Check(figures, [Alert("early_defaults", None, bad.sum() / expected, message, status)])

@@ -50,7 +50,10 @@ def write_home_page(
     ]
     # An undated run sorts last, and is of no interest once the book has dates.
     dated = [row for row in rows if row["month"]]
-    versions = [(version, take(registry.page(version).name)) for version in registry.versions()]
+    portfolio = Registry(project, portfolio=True)
+    versions = [
+        (version, take(registry.page(version).name)) for version in portfolio.versions() + registry.versions()
+    ]
     return render(
         project,
         "monitoring/home.html",
@@ -61,7 +64,7 @@ def write_home_page(
         titles=months.CHECKS,
         trends=_trends(project, dated),
         versions=versions,
-        approvals=registry.approvals(),
+        approvals=registry.approvals() | portfolio.approvals(),
         pages=sorted(pages),
         has_data_docs=index_path(project).exists(),
         tools=tools or {},

@@ -7,6 +7,7 @@ import numpy as np
 
 from spillover.core.pages import COLOURS, chart, chart_label, render
 from spillover.core.project import Project
+from spillover.models.registry.versions import is_portfolio
 from spillover.monitoring.alerts import ALERT, WARNING
 from spillover.monitoring.months import CHECKS, Month, name_of
 
@@ -42,6 +43,7 @@ def write_month_page(project: Project, month: Month) -> Path:
         static_tables=month["static_tables"],
         checks=checks,
         titles=CHECKS,
+        portfolio=is_portfolio(month["version"]),
         pictures=pictures,
         evidently=evidently.name if evidently.exists() else None,
     )

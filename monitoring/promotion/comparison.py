@@ -13,6 +13,8 @@ from spillover.models.calibration import Calibration
 from spillover.models.metrics import auc, auc_terms, effective_weights
 
 NAN = float("nan")
+# A column that only the portfolio model's rows have, of which one default labels up to a horizon's worth.
+MONTH = "month"
 
 
 class Estimate(NamedTuple):
@@ -38,6 +40,17 @@ def firm_codes(rows: pd.DataFrame) -> np.ndarray:
     """A number for each row's firm. A row that names none is a firm of its own."""
     codes = pd.factorize(rows["firm_id"])[0] if "firm_id" in rows else np.full(len(rows), -1)
     return np.where(codes < 0, len(rows) + np.arange(len(rows)), codes)
+
+
+def defaults_in(rows: pd.DataFrame) -> int:
+    """The defaulted loans or, of borrower-months, the defaulted firms."""
+    bad = rows[rows["default"] == 1]
+    return int(bad["firm_id"].nunique()) if MONTH in rows else len(bad)
+
+
+def rows_per_default(rows: pd.DataFrame) -> float:
+    """How many times a test that takes the rows for independent would count each default."""
+    return max(float(rows["default"].sum()), 1) / max(defaults_in(rows), 1)
 
 
 def weights_of(rows: pd.DataFrame) -> np.ndarray | None:

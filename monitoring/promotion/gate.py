@@ -21,11 +21,14 @@ from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import segments, statistics
 from spillover.monitoring.promotion import holdout
 from spillover.monitoring.promotion.comparison import (
+    MONTH,
     auc_of,
     calibration_loss,
     count_of,
+    defaults_in,
     level_gap,
     mean_of,
+    rows_per_default,
     weights_of,
 )
 
@@ -76,7 +79,7 @@ def first_champion(rows: pd.DataFrame, policy: Promotion) -> Verdict:
         return lacking
     kept, gap, limit = rows[~_purged(rows)], level_gap(rows), np.log(CYCLE_ODDS)
     defaults, pds = kept["default"].to_numpy(), kept["pd"].to_numpy()
-    ranks = beats_chance(defaults, pds, weights_of(kept))
+    ranks = auc_of(kept).lower() > 0.5 if MONTH in rows else beats_chance(defaults, pds, weights_of(kept))
     fits = bool(gap.lower(policy.confidence) < limit and gap.upper(policy.confidence) > -limit)
     level = {"mean_pd": mean_of(rows, "pd"), "default_rate": mean_of(rows, "default")}
     fit, extent = "consistent with", ""
@@ -88,10 +91,11 @@ def first_champion(rows: pd.DataFrame, policy: Promotion) -> Verdict:
         f"{auc_of(kept).value:.3f} is {'' if ranks else 'not '}significantly above 0.5. In calibration, "
         f"the mean PD of {level['mean_pd']:.1%} is {fit} the default rate of {level['default_rate']:.1%}{extent}."
     )
+    version = "challenger" + " --portfolio" * (MONTH in rows)
     remedies = [
         "Add history, or columns and tables that tell more about the borrower, and retrain." * (not ranks),
         "Check that defaults are complete and defined alike in the validation and test windows. If the level has "
-        "truly moved, set it with `spillover recalibrate challenger --default-rate RATE --by NAME`."
+        f"truly moved, set it with `spillover recalibrate {version} --default-rate RATE --by NAME`."
         * (not fits),
     ]
     verdict = _verdict("passed" if ranks and fits else "failed", summary, " ".join(filter(None, remedies)))
@@ -166,10 +170,10 @@ def _judged(rows: pd.DataFrame) -> Verdict:
 
 def _insufficient(rows: pd.DataFrame, policy: Promotion, which: str) -> Verdict | None:
     """Defaults are counted before the purge, as the split counts them. The tests allow for the fewer that remain."""
-    size, defaults, fewest = _judged(rows), int(rows["default"].sum()), policy.fewest_defaults
+    size, defaults, fewest = _judged(rows), defaults_in(rows), policy.fewest_defaults
     fewest_kept = min(fewest, FEWEST_SEGMENT_DEFAULTS)
     found = f"Insufficient data: the {len(rows):,} mature outcomes {which} hold {defaults:,} defaults"
-    if min(defaults, len(rows) - defaults) < fewest:
+    if min(defaults, (rows["default"] == 0).sum()) < fewest:
         summary = f"{found}. The gate needs {fewest}, and as many good loans."
         remedy = "Retrain on more mature loans, or lower `fewest_defaults` under [promotion] and retrain."
     elif size["defaults"] < fewest_kept:
@@ -184,7 +188,7 @@ def _insufficient(rows: pd.DataFrame, policy: Promotion, which: str) -> Verdict 
 
 
 def _size(rows: pd.DataFrame) -> Verdict:
-    size: Verdict = {"rows": len(rows), "defaults": int(rows["default"].sum())}
+    size: Verdict = {"rows": len(rows), "defaults": defaults_in(rows)}
     if "date" in rows and len(rows):
         size |= {"first": f"{rows['date'].min():%Y-%m-%d}", "last": f"{rows['date'].max():%Y-%m-%d}"}
     return size
@@ -215,7 +219,7 @@ def _calibration(rows: pd.DataFrame, policy: Promotion) -> Verdict:
     extra = calibration_loss(kept, minus=CHAMPION_PD)
     # Two near-twins differ consistently, so a paired test alone would flag a gap too small to see.
     # The gap must also exceed the loss that chance gives to PDs that are exactly right.
-    noise = float(special.chdtri(2, 1 - policy.confidence))
+    noise = float(special.chdtri(2, 1 - policy.confidence)) * rows_per_default(kept)
     bound = extra.lower(policy.confidence)
     return {
         "default_rate": mean_of(rows, "default"),
@@ -234,7 +238,7 @@ def _worst_segment(rows: pd.DataFrame) -> Verdict | None:
     found = [
         {"by": title, "segment": value} | _size(inside) | _aucs(inside)
         for title, value, inside in segments.parts(rows)
-        if FEWEST_SEGMENT_DEFAULTS <= inside["default"].sum() <= len(inside) - FEWEST_SEGMENT_DEFAULTS
+        if FEWEST_SEGMENT_DEFAULTS <= defaults_in(inside) <= len(inside) - FEWEST_SEGMENT_DEFAULTS
     ]
     return min(found, key=lambda segment: segment["difference"], default=None)
 

@@ -13,8 +13,9 @@ from spillover.features import names
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_selection import dated_feeds
+from spillover.features.dataset.latest_loans import forms_of
 from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS, OwnColumns, find_ids
-from spillover.features.days import NEVER, to_days
+from spillover.features.days import NEVER, add_months, to_days
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import SequentialStore
@@ -23,6 +24,9 @@ from spillover.models.predict import by_month
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
 
+# What the predictions of a portfolio version keep of each row, where the book has it.
+BORROWER_COLUMNS = ["firm_id", "date", "default_date"]
+
 
 def used_rows(project: Project, version: Version) -> Book:
     """The applications of the version's three windows, in the order of its predictions, indexed by window.
@@ -30,8 +34,11 @@ def used_rows(project: Project, version: Version) -> Book:
     They have none of the lender's own columns.
     """
     stored = versions.open_book(project, version.book)
-    rows = stored.tables["applications"].read(CONTRACT_COLUMNS)
     path = Registry(project).evidence_file(version, PREDICTIONS)
+    if version.portfolio:
+        used = pd.read_parquet(path).set_index("split")
+        return Book({"applications": used.filter(["application_id", *BORROWER_COLUMNS])}, stored.schema)
+    rows = stored.tables["applications"].read(CONTRACT_COLUMNS)
     used = pd.read_parquet(path, columns=["application_id", "split"], dtype_backend="pyarrow")
     at = find_ids(used["application_id"], rows["application_id"])
     return Book({"applications": rows.iloc[at].set_axis(pd.Categorical(used["split"]))}, stored.schema)
@@ -42,6 +49,8 @@ def unseen_by(
 ) -> np.ndarray:
     """`unseen`, for rows of the feature version's book without the lender's own columns."""
     used = used_rows(project, version)
+    if version.portfolio:
+        return _unseen_borrowers(project, feature_version, used, rows)
     # Only rows that have neither a date nor a firm are known by their content.
     if not {"date", "firm_id"} & {*rows} & {*used.applications}:
         used = Book(
@@ -69,6 +78,17 @@ def unseen(used: Book, rows: pd.DataFrame, schema: Schema) -> np.ndarray:
     if not shared:
         return np.zeros(len(rows), bool)
     return ~seen & ~np.isin(row_keys(rows[shared]), row_keys(learned[shared]))
+
+
+def _unseen_borrowers(
+    project: Project, feature_version: FeatureVersion, used: Book, rows: pd.DataFrame
+) -> np.ndarray:
+    """Marks the rows that come after all that were fitted, and after the horizons of their own firm's."""
+    fitted = resolved(project, feature_version, used.applications[used.applications.index != "test"])
+    last = fitted.groupby("firm_id")["date"].max()
+    ends = np.append(add_months(to_days(last), feature_version.horizon_months), -NEVER)
+    at = find_ids(resolved(project, feature_version, rows)["firm_id"], last.index.to_series())
+    return to_days(rows["date"]) > np.maximum(ends[at], to_days(last).max())
 
 
 def resolved(project: Project, feature_version: FeatureVersion, rows: pd.DataFrame) -> pd.DataFrame:
@@ -137,7 +157,7 @@ def examples_for(
 ) -> Iterator[Examples]:
     """Of rows of the feature version's book, without the lender's own columns and in order of date. A few at a time."""
     own, source = (
-        OwnColumns(versions.open_book(project, feature_version.book)),
+        forms_of(versions.open_book(project, feature_version.book), bundle.spec.portfolio),
         SequentialStore(project, feature_version),
     )
     for part in by_month(Applications.of(rows.filter(["date"])), source):

@@ -9,7 +9,13 @@ from spillover.features.days import DAYS_IN_MONTH, add_months, to_days
 from spillover.models.catalogue import MODELS, WITHOUT_NETWORK
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring import segments, statistics
-from spillover.monitoring.promotion.comparison import auc_of, count_of, weights_of
+from spillover.monitoring.promotion.comparison import (
+    auc_of,
+    count_of,
+    defaults_in,
+    rows_per_default,
+    weights_of,
+)
 from spillover.monitoring.promotion.gate import FEWEST_SEGMENT_DEFAULTS
 from spillover.monitoring.validation.network_lift import twins
 from spillover.monitoring.validation.rows import MODEL, SHUFFLED
@@ -48,8 +54,9 @@ def overlaps(rows: pd.DataFrame, horizon_months: int) -> list[Figures]:
 
 def outline(rows: pd.DataFrame) -> Figures:
     """What every table says of a set of rows. With too few defaults it gives no AUC."""
-    bad, cohort = int(rows["default"].sum()), _cohort(rows)
-    low, high = statistics.jeffreys_interval(cohort.loans, cohort.defaults)
+    bad, cohort = defaults_in(rows), _cohort(rows)
+    repeats = rows_per_default(rows)
+    low, high = statistics.jeffreys_interval(cohort.loans / repeats, cohort.defaults / repeats)
     return {
         "rows": len(rows),
         "defaults": bad,

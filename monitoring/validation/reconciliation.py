@@ -8,11 +8,13 @@ import pandas as pd
 
 from spillover.core.files import read_json
 from spillover.core.project import Project
+from spillover.core.settings.borrowers import BorrowerSettings
 from spillover.core.settings.tables import Target
 from spillover.data import versions
 from spillover.data.intake import WITHIN_ONE_FIRM
 from spillover.data.parties import Parties
 from spillover.data.storage.tables import StoredTable
+from spillover.features.dataset.scored_rows import ScoredRows
 from spillover.features.dataset.stored_applications import find_ids
 from spillover.features.days import to_dates, to_days
 from spillover.features.history.facts import current_statements
@@ -20,13 +22,12 @@ from spillover.features.history.labels import (
     default_days,
     exclusions,
     has_default_dates,
-    mature_outcomes,
 )
 from spillover.features.keys import text_keys
 from spillover.features.ragged import cells
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.registry.versions import Registry, Version
-from spillover.models.training.dataset import IMMATURE, IN_GAP, LATER, Dataset
+from spillover.models.training.dataset import IMMATURE, IN_GAP, LATER, PURGED, Dataset
 from spillover.models.training.split import WINDOWS
 
 SETTINGS = "settings.json"
@@ -41,7 +42,7 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
     stored = versions.open_book(project, feature_version.book)
     for name, counts in versions.row_counts(project, feature_version.book).items():
         excluded, table = dict(counts.dropped), stored.tables[name]
-        if name == "applications":
+        if name == "applications" and not dataset.sample.portfolio:
             excluded |= {why: n for why, n in dataset.sample.reconciliation.items() if why not in WINDOWS}
         else:
             later = _from(table, as_of)
@@ -61,13 +62,16 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
 
 
 def excluded_applications(project: Project, version: Version, used: pd.Series) -> pd.DataFrame:
-    """The book's applications whose id is not among the `used`, each with its reason and any default."""
-    book, as_of = versions.open_book(project, version.book).outcomes, date.fromisoformat(version.as_of)
-    target = Target(**read_json(Registry(project).evidence_file(version, SETTINGS))["target"])
-    rows, visible = book.applications, book.before(as_of)
-    reasons, why = np.full(len(rows), LATER, object), exclusions(visible)
-    unfinished = np.isnan(mature_outcomes(visible, target, as_of))
-    reasons[: len(why)] = np.select([why != "", unfinished], [why, IMMATURE], IN_GAP)
+    """The applications or borrower-months whose id is not among the `used`, each with its reason and any default."""
+    stored, as_of = versions.open_book(project, version.book), date.fromisoformat(version.as_of)
+    then = read_json(Registry(project).evidence_file(version, SETTINGS))
+    target, borrowers = Target(**then["target"]), BorrowerSettings(**then.get("borrowers", {}))
+    settings = project.settings.model_copy(update={"target": target, "borrowers": borrowers})
+    scored = ScoredRows.of(stored, settings, as_of, target.horizon_months, version.portfolio)
+    book, left_out = (scored.book, PURGED) if version.portfolio else (stored.outcomes, IN_GAP)
+    rows, why = book.applications, exclusions(scored.book)
+    reasons = np.full(len(rows), LATER, object)
+    reasons[: len(why)] = np.select([why != "", np.isnan(scored.outcomes)], [why, IMMATURE], left_out)
     if has_default_dates(book):
         rows = rows.assign(default_date=to_dates(default_days(book, target.horizon_months)))
     kept = [name for name in ("application_id", "firm_id", "date", "default_date", "default") if name in rows]

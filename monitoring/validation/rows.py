@@ -21,6 +21,7 @@ from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.dataset import Dataset
 from spillover.monitoring import segments
 from spillover.monitoring.outcomes.cohorts import once_per_horizon
+from spillover.monitoring.promotion.comparison import MONTH
 from spillover.monitoring.promotion.holdout import resolved
 from spillover.monitoring.validation.reconciliation import excluded_applications
 
@@ -34,11 +35,16 @@ MOST_SHUFFLED = 20_000
 
 
 def basic_rows(
-    project: Project, feature_version: FeatureVersion, applications: pd.DataFrame, outcomes: np.ndarray
+    project: Project,
+    feature_version: FeatureVersion,
+    applications: pd.DataFrame,
+    outcomes: np.ndarray,
+    portfolio: bool = False,
 ) -> pd.DataFrame:
     """Every interval clusters by this `firm_id`, so it is never an alias."""
     kept = [column for column in ("application_id", "firm_id", "date") if column in applications]
-    return resolved(project, feature_version, applications[kept]).assign(default=outcomes.astype(int))
+    rows = resolved(project, feature_version, applications[kept]).assign(default=outcomes.astype(int))
+    return rows.assign(**{MONTH: rows["date"].dt.to_period("M").astype(str)}) if portfolio else rows
 
 
 def report_rows(
@@ -46,7 +52,9 @@ def report_rows(
 ) -> pd.DataFrame:
     """`pds` are each candidate's. The columns after them are filled only in the test window."""
     applications, marks, test = dataset.sample.rows, dataset.sample.marks, dataset.rows_of("test")
-    rows = basic_rows(project, dataset.feature_version, applications, dataset.outcomes).assign(
+    rows = basic_rows(
+        project, dataset.feature_version, applications, dataset.outcomes, dataset.sample.portfolio
+    ).assign(
         pd=pds[bundle.name],
         grade=bundle.calibration.grade(pds[bundle.name]),
         split=marks["split"],

@@ -7,7 +7,16 @@ from urllib.parse import urlencode
 
 import typer
 
-from spillover.cli.shared import HERE, AsOfOption, JsonOption, ProjectOption, finish, open_project, table
+from spillover.cli.shared import (
+    HERE,
+    AsOfOption,
+    JsonOption,
+    PortfolioOption,
+    ProjectOption,
+    finish,
+    open_project,
+    table,
+)
 
 app = typer.Typer()
 
@@ -35,7 +44,12 @@ def demo(
 
 
 @app.command()
-def monitor(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
+def monitor(
+    project: ProjectOption = HERE,
+    as_of: AsOfOption = None,
+    portfolio: PortfolioOption = False,
+    as_json: JsonOption = False,
+) -> None:
     """Report the drift of the month before --as-of, and back-test the cohorts that have matured.
 
     Without --as-of, it is the latest whole month that has applications.
@@ -43,7 +57,7 @@ def monitor(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: Js
     opened = open_project(project)
     from spillover.flows import runs
 
-    result = runs.start(opened, "monitor", as_of.date() if as_of else None)
+    result = runs.start(opened, "monitor", as_of.date() if as_of else None, portfolio=portfolio)
     finish(result, as_json, *_describe_month(result))
 
 

@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
+from spillover.cli.shared import HERE, JsonOption, PortfolioOption, ProjectOption, finish, open_project, table
 from spillover.cli.training import describe_version, describe_wait, next_step
 
 app = typer.Typer()
 
-VersionArgument = Annotated[str, typer.Argument(help="A number, `champion` or `challenger`.")]
+VersionArgument = Annotated[
+    str, typer.Argument(help="A number, a portfolio version such as P2, `champion` or `challenger`.")
+]
 ByOption = Annotated[str, typer.Option(help="Who answers for it. The audit trail keeps the name.")]
 ReasonOption = Annotated[
     str, typer.Option(help="Why, for the audit trail. Overriding a failed gate needs one.")
@@ -24,8 +26,14 @@ def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
 
     opened = open_project(project)
     result = audit.status(opened)
-    simulated = bool(result["versions"]) and opened.settings.simulated
-    finish(result, as_json, *_describe_status(result, simulated), *_describe_coverage(result))
+    lines = _describe_status(result, bool(result["versions"]) and opened.settings.simulated)
+    if result["portfolio"]["versions"]:
+        lines += [
+            "",
+            "The portfolio model:",
+            *_describe_status(result["portfolio"], opened.settings.simulated),
+        ]
+    finish(result, as_json, *lines, *_describe_coverage(result))
 
 
 @app.command()
@@ -33,20 +41,23 @@ def promote(
     version: VersionArgument,
     by: ByOption,
     reason: ReasonOption = "",
+    portfolio: PortfolioOption = False,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Approve a version, and make it the champion."""
     opened = open_project(project)
     from spillover.flows.steps import promoting
+    from spillover.models.registry.versions import is_portfolio
 
-    result = promoting.promote(opened, version, by, reason)
+    result = promoting.promote(opened, version, by, reason, portfolio)
     lines = [f"Version {result['champion']} is the champion, approved by {result['by']}."]
     if result["gate"]:
         lines.insert(
             0, f"Gate {'overridden' if result['override'] else 'passed'}: {result['gate']['summary']}"
         )
-        lines += [f"To go back to version {result['previous']}: spillover rollback --by NAME"] * bool(
+        flag = " --portfolio" * is_portfolio(result["champion"])
+        lines += [f"To go back to version {result['previous']}: spillover rollback{flag} --by NAME"] * bool(
             result["previous"]
         )
     finish(result, as_json, *lines, *["It already was, so nothing changed."] * (not result["changed"]))
@@ -54,13 +65,17 @@ def promote(
 
 @app.command()
 def rollback(
-    by: ByOption, reason: ReasonOption = "", project: ProjectOption = HERE, as_json: JsonOption = False
+    by: ByOption,
+    reason: ReasonOption = "",
+    portfolio: PortfolioOption = False,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
 ) -> None:
     """Return to the previous champion. Repeat it to go further back."""
     opened = open_project(project)
     from spillover.flows.steps import promoting
 
-    result = promoting.rollback(opened, by, reason)
+    result = promoting.rollback(opened, by, reason, portfolio)
     finish(
         result,
         as_json,
@@ -70,20 +85,24 @@ def rollback(
 
 @app.command()
 def gate(
-    version: VersionArgument = "challenger", project: ProjectOption = HERE, as_json: JsonOption = False
+    version: VersionArgument = "challenger",
+    portfolio: PortfolioOption = False,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
 ) -> None:
     """Show the verdict that `promote` would act on, and the version's shadow scores, without promoting."""
     opened = open_project(project)
     from spillover.flows.steps import promoting
+    from spillover.models.registry.versions import is_portfolio
 
-    result = promoting.preview(opened, version)
+    result = promoting.preview(opened, version, portfolio)
     verdict = f"Gate {'passed' if result['gate']['passed'] else 'failed'}: {result['gate']['summary']}"
     finish(
         result,
         as_json,
         *["Simulated data."] * opened.settings.simulated,
         verdict,
-        *_describe_shadow(result["shadow"]),
+        *([] if is_portfolio(result["version"]) else _describe_shadow(result["shadow"])),
         f"Report: {result['report']}",
         f"Next: {next_step(result['version'], result['gate'])}",
     )
@@ -96,6 +115,7 @@ def recalibrate(
     default_rate: Annotated[
         float | None, typer.Option(help="The long-run default rate, such as 0.04.")
     ] = None,
+    portfolio: PortfolioOption = False,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -103,7 +123,9 @@ def recalibrate(
     opened = open_project(project)
     from spillover.flows.steps import recalibrating, retraining
 
-    result = retraining.summary(opened, *recalibrating.recalibrate(opened, version, default_rate, by))
+    result = retraining.summary(
+        opened, *recalibrating.recalibrate(opened, version, default_rate, by, portfolio)
+    )
     finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *describe_version(result))
 
 
@@ -122,6 +144,7 @@ def audit(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
 def export_rows(
     version: VersionArgument = "champion",
     out: Annotated[Path | None, typer.Option(file_okay=False, help="A folder. Without it, reports/.")] = None,
+    portfolio: PortfolioOption = False,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -131,7 +154,7 @@ def export_rows(
     from spillover.monitoring.validation.rows import export
 
     opened.reports.mkdir(mode=0o700, exist_ok=True)
-    paths = export(opened, Registry(opened).get(version), out or opened.reports)
+    paths = export(opened, Registry.of(opened, version, portfolio).get(version), out or opened.reports)
     finish(paths, as_json, *(f"Wrote {path}" for path in paths.values()))
 
 

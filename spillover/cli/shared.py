@@ -22,6 +22,12 @@ ModelsOption = Annotated[
     list[str] | None,
     typer.Option("--model", help="Only this model, or package.module:Class. May be repeated."),
 ]
+PortfolioOption = Annotated[
+    bool,
+    typer.Option(
+        "--portfolio", help="For the model that rates existing borrowers, not the one for applications."
+    ),
+]
 HERE = Path()
 # Whether the command must work even if the settings are faulty.
 EMERGENCY = ContextVar("emergency", default=False)

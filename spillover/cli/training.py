@@ -10,6 +10,7 @@ from spillover.cli.shared import (
     AsOfOption,
     JsonOption,
     ModelsOption,
+    PortfolioOption,
     ProjectOption,
     day,
     finish,
@@ -30,6 +31,7 @@ def retrain(
     as_of: AsOfOption = None,
     models: ModelsOption = None,
     seed: SeedOption = None,
+    portfolio: PortfolioOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Validate, materialise, train, register and gate: the monthly flow."""
@@ -39,7 +41,9 @@ def retrain(
     from spillover.models.registry import mlflow_process
 
     with mlflow_process.opened(opened, prepare):
-        result = runs.start(opened, "retrain", day(as_of), models=models or [], seed=seed)
+        result = runs.start(
+            opened, "retrain", day(as_of), models=models or [], seed=seed, portfolio=portfolio
+        )
     finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
 
 
@@ -96,10 +100,15 @@ def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
 
 def describe_version(result: dict[str, Any], notes: Sequence[str] = ()) -> list[str]:
     """The verdict comes before the `notes`, which must not bury a suspected leak."""
+    from spillover.models.registry.versions import is_portfolio
+
     number, passed = result["version"], result["gate_passed"]
     if result["champion"] == number:
-        role = "is the champion" + ", recorded as unapproved" * result["promoted"]
-        then = "spillover serve"
+        role = (
+            f"is the {'portfolio ' * is_portfolio(number)}champion"
+            + ", recorded as unapproved" * result["promoted"]
+        )
+        then = "spillover rate" if is_portfolio(number) else "spillover serve"
     else:
         role = "is registered" + (
             f", and version {result['champion']} stays champion"
