@@ -59,7 +59,7 @@ class Ensemble(Model):
 
         self.before_refit = Ensemble(self.spec, self.options)._combine(fits[0], weights)
         refitted = {
-            name: self._member(name, rows, validation, seed, [fit[name] for fit in fits]) for name in weights
+            name: self._member(name, rows, None, seed, [fit[name] for fit in fits]) for name in weights
         }
         self._combine(refitted, weights)
 
@@ -118,13 +118,14 @@ class Ensemble(Model):
         return fits, logits, fold
 
     def _member(
-        self, name: str, rows: Labelled, watched: Labelled, seed: int, earlier: Sequence[Any] = ()
+        self, name: str, rows: Labelled, watched: Labelled | None, seed: int, earlier: Sequence[Any] = ()
     ) -> Model:
         """Trees stop when `watched` gains no more or, in the refit, a little later than the `earlier` ones did."""
         options = self.options
         if name == NETWORK:
             network = Pooling(self.spec, options.network)
-            network.fit(rows, watched, seed)
+            # Its penalties keep it from overfitting, and its last epoch is steadier than one that a fold chose.
+            network.fit(rows, None, seed)
             return network
         depth, settings = options.shallow_depth, SHALLOW_TREES
         if name == DEEP:
@@ -139,7 +140,7 @@ class Ensemble(Model):
             column_share=options.column_share,
         )
         trees = BoostedGraph(self.spec, plan)
-        trees.fit(rows, None if earlier else watched, seed)
+        trees.fit(rows, watched, seed)
         return trees
 
     def _combine(self, members: dict[str, Any], weights: dict[str, float]) -> "Ensemble":

@@ -61,7 +61,7 @@ class NeuralModel(Model):
         """Fills `Batch.extra`. `defaults` comes with the training rows only."""
         return None
 
-    def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
+    def fit(self, train: Labelled, validation: Labelled | None, seed: int) -> None:
         self.preprocessor = Preprocessor.fit(train, self.columns(), self.recipe)
         self.prepare(train)
         where = torch.device(resolve(train.device))
@@ -73,7 +73,8 @@ class NeuralModel(Model):
             rows = self.tensors(train.examples, train.defaults)
             if network.additive is not None:
                 network.additive.fit(rows)
-            optimise(network, rows, train, self.tensors(validation.examples), validation, self.options, seed)
+            watched = None if validation is None else (self.tensors(validation.examples), validation)
+            optimise(network, rows, train, watched, self.options, seed)
         # Scoring is always on a CPU, so that a PD is the same in training and in service.
         self.gated_network.cpu().requires_grad_(False)
 

@@ -67,12 +67,16 @@ def optimise(
     network: GatedNetwork,
     rows: Tensors,
     train: Labelled,
-    held_out: Tensors,
-    validation: Labelled,
+    validation: tuple[Tensors, Labelled] | None,
     plan: TrainingOptions,
     seed: int,
 ) -> None:
-    """Leave `network` with the running average of its weights at the epoch, and the share, that validated best."""
+    """Leave `network` with the running average of its weights at the epoch, and the share, that validated best.
+
+    Without `validation`, that is the last epoch and the first share.
+    """
+    if network.additive is not None:
+        network.additive.share.fill_(plan.additive[0])
     where, counts = rows.own.device, effective_weights(train.defaults, train.weights)
     defaults, weights = (
         torch.tensor(values[:, None], dtype=torch.float32, device=where)
@@ -102,7 +106,7 @@ def optimise(
             optimiser.step()
             cosine.step()
             get_ema_multi_avg_fn(1 - max(1 / steps, 4 / (step + 4)))(averaged, learned, None)
-        loss = _validate(average, held_out, validation, plan.additive)
+        loss = _validate(average, *validation, plan.additive) if validation else -epoch
         if loss < best:
             best, best_epoch, best_state = loss, epoch, copy.deepcopy(average.state_dict())
         elif epoch - best_epoch >= plan.patience:
