@@ -61,7 +61,8 @@ def _values(of: Input, book: StoredBook, last_month: str | None) -> np.ndarray:
         else distinct
     )
     if column.isna().any() or not len(values):
-        values = np.insert(values, min(len(values), 1), None if of.kind == "category" else np.nan)
+        blank = np.array([None], values.dtype)
+        values = np.concatenate([values[:1], blank, values[1:]])
     return values
 
 

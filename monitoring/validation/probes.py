@@ -69,7 +69,7 @@ class Probes:
         examples, spec = self._inputs, self._inputs.spec
         around, owners, edges = examples.neighbours, examples.edges.owners, examples.edges.cells.copy()
         marks = np.isin(spec.profile, [names.DEFAULTED, names.DEFAULT_RECENCY])
-        sound = ~(around.profiles[:, marks] > 0).any(axis=1)
+        sound = (around.profiles[:, marks] > 0).sum(axis=1) == 0
         at = np.flatnonzero(
             (spec.relation_families[edges["relation"]] == spec.families.index(family)) & sound[edges["node"]]
         )

@@ -51,6 +51,7 @@ def sensitivity(dataset: Dataset, bundle: Bundle, relied_on: list[str], labels: 
             unchanged[moved],
             after[moved],
         )
+    complete = ~bundle.caution.blanks(probes.unchanged).any(axis=1)
     for name in [name for name in columns if name in bundle.stand_ins and name in probes.given][
         :MOST_BLANKED
     ]:
@@ -58,7 +59,7 @@ def sensitivity(dataset: Dataset, bundle: Bundle, relied_on: list[str], labels: 
             bundle.pds(probes.with_values({name: np.full(len(unchanged), value)}))
             for value in (bundle.typical[name], np.nan)
         )
-        add("A blank replaces the median", describe(name, spec, labels), 1, usual, blank)
+        add("A blank replaces the median", describe(name, spec, labels), 1, usual[complete], blank[complete])
     for family in spec.families:
         rows, examples = probes.failing(family)
         add(

@@ -25,7 +25,7 @@ def suggested_directions(review: Review) -> dict[str, str]:
         for finding in review.findings
         if finding.rule in (*LEAK_RULES, "not_a_feature")
     }
-    parties, found = review.parties(), {}
+    parties, found = review.parties(), dict[str, str]()
     for name in ("applications", *filter(is_firm_feed, tables)) if len(asking) else ():
         rows, columns = leaks.seen_by(loans, asking, tables[name], parties), schema.of(name)
         numbers = [of for of in columns.numbers if of not in columns.dates and (name, of) not in flagged]
