@@ -17,14 +17,12 @@ from spillover.core.threads import side_by_side
 from spillover.data import versions
 from spillover.data.tables import TEXT
 from spillover.features.dataset.assemble import Applications, assemble
-from spillover.features.dataset.borrowers import borrowers
+from spillover.features.dataset.borrowers import Borrowers
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.dataset.latest_loans import LatestLoans
 from spillover.features.dataset.stored_applications import find_ids
 from spillover.features.days import add_months, month_number, to_day
-from spillover.features.history.labels import default_days, firm_keys
-from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
 from spillover.models.bundle import Bundle
@@ -119,19 +117,10 @@ class Rater:
         return table.astype(dict.fromkeys(table.select_dtypes(object), TEXT))
 
     def _borrowers(self) -> pd.DataFrame:
-        """`in_default` marks those that `Examples` cannot know of, since their loans carry the outcomes."""
-        rows = borrowers(self.book, month_number(self.rated.month), self.settings)
+        rows = Borrowers(self.book, self.settings).on(self.day)
         if rows.empty:
-            raise InputError(
-                f"No firm owed anything at the start of {self.rated.month}. Use another --as-of."
-            )
-        rows["lgd"] = rows["lgd"].fillna(self.settings.portfolio.lgd)
-        if "defaults" in self.book.tables:
-            return rows.assign(in_default=False)
-        loans = self.book.outcomes.before(self.rated.day)
-        days = default_days(loans, self.settings.target.horizon_months)
-        this_month = firm_keys(loans)[(days >= to_day(self.rated.day.replace(day=1))) & (days < self.day)]
-        return rows.assign(in_default=rows["in_default"] | np.isin(text_keys(rows["firm_id"]), this_month))
+            raise InputError(f"No firm owed anything on {self.rated.as_of}. Use another --as-of.")
+        return rows.fillna({"lgd": self.settings.portfolio.lgd})
 
     def _earlier(self, firms: pd.Series) -> tuple[pd.DataFrame, np.ndarray, pd.Series]:
         """The firms' rows of the previous month, their lowest recent PDs, and that month's name if it has them."""
@@ -154,6 +143,7 @@ class Rater:
         for_all: bool,
     ) -> pd.DataFrame:
         bundle, examples = self.bundle, self._assembled(applications, self.bundle.spec)
+        # `Examples` know nothing of defaults that only the loans' own rows carry.
         examples = replace(examples, in_default=examples.in_default | rows["in_default"].to_numpy(bool))
         batches = chunks(np.arange(len(rows)), BATCH[False])
         pds = np.concatenate(side_by_side(lambda at: bundle.pds(examples.take(at)), batches))
