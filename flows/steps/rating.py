@@ -16,6 +16,7 @@ from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.data.coverage import feed_coverage
 from spillover.data.storage.tables import StoredBook
+from spillover.features.days import day_name, to_day
 from spillover.features.keys import row_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import SYSTEM
@@ -107,9 +108,10 @@ def warnings(project: Project, rated: RatedMonth, changed: dict[str, int]) -> li
             f"{rated.month} is stored already, as of {rated.as_of} and by version {rated.version}, and stays as it "
             f"was. Rating it now would change {counts}. To do so, add --replace --by NAME --reason TEXT."
         )
-    if (trained := Registry(project, portfolio=True).get(rated.version).as_of) > rated.as_of:
+    trained = FeatureVersion.open(project, Registry(project, portfolio=True).get(rated.version).generation)
+    if trained.last_day >= to_day(rated.day):
         found.append(
-            f"Version {rated.version} was trained as of {trained}, so it may have learned from defaults after "
+            f"Version {rated.version} was trained on rows up to {day_name(trained.last_day)}, so it may know of defaults after "
             f"{rated.as_of}. Do not back-test on this month."
         )
     later = [other for name, other in Ratings(project).months().items() if name > rated.month]

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from spillover.core.contracts import nearest
+from spillover.core.contracts import column_name, nearest
 from spillover.core.errors import InputError
 from spillover.data.lookup import Finder
 from spillover.data.storage.tables import StoredBook
@@ -24,16 +24,19 @@ def find_column(book: StoredBook, name: str) -> tuple[str, str]:
         for column in book.tables[table].layout if "firm_id" in book.tables[table].layout else ():
             places.setdefault(column, (table, column))
             places.setdefault(f"{table}.{column}", (table, column))
-    if name in places:
-        return places[name]
+    # The book's names are the lender's headers, in lower case and with underscores.
+    spelled = ".".join(map(column_name, name.split(".", 1)))
+    for candidate in (name, spelled, column_name(name)):
+        if candidate in places:
+            return places[candidate]
     for table in tables:
-        if name.removeprefix(f"{table}.") in book.schema.of(table).ignored:
+        if spelled.removeprefix(f"{table}.") in book.schema.of(table).ignored:
             raise InputError(
                 f"`{name}` was in `ignore` of {table}, so the book does not store it. To store it and keep it "
                 "from the models, move it to `exclude` under [features]."
             )
     raise InputError(
-        f"The book has no column `{name}` about firms. Did you mean `{nearest(name, list(places))}`?"
+        f"The book has no column `{name}` about firms. Did you mean `{nearest(spelled, list(places))}`?"
     )
 
 

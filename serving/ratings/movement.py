@@ -92,7 +92,8 @@ def explain(
         "change": new.row["pd"] - old.row["pd"],
         "model_effect": (own[1] - ends[1]) - (own[0] - ends[0]),
         "default_effect": (new.row["pd"] - own[1]) - (old.row["pd"] - own[0]),
-        "factors": factors,
+        # A mean can differ in its last bit and in nothing else.
+        "factors": [of for of in factors if of["effect"] or of["old"] != of["new"]],
         "counterparties": records(_counterparties(bundle, pair, old, new)),
         "simulated": project.settings.simulated,
     }

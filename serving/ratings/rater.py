@@ -120,7 +120,7 @@ class Rater:
         rows = Borrowers(self.book, self.settings).on(self.day)
         if rows.empty:
             raise InputError(f"No firm owed anything on {self.rated.as_of}. Use another --as-of.")
-        return rows.fillna({"lgd": self.settings.portfolio.lgd})
+        return rows.fillna({"lgd": self.settings.portfolio.lgd}).round({"exposure": 6})
 
     def _earlier(self, firms: pd.Series) -> tuple[pd.DataFrame, np.ndarray, pd.Series]:
         """The firms' rows of the previous month, their lowest recent PDs, and that month's name if it has them."""

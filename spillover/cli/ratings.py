@@ -160,7 +160,7 @@ def explain(
 
 
 def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[str]:
-    old, new, factors = result["from"], result["to"], result["factors"]
+    old, new, factors = result["from"], result["to"], [of for of in result["factors"] if of["effect"]]
     rows = [[of["text"], _value(of["old"]), _value(of["new"]), of["effect"]] for of in factors[:most]]
     if rest := factors[most:]:
         rows.append([f"{len(rest)} other factors", "", "", sum(of["effect"] for of in rest)])

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from spillover import InputError, Lender
 from spillover.cli.main import app
-from spillover.core.ledger import Ledger
+from spillover.core.ledger import Entry, Ledger
 from spillover.core.project import Project
 from spillover.flows import monthly, rating
 from spillover.flows.steps import audit, cleaning, promoting, repairing
@@ -66,7 +67,7 @@ def test_a_month_agrees_with_the_files_the_month_before_and_the_application_mode
     assert table["reason_1"][table["watch"]].notna().mean() > 0.9
     assert table["reason_1"][~table["watch"] & ~failed].isna().all()
 
-    loans = lender.table().set_index("application_id").loc[table["origination_id"].iloc[::20]]
+    loans = lender.table().set_index("application_id").loc[list(table["origination_id"].iloc[::20])]
     np.testing.assert_allclose(
         table["origination_pd"].iloc[::20], lender.score(loans, reasons=False)["pd"], 1e-5
     )
@@ -81,6 +82,8 @@ def test_no_later_row_changes_a_rating_and_an_earlier_month_has_trainings_pds(co
         for column in {"end_date", "cure_date"} & set(rows):
             rows[column] = rows[column].where(rows[column] < day)
         rows[rows["date"] < day].to_csv(copy.root / f"{name}.csv", index=False)
+    # With no last book to compare with, the shorter files pass the checks.
+    Ledger(copy).append(Entry("forget", "a test", replace(Ledger(copy).state(), book=None)))
     # Without a day, it is the last month that the files cover.
     assert rating.rate(copy, by="Lee", reason="to test")["status"] == "replaced"
     assert ratings.get().book != ratings.ever_stored()[1].book
