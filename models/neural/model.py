@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -145,18 +144,15 @@ class NeuralModel(Model):
 
     def _assemble(self, shares: Sequence[float]) -> GatedNetwork:
         """Only the parts that one of these shares of the additive network needs."""
+        read = set(self.preprocessor.sources) & set(self.spec.columns)
+        columns = [at for at, name in enumerate(self.spec.profile) if name in read]
+        # The columns of a profile that the model reads of the applicant too, and their places in the table.
+        self._own_profile = columns, [self.spec.places[self.spec.profile[at]] for at in columns]
         deep, additive = self.build() if min(shares) < 1 else None, None
         own, profile = self.directions, self.spec.profile_directions
         if max(shares) > 0 or own.any() or profile.any():
             additive = AdditiveNetwork(own, profile, self.channels(), whole=max(shares) > 0)
         return GatedNetwork(deep, self.spec, self.preprocessor.width, additive)
-
-    @cached_property
-    def _own_profile(self) -> tuple[list[int], list[int]]:
-        """The columns of a profile that the model reads of the applicant too, and their places in the table."""
-        read = set(self.preprocessor.sources) & set(self.spec.columns)
-        columns = [at for at, name in enumerate(self.spec.profile) if name in read]
-        return columns, [self.spec.places[self.spec.profile[at]] for at in columns]
 
     def _factors(self, part: str) -> list[str]:
         spec = self.spec
