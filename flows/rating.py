@@ -1,5 +1,6 @@
 """The steps of `rate`. Its entry in the ledger leaves the champions and the online features as they are."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
@@ -13,6 +14,7 @@ from spillover.flows.monthly import Runner, delivery, directly
 from spillover.flows.steps import rating, refreshing
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import watchlist_alerts, webhook
+from spillover.monitoring.pages.portfolio import keep_current
 from spillover.serving.ratings.firm_columns import find_column
 from spillover.serving.ratings.stored import RatedMonth, Ratings
 
@@ -75,4 +77,15 @@ def rate(
 def _report(project: Project, rated: RatedMonth) -> dict[str, Any]:
     """Gives what `rate --json` prints."""
     about = {"month": rated.month, "as_of": rated.as_of, "version": rated.version}
-    return about | rated.totals | {"simulated": project.settings.simulated}
+    return about | rated.totals | {"simulated": project.settings.simulated, "report": _page(project)}
+
+
+def _page(project: Project) -> str | None:
+    """The month is stored by now, so the run must not fail for want of its page."""
+    release()
+    try:
+        return str(keep_current(project))
+    except Exception as error:
+        logging.getLogger("spillover").exception("the portfolio's page could not be written")
+        say(f"Warning: the portfolio's page lags until you run `spillover portfolio`: {error}")
+        return None

@@ -1,4 +1,4 @@
-"""What if these firms defaulted? Every borrower is scored twice: as things stand, and on a supposed snapshot."""
+"""What if these firms defaulted? Borrowers are scored as things stand, and again on supposed snapshots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,24 @@ from spillover.core.contracts import column_name, nearest
 from spillover.core.errors import InputError
 from spillover.core.progress import step
 from spillover.core.project import Project
+from spillover.core.settings import Settings
 from spillover.data import versions
+from spillover.data.storage.tables import StoredBook
 from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.borrowers import Borrowers, loan_column
+from spillover.features.dataset.latest_loans import LatestLoans
 from spillover.features.dataset.stored_applications import OwnColumns
-from spillover.features.days import NEVER, first_day, to_days
+from spillover.features.days import NEVER, day_name, first_day, month_number
 from spillover.features.graph.network import Network
 from spillover.features.history.history import History, own
-from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore, ScenarioStore
 from spillover.models.bundle import Bundle
 from spillover.models.predict import predict
 from spillover.models.registry.versions import Registry, Version
+from spillover.monitoring import contagion
 from spillover.monitoring.promotion.holdout import missing_input, resolved
+from spillover.serving.ratings.stored import Ratings
 
 LISTED = 8
 SHARE = "share."
@@ -35,27 +40,49 @@ class Stress:
     month: int
     # The ids of the firms that are supposed to default.
     defaulted: list[str]
-    # One row for each borrower, the largest rise first: `firm_id`, `application_id`, `applied`, `pd_before`,
-    # `pd_after`, `change`, both grades, `neighbour`, and a `share.<relation>` for each relation.
+    # Those of them that have a default on record: `firm_id`, `date`, and whether it is still `in_default`.
+    earlier: pd.DataFrame
+    # One row for each borrower that is not in default, the largest rise first: `firm_id`, `application_id`, `applied`,
+    # `exposure`, `lgd`, `pd_before`, `pd_round_<n>`, `pd_after`, `change`, both grades, `loss_before`, `loss_after`,
+    # `added_loss`, `shocked`, `neighbour`, and a `share.<relation>` for each relation.
     borrowers: pd.DataFrame
-    # Borrowers' ties to those firms: `firm_id`, `defaulted`, `relation` and `share`.
+    # The `firm_id`, `exposure` and `lgd` of the other borrowers.
+    in_default: pd.DataFrame
+    # Borrowers' ties to the supposed defaults: `firm_id`, `defaulted`, `relation` and `share`.
     ties: pd.DataFrame
-    # Neighbours that cannot be scored: they never borrowed, or have defaulted since they did.
-    unscored: int
+    # By firm, the shares of the neighbours that are not scored: they owe nothing, or are in default.
+    outsiders: pd.DataFrame
+    # Rounds x draws: the expected loss of the borrowers that are neither shocked nor in default.
+    losses: np.ndarray
+    seed: int
+    # False where the book has no tape and no amounts, so that each loan counts as 1.
+    in_money: bool
+
+    @property
+    def unscored(self) -> int:
+        return len(self.outsiders)
+
+
+def stress_version(project: Project, which: str | None) -> Version:
+    """Without `which`, the portfolio champion if there is one."""
+    portfolio = which is None and Registry(project, portfolio=True).champion() is not None
+    return Registry.of(project, which, portfolio).get(which)
 
 
 def run_stress(
-    project: Project, firms: Sequence[str], where: Sequence[str], which: str | None = None
+    project: Project,
+    firms: Sequence[str],
+    where: Sequence[str],
+    which: str | None = None,
+    rounds: int = 1,
+    draws: int | None = None,
+    seed: int = 0,
 ) -> Stress:
-    """Suppose that `firms`, and all that match every `column=value` of `where`, defaulted before the online month."""
+    """Suppose that `firms`, and all that match every `column=value` of `where`, defaulted before the latest month."""
     if not firms and not where:
         raise InputError("Say who defaults: --firm ID, --sector NAME or --where COLUMN=VALUE.")
-    registry = Registry(project)
-    version = registry.get(which)
-    bundle, feature_version = (
-        registry.load(version),
-        FeatureVersion.open(project, str(registry.ledger.state().generation)),
-    )
+    version = stress_version(project, which)
+    bundle, feature_version = Registry(project, version.portfolio).load(version), _latest_features(project)
     if missing := missing_input(bundle, feature_version.schema):
         raise InputError(f"Version {version.version} reads {missing}, which the current book does not have.")
     book, month = versions.open_book(project, feature_version.book), feature_version.month
@@ -64,29 +91,43 @@ def run_stress(
             "The applications have no `firm_id`, so the model reads no network of firms "
             "and there are no neighbours to rescore."
         )
-    history = feature_version.network(project, month).history
+    history, day = feature_version.network(project, month).history, int(first_day(month))
     named = resolved(project, feature_version, pd.DataFrame({"firm_id": [firm.strip() for firm in firms]}))
     chosen = np.union1d(_named(history, named["firm_id"].tolist()), _matching(history, where, month))
-    latest = _borrowers(
-        resolved(project, feature_version, book.outcomes.applications), feature_version, history, chosen
-    )
-    with step(f"Rescoring {len(latest):,} borrowers"):
-        forms = OwnColumns(book).add_to(latest).drop(columns="date", errors="ignore")
-        applications = Applications.of(forms, int(first_day(month)))
-        supposed = ScenarioStore(
-            project, feature_version, history.with_defaults(chosen, first_day(month) - 1)
+    owing, forms = _borrowers(project, book, feature_version)
+    owing = owing.fillna({"lgd": project.settings.portfolio.lgd})
+    earlier = _earlier_defaults(feature_version, history, chosen, owing)
+    # A default that has happened is in every PD already, and must not be made recent again.
+    shock = np.setdiff1d(chosen, history.ids.get_indexer(earlier["firm_id"][earlier["in_default"]]))
+    rows = owing[~owing["in_default"]].drop(columns="in_default")
+    parties = history.ids.get_indexer(rows["firm_id"])
+    applications, spared = Applications.of(forms.loc[rows.index], day), ~np.isin(parties, shock)
+    at_stake, others = (rows["exposure"] * rows["lgd"]).to_numpy(), applications.take(np.flatnonzero(spared))
+
+    def rescore(failed: np.ndarray) -> np.ndarray:
+        if not len(shock) or not len(others):
+            return before[spared]
+        supposed = np.append(shock, parties[spared][failed])
+        source.suppose(supposed[supposed >= 0], day - 1)
+        return predict(bundle, others, source)
+
+    with step(f"Rescoring {len(rows):,} borrowers"):
+        before = predict(bundle, applications, OfflineStore(project, feature_version))
+        source, pds = ScenarioStore(project, feature_version, history), np.ones((rounds, len(rows)))
+        draws = 1 if rounds == 1 else draws or contagion.usual_draws(len(rows))
+        pds[:, spared], losses = contagion.spread(
+            before[spared], rescore, at_stake[spared], rounds, draws, seed
         )
-        before, after = (
-            predict(bundle, applications, source)
-            for source in (OfflineStore(project, feature_version), supposed)
-        )
-        shares, ties = _exposure(supposed.network, month, chosen)
-    grade = bundle.calibration.grade
+        # If all are in default already, their ties still show who was hit.
+        shares, ties = _exposure(source.network, month, shock if len(shock) else chosen)
+    after, grade = pds[-1], bundle.calibration.grade
     borrowers = (
-        latest[["firm_id", "application_id"]]
-        .assign(applied=latest.get("date"), pd_before=before, pd_after=after, change=after - before)
-        .assign(grade_before=grade(before), grade_after=grade(after))
-        .assign(neighbour=latest["firm_id"].isin(shares.index).to_numpy(bool))
+        rows.assign(pd_before=before, **{f"pd_round_{at + 1}": of for at, of in enumerate(pds)})
+        .assign(pd_after=after, change=after - before, grade_before=grade(before), grade_after=grade(after))
+        .assign(
+            loss_before=before * at_stake, loss_after=after * at_stake, added_loss=(after - before) * at_stake
+        )
+        .assign(shocked=~spared, neighbour=rows["firm_id"].isin(shares.index).to_numpy(bool))
         .join(shares, on="firm_id")
         .fillna(dict.fromkeys(shares, 0.0))
         .sort_values(["change", "firm_id"], ascending=[False, True], ignore_index=True)
@@ -96,10 +137,23 @@ def run_stress(
         bundle,
         month,
         sorted(history.ids[chosen]),
+        earlier,
         borrowers,
+        owing.loc[owing["in_default"], ["firm_id", "exposure", "lgd"]],
         ties[ties["firm_id"].isin(borrowers["firm_id"])],
-        len(shares) - int(borrowers["neighbour"].sum()),
+        shares[~shares.index.isin(borrowers["firm_id"])],
+        losses,
+        seed,
+        "exposures" in book.tables or bool(loan_column(book, project.settings, "amount").notna().any()),
     )
+
+
+def _latest_features(project: Project) -> FeatureVersion:
+    """Those in service, unless a later month has been rated."""
+    ratings = Ratings(project)
+    online = FeatureVersion.open(project, str(ratings.ledger.state().generation))
+    later = [rated for name, rated in ratings.months().items() if month_number(name) > online.month]
+    return FeatureVersion.open(project, later[-1].generation) if later else online
 
 
 def _named(history: History, wanted: Sequence[str]) -> np.ndarray:
@@ -145,26 +199,49 @@ def _matching(history: History, where: Sequence[str], month: int) -> np.ndarray:
 
 
 def _borrowers(
-    rows: pd.DataFrame, feature_version: FeatureVersion, history: History, chosen: np.ndarray
-) -> pd.DataFrame:
-    """Each firm's latest booked loan, unless the firm has defaulted since, is in default or is one of the chosen."""
-    rows, month = rows.dropna(subset="firm_id"), feature_version.month
-    if "booked" in rows:
-        rows = rows[rows["booked"] == 1]
-    if feature_version.dated:
-        rows = rows[to_days(rows["date"]) < first_day(month)].sort_values("date", kind="stable")
-    rows = rows.drop_duplicates("firm_id", keep="last")
-    if feature_version.dated:
-        known, last_default = history.defaults.before(first_day(month)), np.full(history.size, -NEVER)
-        last_default[known["party"]] = known["day"]
-        rows = rows[last_default[history.ids.get_indexer(rows["firm_id"])] < to_days(rows["date"])]
-        firms = text_keys(rows["firm_id"])
-        rows = rows[
-            ~feature_version.same_day.episodes.known_in_default(firms, np.full(len(rows), first_day(month)))
-        ]
+    project: Project, book: StoredBook, feature_version: FeatureVersion
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The month's borrowers with their latest loans, and row for row what a model is given of them."""
+    if book.dated:
+        rows, loans = Borrowers(book, project.settings).of(feature_version.month), LatestLoans(book)
+        rows[["application_id", "applied"]] = loans.of(rows)
+        forms = loans.add_to(rows[["firm_id", "date"]])
     else:
-        rows = rows[rows["default"] != 1]
-    return rows[~rows["firm_id"].isin(history.ids[chosen])]
+        rows = _undated_borrowers(
+            resolved(project, feature_version, book.outcomes.applications), book, project.settings
+        )
+        forms = OwnColumns(book).add_to(rows[["firm_id", "application_id"]])
+    return rows[["firm_id", "application_id", "applied", "exposure", "lgd", "in_default"]], forms
+
+
+def _undated_borrowers(loans: pd.DataFrame, book: StoredBook, settings: Settings) -> pd.DataFrame:
+    """Without dates no loan is known to have ended, so each one that was booked is owed in full."""
+    amount = loan_column(book, settings, "amount")
+    loans = loans.assign(exposure=amount.where(amount > 0, 1.0).to_numpy(), in_default=loans["default"] == 1)
+    firms = loans[book.outcomes.booked].groupby("firm_id", as_index=False)
+    return firms.agg({"application_id": "last", "exposure": "sum", "in_default": "max"}).assign(
+        applied=None, lgd=np.nan
+    )
+
+
+def _earlier_defaults(
+    feature_version: FeatureVersion, history: History, chosen: np.ndarray, owing: pd.DataFrame
+) -> pd.DataFrame:
+    day = first_day(feature_version.month)
+    known, last = history.defaults.before(day), np.full(history.size, -NEVER)
+    np.maximum.at(last, known["party"], known["happened"])
+    found = chosen[last[chosen] > -NEVER]
+    if "defaults" in feature_version.schema.tables:
+        lasts = feature_version.same_day.episodes.known_in_default(
+            history.keys[found], np.full(len(found), day - 1)
+        )
+    else:
+        # Loans record no cures, so only a new loan shows that a firm has recovered.
+        lasts = ~history.ids[found].isin(owing["firm_id"][~owing["in_default"]])
+    dates = [day_name(int(of)) for of in last[found]]
+    return pd.DataFrame({"firm_id": history.ids[found], "date": dates, "in_default": lasts}).sort_values(
+        "firm_id"
+    )
 
 
 def _exposure(network: Network, month: int, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -15,6 +15,9 @@ from spillover.flows.steps import audit, exporting, promoting, validating
 from spillover.models.registry.location import try_to_follow_move
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry
+from spillover.monitoring import stress_limits, stress_summary
+from spillover.monitoring.portfolio import figures
+from spillover.monitoring.stress import run_stress
 from spillover.serving import files
 from spillover.serving.frames import Rows, as_file, joined
 from spillover.serving.ratings import movement, watchlist
@@ -85,6 +88,39 @@ class Lender:
     def explain(self, firm: str, start: Day = None, end: Day = None) -> dict[str, Any]:
         """Why a borrower's rating moved between two stored months, as `explain --json` prints it."""
         return movement.explain(self._project, str(firm), start, end)
+
+    def portfolio(
+        self, month: Day = None, start: Day = None, by: str | None = None
+    ) -> dict[str, pd.DataFrame]:
+        """A stored month's totals, migration since `start` and concentration, as `portfolio --out` writes them."""
+        return figures.portfolio(self._project, month, start, by).tables
+
+    def stress(
+        self,
+        firms: Names = (),
+        where: Names = (),
+        version: str | int | None = None,
+        rounds: int = stress_limits.ROUNDS,
+        draws: int | None = None,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Each borrower's PD and loss if these firms defaulted. `attrs` has the figures of `stress --json`.
+
+        `where` has conditions such as `sector=retail`. No page is written.
+        """
+        found = run_stress(
+            self._project,
+            [str(firm) for firm in _names(firms)],
+            _names(where),
+            None if version is None else str(version),
+            _whole("rounds", rounds, 1, stress_limits.MOST_ROUNDS),
+            None
+            if draws is None
+            else _whole("draws", draws, stress_limits.FEWEST_DRAWS, stress_limits.MOST_DRAWS),
+            _whole("seed", seed, 0, 2**31 - 1),
+        )
+        found.borrowers.attrs = stress_summary.summary(found)
+        return found.borrowers
 
     def compare(
         self, as_of: Day = None, models: Names = (), tables: Names = (), seeds: int = 1

@@ -1,5 +1,6 @@
 """Rows of any month, looked up by key in a feature version's offline files."""
 
+import copy
 import threading
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
@@ -205,7 +206,13 @@ class ScenarioStore(OfflineStore):
 
     def __init__(self, project: Project, feature_version: FeatureVersion, history: History) -> None:
         super().__init__(project, feature_version)
-        self.network = Network(history)
+        self._given = self.network = Network(history)
+
+    def suppose(self, parties: np.ndarray, day: int) -> None:
+        """Add these defaults to its history, instead of any supposed before. The payments and records read stay good."""
+        self.network = copy.copy(self._given)
+        self.network.history = self._given.history.with_defaults(parties, day)
+        self.snapshot.cache_clear()
 
     def _snapshot(self, month: int) -> tuple[Finder, Nodes]:
         snapshot = take_snapshot(self.network, month)

@@ -1,1 +1,1 @@
-"""The home page, and the pages of a monitored month and of a stress test."""
+"""The home page, and the pages of a monitored month, of the portfolio and of a stress test."""

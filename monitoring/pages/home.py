@@ -12,8 +12,9 @@ from spillover.data.expectations.data_docs import index_path
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import months
 from spillover.monitoring.pages.month import evidently_path, month_axis, page_path
+from spillover.serving.ratings.stored import Ratings
 
-HOME = "index.html"
+HOME, PORTFOLIO = "index.html", "portfolio.html"
 FORMATS = {
     "alerts": "{x:.0f}",
     "mean_pd": "{x:.1%}",
@@ -65,6 +66,8 @@ def write_home_page(
         trends=_trends(project, dated),
         versions=versions,
         approvals=registry.approvals() | portfolio.approvals(),
+        rated=next(reversed(Ratings(project).months().values()), None),
+        portfolio_page=take(PORTFOLIO),
         pages=sorted(pages),
         has_data_docs=index_path(project).exists(),
         tools=tools or {},

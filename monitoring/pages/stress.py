@@ -1,5 +1,7 @@
-"""A stress test's figures, page and rows."""
+"""A stress test's page and rows."""
 
+import re
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,100 +13,58 @@ from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.features import names
 from spillover.features.days import month_name
+from spillover.monitoring.pages.home import HOME, write_home_page
 from spillover.monitoring.stress import SHARE, Stress
-from spillover.monitoring.validation.rows import reads_network
+from spillover.monitoring.stress_summary import most_exposed, summary, totals
 from spillover.serving.reasons.wording import PARTIES, parties
 
-CAVEAT = (
-    "These changes are the model's association between neighbours' defaults and risk, not a causal estimate."
-)
-MOST_LISTED, MOST_DRAWN, MOST_NAMED = 25, 12, 12
-# A PD that changes by less has only been rounded differently.
-MOVED = 1e-6
+MOST_DRAWN, MOST_NAMED = 12, 12
+# In bytes, well within any file system's limit.
+LONGEST_NAME = 120
 
 
 def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
     """Write the page and the rows under reports/. Gives what `stress --json` prints."""
-    borrowers, labels = stress.borrowers, project.settings.labels
-    near = borrowers[borrowers["neighbour"]]
-    touched = borrowers[borrowers["neighbour"] | (borrowers["change"].abs() > MOVED)]
-    shares = [column for column in borrowers if column.startswith(SHARE)]
-    # Borrowers whose PD does not move are ranked by their exposure to the defaulted firms.
-    listed = touched.assign(most=touched[shares].max(axis=1)).sort_values(
-        ["neighbour", "change", "most"], ascending=False
-    )
-    stem = f"stress-{month_name(stress.month)}-{digest([stress.version.version, stress.defaulted])[:8]}"
-    result = {
-        "version": stress.version.version,
-        "month": month_name(stress.month),
-        "defaulted": len(stress.defaulted),
-        "reads_network": reads_network(stress.bundle),
-        "warning": _warning(stress),
-        "note": CAVEAT,
+    borrowers, mark = stress.borrowers, digest(stress.defaulted)
+    stem, tied = _stem(project, stress, scenario, mark), most_exposed(stress)
+    result = summary(stress) | {
+        "scenario": scenario,
         "static_tables": sorted({*stress.bundle.schema.static, *static_tables(project)}),
-        "neighbours": _totals(near),
-        "others": _totals(borrowers[~borrowers["neighbour"]]),
-        "unscored_neighbours": stress.unscored,
-        "most_exposed": [
-            {
-                key: row[key]
-                for key in ("firm_id", "pd_before", "pd_after", "change", "grade_before", "grade_after")
-            }
-            | {"shares": {name.removeprefix(SHARE): row[name] for name in shares if row[name] > 0}}
-            for row in listed.head(MOST_LISTED).to_dict("records")
-        ],
         "report": str(project.reports / f"{stem}.html"),
         "rows": str(project.reports / f"{stem}.csv"),
     }
-    relations = {name.removeprefix(SHARE): near[near[name] > 0] for name in shares}
+    relations = {
+        name.removeprefix(SHARE): borrowers[borrowers[name] > 0]
+        for name in borrowers
+        if name.startswith(SHARE)
+    }
     render(
         project,
         "monitoring/stress.html",
         project.reports / f"{stem}.html",
         **result | {"rows": f"{stem}.csv"},
-        scenario=scenario,
+        mark=mark,
         model=stress.version.model,
+        horizon=project.settings.target.horizon_months,
         named=stress.defaulted[:MOST_NAMED],
-        words={relation: parties(relation, labels) for relation in relations},
-        by_relation={relation: _totals(rows) for relation, rows in relations.items() if len(rows)},
-        picture=_picture(
-            stress.ties, listed[listed["firm_id"].isin(stress.ties["firm_id"])].head(MOST_DRAWN)
-        ),
+        words={relation: parties(relation, project.settings.labels) for relation in relations},
+        by_relation={relation: totals(rows) for relation, rows in relations.items() if len(rows)},
+        picture=_picture(stress.ties, tied[tied["firm_id"].isin(stress.ties["firm_id"])].head(MOST_DRAWN)),
     )
     write_csv(borrowers, project.reports / f"{stem}.csv")
+    if (project.reports / HOME).exists():
+        write_home_page(project)
     return result
 
 
-def _totals(rows: pd.DataFrame) -> dict[str, Any]:
-    means = {name: float(rows[name].mean()) if len(rows) else None for name in ("pd_before", "pd_after")}
-    return {
-        "borrowers": len(rows),
-        **means,
-        "downgraded": int(((rows["grade_after"] != rows["grade_before"]) & (rows["change"] > 0)).sum()),
-        "extra_defaults": float(rows["change"].sum()),
-    }
-
-
-def _warning(stress: Stress) -> str | None:
-    model = f"Version {stress.version.version} ({stress.version.model})"
-    unmoved = "That is a limit of the model, and no sign that the neighbours are safe."
-    if not reads_network(stress.bundle):
-        return f"{model} reads no network, so no PD changes. {unmoved}"
-    spec = stress.bundle.spec
-    if names.DEFAULTED not in spec.neighbour_figures and "defaults" not in map(
-        names.measure_of, spec.network
-    ):
-        return (
-            f"{model} reads the network, but too few neighbours' defaults were known in its training window "
-            f"for it to learn from them. {unmoved}"
-        )
-    if not stress.borrowers["neighbour"].any():
-        return f"At the start of {month_name(stress.month)}, no borrower traded with these firms or was linked to them."
-    if not (stress.borrowers["change"].abs() > MOVED).any():
-        return f"{model} reads the network, but has learned nothing from these defaults, so no PD changes. {unmoved}"
-    if stress.borrowers.loc[stress.borrowers["neighbour"], "change"].mean() < 0:
-        return f"{model} lowers the neighbours' PDs on average, so it has not learned contagion. {unmoved}"
-    return None
+def _stem(project: Project, stress: Stress, scenario: str, mark: str) -> str:
+    """The same firms replace their earlier page. Other firms under the same name get a number."""
+    words = (
+        "-".join(re.findall(r"\w+", scenario)).encode()[:LONGEST_NAME].decode(errors="ignore") or "scenario"
+    )
+    stem = f"stress-{month_name(stress.month)}-{words}-version-{stress.version.version}"
+    pages = (project.reports / f"{stem}{f'-({number})' * (number > 1)}.html" for number in count(1))
+    return next(page.stem for page in pages if not page.exists() or mark.encode() in page.read_bytes())
 
 
 def _picture(ties: pd.DataFrame, firms: pd.DataFrame) -> str | None:

@@ -35,9 +35,13 @@ def watchlist(project: Project, rated: RatedMonth, by: str | None = None) -> pd.
 
 def parts(table: pd.DataFrame, by: str) -> dict[str, pd.DataFrame]:
     """The list of each value of a column, the one with the largest rise in expected loss first."""
-    words = table[by].map(_in_words, na_action="ignore").astype(object)
-    found = {str(value): rows for value, rows in table.groupby(words.where(words.notna(), BLANK))}
+    found = {str(value): rows for value, rows in table.groupby(in_words(table[by]))}
     return dict(sorted(found.items(), key=lambda part: -part[1]["expected_loss_rise"].sum()))
+
+
+def in_words(values: pd.Series) -> pd.Series:
+    words = values.map(_in_words, na_action="ignore").astype(object)
+    return words.where(words.notna(), BLANK)
 
 
 def part_paths(folder: Path, values: list[str]) -> list[Path]:

@@ -8,6 +8,7 @@ import typer
 
 from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
 from spillover.core.errors import InputError
+from spillover.monitoring.stress_limits import FEWEST_DRAWS, MOST_DRAWS, MOST_ROUNDS, ROUNDS
 
 if TYPE_CHECKING:
     from spillover.core.project import Project
@@ -26,19 +27,33 @@ def stress(
     where: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="The firms with this category default.")
     ] = None,
-    version: Annotated[str | None, typer.Option(help="Instead of the champion.")] = None,
+    version: Annotated[
+        str | None, typer.Option(help="Instead of the portfolio champion or, without one, the champion.")
+    ] = None,
+    rounds: Annotated[
+        int, typer.Option(min=1, max=MOST_ROUNDS, help="How many steps the shock takes from firm to firm.")
+    ] = ROUNDS,
+    draws: Annotated[
+        int | None,
+        typer.Option(
+            min=FEWEST_DRAWS, max=MOST_DRAWS, help="Of who defaults in turn. 20, or fewer in a large book."
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For those draws.")] = 0,
+    name: Annotated[str | None, typer.Option(help="What to call the scenario and its files.")] = None,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Suppose that some firms default, and rescore the firms around them. It changes nothing stored."""
+    """Give the loss if some firms default, on them and on the firms around them. It changes nothing stored."""
     opened = open_project(project)
     from spillover.monitoring.pages.stress import publish
     from spillover.monitoring.stress import run_stress
 
     firms = firms or []
     where = [*(f"{_sector_column(opened, version)}={sector}" for sector in sectors or []), *(where or [])]
-    scenario = ", ".join([*where, *(firms if len(firms) <= 3 else [f"{len(firms)} firms"])])
-    result = publish(opened, run_stress(opened, firms, where, version), scenario)
+    listed = firms if len(firms) <= 3 else [*firms[:2], f"{len(firms) - 2} more firms"]
+    found = run_stress(opened, firms, where, version, rounds, draws, seed)
+    result = publish(opened, found, name or ", ".join([*where, *listed]))
     finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *_describe_stress(result))
 
 
@@ -82,9 +97,10 @@ def export_graph(
 def _sector_column(project: "Project", version: str | None) -> str:
     from spillover.models.registry.versions import Registry
     from spillover.monitoring.segments import sector_column
+    from spillover.monitoring.stress import stress_version
 
-    registry = Registry(project)
-    if column := sector_column(project.settings, registry.load(registry.get(version)).spec):
+    found = stress_version(project, version)
+    if column := sector_column(project.settings, Registry(project, found.portfolio).load(found).spec):
         return column.column
     raise InputError(
         "No column looks like a sector. Set `sector` under [segments], or use --where COLUMN=VALUE."
@@ -92,21 +108,38 @@ def _sector_column(project: "Project", version: str | None) -> str:
 
 
 def _describe_stress(result: dict[str, Any]) -> list[str]:
-    near = result["neighbours"]
+    near, loss = result["neighbours"], result["loss"]
     lines = [
-        f"Firms supposed to default: {result['defaulted']:,}. Borrowers next to them: {near['borrowers']:,}."
+        f"Firms supposed to default before {result['month']}: {result['defaulted']:,}. "
+        f"Borrowers among them: {result['shocked']['borrowers']:,}. Borrowers next to them: {near['borrowers']:,}.",
+        f"Expected loss goes from {loss['before']:,.0f} to {loss['after']:,.0f}, by version {result['version']}.",
     ]
     if near["borrowers"]:
-        lines.append(f"Their mean PD goes from {near['pd_before']:.2%} to {near['pd_after']:.2%}.")
+        lines.append(f"The neighbours' mean PD goes from {near['pd_before']:.2%} to {near['pd_after']:.2%}.")
+    rounds = [
+        [
+            of["round"] or "0, the shocked borrowers",
+            f"{of['extra_defaults']:+,.2f}",
+            f"{of['added_loss']:+,.0f}",
+            f"{of['error']:,.0f}" * (of["round"] > 1),
+        ]
+        for of in result["rounds"]
+    ]
+    lines += ["", table(["round", "added defaults", "added loss", "standard error"], rounds), ""]
     rows = [
         [
             firm["firm_id"],
+            ", ".join(f"{relation} {share:.0%}" for relation, share in firm["shares"].items()),
+            f"{firm['exposure']:,.0f}",
             f"{firm['pd_before']:.2%}",
             f"{firm['pd_after']:.2%}",
             f"{firm['grade_before']} to {firm['grade_after']}",
+            f"{firm['added_loss']:+,.0f}",
         ]
         for firm in result["most_exposed"][:SHOWN]
     ]
     if rows:
-        lines.append(table(["most exposed", "PD before", "PD after", "grade"], rows))
-    return [*lines, *filter(None, [result["warning"]]), result["note"], f"Page: {result['report']}"]
+        header = ["most exposed", "share", "exposure", "PD before", "PD after", "grade", "added loss"]
+        lines += [table(header, rows), ""]
+    notes = [*filter(None, [result["warning"]]), *result["remarks"], result["note"]]
+    return [*lines, *notes, f"Page: {result['report']}"]

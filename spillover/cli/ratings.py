@@ -232,6 +232,7 @@ def _describe_month(result: dict[str, Any], out: Path | None) -> list[str]:
         _movements(result),
         *[table(["rule", "entered"], rules)] * bool(rules),
         *[f"Wrote {out}."] * bool(out),
+        *[f"Page: {result['report']}"] * bool(result["report"]),
         "Next: spillover watchlist",
     ]
 

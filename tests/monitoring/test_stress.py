@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -7,8 +8,10 @@ from spillover.core.errors import InputError
 from spillover.core.files import checksum
 from spillover.flows import monthly
 from spillover.models.registry.location import follow_move
+from spillover.monitoring.contagion import spread
 from spillover.monitoring.pages.stress import publish
 from spillover.monitoring.stress import run_stress
+from spillover.monitoring.stress_summary import summary
 from tests.support import AS_OF, spillover
 from tests.support.browser import open_page
 from tests.support.pages import page_text
@@ -38,19 +41,38 @@ def customer(trained):
 
 
 def test_stress_gives_the_pds_that_the_real_default_would(project, customer):
-    supposed = run_stress(project, [customer], []).borrowers.set_index("firm_id")
+    supposed = run_stress(project, [customer], []).borrowers.query("not shocked").set_index("firm_id")
     loans = pd.read_csv(project.root / "applications.csv", dtype=str, keep_default_na=False)
     loans.loc[loans["firm_id"] == customer, "default_date"] = str(AS_OF - timedelta(days=1))
     loans.to_csv(project.root / "applications.csv", index=False)
     monthly.refresh(project, AS_OF)
-    real = run_stress(project, [customer], []).borrowers.set_index("firm_id").loc[supposed.index]
+    again = run_stress(project, [customer], [], rounds=3)
+    real = again.borrowers.set_index("firm_id").loc[supposed.index]
     assert supposed["change"].abs().max() > 1e-4
     assert supposed["pd_after"].to_numpy() == pytest.approx(real["pd_before"].to_numpy(), abs=1e-6)
     assert real["change"].abs().max() < 1e-6
+    assert f"in default since {AS_OF - timedelta(days=1)}, so nothing changes" in summary(again)["warning"]
+
+
+def test_a_default_spreads_one_step_a_round_and_counts_once():
+    before = np.full(4, 0.2)
+
+    def rescore(failed):
+        """A chain: the shock adds a half of the rest to the first PD, and each default does so to the next."""
+        pds = before.copy()
+        pds[[0, *(failed[failed < 3] + 1)]] = 0.6
+        pds[failed] = 0.99
+        return pds
+
+    pds, losses = spread(before, rescore, np.ones(4), 3, 4000, 0)
+    expected = [[0.6, 0.2, 0.2, 0.2], [0.6, 0.4, 0.2, 0.2], [0.6, 0.4, 0.3, 0.2]]
+    np.testing.assert_allclose(pds, expected, atol=0.01)
+    np.testing.assert_allclose(losses.mean(axis=1), pds.sum(axis=1))
 
 
 def test_exposure_is_the_share_of_a_firms_receipts(trained, customer):
-    borrowers = run_stress(trained, [customer], []).borrowers.set_index("firm_id")
+    stress = run_stress(trained, [customer], [])
+    borrowers = stress.borrowers.set_index("firm_id")
     paid = recent_payments(trained)
     received = paid.groupby("payee_id")["amount"].sum()
     share = (paid[paid["payer_id"] == customer].groupby("payee_id")["amount"].sum() / received).fillna(0)
@@ -58,7 +80,11 @@ def test_exposure_is_the_share_of_a_firms_receipts(trained, customer):
         share.reindex(borrowers.index, fill_value=0).to_dict()
     )
     assert borrowers.loc[borrowers["share.payer"] > 0, "neighbour"].all()
-    assert customer not in borrowers.index
+    assert set(borrowers.index[borrowers["shocked"]]) <= {customer}
+    listed = summary(stress)["most_exposed"]
+    assert listed[0]["firm_id"] == borrowers["share.payer"].idxmax() and all(
+        firm["shares"] for firm in listed
+    )
 
 
 def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
@@ -72,13 +98,18 @@ def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
     # The first command in a copy would otherwise record where the project now lies.
     follow_move(project)
     before = stored()
-    result = spillover("stress", "--sector", "Retail", "--json", "--project", project.root)
+    result = spillover(
+        "stress", "--sector", "Retail", "--rounds", "2", "--draws", "2", "--json", "--project", project.root
+    )
     assert stored() == before
     sectors = table(project, "firms").sort_values("date").groupby("firm_id")["sector"].last()
     assert result["defaulted"] == (sectors == "retail").sum()
-    assert result["most_exposed"][0]["change"] == pytest.approx(
-        pd.read_csv(result["rows"]).query("neighbour")["change"].max()
-    )
+    rows, loss = pd.read_csv(result["rows"]), result["loss"]
+    own = rows[rows["firm_id"].map(sectors) == "retail"]
+    assert len(own) == result["shocked"]["borrowers"] > 0 and (own["pd_after"] == 1).all()
+    assert loss["direct"] == pytest.approx(0.45 * own["exposure"] @ (1 - own["pd_before"]))
+    assert loss["after"] - loss["before"] == pytest.approx(sum(of["added_loss"] for of in result["rounds"]))
+    assert result["report"].endswith(f"stress-{AS_OF:%Y-%m}-sector-Retail-version-1.html")
     assert (result["warning"] is None) == (result["neighbours"]["extra_defaults"] > 0)
     assert "not a causal estimate" in page_text(result["report"])
 

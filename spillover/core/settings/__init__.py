@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 from spillover.core.errors import InputError
 from spillover.core.settings.base import Section
 from spillover.core.settings.borrowers import BorrowerSettings
+from spillover.core.settings.concentration import Concentration
 from spillover.core.settings.features import Features
 from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Training
 from spillover.core.settings.monitoring import Monitoring
@@ -38,6 +39,7 @@ class Settings(Section):
     segments: Segments = Field(default_factory=Segments)
     portfolio: Portfolio = Field(default_factory=Portfolio)
     watchlist: Watchlist = Field(default_factory=Watchlist)
+    concentration: Concentration = Field(default_factory=Concentration)
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
     schedule: Schedule = Field(default_factory=Schedule)
