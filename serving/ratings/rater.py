@@ -10,7 +10,6 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from spillover.core.errors import InputError
-from spillover.core.progress import each
 from spillover.core.project import Project
 from spillover.core.settings import Settings
 from spillover.core.threads import side_by_side
@@ -38,6 +37,7 @@ from spillover.serving.scorer import BATCH
 SECTIONS: dict[str, Any] = {
     name: Settings.model_fields[name].annotation for name in ("portfolio", "watchlist", "borrowers", "labels")
 }
+FIRST_ROWS, CHUNK = 64, 4 * BATCH[False]
 REASONS = [f"reason_{number + 1}" for number in range(MOST_REASONS)]
 PREVIOUS = {"pd": float, "grade": TEXT, "expected_loss": float}
 # What a month reads of the one before it.
@@ -99,10 +99,13 @@ class Rater:
         since = int(add_months(np.array(self.day), -rules.recent_months))
         failed = NewDefaults(self.source, since, self.day)
         for_all = len(rows) <= self.settings.portfolio.reasons_up_to
-        rated = pd.concat(
-            self._rate(applications.take(at), rows.iloc[at], before.iloc[at], failed, for_all)
-            for at in each(chunks(np.arange(len(rows))), "Rating")
-        )
+
+        def rate(at: np.ndarray) -> pd.DataFrame:
+            return self._rate(applications.take(at), rows.iloc[at], before.iloc[at], failed, for_all)
+
+        # A few rows go first and alone, so that the month's files are read once.
+        first, others = np.split(np.arange(len(rows)), [FIRST_ROWS])
+        rated = pd.concat([rate(first), *side_by_side(rate, chunks(others, CHUNK))])
         loss = rated["pd"] * rows["lgd"] * rows["exposure"]
         parts = [
             rows[["firm_id"]].assign(as_of=pd.Timestamp(self.rated.as_of).as_unit("ns")),
@@ -146,7 +149,7 @@ class Rater:
         # `Examples` know nothing of defaults that only the loans' own rows carry.
         examples = replace(examples, in_default=examples.in_default | rows["in_default"].to_numpy(bool))
         batches = chunks(np.arange(len(rows)), BATCH[False])
-        pds = np.concatenate(side_by_side(lambda at: bundle.pds(examples.take(at)), batches))
+        pds = np.concatenate([bundle.pds(examples.take(at)) for at in batches])
         watched = watch_rules.watch(
             rows.assign(pd=pds),
             before,
@@ -158,10 +161,9 @@ class Rater:
         texts = np.full((len(rows), MOST_REASONS), None)
         texts[examples.in_default, 0] = IN_DEFAULT[1]
         wanted = np.flatnonzero((for_all | watched["watch"].to_numpy()) & ~examples.in_default)
-        reasons = self._reasons
-        parts = side_by_side(lambda at: reasons(examples.take(at))[1], chunks(wanted, BATCH[True]))
-        for row, found in zip(wanted, (found for part in parts for found in part), strict=True):
-            texts[row, : len(found)] = [reason.text for reason in found]
+        for at in chunks(wanted, BATCH[True]):
+            for row, found in zip(at, self._reasons(examples.take(at))[1], strict=True):
+                texts[row, : len(found)] = [reason.text for reason in found]
         table = pd.DataFrame({"pd": pds, "grade": bundle.calibration.grade(pds)}, rows.index)
         return pd.concat([table, watched, pd.DataFrame(texts, rows.index, REASONS, TEXT)], axis=1)
 

@@ -20,6 +20,9 @@ def simulate(
     contagion: Annotated[float, typer.Option(help="Scales the network's effect; 0 gives none.")] = 1.0,
     downturn: Annotated[bool, typer.Option(help="Whether the book ends in a downturn.")] = True,
     downturn_month: Annotated[int, typer.Option(help="Its first month, from 0 or from the end.")] = -3,
+    failure_month: Annotated[
+        int | None, typer.Option(help="The month, counted likewise, in which a large customer fails.")
+    ] = None,
     extra_features: Annotated[int, typer.Option(help="Columns beyond the 25 usual features.")] = 0,
     loans_per_firm: Annotated[float, typer.Option(help="Repeat loans a year.")] = 1.2,
     payments_per_firm: Annotated[float, typer.Option(help="Payments a year.")] = 21.0,
@@ -48,6 +51,7 @@ def simulate(
         seed=seed,
         contagion=contagion,
         downturn_month=downturn_month if downturn else None,
+        failure_month=failure_month,
         extra_features=extra_features,
         loans_per_firm=loans_per_firm,
         payments_per_firm=payments_per_firm,
