@@ -43,6 +43,15 @@ def monitor(folder: Path, timezone: str) -> None:
     _run_for_each_model("monitor", folder, timezone, Registry.champion)
 
 
+@flow(name="scheduled-rate", flow_run_name=_run_name)
+def rate(folder: Path, timezone: str) -> None:
+    """Rate the borrowers and update the watchlist, once the project has a portfolio model."""
+    if Registry(Project.open(folder), portfolio=True).versions():
+        _run("rate", folder, timezone)
+    else:
+        say("Skipping rate, since there is no portfolio model. `spillover retrain --portfolio` trains one.")
+
+
 @flow(name="scheduled-retrain", flow_run_name=_run_name)
 def retrain(folder: Path, timezone: str) -> None:
     """Validate, materialise, train, register and gate."""
