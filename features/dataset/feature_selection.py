@@ -1,4 +1,4 @@
-"""Chooses a feature spec from the training rows and their months, and from nothing later."""
+"""Chooses a feature spec from the rows before the test window and their months, and from nothing later."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

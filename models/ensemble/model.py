@@ -13,16 +13,14 @@ from spillover.models.base import Labelled, Model, option
 from spillover.models.ensemble import stacking
 from spillover.models.ensemble.folds import firm_numbers, folds, recency
 from spillover.models.ensemble.merging import merged
-from spillover.models.estimators.trees import Boosted, BoostedGraph
+from spillover.models.estimators.trees import Boosted, BoostedGraph, usual_rate
 from spillover.models.metrics import effective_weights
 from spillover.models.neural.architectures.pooling import Pooling, PoolingOptions
 from spillover.models.predict import apply
 
 NETWORK, SHALLOW, DEEP, TREES = "network", "shallow", "deep", "trees"
 # The members, with their shares of the weight before any row is seen.
-PRIOR = {NETWORK: 0.4, SHALLOW: 0.2, DEEP: 0.4}
-SHALLOW_TREES = Boosted.Options(learning_rate=0.1)
-DEEP_TREES = Boosted.Options(min_child_weight=1, reg_lambda=10)
+PRIOR = {NETWORK: 0.55, SHALLOW: 0.2, DEEP: 0.25}
 # The refit has more rows than a fold, and so can use more trees.
 MORE_TREES = 1.15
 # A book this large has enough defaults in its validation window alone.
@@ -30,12 +28,17 @@ MOST_FOLDED = 60_000
 FILE = "ensemble.json"
 
 
+@dataclass(frozen=True)
+class NetworkOptions(PoolingOptions):
+    additive: tuple[float, ...] = option((1.0,), min_length=1, max_length=1)
+
+
 class Ensemble(Model):
     uses_gpu = True
 
     @dataclass(frozen=True)
     class Options:
-        network: PoolingOptions = field(default_factory=PoolingOptions)
+        network: NetworkOptions = field(default_factory=NetworkOptions)
         shallow_depth: int = option(2, ge=1, le=12)
         deep_depth: int = option(6, ge=1, le=12)
         # The most trees of each depth.
@@ -49,6 +52,8 @@ class Ensemble(Model):
     def fit(self, train: Labelled, validation: Labelled, seed: int) -> None:
         """Unlike other models, it ends by learning from `validation` too."""
         rows = train.followed_by(validation)
+        # The same for every fold, so that their numbers of trees hold for the refit.
+        self._rate = usual_rate(len(rows))
         fits, logits, fold = self._cross_fit(rows, train, validation, seed)
         held_out = fold >= 0
         # The validation fold finds a default too easily if it also labels a training loan.
@@ -127,18 +132,14 @@ class Ensemble(Model):
             # Its penalties keep it from overfitting, and its last epoch is steadier than one that a fold chose.
             network.fit(rows, None, seed)
             return network
-        depth, settings = options.shallow_depth, SHALLOW_TREES
+        plan = Boosted.Options((options.shallow_depth,), 2 * self._rate)
         if name == DEEP:
-            depth, settings = options.deep_depth, DEEP_TREES
+            plan = Boosted.Options((options.deep_depth,), self._rate, min_child_weight=1, reg_lambda=10)
             counts = effective_weights(rows.defaults, rows.weights)
             rows = replace(rows, weights=counts * recency(rows, options.half_life))
         rounds = [of.booster.num_boosted_rounds() for of in earlier] or [options.trees]
-        plan = replace(
-            settings,
-            depths=(depth,),
-            trees=min(options.trees, round(MORE_TREES * np.mean(rounds))),
-            column_share=options.column_share,
-        )
+        most = min(options.trees, round(MORE_TREES * np.mean(rounds)))
+        plan = replace(plan, trees=most, column_share=options.column_share)
         trees = BoostedGraph(self.spec, plan)
         trees.fit(rows, watched, seed)
         return trees

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 # Prior deviations: of each member's weight from its share of their sum, and of that sum, the slope, from 1.
-WEIGHT_DEVIATION, SLOPE_DEVIATION = 0.1, 0.3
+WEIGHT_DEVIATION, SLOPE_DEVIATION = 0.15, 0.3
 # Of a fold's own intercept, which takes up the credit cycle and the fold's luck.
 FOLD_DEVIATION = 1.0
 # Of the log-odds by which the newest window's true default rate differs from the long run's.

@@ -87,7 +87,7 @@ class Boosted(Trees):
     @dataclass(frozen=True)
     class Options:
         depths: tuple[int, ...] = option((2, 4), min_length=1)
-        # Without one: 0.05, rising to 0.15 on a large book, which needs neither the care nor the wait.
+        # Without one, the `usual_rate`.
         learning_rate: float | None = option(None, gt=0, le=1)
         trees: int = option(800, ge=1)
         alpha: float = option(0.1, ge=0)
@@ -97,7 +97,7 @@ class Boosted(Trees):
 
     def grow(self, shared: dict[str, Any], rows: Any, held_out: Any) -> Iterator[xgboost.Booster]:
         options = self.options
-        rate = options.learning_rate or float(np.clip(rows.num_row() / 600_000, 0.05, 0.15))
+        rate = options.learning_rate or usual_rate(rows.num_row())
         settings = shared | {
             "eta": rate,
             "alpha": options.alpha,
@@ -154,6 +154,11 @@ class RandomForest(Trees):
         moved = shapley.sum(axis=1)
         step = np.where(abs(moved) < 1e-6, 1e-6, moved)
         return shapley * ((_log_odds(probability) - _log_odds(probability - step)) / step)[:, None]
+
+
+def usual_rate(rows: int) -> float:
+    """Higher on a large book, which needs neither the care nor the wait."""
+    return float(np.clip(rows / 600_000, 0.05, 0.15))
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

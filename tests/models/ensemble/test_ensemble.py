@@ -88,7 +88,7 @@ def test_weights_restore_the_level_of_a_sampled_book():
 
 
 @pytest.mark.integration
-@pytest.mark.parametrize("name", ["logistic", "scorecard", "random-forest", "xgboost"])
+@pytest.mark.parametrize("name", ["logistic", "scorecard", "random-forest", "xgboost", "ensemble"])
 def test_a_direction_binds_even_against_the_data(name):
     rows = book(800, {"x": -1, "hump": 1})
     model = fit(name, rows, **QUICK if name == "ensemble" else {})
