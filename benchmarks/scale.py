@@ -91,7 +91,7 @@ def measure(firms, seed, everything, scratch):
     if everything:
         in_child(last_month, project, month)
         clock.run("`score`, a month", "score", "month.csv", "--out", "scores.csv")
-        clock.run("`stress`, a sector", "stress", "--sector", "construction")
+        clock.run("`stress`, a sector, one round", "stress", "--sector", "construction", "--rounds", 1)
         for command in ("validate", "audit", "export-graph", "export-rows"):
             clock.run(f"`{command}`", command)
         clock.run("`recalibrate`", "recalibrate", "--default-rate", 0.04, "--by", "benchmark")

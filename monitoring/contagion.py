@@ -24,22 +24,23 @@ def spread(
     `rescore` gives all the PDs if the shock happens and the borrowers at these places default too.
     Only the rise of a PD is drawn, since `before` already allows for the defaults of an ordinary year.
     """
-    first = rescore(np.empty(0, int))
-    pds, failed = np.tile(first, (draws, 1)), np.zeros((draws, len(before)), bool)
-    # A borrower keeps its number through the rounds, so it has defaulted with the probability of its whole rise.
-    limits = before + (1 - before) * np.random.default_rng(seed).random(pds.shape)
-    means, sums = [first], [pds @ weights]
+    scored = np.tile(rescore(np.empty(0, int)), (draws, 1))
+    # A borrower keeps its limit through the rounds, so it has defaulted with the probability of its whole rise.
+    limits = before + (1 - before) * np.random.default_rng(seed).random(scored.shape)
+    pds, highest = scored.copy(), np.tile(before, (draws, 1))
+    means, sums = [scored[0].copy()], [pds @ weights]
     for _ in range(1, rounds):
-        failing = (pds > limits) & ~failed
-        failed |= failing
+        failing = (scored > limits) & (highest <= limits)
+        highest = np.maximum(highest, scored)
         for draw in np.flatnonzero(failing.any(axis=1)):
-            pds[draw] = rescore(np.flatnonzero(failed[draw]))
-        # A borrower's own default is in its PD already. So that PD comes from the draws that it has survived.
-        survived = (~failed).sum(axis=0)
-        mean = np.divide(
-            np.where(failed, 0, pds).sum(axis=0), survived, out=means[-1].copy(), where=survived > 0
-        )
-        pds = np.where(failed, mean, pds)
-        means.append(mean)
+            alive = (highest[draw] <= limits[draw]) & (highest[draw] < 1)
+            again = rescore(np.flatnonzero(highest[draw] > limits[draw]))
+            # A drawn default is in the borrower's PD already, so its score is not read again.
+            # The draws that it survives stand in for those that it does not.
+            survival = (1 - highest[draw, alive]) / (1 - before[alive])
+            pds[draw, alive] += (again - scored[draw])[alive] / survival
+            scored[draw, alive] = again[alive]
+        # As a change since round 1, so that a PD that no draw moves stays exactly as it was.
+        means.append((means[0] + (pds - means[0]).mean(axis=0)).clip(0, 1))
         sums.append(pds @ weights)
     return np.array(means), np.array(sums)

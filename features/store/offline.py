@@ -209,7 +209,7 @@ class ScenarioStore(OfflineStore):
         self._given = self.network = Network(history)
 
     def suppose(self, parties: np.ndarray, day: int) -> None:
-        """Add these defaults to its history, instead of any supposed before. The payments and records read stay good."""
+        """Add these defaults to its history, instead of earlier ones. Payments and records are not read again."""
         self.network = copy.copy(self._given)
         self.network.history = self._given.history.with_defaults(parties, day)
         self.snapshot.cache_clear()
