@@ -111,8 +111,8 @@ def warnings(project: Project, rated: RatedMonth, changed: dict[str, int]) -> li
     trained = FeatureVersion.open(project, Registry(project, portfolio=True).get(rated.version).generation)
     if trained.last_day >= to_day(rated.day):
         found.append(
-            f"Version {rated.version} was trained on rows up to {day_name(trained.last_day)}, so it may know of defaults after "
-            f"{rated.as_of}. Do not back-test on this month."
+            f"Version {rated.version} was trained on rows up to {day_name(trained.last_day)}, "
+            f"so it may know of defaults after {rated.as_of}. Do not back-test on this month."
         )
     later = [other for name, other in Ratings(project).months().items() if name > rated.month]
     if later and rated.id not in later[0].earlier:
