@@ -177,10 +177,8 @@ def rated(project, models):
 
 
 def figures(rows, name):
-    if name == RULE:
-        flagged = rows[name] >= LATE_DAYS
-    else:
-        flagged = rows.groupby("date")[name].rank(pct=True) > 1 - RISKIEST
+    riskiest = rows.groupby("date")[name].rank(pct=True) > 1 - RISKIEST
+    flagged = rows[name] >= LATE_DAYS if name == RULE else riskiest
     first_year = rows["date"] < (second_year := rows["date"].min() + pd.DateOffset(months=HORIZON))
     mature = rows[first_year].dropna(subset="default")
     lead = (rows["defaulted"] - rows["date"]).dt.days / (365.25 / 12)

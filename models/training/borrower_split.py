@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from spillover.models.training.split import HELD_OUT_DEFAULTS, UNUSED
+from spillover.models.training.split import UNUSED
 
-TEST_MONTHS = 3
 # Of the firms: the shares that may be tested, and the share of those fitted on that validates.
-TESTED_SHARES, VALIDATION_SHARE = np.linspace(0.25, 1, 16), 0.25
-# A test window is not widened at the cost of more than this share of the mature rows.
-MOST_UNFITTED = 0.5
+TESTED_SHARES, VALIDATION_SHARE = np.linspace(0.2, 1, 17), 0.25
+# The test window grows to this many defaulted firms, unless the fit would keep less than this share of the mature
+# rows. The gate cannot do without the first few, so they may cost more.
+GOALS = ((12, 0.5), (100, 0.8))
 
 
 def split_borrowers(
@@ -19,41 +19,35 @@ def split_borrowers(
 ) -> np.ndarray:
     """Each row's window, or `UNUSED`. `firms` are keys, so a firm's lot is the same from one retrain to the next.
 
-    The test window is the latest mature months of some firms, whose fitted rows stop a horizon before it. Dropping
+    The test window is the latest mature month of some firms, whose fitted rows stop a horizon before it. Dropping
     only the rows that share a default would take out the defaults that are nearest, and leave the good rows in.
     The earlier rows are divided by firm, since any later months would repeat training's defaults.
     """
     windows, mature = np.full(len(months), UNUSED, object), ~np.isnan(outcomes)
     if not mature.any():
         return windows
-    chosen = None
-    for first, share in _widening(months[mature]):
-        is_tested = _lots(firms) < share
-        test = mature & is_tested & (months >= first)
-        fitted = mature & (months < first - is_tested * horizon_months)
-        if chosen and fitted.sum() < (1 - MOST_UNFITTED) * mature.sum():
+    choices = _widening(months, mature, firms, horizon_months)
+    test, fitted = next(choices)
+    for wider, fewer in choices:
+        defaulted, kept = len(np.unique(firms[test & (outcomes == 1)])), fewer.sum() / mature.sum()
+        if not any(defaulted < wanted and kept >= least for wanted, least in GOALS):
             break
-        chosen = test, fitted
-        if len(np.unique(firms[test & (outcomes == 1)])) >= HELD_OUT_DEFAULTS:
-            break
-    assert chosen
-    test, fitted = chosen
+        test, fitted = wider, fewer
     windows[test] = "test"
     windows[fitted] = np.where(_validates(firms[fitted], outcomes[fitted]), "validation", "train")
     return windows
 
 
-def _widening(months: np.ndarray) -> Iterator[tuple[int, float]]:
-    """Test windows as their first month and share of the firms. More firms cost fewer rows than more months do."""
-    last, span = int(months.max()), int(np.ptp(months)) + 1
-    first = last + 1 - int(np.clip(span // 3, 1, TEST_MONTHS))
-    yield from ((first, share) for share in TESTED_SHARES)
-    yield from ((earlier, 1.0) for earlier in range(first - 1, last - span, -1))
-
-
-def _lots(firms: np.ndarray) -> np.ndarray:
-    """From 0 to under 1, by a key's high bits. Its low bits choose the months of a sampled book."""
-    return (firms.view(np.uint64) >> 32) / 2**32
+def _widening(
+    months: np.ndarray, mature: np.ndarray, firms: np.ndarray, horizon_months: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Ever larger test windows, each with the rows left to fit. A default costs fewer rows in firms than in months."""
+    # By a key's high bits, since its remainder chooses the firm's months in a sampled book.
+    lots, last = (firms.view(np.uint64) >> 32) / 2**32, months[mature].max()
+    earlier = ((first, 1.0) for first in range(last - 1, months[mature].min(), -1))
+    for first, share in (*((last, share) for share in TESTED_SHARES), *earlier):
+        is_tested = lots < share
+        yield mature & is_tested & (months >= first), mature & (months < first - is_tested * horizon_months)
 
 
 def _validates(firms: np.ndarray, outcomes: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ from spillover.models.unknown_values import common_shares
 LATER = "dated on or after the as-of date"
 IMMATURE = "outcome unknown or not mature"
 IN_GAP = "in a gap between windows"
-PURGED = "in the test months of an untested firm, or the horizon before them of a tested one"
+PURGED = "kept apart from the test window"
 CHUNK = 40_000
 MOST_DESCRIBED = 50_000
 MOST_FITTED = 120_000

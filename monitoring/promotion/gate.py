@@ -4,6 +4,7 @@ Its rows have `default`, the challenger's `pd`, `champion_pd`, the segments and 
 Any `purged` marks the loans whose default the challenger learned from another loan of the same firm.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -171,6 +172,9 @@ def _judged(rows: pd.DataFrame) -> Verdict:
 def _insufficient(rows: pd.DataFrame, policy: Promotion, which: str) -> Verdict | None:
     """Defaults are counted before the purge, as the split counts them. The tests allow for the fewer that remain."""
     size, defaults, fewest = _judged(rows), defaults_in(rows), policy.fewest_defaults
+    if MONTH in rows:
+        # These windows come purged, so they need only the share that the applications' must keep after their purge.
+        fewest = max(math.ceil(fewest / 3), 2)
     fewest_kept = min(fewest, FEWEST_SEGMENT_DEFAULTS)
     found = f"Insufficient data: the {len(rows):,} mature outcomes {which} hold {defaults:,} defaults"
     if min(defaults, (rows["default"] == 0).sum()) < fewest:
