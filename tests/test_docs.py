@@ -48,7 +48,9 @@ def test_commands_parse_settings_load_and_links_lead_somewhere(page):
         given = tomllib.loads(block)
         tables = {"applications": {"path": "loans.csv"}} | given.get("tables", {})
         for model, options in Settings.model_validate(given | {"tables": tables}).models.items():
-            parse_options(model, options)
+            # A user's own model needs its module, and has a test of its own.
+            if ":" not in model:
+                parse_options(model, options)
     for target in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
 
