@@ -9,14 +9,15 @@ from spillover.core.files import write_json, write_text
 from spillover.core.ledger import Ledger
 from spillover.core.progress import say, step
 from spillover.core.project import Project
+from spillover.core.settings import SETTINGS_FILE
 from spillover.data import versions
 from spillover.flows import runs
 from spillover.simulation import Scenario, write_project
 
 MONITORED_MONTHS = 6
 SCENARIO = Scenario(firms=4000, months=48, downturn_month=-3, bank=True, failure_month=-MONITORED_MONTHS)
-# The default candidates would double the demo's time.
-PORTFOLIO_MODELS = ["xgboost-graph"]
+# One model on a sample of the borrowers' months keeps the demo short.
+PORTFOLIO_MODELS, PORTFOLIO_SETTINGS = ["xgboost-graph"], "\n[borrowers]\nmost_rows = 50000\n"
 MARKER = ".demo"
 
 
@@ -30,6 +31,8 @@ def prepare_folder(folder: Path) -> None:
         )
     with step("Simulating a lender"):
         write_project(SCENARIO, folder)
+    with (folder / SETTINGS_FILE).open("a", encoding="utf-8") as settings:
+        settings.write(PORTFOLIO_SETTINGS)
     write_text(folder / MARKER, "`spillover demo` made this folder, and may run in it again.\n")
 
 
