@@ -33,7 +33,8 @@ def derive(
 
     added = [name for name in spec.columns if name in found]
     places = plain.places | {name: len(plain.columns) + at for at, name in enumerate(added)}
-    table = np.column_stack([examples.table, *(as_float32(found[name]) for name in added)])
+    computed = as_float32([found[name] for name in added]).reshape(len(added), len(examples))
+    table = np.concatenate([examples.table, computed.T], axis=1)
     categories = np.empty((len(examples), len(spec.categories)), object)
     for at, column in enumerate(spec.categories):
         categories[:, at] = (found if column.name in found else texts)[column.name]
@@ -48,5 +49,7 @@ def evaluator(features: tuple[Derived, ...]) -> Evaluator:
 
 def _as_written(values: np.ndarray) -> np.ndarray:
     """Single-precision values as their shortest decimals, so that a stored 0.1 is not above an expression's 0.1."""
+    if not values.size:
+        return values
     doubles = pa.array(values.ravel()).cast(pa.string()).cast(pa.float64())
     return doubles.to_numpy().reshape(values.shape)
