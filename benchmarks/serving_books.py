@@ -31,7 +31,7 @@ def command_line() -> tuple[Path, list[Scenario]]:
 
 
 def project_of(lender: Scenario, work: Path) -> Project:
-    """With `blend` as champion, and `xgboost` as challenger so that shadow scoring is running."""
+    """With `ensemble` as champion, and `xgboost` as challenger so that shadow scoring is running."""
     folder = work / f"{lender.firms}-firms"
     if not (folder / "built").exists():
         shutil.rmtree(folder, ignore_errors=True)
@@ -40,7 +40,7 @@ def project_of(lender: Scenario, work: Path) -> Project:
             settings = folder / SETTINGS_FILE
             settings.write_text(settings.read_text().replace("horizon_months = 12", "horizon_months = 2"))
             _add_hub(folder, lender)
-        for model in ("blend", "xgboost"):
+        for model in ("ensemble", "xgboost"):
             monthly.retrain(Project.open(folder), lender.last_day + timedelta(days=1), [model])
         (folder / "built").touch()
     return Project.open(folder)

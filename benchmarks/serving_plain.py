@@ -1,6 +1,6 @@
 """The endpoints that `serving_latency.py` compares with: an empty one, and the champion served the plain way.
 
-The plain way has a Feast column for each feature, pandas preprocessing and PyG's message passing. It gives the
+The plain way has a Feast column for each feature, joins them in pandas and calls the same model. It gives the
 same PD, with attributions and a durable log. It skips what Spillover also does: checking the request,
 grouping and trying the reasons, warnings and the shadow.
 """
@@ -9,7 +9,6 @@ import json
 import sqlite3
 import sys
 import warnings
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -20,19 +19,15 @@ import bentoml
 import numpy as np
 import pandas as pd
 import torch
-import xgboost
 import yaml
 from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
 from feast.types import Array, Float64, String
-from torch_geometric.data import Data
-from torch_geometric.nn import SimpleConv
 
 from spillover.core.project import Project
+from spillover.features import names
+from spillover.features.dataset.examples import LINK, RECENT, Examples, Neighbours
+from spillover.features.ragged import Ragged, cells
 from spillover.features.store.views import CONFIG
-from spillover.models.neural.architectures import pooling
-from spillover.models.neural.batches import Batch
-from spillover.models.neural.model import POINT_WEIGHTS, POINTS
-from spillover.models.preprocess import Preprocessor
 from spillover.models.registry.versions import Registry
 from spillover.serving.endpoint.requests import as_applications
 from spillover.serving.endpoint.server import bind, run
@@ -75,28 +70,6 @@ def materialise(project: Project, rows: list[dict], folder: Path) -> None:
         store.write_to_online_store(view, table.assign(**{view: ids}, known=datetime.now(UTC)))
 
 
-def preprocess(fitted: Preprocessor, frame: pd.DataFrame) -> pd.DataFrame:
-    columns = []
-    for number in fitted.numbers:
-        values = frame[number.name].astype(float)
-        if fitted.recipe != "trees":
-            values, ends = (
-                values.fillna(number.median).clip(number.low, number.high),
-                np.array([number.low, number.high]),
-            )
-            if number.unit:
-                values, ends = (np.arcsinh((part - number.origin) / number.unit) for part in (values, ends))
-            values = (values - ends[0]) / (ends[1] - ends[0] or 1)
-        columns.append(values)
-    columns += [frame[name].isna() for name in fitted.flags]
-    for name, encoding in fitted.categories.items():
-        values = frame[name].fillna(encoding.fill)
-        columns += [values == dummy for dummy in encoding.dummies]
-        columns += [values.map(encoding.effects).fillna(0)] if encoding.effects else []
-    table = pd.concat(columns, axis=1, ignore_index=True).iloc[:, fitted.kept].astype(float)
-    return table if fitted.recipe == "trees" else (table - fitted.mean) / np.maximum(fitted.deviation, 0.2)
-
-
 @bentoml.service
 class Empty:
     @bentoml.api
@@ -115,34 +88,16 @@ class Plain:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE log (entry)"
         )
         torch.set_num_threads(1)
-        convolution = SimpleConv("sum")
-
-        def add_up(values: torch.Tensor, slot: torch.Tensor, slots: int) -> torch.Tensor:
-            graph = Data(x=values, edge_index=torch.stack([torch.arange(len(slot)), slot]))
-            return convolution((graph.x, None), graph.edge_index, size=(len(slot), slots))
-
-        pooling.add_up = add_up
 
     @bentoml.api
     def score(self, applications: list[dict]) -> dict:
-        (application,), (trees, network) = applications, self.bundle.model.parts.values()
-        stored = self._read("firm", [application["firm_id"]])
+        stored = self._read("firm", [applications[0]["firm_id"]])
         frame = pd.concat([pd.DataFrame(applications), stored], axis=1)
-        matrix = xgboost.DMatrix(preprocess(trees.preprocessor, frame), nthread=1)
-        shapley = trees._single.predict(matrix, pred_contribs=True, validate_features=False)[0]
-        batch = self._batch(preprocess(network.preprocessor, frame), stored.iloc[0])
-        logit = (shapley.sum() + network.whole(batch).mean().item()) / 2
-        moves = np.zeros(batch.own.shape[1])
-        for point, weight in zip(POINTS, POINT_WEIGHTS, strict=True):
-            own = (batch.own * point).requires_grad_()
-            network.whole(replace(batch, own=own, profiles=batch.profiles * point)).mean().backward()
-            moves += (weight * own.grad * batch.own)[0].numpy()
-        parts = [
-            pd.Series(shapley[:-1], trees.preprocessor.sources),
-            pd.Series(moves, network.preprocessor.sources),
-        ]
-        reasons = pd.concat(parts).groupby(level=0).sum().nlargest(4).to_dict()
-        answer = {"pd": float(self.bundle.calibration.pds(np.array([logit]))[0]), "reasons": reasons}
+        examples = self._examples(frame)
+        reasons = (
+            pd.Series(self.bundle.attributions(examples)[0], examples.spec.factors).nlargest(4).to_dict()
+        )
+        answer = {"pd": float(self.bundle.pds(examples)[0]), "reasons": reasons}
         with self.log:
             self.log.execute(
                 "INSERT INTO log VALUES (?)", [frame.to_json(orient="records") + json.dumps(answer)]
@@ -158,23 +113,26 @@ class Plain:
         )
         return found.to_df()[list(columns)].rename(columns=columns)
 
-    def _batch(self, own: pd.DataFrame, firm: pd.Series) -> Batch:
-        spec, scales = self.bundle.spec, self.bundle.model.parts["network"].whole.scales
-        relation, weight, share = (
-            torch.tensor(firm[name] or [], dtype=torch.float32) for name in EDGE_FIELDS
-        )
-        relation, profiles = relation.long(), self._read("neighbour", firm["neighbours"])
-        mean, deviation = scales.weight[:, relation]
-        unread = torch.zeros(0, len(spec.record_columns))
-        return Batch(
-            own=torch.tensor(own.to_numpy(np.float32)),
-            applicant=torch.zeros_like(relation),
-            relation=relation,
-            family=torch.tensor(spec.relation_families)[relation],
-            weight=((weight - mean) / deviation).clamp(-4, 4),
-            share=share,
-            profiles=scales.standard(torch.tensor(profiles.to_numpy(np.float32))),
-            **dict.fromkeys(("periods", "members", "records", "record_edge", "month_sizes", "extra"), unread),
+    def _examples(self, frame: pd.DataFrame) -> Examples:
+        """Of one application. The default model reads no periods and no neighbour's earlier records."""
+        spec, firm = self.bundle.spec, frame.iloc[0]
+        ids, width = list(firm["neighbours"] or []), len(spec.record_columns)
+        edges = cells(LINK, node=np.arange(len(ids)), **{name: firm[name] or [] for name in EDGE_FIELDS})
+        return Examples(
+            spec,
+            frame[spec.columns].to_numpy(np.float32, na_value=np.nan),
+            frame[[column.name for column in spec.categories]].to_numpy(object),
+            np.zeros((1, names.PERIODS, len(spec.event_kinds)), np.float32),
+            np.full((1, len(spec.groups), width), np.nan, np.float32),
+            known=np.ones(1, bool),
+            in_default=np.zeros(1, bool),
+            edges=Ragged.of_lengths([len(ids)], edges),
+            neighbours=Neighbours(
+                np.array(ids, object),
+                self._read("neighbour", ids).to_numpy(np.float32, na_value=np.nan),
+                Ragged.of_lengths(np.zeros(len(ids), int), np.empty(0, RECENT)),
+                np.empty((0, width), np.float32),
+            ),
         )
 
 
