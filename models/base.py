@@ -34,6 +34,11 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.defaults)
 
+    @property
+    def clusters(self) -> np.ndarray | None:
+        """Of borrower-months, the firms: a firm's rows share their outcome, so no fold may part them."""
+        return self.firms if self.examples.spec.portfolio else None
+
     def take(self, rows: np.ndarray) -> "Labelled":
         given = {name: of[rows] for name in self.OPTIONAL if (of := getattr(self, name)) is not None}
         return Labelled(self.examples.take(rows), self.defaults[rows], device=self.device, **given)

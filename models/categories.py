@@ -37,13 +37,17 @@ class Encoding:
     def width(self) -> int:
         return len(self.dummies) + bool(self.effects)
 
-    def encode(self, values: np.ndarray, defaults: np.ndarray | None = None) -> np.ndarray:
+    def encode(
+        self, values: np.ndarray, defaults: np.ndarray | None = None, clusters: np.ndarray | None = None
+    ) -> np.ndarray:
         """With the training rows' `defaults`, rates are out of fold, so that no row sees its own outcome."""
         places, table = self._lookup
         encoded = table.take([places.get(value, -1) for value in values], axis=0)
         if self.effects and defaults is not None:
             column = pd.Series(values).fillna(self.fill)
             folds = np.random.default_rng(0).integers(FOLDS, size=len(values))
+            if clusters is not None:
+                folds = folds[pd.factorize(clusters)[0]]
             for inside in (folds == fold for fold in range(FOLDS)):
                 encoded[inside, -1] = (
                     column[inside].map(_effects(column[~inside], defaults[~inside])).fillna(0)

@@ -83,7 +83,7 @@ class Preprocessor:
         draft = cls(recipe, numbers, flags, categories, [], [], [])
         if recipe == "trees":
             return replace(draft, kept=list(range(len(draft._all_sources))))
-        outputs = draft._all(examples, train.defaults)
+        outputs = draft._all(examples, train.defaults, train.clusters)
         kept = np.flatnonzero(outputs.std(axis=0) > 0)
         if recipe == "paper":
             kept = kept[_uncorrelated(outputs[:, kept], train.defaults)]
@@ -92,15 +92,19 @@ class Preprocessor:
         )
         return replace(draft, kept=kept.tolist(), mean=mean, deviation=deviation)
 
-    def transform(self, examples: Examples, defaults: np.ndarray | None = None) -> np.ndarray:
-        """Pass `defaults` for the training rows only. Without any input, a column of zeros stands in."""
+    def transform(
+        self, examples: Examples, defaults: np.ndarray | None = None, clusters: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Pass `defaults` and `clusters` for the training rows only. Without any input, a column of zeros stands in."""
         if not self.kept:
             return np.zeros((len(examples), 1), np.float32)
-        return self._all(examples, defaults).take(self._arrays["kept"], axis=1)
+        return self._all(examples, defaults, clusters).take(self._arrays["kept"], axis=1)
 
-    def centred(self, examples: Examples, defaults: np.ndarray | None = None) -> np.ndarray:
+    def centred(
+        self, examples: Examples, defaults: np.ndarray | None = None, clusters: np.ndarray | None = None
+    ) -> np.ndarray:
         """Zero is the average application. A rare dummy is not blown up to unit variance."""
-        values = self.transform(examples, defaults)
+        values = self.transform(examples, defaults, clusters)
         return (values - self._arrays["mean"]) / self._arrays["spread"] if self.kept else values
 
     @property
@@ -162,7 +166,9 @@ class Preprocessor:
             "spread": np.maximum(np.array(self.deviation, np.float32), 0.2),
         }
 
-    def _all(self, examples: Examples, defaults: np.ndarray | None) -> np.ndarray:
+    def _all(
+        self, examples: Examples, defaults: np.ndarray | None, clusters: np.ndarray | None
+    ) -> np.ndarray:
         places, fitted = examples.spec.places, self._arrays
         try:
             values = examples.table.take([places[number.name] for number in self.numbers], axis=1)
@@ -173,7 +179,9 @@ class Preprocessor:
             values = (_compressed(values, fitted) - fitted["start"]) / fitted["range"]
         flags = np.isnan(examples.table.take([places[name] for name in self.flags], axis=1))
         dummies = [
-            encoding.encode(examples.categories[:, places[name] - examples.table.shape[1]], defaults)
+            encoding.encode(
+                examples.categories[:, places[name] - examples.table.shape[1]], defaults, clusters
+            )
             for name, encoding in self.categories.items()
         ]
         return np.concatenate([values, flags, *dummies], axis=1, dtype=np.float32)

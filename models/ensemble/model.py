@@ -12,15 +12,17 @@ from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model, option
 from spillover.models.ensemble import stacking
 from spillover.models.ensemble.folds import firm_numbers, folds, recency
+from spillover.models.ensemble.lasso import Lasso
 from spillover.models.ensemble.merging import merged
 from spillover.models.estimators.trees import Boosted, BoostedGraph, usual_rate
 from spillover.models.metrics import effective_weights
 from spillover.models.neural.architectures.pooling import Pooling, PoolingOptions
 from spillover.models.predict import apply
 
-NETWORK, SHALLOW, DEEP, TREES = "network", "shallow", "deep", "trees"
+NETWORK, SHALLOW, DEEP, TREES, LASSO = "network", "shallow", "deep", "trees", "lasso"
 # The members, with their shares of the weight before any row is seen.
 PRIOR = {NETWORK: 0.55, SHALLOW: 0.2, DEEP: 0.25}
+PORTFOLIO_PRIOR = {NETWORK: 0.2, SHALLOW: 0.2, DEEP: 0.2, LASSO: 0.4}
 # The refit has more rows than a fold, and so can use more trees.
 MORE_TREES = 1.15
 # A book this large has enough defaults in its validation window alone.
@@ -46,6 +48,8 @@ class Ensemble(Model):
         column_share: float = option(0.4, gt=0, le=1)
         # In the deep trees, a row counts half once this share of the rows is newer.
         half_life: float = option(0.3, ge=0.01)
+        # For the portfolio model only.
+        lasso: Lasso.Options = field(default_factory=Lasso.Options)
         # Folds of the training window. The validation window is one more.
         folds: int = option(3, ge=0, le=20)
 
@@ -58,9 +62,9 @@ class Ensemble(Model):
         held_out = fold >= 0
         # The validation fold finds a default too easily if it also labels a training loan.
         fair = held_out if rows.purged is None else held_out & ~rows.purged
-        counts, prior = effective_weights(rows.defaults, rows.weights), np.array([*PRIOR.values()])
+        counts, prior = effective_weights(rows.defaults, rows.weights), np.array([*self._prior.values()])
         found = stacking.member_weights(logits[fair], rows.defaults[fair], counts[fair], fold[fair], prior)
-        weights = {name: float(weight) for name, weight in zip(PRIOR, found, strict=True) if weight}
+        weights = {name: float(weight) for name, weight in zip(self._prior, found, strict=True) if weight}
 
         self.before_refit = Ensemble(self.spec, self.options)._combine(fits[0], weights)
         refitted = {
@@ -95,7 +99,9 @@ class Ensemble(Model):
         self.parts: dict[str, Model] = {}
         if NETWORK in self.weights:
             self.parts[NETWORK] = Pooling(self.spec, self.options.network)
-        if self.weights.keys() - {NETWORK}:
+        if LASSO in self.weights:
+            self.parts[LASSO] = Lasso(self.spec, self.options.lasso)
+        if self.weights.keys() & {SHALLOW, DEEP}:
             self.parts[TREES] = BoostedGraph(self.spec)
         for name, part in self.parts.items():
             part.load(folder / name)
@@ -103,6 +109,10 @@ class Ensemble(Model):
     @property
     def inputs(self) -> set[str]:
         return set().union(*(part.inputs for part in self.parts.values()))
+
+    @property
+    def _prior(self) -> dict[str, float]:
+        return PORTFOLIO_PRIOR if self.spec.portfolio else PRIOR
 
     @property
     def _scaled(self) -> list[tuple[float, Model]]:
@@ -113,11 +123,11 @@ class Ensemble(Model):
         self, rows: Labelled, train: Labelled, validation: Labelled, seed: int
     ) -> tuple[list[dict[str, Any]], np.ndarray, np.ndarray]:
         """Each fold's members, their logits of the rows that it holds out, and each row's fold or -1."""
-        fits, logits, fold = [], np.zeros((len(rows), len(PRIOR))), np.full(len(rows), -1)
+        fits, logits, fold = [], np.zeros((len(rows), len(self._prior))), np.full(len(rows), -1)
         blocks = self.options.folds if len(train) <= MOST_FOLDED else 0
         for number, (fitted, held_out) in enumerate(folds(rows, len(train), blocks)):
             known, unseen = (rows.take(fitted), rows.take(held_out)) if number else (train, validation)
-            fits.append({name: self._member(name, known, unseen, seed + number) for name in PRIOR})
+            fits.append({name: self._member(name, known, unseen, seed + number) for name in self._prior})
             logits[held_out] = np.transpose([_logits(member, unseen) for member in fits[-1].values()])
             fold[held_out] = number
         return fits, logits, fold
@@ -127,6 +137,10 @@ class Ensemble(Model):
     ) -> Model:
         """Trees stop when `watched` gains no more or, in the refit, a little later than the `earlier` ones did."""
         options = self.options
+        if name == LASSO:
+            lasso = Lasso(self.spec, options.lasso)
+            lasso.fit(rows, None, seed)
+            return lasso
         if name == NETWORK:
             network = Pooling(self.spec, options.network)
             # Its penalties keep it from overfitting, and its last epoch is steadier than one that a fold chose.
@@ -146,8 +160,8 @@ class Ensemble(Model):
 
     def _combine(self, members: dict[str, Any], weights: dict[str, float]) -> "Ensemble":
         self.weights, self.intercept = weights, 0.0
-        self.parts = {NETWORK: members[NETWORK]} if NETWORK in weights else {}
-        if grown := [name for name in weights if name != NETWORK]:
+        self.parts = {name: members[name] for name in (NETWORK, LASSO) if name in weights}
+        if grown := [name for name in weights if name in (SHALLOW, DEEP)]:
             self.parts[TREES] = merged([members[name] for name in grown], [weights[name] for name in grown])
         return self
 

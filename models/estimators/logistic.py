@@ -22,7 +22,7 @@ class Logistic(Model):
         from sklearn.linear_model import LogisticRegression
 
         self.preprocessor = Preprocessor.fit(train, self.spec.columns_in("own"), "paper")
-        inputs = self.preprocessor.centred(train.examples, train.defaults).astype(float)
+        inputs = self.preprocessor.centred(train.examples, train.defaults, train.clusters).astype(float)
         held_out = self.preprocessor.centred(validation.examples).astype(float)
         penalty = {"l1_ratio": 1, "solver": "liblinear"} if self.options.penalty == "l1" else {}
         directions = self.spec.directions(self.preprocessor.sources or [""]) * ~self.preprocessor.dummies

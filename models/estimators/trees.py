@@ -26,7 +26,7 @@ class Trees(Model):
         """Without `validation`, boosting has the first of its depths and never stops early."""
         self.preprocessor = Preprocessor.fit(train, self.spec.columns_in(*self.roles), "trees")
         rows = xgboost.QuantileDMatrix(
-            self.preprocessor.transform(train.examples, train.defaults),
+            self.preprocessor.transform(train.examples, train.defaults, train.clusters),
             train.defaults,
             weight=effective_weights(train.defaults, train.weights),
             max_bin=64,

@@ -69,7 +69,7 @@ class NeuralModel(Model):
             network.scales.fit(train.examples)
             network.offset[:] = torch.tensor(np.average(train.defaults, weights=train.weights)).logit()
             network.to(where)
-            rows = self.tensors(train.examples, train.defaults)
+            rows = self.tensors(train.examples, train.defaults, train.clusters)
             if network.additive is not None:
                 network.additive.fit(rows)
             watched = None if validation is None else (self.tensors(validation.examples), validation)
@@ -77,8 +77,10 @@ class NeuralModel(Model):
         # Scoring is always on a CPU, so that a PD is the same in training and in service.
         self.gated_network.cpu().requires_grad_(False)
 
-    def tensors(self, examples: Examples, defaults: np.ndarray | None = None) -> Tensors:
-        own, network = self.preprocessor.centred(examples, defaults), self.gated_network
+    def tensors(
+        self, examples: Examples, defaults: np.ndarray | None = None, clusters: np.ndarray | None = None
+    ) -> Tensors:
+        own, network = self.preprocessor.centred(examples, defaults, clusters), self.gated_network
         own_profile = None
         if network.additive is not None and network.additive.whole:
             columns, places = self._own_profile
