@@ -239,9 +239,13 @@ def _earlier_defaults(
         # Loans record no cures, so only a new loan shows that a firm has recovered.
         lasts = ~history.ids[found].isin(owing["firm_id"][~owing["in_default"]])
     dates = [day_name(int(of)) for of in last[found]]
-    return pd.DataFrame({"firm_id": history.ids[found], "date": dates, "in_default": lasts}).sort_values(
-        "firm_id"
-    )
+    recorded = pd.DataFrame({"firm_id": history.ids[found], "date": dates, "in_default": lasts})
+    # A book without dates says only that a loan went bad.
+    flagged = owing.loc[
+        owing["in_default"] & owing["firm_id"].isin(history.ids[chosen]), ["firm_id", "in_default"]
+    ]
+    firms = pd.concat([recorded, flagged]).groupby("firm_id", as_index=False)
+    return firms.agg({"date": "first", "in_default": "any"})
 
 
 def _exposure(network: Network, month: int, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

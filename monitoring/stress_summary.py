@@ -18,7 +18,7 @@ MOST_LISTED, MOST_NAMED = 25, 3
 MOVED = 1e-6
 # A smaller share of a firm's related companies comes from a nominee.
 LEAST_RELATED = 0.01
-# The share of its receipts at which a firm is listed although it is not scored.
+# The share of its receipts that makes a firm depend on the defaulted ones.
 DEPENDENT = 0.5
 RECEIPTS, RELATED = SHARE + names.PAYER, SHARE + names.CO_OWNED
 FIELDS = (
@@ -62,6 +62,7 @@ def summary(stress: Stress) -> dict[str, Any]:
         "seed": stress.seed,
         "shocked": totals(shocked),
         "neighbours": totals(near),
+        "dependents": totals(near[near[RECEIPTS] >= DEPENDENT] if RECEIPTS in near else near.head(0)),
         "others": totals(borrowers[~borrowers["neighbour"] & ~borrowers["shocked"]]),
         "in_default": {
             "borrowers": len(failed),
@@ -144,7 +145,9 @@ def _remarks(stress: Stress) -> list[str]:
     earlier, found = stress.earlier, []
 
     def some(rows: pd.DataFrame) -> str:
-        listed = ", ".join(f"{row.firm_id} ({row.date})" for row in rows.head(MOST_NAMED).itertuples())
+        listed = ", ".join(
+            row.firm_id + f" ({row.date})" * pd.notna(row.date) for row in rows.head(MOST_NAMED).itertuples()
+        )
         return listed + f" and {len(rows) - MOST_NAMED:,} more" * (len(rows) > MOST_NAMED)
 
     if 0 < earlier["in_default"].sum() < len(stress.defaulted):
@@ -167,12 +170,15 @@ def _remarks(stress: Stress) -> list[str]:
 def _warning(stress: Stress) -> str | None:
     earlier, rows = stress.earlier, stress.borrowers[~stress.borrowers["shocked"]]
     if earlier["in_default"].sum() == len(stress.defaulted):
+        firm, since = earlier.iloc[0][["firm_id", "date"]]
         who = (
-            f"{stress.defaulted[0]} has been in default since {earlier['date'].iloc[0]}"
-            if len(earlier) == 1
-            else f"All {len(earlier):,} firms are in default already"
+            f"{firm} has been in default since {since}"
+            if pd.notna(since)
+            else f"{firm} is in default already"
         )
-        return f"{who}, so nothing changes: the PDs before the shock allow for it already."
+        if len(earlier) > 1:
+            who = f"All {len(earlier):,} firms are in default already"
+        return f"{who}, so nothing changes: today's PDs allow for that."
     start = f"At the start of {month_name(stress.month)}"
     if stress.borrowers.empty:
         return f"{start}, no firm that was not in default owed anything."

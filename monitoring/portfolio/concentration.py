@@ -41,8 +41,10 @@ class Connections:
         size = len(self.nodes.ids)
         graph = sparse.coo_array((np.ones(len(owned)), (owned["firm"], owned["party"])), shape=(size, size))
         family = connected_components(graph, directed=False)[1]
+        # Edges are many, so they carry no text.
+        amounts = borrowers[["firm", *SUMMED]]
         receipts, payments = (
-            self._edges([name]).merge(borrowers, on="firm") for name in (names.PAYER, names.PAYEE)
+            self._edges([name]).merge(amounts, on="firm") for name in (names.PAYER, names.PAYEE)
         )
         borrowers = borrowers.assign(family=family[borrowers["firm"]])
         members = pd.concat(
@@ -108,7 +110,8 @@ class Connections:
         heads = _largest_of_each(
             (receipts["share"] * receipts["exposure"]).groupby(receipts["party"]).sum(), family
         )
-        dependent = receipts.drop_duplicates(["firm", "family"]).drop(columns=["party", "share"])
+        dependent = receipts[["firm", "family", "receipts_share"]].drop_duplicates()
+        dependent = dependent.merge(borrowers.drop(columns="family"), on="firm")
         return pd.concat([borrowers, dependent]).merge(heads, on="family").assign(kind=CUSTOMER)
 
     def _outside(self, edges: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import pytest
 
 from spillover.core.errors import InputError
 from spillover.core.files import checksum
+from spillover.core.project import Project
 from spillover.flows import monthly
 from spillover.models.registry.location import follow_move
 from spillover.monitoring.contagion import spread
@@ -112,6 +113,19 @@ def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
     assert result["report"].endswith(f"stress-{AS_OF:%Y-%m}-sector-Retail-version-1.html")
     assert (result["warning"] is None) == (result["neighbours"]["extra_defaults"] > 0)
     assert "not a causal estimate" in page_text(result["report"])
+
+
+@pytest.mark.integration
+def test_without_dates_every_booked_loan_is_owed_in_full(tmp_path):
+    x = np.arange(600)
+    loans = pd.DataFrame({"firm_id": [f"F{n // 2}" for n in x], "x": x, "amount": 100.0 + x % 7})
+    loans.assign(default=((x > 250) ^ (x % 5 == 0)).astype(int)).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "spillover.toml").write_text('[tables.applications]\npath = "a.csv"\nallow = ["x"]')
+    monthly.retrain(project := Project.open(tmp_path), AS_OF, ["logistic"])
+    result = publish(project, run_stress(project, ["F1"], [], "1", rounds=3), "F1")
+    assert (result["shocked"]["exposure"], result["loss"]["exposure"]) == (205, loans["amount"].sum())
+    assert result["loss"]["added"] == result["loss"]["direct"] > 0
+    assert "F0 is in default already" in summary(run_stress(project, ["F0"], [], "1"))["warning"]
 
 
 @pytest.mark.system
