@@ -84,8 +84,10 @@ class Excerpts:
         if snapshots and self.recipe > 1 and begins.cash is not None:
             months = range(max(first - CONDUCT_MONTHS, begins.cash), last)
             cash = dict(zip(months, side_by_side(self._money.totals, months), strict=True))
-        if snapshots and begins.network is not None:
-            paid = side_by_side(self._money.transfers, range(first - WINDOW_MONTHS, last))
+        if snapshots and begins.network is not None and begins.network < last:
+            paid = side_by_side(
+                self._money.transfers, range(max(first - WINDOW_MONTHS, begins.network), last)
+            )
             found["payments"] = to_frame(pa.concat_tables(paid))
             del paid
         pa.default_memory_pool().release_unused()
