@@ -120,11 +120,17 @@ def test_without_dates_every_booked_loan_is_owed_in_full(tmp_path):
     x = np.arange(600)
     loans = pd.DataFrame({"firm_id": [f"F{n // 2}" for n in x], "x": x, "amount": 100.0 + x % 7})
     loans.assign(default=((x > 250) ^ (x % 5 == 0)).astype(int)).to_csv(tmp_path / "a.csv", index=False)
-    (tmp_path / "spillover.toml").write_text('[tables.applications]\npath = "a.csv"\nallow = ["x"]')
+    (tmp_path / "l.csv").write_text(
+        "source_id,target_id,relation\nAnn,F0,owner\nAnn,F1,owner\nAnn,F3,owner\n"
+    )
+    (tmp_path / "spillover.toml").write_text(
+        '[tables.applications]\npath = "a.csv"\nallow = ["x"]\n[tables.links]\npath = "l.csv"\nstatic = true'
+    )
     monthly.retrain(project := Project.open(tmp_path), AS_OF, ["logistic"])
     result = publish(project, run_stress(project, ["F1"], [], "1", rounds=3), "F1")
     assert (result["shocked"]["exposure"], result["loss"]["exposure"]) == (205, loans["amount"].sum())
     assert result["loss"]["added"] == result["loss"]["direct"] > 0
+    assert [firm["firm_id"] for firm in result["most_exposed"]] == ["F3"]
     assert "F0 is in default already" in summary(run_stress(project, ["F0"], [], "1"))["warning"]
 
 
