@@ -1,6 +1,6 @@
 """A fitted model with all that scoring needs, as a folder of plain files."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from spillover.models.base import Model
 from spillover.models.calibration import Calibration
 from spillover.models.catalogue import make_model
 from spillover.models.caution import Caution, StandIns
+from spillover.models.curves.hazard import Hazard
 from spillover.models.own import fingerprint
 from spillover.models.own.importing import is_own
 from spillover.models.unknown_values import Shares, averaged
@@ -46,6 +47,8 @@ class Bundle:
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     # What is tried in place of a blank. A bundle of release 0.1.0 has none.
     stand_ins: StandIns = field(default_factory=dict)
+    # None in a bundle of release 0.1.0, and where the book's defaults have no dates.
+    hazard: Hazard | None = None
 
     @property
     def spec(self) -> FeatureSpec:
@@ -72,6 +75,34 @@ class Bundle:
     def pds_from(self, logits: np.ndarray, examples: Examples) -> np.ndarray:
         """For a caller that has the `logits` already."""
         return np.where(examples.in_default, 1.0, self.calibration.pds(logits))
+
+    @property
+    def curve_months(self) -> int:
+        return len(self.hazard.baseline) if self.hazard else self.horizon_months
+
+    @property
+    def observed_months(self) -> int:
+        """A curve is extrapolated after this."""
+        return self.hazard.observed_months if self.hazard else self.horizon_months
+
+    def check_horizons(self, months: Sequence[int]) -> None:
+        if not self.hazard and set(months) - {self.horizon_months}:
+            raise InputError(
+                f"This version has no PD curve, so its only horizon is {self.horizon_months} months. A curve needs "
+                "a `date` for each application and a `default_date` for each default. If the book has those, the "
+                "version is from release 0.1.0: retrain, and promote the new one."
+            )
+        if outside := [month for month in months if not 1 <= month <= self.curve_months]:
+            raise InputError(
+                f"A PD curve runs from 1 to {self.curve_months} months, so it has no month {outside[0]}."
+            )
+
+    def curves(self, pds: np.ndarray, months: Sequence[int]) -> np.ndarray:
+        """Rows x `months`: the cumulative PDs that go with these of its own `pds`."""
+        self.check_horizons(months)
+        if self.hazard and len(months):
+            return self.hazard.curves(pds, np.array(months))
+        return np.repeat(pds[:, None], len(months), axis=1)
 
     def attributions(self, examples: Examples) -> np.ndarray:
         """Rows x `spec.factors`, in log-odds of the calibrated PD."""
@@ -104,7 +135,7 @@ class Bundle:
             "calibration": self.calibration,
             "schema": self.schema,
             "inputs": self.inputs,
-        }
+        } | ({"hazard": self.hazard} if self.hazard else {})
         write_json(
             folder / MANIFEST, {"format": FORMAT, **plain, **{n: asdict(part) for n, part in parts.items()}}
         )
@@ -132,6 +163,7 @@ class Bundle:
             "schema": schema,
             # A bundle of release 0.1.0 has only its columns' types.
             "inputs": InputSchema(**stored["inputs"]) if "inputs" in stored else InputSchema.of(schema),
+            "hazard": Hazard(**stored["hazard"]) if "hazard" in stored else None,
         }
         return cls(model=model, **stored | parts)
 

@@ -10,6 +10,8 @@ from spillover.models.metrics import effective_weights, log_loss, weights_at
 # The prior deviation of the slope's logarithm. It keeps a small validation window from flattening the PDs.
 SLOPE_DEVIATION = 0.5
 DEFAULT_GRADE = "default"
+# A PD of 1 is kept for firms that are in default.
+HIGHEST_PD = 0.9999
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,7 @@ class Calibration:
         return replace(self, intercept=float(brentq(excess, -reach, reach)))
 
     def pds(self, logits: np.ndarray) -> np.ndarray:
-        # A PD of 1 is kept for firms that are in default.
-        return expit(self.slope * logits + self.intercept).clip(self.floor, 0.9999)
+        return expit(self.slope * logits + self.intercept).clip(self.floor, HIGHEST_PD)
 
     def grade(self, pds: np.ndarray) -> np.ndarray:
         grades = np.array(list(self.grades), object)[np.searchsorted(list(self.grades.values()), pds)]

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,13 @@ def file_scorer(project: Project, version: str | None = None) -> Scorer:
 
 
 def score_file(
-    project: Project, path: Path, out: Path, version: str | None = None, *, reasons: bool = True
+    project: Project,
+    path: Path,
+    out: Path,
+    version: str | None = None,
+    *,
+    reasons: bool = True,
+    horizons: Sequence[int] = (),
 ) -> dict[str, Any]:
     """Write one row for each application, in the file's order. `out` appears whole or not at all."""
     _check_destination(project, path, out)
@@ -55,7 +61,7 @@ def score_file(
     rows, warnings = 0, Counter[str]()
     try:
         with atomic(out) as partial, partial.open("wb") as file:
-            for table in scored(scorer, path, reasons=reasons):
+            for table in scored(scorer, path, reasons=reasons, horizons=horizons):
                 if not rows:
                     file.write(f"{','.join(table.column_names)}\n".encode())
                 csv.write_csv(table, file, csv.WriteOptions(include_header=False))
@@ -69,10 +75,13 @@ def score_file(
     return {"rows": rows, "model_version": scorer.version, "out": str(out), "warnings": dict(warnings)}
 
 
-def scored(scorer: Scorer, path: Path, *, reasons: bool) -> Iterator[pa.Table]:
+def scored(scorer: Scorer, path: Path, *, reasons: bool, horizons: Sequence[int] = ()) -> Iterator[pa.Table]:
+    scorer.bundle.check_horizons(horizons)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         for ids, applications in read(scorer, path):
-            yield _table(scorer, ids, scorer.score(applications, reasons=reasons, each=pool.map))
+            yield _table(
+                scorer, ids, scorer.score(applications, reasons=reasons, horizons=horizons, each=pool.map)
+            )
 
 
 def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:
@@ -95,6 +104,7 @@ def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
         "application_id": defused_cells(ids),
         "pd": scores.pds,
         "grade": defused_cells(scores.grades),
+        **scores.curves,
         "model_version": pa.repeat(int(scorer.version), len(ids)),
     }
     for at in range(MOST_REASONS):

@@ -32,6 +32,7 @@ MESSAGES = {
     "out_of_range": "Far outside the values that training saw: {fields}. Check the value and its unit.",
     "unseen_relation": "Training never saw the `relation` of a declared link, so the score does not fully reflect it.",
     "unknown_party": "The book has no record of a declared party, so the link to it does not count.",
+    "beyond_data": "Training saw defaults for only {observed_months} months, so later horizons are extrapolated.",
 }
 # The other warnings are about what the model was given, and a PD of 1 does not come from the model.
 DESPITE_DEFAULT = ("in_default", "stale_features")
@@ -88,7 +89,9 @@ class ScoreWarnings:
             "month": month_name(feature_version.month),
             "late": " and ".join(waits_for) or "data",
             "defaults_through": self.defaults_through and day_name(self.defaults_through),
+            "observed_months": bundle.observed_months,
         }
+        self.observed_months = bundle.observed_months
         self.caution = bundle.caution
         self.seen = {column.name: {None, *bundle.seen[column.name]} for column in self.spec.categories}
         read = self.spec.underived
@@ -106,7 +109,9 @@ class ScoreWarnings:
         self.lowest = np.maximum(2 * low - high, np.where(low < 0, -np.inf, 0))
         self.highest = 2 * high - low
 
-    def __call__(self, applications: Applications, examples: Examples, declared: Ragged) -> RaisedWarnings:
+    def __call__(
+        self, applications: Applications, examples: Examples, declared: Ragged, last_horizon: int = 0
+    ) -> RaisedWarnings:
         spec, count = self.spec, len(examples)
         marks = {"in_default": examples.in_default[:, None]}
         if reads_firms(spec):
@@ -144,6 +149,8 @@ class ScoreWarnings:
             ("unknown_party", ~unread & ~among_edges(declared, examples)),
         ):
             marks[code] = (declared.where(links).lengths > 0)[:, None]
+        if last_horizon > self.observed_months:
+            marks["beyond_data"] = np.ones((count, 1), bool)
         modelled = ~marks["in_default"]
         return RaisedWarnings(
             {code: found if code in DESPITE_DEFAULT else found & modelled for code, found in marks.items()},

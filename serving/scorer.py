@@ -1,6 +1,6 @@
 """One model version on one feature version. Files, the endpoint, shadows and replays all score through it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.leases import lease
 from spillover.models.bundle import Bundle
 from spillover.models.predict import Store, chunks, examples_of, predict
+from spillover.serving.curves import column_of
 from spillover.serving.reasons.ranking import Reason, Reasons
 from spillover.serving.score_warnings import RaisedWarnings, ScoreWarnings
 
@@ -31,6 +32,8 @@ class Scores:
     # Empty when they were not asked for.
     reasons: list[list[Reason]]
     warnings: RaisedWarnings
+    # The cumulative PDs at each horizon that was asked for, under names such as `pd_6m`.
+    curves: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,14 @@ class Scorer:
         """`score` without reasons or warnings."""
         return predict(self.bundle, applications, self.source)
 
-    def score(self, applications: Applications, *, reasons: bool = True, each: Callable = map) -> Scores:
+    def score(
+        self,
+        applications: Applications,
+        *,
+        reasons: bool = True,
+        horizons: Sequence[int] = (),
+        each: Callable = map,
+    ) -> Scores:
         """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""
         examples, declared, size = self.examples(applications), self._declared(applications), BATCH[reasons]
         judge: Callable = self.reasons if reasons else lambda some, _: (self.bundle.logits(some), [])
@@ -101,8 +111,9 @@ class Scorer:
             parts = list(each(lambda rows: judge(examples.take(rows), declared.take(rows)), batches))
         pds = self.bundle.pds_from(np.concatenate([logits for logits, _ in parts]), examples)
         found = [of_row for _, more in parts for of_row in more]
-        warnings = self.score_warnings(applications, examples, declared)
-        return Scores(examples, pds, self.bundle.calibration.grade(pds), found, warnings)
+        warnings = self.score_warnings(applications, examples, declared, max(horizons, default=0))
+        curves = dict(zip(map(column_of, horizons), self.bundle.curves(pds, horizons).T, strict=True))
+        return Scores(examples, pds, self.bundle.calibration.grade(pds), found, warnings, curves)
 
     def _declared(self, applications: Applications) -> Ragged:
         return declared_by(applications, days_of(applications, self.feature_version), self.feature_version)

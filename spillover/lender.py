@@ -15,13 +15,15 @@ from spillover.flows.steps import audit, exporting, promoting, validating
 from spillover.models.registry.location import try_to_follow_move
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry
-from spillover.serving import files
+from spillover.serving import curve_export, curves, files
 from spillover.serving.frames import Rows, as_file, joined
 from spillover.serving.ratings import movement, watchlist
 from spillover.serving.ratings.stored import Ratings
 
 Day = date | str | None
 Names = Sequence[str] | str
+# Months, such as [6, 12, 24]. Each adds a cumulative PD, as `pd_6m`.
+Horizons = Sequence[int] | int | str | None
 
 
 class Lender:
@@ -61,21 +63,29 @@ class Lender:
             self._project, "monitor", None if as_of is None else _day(as_of), portfolio=bool(portfolio)
         )
 
-    def rate(self, as_of: Day = None, by: str | None = None, reason: str | None = None) -> pd.DataFrame:
+    def rate(
+        self, as_of: Day = None, by: str | None = None, reason: str | None = None, horizons: Horizons = None
+    ) -> pd.DataFrame:
         """Rate every borrower, store the month and give its ratings. `attrs` has what `rate --json` prints.
 
         A stored month stands, unless `by` and `reason` say who replaces it and why.
         """
         day = None if as_of is None else _day(as_of)
+        asked = curves.portfolio_horizons(self._project, horizons)
         result = runs.start(self._project, "rate", day, by=by, reason=reason)
-        table = self.ratings(result["month"])
+        table = self.ratings(result["month"], asked)
         table.attrs = result
         return table
 
-    def ratings(self, month: Day = None) -> pd.DataFrame:
+    def ratings(self, month: Day = None, horizons: Horizons = None) -> pd.DataFrame:
         """A stored month, named like `2025-01`. The latest by default."""
-        stored = Ratings(self._project)
-        return stored.read(stored.get(month))
+        project = self._project
+        return curves.ratings_with(project, Ratings(project).get(month), curves.read_horizons(horizons))
+
+    def curves(self, month: Day = None, months: int = 60) -> pd.DataFrame:
+        """What `export-curves` writes of a stored month: a row for each borrower and month to come."""
+        parts = curve_export.of_borrowers(self._project, month, _whole("months", months, 1, 360))
+        return pd.concat(parts, ignore_index=True)
 
     def watchlist(self, month: Day = None, by: str | None = None) -> pd.DataFrame:
         """The largest rise in expected loss first. `by` adds a column of the book, such as the manager."""
@@ -117,12 +127,17 @@ class Lender:
         return pd.read_parquet(registry.evidence_file(registry.get(str(version)), PREDICTIONS))
 
     def score(
-        self, applications: Rows, version: str | int = "champion", reasons: bool = True
+        self,
+        applications: Rows,
+        version: str | int = "champion",
+        reasons: bool = True,
+        horizons: Horizons = None,
     ) -> pd.DataFrame:
         """What `spillover score` writes, in the same order and with a table's own index."""
         scorer = files.file_scorer(self._project, str(version))
         with as_file(scorer.project, applications) as path:
-            parts = [restored(part.to_pandas()) for part in files.scored(scorer, path, reasons=reasons)]
+            scored = files.scored(scorer, path, reasons=reasons, horizons=curves.read_horizons(horizons))
+            parts = [restored(part.to_pandas()) for part in scored]
         return joined(parts, applications)
 
     def features(self, applications: Rows, version: str | int = "champion") -> pd.DataFrame:

@@ -45,6 +45,21 @@ def borrowers(book: StoredBook, month: int, settings: Settings) -> pd.DataFrame:
     return Borrowers(book, settings).of(month)
 
 
+def loan_column(book: StoredBook, settings: Settings, setting: str) -> pd.Series:
+    """The applications' column that `[borrowers]` names, or one with a usual name. All NaN if there is none."""
+    table, given = book.tables["applications"], getattr(settings.borrowers, setting)
+    numbers = book.schema.of("applications").numbers
+    if given and column_name(given) not in numbers:
+        hint = f" Did you mean `{nearest(column_name(given), numbers)}`?" if numbers else ""
+        raise InputError(
+            f"[borrowers] {setting}: `{given}` is not a numeric feature of the applications.{hint}"
+        )
+    for name in [column_name(given)] if given else USUAL_NAMES[setting]:
+        if name in numbers:
+            return table.read([name])[name].astype(float)
+    return pd.Series(np.nan, range(table.size))
+
+
 class Borrowers:
     """A borrower is a firm with a balance on the latest tape or, in a book with no tape, with a running loan."""
 
@@ -148,7 +163,8 @@ class Borrowers:
     @cached_property
     def _loans(self) -> pd.DataFrame:
         book, horizon = self._book, self._settings.target.horizon_months
-        rows, term, amount = book.applications, self._column("term"), self._column("amount")
+        rows = book.applications
+        term, amount = (loan_column(self._stored, self._settings, name) for name in ("term", "amount"))
         days, term = to_days(rows["date"]), np.ceil(term.where(term > 0))
         months = term.fillna(self._settings.borrowers.loan_months).clip(upper=1200).to_numpy(int)
         if not has_default_dates(book):
@@ -162,20 +178,6 @@ class Borrowers:
             defaulted=NEVER if "defaults" in book.tables else default_days(book, horizon),
         )
         return loans[book.booked & rows["firm_id"].notna()]
-
-    def _column(self, setting: str) -> pd.Series:
-        """The applications' column that `[borrowers]` names, or one with a usual name. All NaN if there is none."""
-        table, given = self._stored.tables["applications"], getattr(self._settings.borrowers, setting)
-        numbers = self._stored.schema.of("applications").numbers
-        if given and column_name(given) not in numbers:
-            hint = f" Did you mean `{nearest(column_name(given), numbers)}`?" if numbers else ""
-            raise InputError(
-                f"[borrowers] {setting}: `{given}` is not a numeric feature of the applications.{hint}"
-            )
-        for name in [column_name(given)] if given else USUAL_NAMES[setting]:
-            if name in numbers:
-                return table.read([name])[name].astype(float)
-        return pd.Series(np.nan, range(table.size))
 
     def _outcomes_of_loans(self, book: Book, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """Where the applications carry the outcomes, a borrower defaults when the first of its loans does."""

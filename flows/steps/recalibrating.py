@@ -3,12 +3,14 @@
 from dataclasses import asdict, replace
 from datetime import date
 
+import numpy as np
 from scipy.special import logit
 
 from spillover.core.errors import InputError
 from spillover.core.files import digest
 from spillover.core.progress import say, step
 from spillover.core.project import Project
+from spillover.features.dataset import follow_up
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps import registering
 from spillover.flows.steps.promoting import signed
@@ -64,10 +66,11 @@ def recalibrate(
         if bundle.name in held_out:
             earlier = (logit(held_out[bundle.name]) - bundle.calibration.intercept) / bundle.calibration.slope
             held_out[bundle.name] = calibration.pds(earlier)
+        level = np.average(calibration.pds(logits[validation]), weights=dataset.weights_of(validation))
         origin = {"version": parent.version, "default_rate": default_rate}
         has_points = (registry.evidence(parent) / POINTS).exists()
         pending = registering.PendingVersion(
-            replace(bundle, calibration=calibration),
+            replace(bundle, calibration=calibration, hazard=bundle.hazard and bundle.hazard.at_level(level)),
             dataset,
             date.fromisoformat(parent.as_of),
             key,
@@ -76,6 +79,7 @@ def recalibrate(
             held_out=held_out,
             fit_seconds={name: of["fit_seconds"] for name, of in parent.results["models"].items()},
             points=stored_rows(project, parent, POINTS) if has_points else None,
+            follow_up=stored_rows(project, parent, columns=follow_up.COLUMNS) if bundle.hazard else None,
             results=parent.results | {"recalibrated": origin},
             parameters={"recalibrated": origin, "calibration": asdict(calibration)},
         )

@@ -79,6 +79,8 @@ class PendingVersion:
     # More for `Version.results`, and for MLflow's parameters. Any `benchmark` has that section's settings.
     results: dict[str, Any]
     parameters: dict[str, Any]
+    # For a bundle with a hazard, `follow_up.COLUMNS` of each row of the dataset.
+    follow_up: pd.DataFrame | None = None
 
     @property
     def portfolio(self) -> bool:
@@ -148,6 +150,8 @@ def _judge(
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     dataset, test = pending.dataset, pending.dataset.rows_of("test")
     rows = report_rows(project, dataset, pending.bundle, pending.reported)
+    if pending.follow_up is not None:
+        rows = rows.assign(**pending.follow_up)
     release()
     verdict, champion_pds = gate.meet(
         project,

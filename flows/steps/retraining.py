@@ -13,17 +13,21 @@ from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.memory import release
 from spillover.core.progress import say, step
 from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.input_schema import InputSchema
+from spillover.features.dataset.follow_up import FollowUp
 from spillover.features.keys import NO_KEY
 from spillover.flows.steps import registering
 from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.catalogue import DEFAULT_CANDIDATES, check_settings
+from spillover.models.curves.fitting import fit_hazard
+from spillover.models.curves.hazard import MONTHS, Hazard
 from spillover.models.devices import resolve
 from spillover.models.estimators.scorecard import Scorecard
 from spillover.models.own.importing import trust
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
-from spillover.models.training.candidates import Candidate, fit_candidate, fit_key, work_folder
+from spillover.models.training.candidates import Candidate, fit_candidate, fit_key, reported, work_folder
 from spillover.models.training.dataset import Dataset
 from spillover.monitoring.promotion.comparison import auc_of
 from spillover.monitoring.segments import segment_columns
@@ -91,6 +95,20 @@ def select(dataset: Dataset, candidates: dict[str, Candidate]) -> str:
     return next((name for name in ranked if auc_of(rows, name, minus=refitted).lower() > 0), refitted)
 
 
+def fit_curves(
+    project: Project, dataset: Dataset, chosen: Candidate, as_of: date
+) -> tuple[Hazard | None, pd.DataFrame | None]:
+    """The hazard, and the follow-up of the dataset's rows. A book without default dates has neither."""
+    book, sample = versions.open_book(project, dataset.feature_version.book), dataset.sample
+    horizon, ids = chosen.bundle.horizon_months, sample.rows["application_id"]
+    with step("Fitting the PD curves"):
+        follow_up = FollowUp.of(book, project.settings, as_of, sample.portfolio, max(MONTHS, horizon))
+        if follow_up is None:
+            return None, None
+        pds = reported(dataset, chosen.pds, chosen.held_out)
+        return fit_hazard(follow_up, sample.marks, ids, pds, horizon), follow_up.at(ids)
+
+
 def register(
     project: Project,
     dataset: Dataset,
@@ -107,8 +125,9 @@ def register(
     inputs = InputSchema.of(chosen.bundle.schema, project.settings.tables, dataset.sample.decimals)
     # The lender's score is of the day of an application, and no rival to a rating of years later.
     benchmark = None if dataset.sample.portfolio else project.settings.benchmark
+    hazard, follow_up = fit_curves(project, dataset, chosen, as_of)
     pending = registering.PendingVersion(
-        replace(chosen.bundle, inputs=inputs),
+        replace(chosen.bundle, inputs=inputs, hazard=hazard),
         dataset,
         as_of,
         key,
@@ -116,6 +135,7 @@ def register(
         held_out={name: found.held_out for name, found in candidates.items() if found.held_out is not None},
         fit_seconds={name: found.fit_seconds for name, found in candidates.items()},
         points=next((model.points() for model in models.values() if isinstance(model, Scorecard)), None),
+        follow_up=follow_up,
         results={
             "seed": seed,
             "device": chosen.device,

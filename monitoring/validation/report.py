@@ -19,6 +19,7 @@ from spillover.models.training.split import WINDOWS
 from spillover.monitoring.promotion import gate
 from spillover.monitoring.promotion.comparison import weights_of
 from spillover.monitoring.validation import charts, performance, reliance, sensitivity
+from spillover.monitoring.validation.curves import report_curves
 from spillover.monitoring.validation.performance import Figures
 from spillover.monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
 from spillover.monitoring.validation.weak_spots import weak_spots
@@ -53,6 +54,7 @@ def write_report(
         "models": models,
         "lifts": performance.lifts(test, models, bundle.name) if has_network else [],
         "backtest": performance.backtest(test, bundle.calibration.grades),
+        "curves": report_curves(bundle, test),
         "segments": performance.by_segment(test),
         "weak_spots": weak_spots(dataset, test, relied_on, settings.labels),
         "sensitivity": sensitivity.sensitivity(dataset, bundle, relied_on, settings.labels),

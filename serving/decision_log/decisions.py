@@ -136,6 +136,13 @@ class DecisionLog:
         where = "request_number = (SELECT request_number FROM decisions WHERE decision_id = ?)"
         return list(self._decisions(f"{where} ORDER BY number", decision_id).values())
 
+    def answer_to(self, decision_id: str) -> dict[str, Any]:
+        """The answer that gave this decision. Only it holds the PDs at other horizons."""
+        query = (
+            "SELECT answer FROM requests r JOIN decisions ON r.number = request_number WHERE decision_id = ?"
+        )
+        return _parsed(self._project, self._database.read(query, decision_id)[0][0])
+
     def awaiting_shadow(self, after: int, most: int) -> tuple[dict[int, Decision], int]:
         """Those of the `most` decisions past number `after` whose challenger has not scored, and the last looked at."""
         last = min(after + most, self._database.read("SELECT coalesce(max(number), 0) FROM decisions")[0][0])

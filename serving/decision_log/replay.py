@@ -6,6 +6,7 @@ from typing import Any
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.serving.curves import COLUMN
 from spillover.serving.decision_log.decisions import DecisionLog, has_log
 from spillover.serving.endpoint.answers import pack_features, unpack_features
 from spillover.serving.endpoint.requests import as_applications
@@ -14,26 +15,39 @@ from spillover.serving.model_cache import ModelCache
 # Another processor, or another release of a library, adds 32-bit numbers in another order. These allow for that.
 # In log-odds, so that no PD may move by more than 1e-5.
 PD_TOLERANCE = 4e-5
+# Of a PD at another horizon, whose logarithm can move twice as far.
+CURVE_TOLERANCE = 2 * PD_TOLERANCE
 # Impacts are logged rounded, and noise can tip the last digit.
 IMPACT_TOLERANCE = 1e-3
 FEATURE_TOLERANCE = 1e-5
 
 
 def replay(project: Project, decision_id: str) -> dict[str, Any]:
-    together = []
+    together, answered = [], []
     if has_log(project):
         with closing(DecisionLog(project)) as log:
-            together = log.made_with(decision_id)
+            if together := log.made_with(decision_id):
+                answered = log.answer_to(decision_id)["scores"]
     if not together:
         raise InputError(f"The log has no decision `{decision_id}`. Use the `decision_id` of an answer.")
     at = [made.decision_id for made in together].index(decision_id)
     logged = together[at]
     scorer = ModelCache(project).scorer(logged.model_version, logged.generation)
     # With the rest of its request, since the size of a batch can move a sum's last bit.
-    scores = scorer.score(as_applications(scorer, [d.request for d in together], [d.date for d in together]))
-    then = {"pd": logged.pd, "grade": logged.grade, "reasons": logged.reasons}
+    scores = scorer.score(
+        as_applications(scorer, [d.request for d in together], [d.date for d in together]),
+        horizons=[int(named[1]) for named in map(COLUMN.fullmatch, answered[at]) if named],
+    )
+    curve = {name: float(pds[at]) for name, pds in scores.curves.items()}
+    then = {
+        "pd": logged.pd,
+        **{name: answered[at][name] for name in curve},
+        "grade": logged.grade,
+        "reasons": logged.reasons,
+    }
     now = {
         "pd": float(scores.pds[at]),
+        **curve,
         "grade": scores.grades[at],
         "reasons": [reason._asdict() for reason in scores.reasons[at]],
     }
@@ -44,6 +58,7 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
     pd = float(scores.pds[at])
     agrees = {
         "pd": abs(pd - logged.pd) <= PD_TOLERANCE * pd * (1 - pd),
+        **{name: math.isclose(then[name], curve[name], rel_tol=CURVE_TOLERANCE) for name in curve},
         "grade": logged.grade == now["grade"],
         "reasons": _same_reasons(logged.reasons, now["reasons"]),
     } | {f"feature {name}": _close(used[name], found[name], FEATURE_TOLERANCE) for name in used}

@@ -33,11 +33,12 @@ class Question:
     days: list[str]
     applications: Applications
     months: list[int]
+    horizons: list[int]
 
     @classmethod
     def read(cls, champion: Champion, body: bytes, most: int = limits.APPLICATIONS) -> "Question":
         scorer, today = champion.scorer, date.today().isoformat()
-        rows = champion.form.read(body, most, today)
+        rows, horizons = champion.form.read(body, most, today)
         days = [row.get("date") or today for row in rows]
         try:
             applications = as_applications(scorer, rows, days)
@@ -55,7 +56,7 @@ class Question:
                 f"`date` spans over {limits.COMPUTED_MONTHS} months that have no stored snapshot. "
                 "Send fewer at a time, or use `spillover score`.",
             )
-        return cls(champion, body, rows, days, applications, months)
+        return cls(champion, body, rows, days, applications, months, horizons)
 
     @property
     def is_online(self) -> bool:
@@ -65,7 +66,7 @@ class Question:
 def decide(question: Question, log: DecisionLog, key: str | None = None) -> tuple[Exchange, list[Decision]]:
     """Score and log. When another request took `key` meanwhile, give its exchange and no decisions."""
     scorer, feature_version = question.champion.scorer, question.champion.scorer.feature_version
-    scores = scorer.score(question.applications)
+    scores = scorer.score(question.applications, horizons=question.horizons)
     entries: list[dict[str, Any]] = [
         {"decision_id": _new_id()} | entry for entry in _entries(question, scores)
     ]
@@ -108,7 +109,7 @@ def explain(question: Question) -> bytes:
     """For analysts: every attribution and neighbour. It names other firms, and is no decision."""
     scorer = question.champion.scorer
     bundle, labels = scorer.bundle, scorer.project.settings.labels
-    scores = scorer.score(question.applications)
+    scores = scorer.score(question.applications, horizons=question.horizons)
     moves, around = bundle.attributions(scores.examples), neighbour_effects(bundle, scores.examples)
     similar = similar_borrowers(bundle, scores.examples)
     read = np.isin(bundle.spec.factors, list(bundle.model.inputs))
@@ -149,6 +150,7 @@ def _entries(question: Question, scores: Scores) -> list[dict[str, Any]]:
             "application_id": row.get("application_id") or str(at + 1),
             "pd": float(scores.pds[at]),
             "grade": scores.grades[at],
+            **{name: float(pds[at]) for name, pds in scores.curves.items()},
             "snapshot_date": snapshots[question.months[at]],
             "reasons": [reason._asdict() for reason in scores.reasons[at]],
             "warnings": scores.warnings.of(at),

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from spillover.models.calibration import DEFAULT_GRADE
 from spillover.serving import limits
+from spillover.serving.curves import COLUMN
 from spillover.serving.endpoint import ratings
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.reasons.ranking import MOST_REASONS, Direction
@@ -60,6 +61,10 @@ def openapi(champion: Champion) -> Schema:
     fault = _object(
         row={"type": ["integer", "null"]}, application_id=MAYBE_TEXT, field=MAYBE_TEXT, message=TEXT
     )
+    horizons = _array({"type": "integer", "minimum": 1, "maximum": scorer.bundle.curve_months}) | {
+        "description": "Months. Each adds a cumulative PD to every entry, such as `pd_6m`."
+    }
+    curves = {"patternProperties": {f"^{COLUMN.pattern}$": scored["pd"]}}
     key = {"name": "Idempotency-Key", "in": "header", "schema": TEXT | {"maxLength": limits.KEY_CHARACTERS}}
     return {
         "openapi": "3.1.0",
@@ -81,13 +86,15 @@ def openapi(champion: Champion) -> Schema:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "schemas": {
                 "Application": application,
-                "Score": _object(decision_id=TEXT, **scored),
+                "Horizons": horizons,
+                "Score": _object(decision_id=TEXT, **scored) | curves,
                 "Explanation": _object(
                     **scored,
                     attributions=_array(attribution),
                     neighbours=_array(neighbour),
                     similar_borrowers=_array(borrower),
-                ),
+                )
+                | curves,
                 "Refusal": _object(code=TEXT, error=TEXT, errors=_array(fault)),
             },
         },
@@ -96,6 +103,7 @@ def openapi(champion: Champion) -> Schema:
 
 def _post(entry: str, summary: str, most: int, parameters: list[Schema]) -> Schema:
     body = _object(applications=_array(_named("Application"), minItems=1, maxItems=most))
+    body["properties"]["horizons"] = _named("Horizons")
     answer = _object(model_version=TEXT, scores=_array(_named(entry)))
     refusals = {status: {"description": why} | _json(_named("Refusal")) for status, why in REFUSALS.items()}
     return {

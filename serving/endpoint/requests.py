@@ -6,10 +6,12 @@ from functools import lru_cache
 from typing import Any
 
 from spillover.core.contracts import CONTRACTS, column_name
+from spillover.core.errors import InputError
 from spillover.features.dataset.assemble import Applications
 from spillover.features.days import to_days
 from spillover.features.keys import text_keys
 from spillover.serving import limits
+from spillover.serving.curves import read_horizons
 from spillover.serving.ids import with_book_ids
 from spillover.serving.limits import Refusal
 from spillover.serving.links import LINKS, Links, as_declared, links_of, strays
@@ -23,7 +25,7 @@ class RequestReader:
     def __init__(self, scorer: Scorer, unused: Collection[str] = ()) -> None:
         settings = scorer.input_settings
         self.required, self._feature_version = scorer.required, scorer.feature_version
-        self._links = Links(scorer)
+        self._links, self._bundle = Links(scorer), scorer.bundle
         accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
         read = {
             name: kind_of(name, kind, settings, scorer.bundle.seen.get(name, ()))
@@ -34,11 +36,14 @@ class RequestReader:
         theirs = {column_name(header): name for name, header in settings.columns.items()}
         self._name = lru_cache(4096)(lambda sent: theirs.get(column_name(sent), column_name(sent)))
 
-    def read(self, body: bytes, most: int, today: str) -> list[Fields]:
+    def read(self, body: bytes, most: int, today: str) -> tuple[list[Fields], list[int]]:
+        """The applications, and the horizons."""
+        rows, asked = _body(body, most)
+        horizons = self._horizons(asked)
         read: list[Fields] = []
         faults: list[dict] = []
         links = 0
-        for at, sent in enumerate(_rows(body, most)):
+        for at, sent in enumerate(rows):
             fields, wrong = self._application(sent)
             read.append(fields)
             faults += _faults(at, fields, wrong)
@@ -60,7 +65,17 @@ class RequestReader:
             raise Refusal(
                 422, "invalid_field", f"{where}: {about}{first['message']}", faults[: limits.FAULTS]
             )
-        return read
+        return read, horizons
+
+    def _horizons(self, sent: Any) -> list[int]:
+        try:
+            if sent is not None and type(sent) is not list:
+                raise InputError("`horizons` must be a list of months, such as [6, 12, 24].")
+            self._bundle.check_horizons(horizons := read_horizons(sent))
+        except InputError as error:
+            fault = {"row": None, "application_id": None, "field": "horizons", "message": str(error)}
+            raise Refusal(422, "invalid_horizons", str(error), [fault]) from None
+        return horizons
 
     def _application(self, sent: Any) -> tuple[Fields, Wrong]:
         fields, wrong = read_object(sent, self.kinds, self._name, "a column of the book")
@@ -92,20 +107,25 @@ def _faults(row: int, fields: Fields, wrong: Wrong) -> list[dict]:
     ]
 
 
-def _rows(body: bytes, most: int) -> list[Any]:
+def _body(body: bytes, most: int) -> tuple[list[Any], Any]:
+    """Its `applications` and its `horizons`, as they were sent."""
     try:
         sent = json.loads(body, object_pairs_hook=Pairs)
     except RecursionError:
         raise Refusal(400, "too_deep", "The body is nested too deeply. Fields hold single values.") from None
     except ValueError as error:
         raise Refusal(400, "invalid_json", f"The body is not JSON: {error}") from None
-    keys = [key for key, _ in sent] if isinstance(sent, Pairs) else []
-    if keys != ["applications"] or type(rows := sent[0][1]) is not list or not rows:
-        field = next((key[:100] for key in keys if key != "applications"), "applications")
-        message = 'The body must be {"applications": [...]}, with at least one application and nothing else.'
+    given = dict(sent) if isinstance(sent, Pairs) else {}
+    rows, unknown = (
+        given.get("applications"),
+        [key for key in given if key not in ("applications", "horizons")],
+    )
+    if unknown or type(rows) is not list or not rows or len(given) < len(sent):
+        field = unknown[0][:100] if unknown else "applications"
+        message = 'The body must be {"applications": [...]}, with at least one application, and may have `horizons`.'
         fault = {"row": None, "application_id": None, "field": field, "message": message}
         raise Refusal(422, "invalid_body", message, [fault])
     if len(rows) > most:
         message = f"`applications` has {len(rows):,} rows, and the limit is {most:,}. Send fewer at a time."
         raise Refusal(413, "too_many_applications", message)
-    return rows
+    return rows, given.get("horizons")

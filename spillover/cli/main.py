@@ -8,6 +8,7 @@ import sys
 import typer
 
 from spillover.cli import (
+    curves,
     intake,
     maintenance,
     monitoring,
@@ -37,6 +38,7 @@ for group in (
     training,
     serving,
     ratings,
+    curves,
     monitoring,
     scheduling,
     registry,

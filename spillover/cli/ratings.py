@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spillover.cli.shared import HERE, AsOfOption, JsonOption, ProjectOption, finish, open_project, table
+from spillover.cli.shared import (
+    HERE,
+    AsOfOption,
+    HorizonsOption,
+    JsonOption,
+    ProjectOption,
+    finish,
+    open_project,
+    table,
+)
 from spillover.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,6 +31,7 @@ def rate(
     project: ProjectOption = HERE,
     as_of: AsOfOption = None,
     out: Annotated[Path | None, typer.Option(help="Also write the ratings to this CSV file.")] = None,
+    horizons: HorizonsOption = None,
     replace: Annotated[bool, typer.Option("--replace", help="Rate a stored month anew.")] = False,
     by: Annotated[str | None, typer.Option(help="With --replace, your name, for the audit trail.")] = None,
     reason: Annotated[str | None, typer.Option(help="With --replace, why.")] = None,
@@ -36,15 +46,16 @@ def rate(
     opened = open_project(project)
     from spillover.core.spreadsheets import write_csv
     from spillover.flows import runs
+    from spillover.serving import curves
     from spillover.serving.ratings.exports import destination
     from spillover.serving.ratings.stored import Ratings
 
+    asked = curves.portfolio_horizons(opened, horizons)
     replacing = {"by": by or "", "reason": reason or ""} if replace else {}
     with destination(opened, out) if out else nullcontext() as partial:
         result = runs.start(opened, "rate", as_of.date() if as_of else None, **replacing)
         if partial:
-            ratings = Ratings(opened)
-            write_csv(ratings.read(ratings.get(result["month"])), partial)
+            write_csv(curves.ratings_with(opened, Ratings(opened).get(result["month"]), asked), partial)
     finish(result | {"out": out and str(out)}, as_json, *_describe_month(result, out))
 
 
@@ -52,6 +63,7 @@ def rate(
 def ratings(
     month: Annotated[str | None, typer.Argument(help="Such as 2025-01. The latest by default.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the month's ratings to this CSV file.")] = None,
+    horizons: HorizonsOption = None,
     check: Annotated[
         bool,
         typer.Option("--check", help="Rate the month again from what is stored. Exits with 1 if it differs."),
@@ -74,9 +86,10 @@ def ratings(
     rows = [[of["as_of"], of["version"], *(f"{of[name]:,.0f}" for name in counts)] for of in months]
     lines = [table(["as of", "version", *(name.replace("_", " ") for name in counts)], rows)]
     if out:
+        from spillover.serving.curves import ratings_with, read_horizons
         from spillover.serving.ratings.exports import export
 
-        export(opened, stored.read(rated), out)
+        export(opened, ratings_with(opened, rated, read_horizons(horizons)), out)
         result["out"] = str(out)
         lines.append(f"Wrote {out}.")
     if check:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spillover.cli.shared import HERE, JsonOption, ProjectOption, finish, open_project, table
+from spillover.cli.shared import HERE, HorizonsOption, JsonOption, ProjectOption, finish, open_project, table
 
 app = typer.Typer()
 
@@ -19,14 +19,16 @@ def score(
         str | None, typer.Option(help="A number, or `challenger`. The champion by default.")
     ] = None,
     reasons: Annotated[bool, typer.Option(help="Without reasons, scoring is many times faster.")] = True,
+    horizons: HorizonsOption = None,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Score a file of applications, each as of its own date."""
     opened = open_project(project)
+    from spillover.serving.curves import read_horizons
     from spillover.serving.files import score_file
 
-    done = score_file(opened, file, out, version, reasons=reasons)
+    done = score_file(opened, file, out, version, reasons=reasons, horizons=read_horizons(horizons))
     lines = [f"Scored {done['rows']:,} applications with version {done['model_version']} into {out}."]
     if done["warnings"]:
         lines.append(table(["warning", "applications"], ((c, f"{n:,}") for c, n in done["warnings"].items())))
@@ -65,7 +67,7 @@ def replay(decision_id: str, project: ProjectOption = HERE, as_json: JsonOption 
 
     found = recompute(opened, decision_id)
     sides = [found["logged"], found["recomputed"]]
-    rows = [[name, *(side[name] for side in sides)] for name in ("pd", "grade")]
+    rows = [[name, *(side[name] for side in sides)] for name in sides[1] if name != "reasons"]
     rows.append(["reasons", *("\n".join(reason["text"] for reason in side["reasons"]) for side in sides)])
     finish(
         found,

@@ -28,6 +28,10 @@ PortfolioOption = Annotated[
         "--portfolio", help="For the model that rates existing borrowers, not the one for applications."
     ),
 ]
+HorizonsOption = Annotated[
+    str | None,
+    typer.Option("--horizons", help="Months, such as 6,12,24. Each adds a cumulative PD, as pd_6m."),
+]
 HERE = Path()
 # Whether the command must work even if the settings are faulty.
 EMERGENCY = ContextVar("emergency", default=False)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover import Lender
+from spillover import InputError, Lender
 from spillover.core.project import Project
 from spillover.flows.steps import audit, cleaning, promoting, recalibrating
 from spillover.models.registry.tracking import MODEL_NAME, Tracking
@@ -47,6 +47,14 @@ def assert_every_decision_replays(project, whole_requests=False):
 def test_every_version_scores_as_it_did(released):
     for version in expected(released)["scores"]:
         assert_scores_as_it_did(released, version)
+
+
+def test_a_version_without_a_curve_gives_only_its_own_horizon(released):
+    lender, path = Lender(released), released / "to-score.csv"
+    scores = lender.score(path, reasons=False, horizons=12)
+    assert (scores["pd_12m"] == scores["pd"]).all()
+    with pytest.raises(InputError, match="no PD curve, so its only horizon is 12 months"):
+        lender.score(path, horizons=[12, 24])
 
 
 def test_the_audit_trail_and_the_versions_are_whole(released):

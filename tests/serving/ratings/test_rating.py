@@ -206,3 +206,19 @@ def test_the_route_gives_the_latest_rating_by_id_or_alias_to_a_caller_with_the_t
         queries = ("?firm_id=nobody", "", "?firm_id=a&firm_id=b", "?firm=a")
         assert [client.get(f"/rating{query}").status_code for query in queries] == [404, 422, 422, 422]
         assert client_of(client.runtime).get("/rating", params={"firm_id": firm}).status_code == 401
+
+
+def test_a_stored_month_gives_curves_and_a_firm_in_default_has_1_throughout(copy, tmp_path):
+    lender, where = Lender(copy.root), ["--project", str(copy.root), "--out", str(tmp_path / "out.csv")]
+    app(["rate", "--as-of", str(FEBRUARY), "--horizons", "6,12,24", *where], standalone_mode=False)
+    table = pd.read_csv(tmp_path / "out.csv").set_index("firm_id")
+    failed, curves = table["grade"] == "default", table[["pd_6m", "pd_12m", "pd_24m"]]
+    assert (curves[failed] == 1).all(axis=None) and (curves["pd_12m"] == table["pd"]).all()
+    assert (curves["pd_6m"] < curves["pd_24m"])[~failed].all()
+    app(["export-curves", "--months", "24", *where], standalone_mode=False)
+    for rows in (pd.read_csv(tmp_path / "out.csv"), lender.curves(months=24)):
+        by_month = rows.pivot(index="firm_id", columns="month", values="cumulative_pd")
+        np.testing.assert_allclose(by_month.loc[table.index, [6, 12, 24]], curves)
+    with pytest.raises(InputError, match="no month 72"):
+        lender.rate(MARCH, horizons=[72])
+    assert Ratings(copy).get().month == "2021-02"
