@@ -39,7 +39,7 @@ def lender(truth, count=60_000, months=48):
     # A downturn in the last four months, which is all that is seen of the oldest ages.
     hazards = hazards * np.where(month[:, None] + MONTHS > months - 4, 2.5, 1)
     defaulted = 1 + (hazards.cumsum(axis=1) < random.exponential(size=(count, 1))).sum(axis=1)
-    rows = pd.DataFrame({"application_id": np.arange(count), "month": month, "weight": 1.0})
+    rows = pd.DataFrame({"application_id": np.arange(count).astype(str), "month": month, "weight": 1.0})
     rows[FOLLOWED] = months - month
     rows[DEFAULT_MONTH] = np.where(defaulted <= rows[FOLLOWED], defaulted, 0)
     used = rows[month < 32].reset_index()
@@ -60,7 +60,7 @@ def test_the_fit_finds_the_true_curves_through_censoring_and_a_downturn_and_read
     late = fitted.curves(asked[0], np.array([48, 54, 60])).T
     assert (late[0] < late[1]).all() and (late[1] == late[2]).all()
 
-    rows.loc[ids[marks["split"] == "test"], DEFAULT_MONTH] = 1
+    rows.loc[ids[marks["split"] == "test"].astype(int), DEFAULT_MONTH] = 1
     unseen = np.where(marks["split"] == "validation", pds, 0.5)
     assert fit_hazard(FollowUp(rows, "term", still_open), marks, ids, unseen, 12) == fitted
 
