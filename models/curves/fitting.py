@@ -18,8 +18,8 @@ from spillover.models.metrics import effective_weights
 
 # The ages between which the hazard's logarithm is linear.
 KNOTS = np.array([1, 2, 3, 4, 6, 9, 12, 18, 24, 30, 36, 48, 60, 90, 120, 180, 240, 360])
-# Prior deviations of that logarithm: from one knot to the next, and of a quarter's loans or a calendar month.
-AGE_DEVIATION, TIME_DEVIATION = 0.25, 0.3
+# Student's prior on that logarithm's step from one knot to the next, for a quarter's loans and for a calendar month.
+DEVIATION, FREEDOM, REWEIGHTINGS = 0.2, 3, 5
 # A month is observed while the rows followed for that long would have this many defaults a year.
 FEWEST_DEFAULTS = 10
 # The values that are tried. The priors are even over the first, and centred on a year over the second.
@@ -74,8 +74,6 @@ def _shape_by_age(rows: pd.DataFrame, horizon_months: int, still_open: np.ndarra
     The oldest ages are seen only for the first loans and in the last months, so a bad vintage or a downturn would pass
     for an effect of age. Each quarter's loans and each calendar month therefore get a level of their own.
     """
-    from sklearn.linear_model import PoissonRegressor
-
     starts, cohorts = np.unique(rows["month"], return_inverse=True)
     defaults, at_risk = _counts(rows, cohorts, len(starts), len(still_open))
     expected = at_risk.sum(axis=0) * 12 * defaults.sum() / at_risk.sum()
@@ -84,22 +82,34 @@ def _shape_by_age(rows: pd.DataFrame, horizon_months: int, still_open: np.ndarra
     observed = int(max(min((expected >= FEWEST_DEFAULTS).sum(), last_default), horizon_months))
     cohort, age = np.nonzero(at_risk[:, :observed])
     ages = np.minimum(np.arange(len(still_open)) + 1, observed)
-    ramps = AGE_DEVIATION * ((ages[:, None] - KNOTS[:-1]) / np.diff(KNOTS)).clip(0, 1)
+    ramps = ((ages[:, None] - KNOTS[:-1]) / np.diff(KNOTS)).clip(0, 1)
     levels = [
-        sparse.csr_array((np.full(len(age), TIME_DEVIATION), (np.arange(len(age)), time - time.min())))
+        sparse.csr_array((np.ones(len(age)), (np.arange(len(age)), time - time.min())))
         for time in (starts[cohort] // 3, starts[cohort] + age)
     ]
-    exposure = at_risk[cohort, age]
-    # The columns are in prior deviations, and this penalty gives each coefficient a standard normal prior.
-    fitted = PoissonRegressor(alpha=1 / exposure.sum(), solver="newton-cholesky", tol=1e-9).fit(
-        sparse.hstack([sparse.csr_array(ramps[age]), *levels], "csr"),
-        defaults[cohort, age] / exposure,
-        exposure,
-    )
+    design = sparse.hstack([sparse.csr_array(ramps[age]), *levels], "csr")
+    effects = _poisson(design, defaults[cohort, age], at_risk[cohort, age])
     # Past the data, the loans that are still open keep the last hazard.
     remaining = np.minimum(still_open / max(still_open[observed - 1], 1e-12), 1)
     remaining[:observed] = 1
-    return np.exp(ramps @ fitted.coef_[: ramps.shape[1]]) * remaining, observed
+    return np.exp(ramps @ effects[: ramps.shape[1]]) * remaining, observed
+
+
+def _poisson(design: sparse.csr_array, defaults: np.ndarray, at_risk: np.ndarray) -> np.ndarray:
+    """Each column's effect under Student's prior, by reweighting a ridge.
+
+    A normal prior would spread a sharp downturn over a trend in age, to keep every effect small.
+    """
+    from sklearn.linear_model import PoissonRegressor
+
+    model = PoissonRegressor(alpha=1 / at_risk.sum(), solver="newton-cholesky", tol=1e-9)
+    deviations = np.full(design.shape[1], DEVIATION)
+    for _ in range(REWEIGHTINGS):
+        # With columns in prior deviations, this penalty is a standard normal prior.
+        model.fit(design @ sparse.diags_array(deviations), defaults / at_risk, at_risk)
+        effects = model.coef_ * deviations
+        deviations = np.sqrt((FREEDOM * DEVIATION**2 + effects**2) / (FREEDOM + 1))
+    return effects
 
 
 def _matched(hazard: Hazard, pds: np.ndarray, shares: np.ndarray) -> Hazard:

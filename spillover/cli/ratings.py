@@ -56,7 +56,10 @@ def rate(
         result = runs.start(opened, "rate", as_of.date() if as_of else None, **replacing)
         if partial:
             write_csv(curves.ratings_with(opened, Ratings(opened).get(result["month"]), asked), partial)
-    finish(result | {"out": out and str(out)}, as_json, *_describe_month(result, out))
+    hint = ["Horizons are columns of --out: add it, here or to `spillover ratings`."] * bool(
+        asked and not out
+    )
+    finish(result | {"out": out and str(out)}, as_json, *_describe_month(result, out), *hint)
 
 
 @app.command()

@@ -51,10 +51,10 @@ def test_every_version_scores_as_it_did(released):
 
 def test_a_version_without_a_curve_gives_only_its_own_horizon(released):
     lender, path = Lender(released), released / "to-score.csv"
-    scores = lender.score(path, reasons=False, horizons=12)
-    assert (scores["pd_12m"] == scores["pd"]).all()
-    with pytest.raises(InputError, match="no PD curve, so its only horizon is 12 months"):
-        lender.score(path, horizons=[12, 24])
+    scores = lender.score(path, reasons=False, horizons=6)
+    assert (scores["pd_6m"] == scores["pd"]).all()
+    with pytest.raises(InputError, match="no PD curve, so its only horizon is 6 months"):
+        lender.score(path, horizons=[6, 24])
 
 
 def test_the_audit_trail_and_the_versions_are_whole(released):
