@@ -45,21 +45,6 @@ def borrowers(book: StoredBook, month: int, settings: Settings) -> pd.DataFrame:
     return Borrowers(book, settings).of(month)
 
 
-def loan_column(book: StoredBook, settings: Settings, setting: str) -> pd.Series:
-    """The applications' column that `[borrowers]` names, or one with a usual name. All NaN if there is none."""
-    table, given = book.tables["applications"], getattr(settings.borrowers, setting)
-    numbers = book.schema.of("applications").numbers
-    if given and column_name(given) not in numbers:
-        hint = f" Did you mean `{nearest(column_name(given), numbers)}`?" if numbers else ""
-        raise InputError(
-            f"[borrowers] {setting}: `{given}` is not a numeric feature of the applications.{hint}"
-        )
-    for name in [column_name(given)] if given else USUAL_NAMES[setting]:
-        if name in numbers:
-            return table.read([name])[name].astype(float)
-    return pd.Series(np.nan, range(table.size))
-
-
 class Borrowers:
     """A borrower is a firm with a balance on the latest tape or, in a book with no tape, with a running loan."""
 
@@ -196,3 +181,18 @@ class Borrowers:
         # A loan's flag is due at the end of its horizon, so only loans that began before the row can label it.
         end = add_months(days, horizon)
         return {"default": np.select([first(defaulted) < end, first(unknown) < end], [1.0, np.nan], 0.0)}
+
+
+def loan_column(book: StoredBook, settings: Settings, setting: str) -> pd.Series:
+    """The applications' column that `[borrowers]` names, or one with a usual name. All NaN if there is none."""
+    table, given = book.tables["applications"], getattr(settings.borrowers, setting)
+    numbers = book.schema.of("applications").numbers
+    if given and column_name(given) not in numbers:
+        hint = f" Did you mean `{nearest(column_name(given), numbers)}`?" if numbers else ""
+        raise InputError(
+            f"[borrowers] {setting}: `{given}` is not a numeric feature of the applications.{hint}"
+        )
+    for name in [column_name(given)] if given else USUAL_NAMES[setting]:
+        if name in numbers:
+            return table.read([name])[name].astype(float)
+    return pd.Series(np.nan, range(table.size))
