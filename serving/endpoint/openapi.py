@@ -13,6 +13,7 @@ from spillover.serving.score_warnings import MESSAGES
 Schema = dict[str, Any]
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 MAYBE_TEXT = {"type": ["string", "null"]}
+CURVE = {"patternProperties": {f"^{COLUMN.pattern}$": NUMBER}}
 REFUSALS = {
     "400": "The body is not JSON, or is nested too deeply.",
     "401": "The token is missing or wrong.",
@@ -64,7 +65,6 @@ def openapi(champion: Champion) -> Schema:
     horizons = _array({"type": "integer", "minimum": 1, "maximum": scorer.bundle.curve_months}) | {
         "description": "Months. Each adds a cumulative PD to every entry, such as `pd_6m`."
     }
-    curves = {"patternProperties": {f"^{COLUMN.pattern}$": scored["pd"]}}
     key = {"name": "Idempotency-Key", "in": "header", "schema": TEXT | {"maxLength": limits.KEY_CHARACTERS}}
     return {
         "openapi": "3.1.0",
@@ -87,14 +87,14 @@ def openapi(champion: Champion) -> Schema:
             "schemas": {
                 "Application": application,
                 "Horizons": horizons,
-                "Score": _object(decision_id=TEXT, **scored) | curves,
+                "Score": _object(decision_id=TEXT, **scored) | CURVE,
                 "Explanation": _object(
                     **scored,
                     attributions=_array(attribution),
                     neighbours=_array(neighbour),
                     similar_borrowers=_array(borrower),
                 )
-                | curves,
+                | CURVE,
                 "Refusal": _object(code=TEXT, error=TEXT, errors=_array(fault)),
             },
         },
@@ -130,14 +130,22 @@ def _get_rating() -> Schema:
     )
     refusals = {status: REFUSALS[status] for status in ("401", "403", "429")} | {
         "404": "No month is rated, or the firm was no borrower in the latest.",
-        "422": "The query is not one `firm_id`.",
+        "422": "The query is not one `firm_id`, or its `horizons` are faulty.",
         "503": "The month's file is damaged.",
     }
     return {
         "get": {
             "summary": "A borrower's rating in the latest stored month, by its id or an alias. Not logged.",
-            "parameters": [{"name": "firm_id", "in": "query", "required": True, "schema": TEXT}],
-            "responses": {"200": {"description": "The rating."} | _json(answer)}
+            "parameters": [
+                {"name": "firm_id", "in": "query", "required": True, "schema": TEXT},
+                {
+                    "name": "horizons",
+                    "in": "query",
+                    "schema": TEXT,
+                    "description": "Months, such as 6,12,24.",
+                },
+            ],
+            "responses": {"200": {"description": "The rating."} | _json(answer | CURVE)}
             | {status: {"description": why} | _json(_named("Refusal")) for status, why in refusals.items()},
         }
     }

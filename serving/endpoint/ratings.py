@@ -1,7 +1,7 @@
 """A firm's current rating, from the latest stored month."""
 
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,21 @@ from spillover.features.days import month_number, to_day
 from spillover.features.history.same_day_facts import SameDayFacts
 from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
+from spillover.serving.curves import column_of, portfolio_bundle
+from spillover.serving.endpoint.requests import checked_horizons
 from spillover.serving.limits import Refusal
 from spillover.serving.ratings.finding import FirmFinder
 from spillover.serving.ratings.rater import REASONS
 from spillover.serving.ratings.stored import Ratings
 from spillover.serving.ratings.watchlist import records
+from spillover.serving.score_warnings import MESSAGES
 
 # They tell of other parties' defaults, which a loan system's token must not reveal.
 WITHHELD = ["entered_by", "watch_rules", "watch_note"]
 WARNINGS = {
     "in_default": "The firm has defaulted since it was rated.",
     "stale_rating": "The features are of a later month than this rating. Run `spillover rate`.",
+    "beyond_data": MESSAGES["beyond_data"],
 }
 
 
@@ -30,8 +34,9 @@ class CurrentRatings:
     def __init__(self, project: Project) -> None:
         self._ratings = Ratings(project)
         self._month = lru_cache(1)(self._month)  # type: ignore[method-assign]
+        self._bundle = lru_cache(1)(partial(portfolio_bundle, project))
 
-    def of(self, firm: str, live: FeatureVersion) -> dict[str, Any]:
+    def of(self, firm: str, live: FeatureVersion, horizons: str | None = None) -> dict[str, Any]:
         """`live` is the feature version in service, which may know newer aliases and defaults than the rating."""
         if not (months := self._ratings.months()):
             raise Refusal(404, "not_rated", "No month is rated yet. Run `spillover rate`.")
@@ -48,6 +53,13 @@ class CurrentRatings:
             "stale_rating": live.month > month_number(rated.month),
         }
         warnings = [{"code": code, "message": WARNINGS[code]} for code, holds in raised.items() if holds]
+        if horizons is not None:
+            months_asked = checked_horizons(bundle := self._bundle(rated.version), horizons)
+            curve = bundle.curves(np.array([found["pd"]]), months_asked)[0]
+            found |= zip(map(column_of, months_asked), curve.tolist(), strict=True)
+            if months_asked[-1] > bundle.observed_months and found["pd"] < 1:
+                message = WARNINGS["beyond_data"].format(observed_months=bundle.observed_months)
+                warnings.append({"code": "beyond_data", "message": message})
         return {"month": rated.month, **found, "reasons": reasons, "warnings": warnings}
 
     def _month(self, name: str) -> tuple[pd.DataFrame, FirmFinder, SameDayFacts]:

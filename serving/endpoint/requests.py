@@ -10,6 +10,7 @@ from spillover.core.errors import InputError
 from spillover.features.dataset.assemble import Applications
 from spillover.features.days import to_days
 from spillover.features.keys import text_keys
+from spillover.models.bundle import Bundle
 from spillover.serving import limits
 from spillover.serving.curves import read_horizons
 from spillover.serving.ids import with_book_ids
@@ -39,7 +40,9 @@ class RequestReader:
     def read(self, body: bytes, most: int, today: str) -> tuple[list[Fields], list[int]]:
         """The applications, and the horizons."""
         rows, asked = _body(body, most)
-        horizons = self._horizons(asked)
+        if asked is not None and type(asked) is not list:
+            raise _faulty_horizons("`horizons` must be a list of months, such as [6, 12, 24].")
+        horizons = checked_horizons(self._bundle, asked)
         read: list[Fields] = []
         faults: list[dict] = []
         links = 0
@@ -67,16 +70,6 @@ class RequestReader:
             )
         return read, horizons
 
-    def _horizons(self, sent: Any) -> list[int]:
-        try:
-            if sent is not None and type(sent) is not list:
-                raise InputError("`horizons` must be a list of months, such as [6, 12, 24].")
-            self._bundle.check_horizons(horizons := read_horizons(sent))
-        except InputError as error:
-            fault = {"row": None, "application_id": None, "field": "horizons", "message": str(error)}
-            raise Refusal(422, "invalid_horizons", str(error), [fault]) from None
-        return horizons
-
     def _application(self, sent: Any) -> tuple[Fields, Wrong]:
         fields, wrong = read_object(sent, self.kinds, self._name, "a column of the book")
         if isinstance(sent, Pairs) and len(wrong) < limits.FAULTS:
@@ -98,6 +91,19 @@ def as_applications(scorer: Scorer, rows: Sequence[Fields], days: Sequence[str])
     applications = Applications(firms, to_days(days), values, as_declared(rows))
     ids = [row.get("application_id") or str(at + 1) for at, row in enumerate(rows)]
     return with_book_ids(scorer.feature_version, applications, ids)
+
+
+def checked_horizons(bundle: Bundle, sent: Any) -> list[int]:
+    try:
+        bundle.check_horizons(horizons := read_horizons(sent))
+    except InputError as error:
+        raise _faulty_horizons(str(error)) from None
+    return horizons
+
+
+def _faulty_horizons(message: str) -> Refusal:
+    fault = {"row": None, "application_id": None, "field": "horizons", "message": message}
+    return Refusal(422, "invalid_horizons", message, [fault])
 
 
 def _faults(row: int, fields: Fields, wrong: Wrong) -> list[dict]:

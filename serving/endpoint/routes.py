@@ -74,12 +74,12 @@ async def explain(request: Request) -> Response:
 
 
 async def rating(request: Request) -> Response:
-    given = request.query_params.multi_items()
-    if [name for name, _ in given] != ["firm_id"] or not 0 < len(
-        firm := given[0][1].strip()
-    ) <= limits.TEXT_CHARACTERS:
+    given = request.query_params
+    names, firm = sorted(name for name, _ in given.multi_items()), given.get("firm_id", "").strip()
+    if names not in (["firm_id"], ["firm_id", "horizons"]) or not 0 < len(firm) <= limits.TEXT_CHARACTERS:
         raise Refusal(422, "invalid_query", "Ask for one firm, by its id or an alias: /rating?firm_id=ID.")
-    return JSONResponse(await request.scope["runtime"].rating(firm), headers={"Cache-Control": "no-store"})
+    found = await request.scope["runtime"].rating(firm, given.get("horizons"))
+    return JSONResponse(found, headers={"Cache-Control": "no-store"})
 
 
 async def schema(request: Request) -> Response:

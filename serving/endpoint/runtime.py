@@ -75,9 +75,9 @@ class Runtime:
         question = Question.read(self.live.champion, body, limits.EXPLAINED)
         return await self.slow.run(len(question.rows), lambda: answers.explain(question))
 
-    async def rating(self, firm: str) -> dict[str, Any]:
+    async def rating(self, firm: str, horizons: str | None = None) -> dict[str, Any]:
         live = self.live.champion.scorer.feature_version
-        return await self.slow.run(1, lambda: self._ratings.of(firm, live))
+        return await self.slow.run(1, lambda: self._ratings.of(firm, live, horizons))
 
     def close(self) -> None:
         self._closed.set()

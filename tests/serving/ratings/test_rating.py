@@ -219,6 +219,14 @@ def test_a_stored_month_gives_curves_and_a_firm_in_default_has_1_throughout(copy
     for rows in (pd.read_csv(tmp_path / "out.csv"), lender.curves(months=24)):
         by_month = rows.pivot(index="firm_id", columns="month", values="cumulative_pd")
         np.testing.assert_allclose(by_month.loc[table.index, [6, 12, 24]], curves)
+    with in_process(copy) as client:
+        firm = table.index[~failed][0]
+        near, far, faulty = (
+            client.get("/rating", params={"firm_id": firm, "horizons": asked}).json()
+            for asked in ("6,24", 60, "x")
+        )
+    assert near["pd_24m"] == pytest.approx(curves["pd_24m"][firm]) and not near["warnings"]
+    assert far["warnings"][0]["code"] == "beyond_data" and faulty["code"] == "invalid_horizons"
     with pytest.raises(InputError, match="no month 72"):
         lender.rate(MARCH, horizons=[72])
     assert Ratings(copy).get().month == "2021-02"
