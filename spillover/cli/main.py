@@ -8,10 +8,12 @@ import sys
 import typer
 
 from spillover.cli import (
+    curves,
     intake,
     maintenance,
     monitoring,
     network,
+    portfolio,
     ratings,
     registry,
     scheduling,
@@ -37,6 +39,8 @@ for group in (
     training,
     serving,
     ratings,
+    curves,
+    portfolio,
     monitoring,
     scheduling,
     registry,
