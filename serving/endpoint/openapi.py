@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from spillover.models.calibration import DEFAULT_GRADE
 from spillover.serving import limits
+from spillover.serving.curves import COLUMN
 from spillover.serving.endpoint import ratings
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.reasons.ranking import MOST_REASONS, Direction
@@ -12,6 +13,7 @@ from spillover.serving.score_warnings import MESSAGES
 Schema = dict[str, Any]
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 MAYBE_TEXT = {"type": ["string", "null"]}
+CURVE = {"patternProperties": {f"^{COLUMN.pattern}$": NUMBER}}
 REFUSALS = {
     "400": "The body is not JSON, or is nested too deeply.",
     "401": "The token is missing or wrong.",
@@ -60,6 +62,9 @@ def openapi(champion: Champion) -> Schema:
     fault = _object(
         row={"type": ["integer", "null"]}, application_id=MAYBE_TEXT, field=MAYBE_TEXT, message=TEXT
     )
+    horizons = _array({"type": "integer", "minimum": 1, "maximum": scorer.bundle.curve_months}) | {
+        "description": "Months. Each adds a cumulative PD to every entry, such as `pd_6m`."
+    }
     key = {"name": "Idempotency-Key", "in": "header", "schema": TEXT | {"maxLength": limits.KEY_CHARACTERS}}
     return {
         "openapi": "3.1.0",
@@ -81,13 +86,15 @@ def openapi(champion: Champion) -> Schema:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "schemas": {
                 "Application": application,
-                "Score": _object(decision_id=TEXT, **scored),
+                "Horizons": horizons,
+                "Score": _object(decision_id=TEXT, **scored) | CURVE,
                 "Explanation": _object(
                     **scored,
                     attributions=_array(attribution),
                     neighbours=_array(neighbour),
                     similar_borrowers=_array(borrower),
-                ),
+                )
+                | CURVE,
                 "Refusal": _object(code=TEXT, error=TEXT, errors=_array(fault)),
             },
         },
@@ -96,6 +103,7 @@ def openapi(champion: Champion) -> Schema:
 
 def _post(entry: str, summary: str, most: int, parameters: list[Schema]) -> Schema:
     body = _object(applications=_array(_named("Application"), minItems=1, maxItems=most))
+    body["properties"]["horizons"] = _named("Horizons")
     answer = _object(model_version=TEXT, scores=_array(_named(entry)))
     refusals = {status: {"description": why} | _json(_named("Refusal")) for status, why in REFUSALS.items()}
     return {
@@ -122,14 +130,22 @@ def _get_rating() -> Schema:
     )
     refusals = {status: REFUSALS[status] for status in ("401", "403", "429")} | {
         "404": "No month is rated, or the firm was no borrower in the latest.",
-        "422": "The query is not one `firm_id`.",
+        "422": "The query is not one `firm_id`, or its `horizons` are faulty.",
         "503": "The month's file is damaged.",
     }
     return {
         "get": {
             "summary": "A borrower's rating in the latest stored month, by its id or an alias. Not logged.",
-            "parameters": [{"name": "firm_id", "in": "query", "required": True, "schema": TEXT}],
-            "responses": {"200": {"description": "The rating."} | _json(answer)}
+            "parameters": [
+                {"name": "firm_id", "in": "query", "required": True, "schema": TEXT},
+                {
+                    "name": "horizons",
+                    "in": "query",
+                    "schema": TEXT,
+                    "description": "Months, such as 6,12,24.",
+                },
+            ],
+            "responses": {"200": {"description": "The rating."} | _json(answer | CURVE)}
             | {status: {"description": why} | _json(_named("Refusal")) for status, why in refusals.items()},
         }
     }

@@ -8,6 +8,7 @@ import sys
 import typer
 
 from spillover.cli import (
+    curves,
     intake,
     maintenance,
     monitoring,
@@ -38,6 +39,7 @@ for group in (
     training,
     serving,
     ratings,
+    curves,
     portfolio,
     monitoring,
     scheduling,
