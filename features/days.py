@@ -32,7 +32,7 @@ def first_day(months: Any) -> Any:
     return np.asarray(months).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
-def add_months(days: np.ndarray, months: int) -> np.ndarray:
+def add_months(days: np.ndarray, months: int | np.ndarray) -> np.ndarray:
     """The same day of a later month, or that month's last day when it is shorter."""
     month = month_of(days)
     return np.minimum(days - first_day(month) + first_day(month + months), first_day(month + months + 1) - 1)

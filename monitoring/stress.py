@@ -119,7 +119,9 @@ def run_stress(
             before[spared], rescore, at_stake[spared], rounds, draws, seed
         )
         # If all are in default already, their ties still show who was hit.
-        shares, ties = _exposure(source.network, month, shock if len(shock) else chosen)
+        shares, ties = _exposure(
+            source.network, month, shock if len(shock) else chosen, parties[parties >= 0]
+        )
     after, grade = pds[-1], bundle.calibration.grade
     borrowers = (
         rows.assign(pd_before=before, **{f"pd_round_{at + 1}": of for at, of in enumerate(pds)})
@@ -248,16 +250,20 @@ def _earlier_defaults(
     return firms.agg({"date": "first", "in_default": "any"})
 
 
-def _exposure(network: Network, month: int, chosen: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _exposure(
+    network: Network, month: int, chosen: np.ndarray, borrowers: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """By neighbouring firm, the chosen firms' share of each of its relations; and the edges between them."""
     history = network.history
     is_firm, marks = history.firms(month), np.zeros(history.size)
     marks[chosen] = 1
+    # A borrower may have no record that makes it a firm, as when only the tape names it.
+    wanted = (is_firm | np.isin(np.arange(history.size), borrowers)) & (marks == 0)
     shares, touched = {}, np.zeros(history.size, bool)
     ties = [pd.DataFrame(columns=["firm_id", "defaulted", "relation", "share"])]
     # Counting the chosen firms as the only defaults turns the snapshot's default figures into exposure to them.
     for relation in network.relations(month, is_firm, {"defaulted": marks, "recently_defaulted": marks}):
-        near = (relation.figures["defaults"] > 0) & is_firm & (marks == 0)
+        near = (relation.figures["defaults"] > 0) & wanted
         if near.any():
             shares[f"{SHARE}{relation.name}"], touched = relation.figures["defaulted_share"], touched | near
             kept = near[relation.party] & (marks[relation.neighbour] > 0)

@@ -157,7 +157,7 @@ class Borrowers:
             months = np.minimum(months, horizon)
         loans = rows[["firm_id", "date"]].assign(
             day=days,
-            end=add_months(days, months),  # type: ignore[arg-type]
+            end=add_months(days, months),
             term=term,
             amount=amount.where(amount > 0, 1.0),
             defaulted=NEVER if "defaults" in book.tables else default_days(book, horizon),
