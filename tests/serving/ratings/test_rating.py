@@ -67,10 +67,10 @@ def test_a_month_agrees_with_the_files_the_month_before_and_the_application_mode
     assert table["reason_1"][table["watch"]].notna().mean() > 0.9
     assert table["reason_1"][~table["watch"] & ~failed].isna().all()
 
-    loans = lender.table().set_index("application_id").loc[list(table["origination_id"].iloc[::20])]
-    np.testing.assert_allclose(
-        table["origination_pd"].iloc[::20], lender.score(loans, reasons=False)["pd"], 1e-5
-    )
+    # The features in service, which `score` reads, end with 2020.
+    some = table[table["origination_date"] < "2021"].iloc[::10]
+    loans = lender.table().set_index("application_id").loc[list(some["origination_id"])]
+    np.testing.assert_allclose(some["origination_pd"], lender.score(loans, reasons=False)["pd"], 1e-5)
     assert table.loc["TWICE", "origination_id"] == "third"
 
 
