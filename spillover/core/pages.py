@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, PrefixLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from spillover.core.files import write_text
 from spillover.core.project import Project
@@ -39,9 +39,8 @@ def fill(project: Project, template: str, **context: Any) -> str:
 @cache
 def _environment(package: str) -> Environment:
     """Kept, since compiling a template takes far longer than filling it."""
-    shared = PrefixLoader({"data": PackageLoader("spillover.data")})
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(f"spillover.{package}"), PackageLoader("spillover.core"), shared]),
+        loader=ChoiceLoader([PackageLoader(f"spillover.{package}"), PackageLoader("spillover.core")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
