@@ -12,7 +12,7 @@ from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.coverage import BookCoverage, OutcomeCoverage
 from spillover.data.tables import Schema
-from spillover.features.days import month_name, start_of, to_day
+from spillover.features.days import first_day, month_name, month_of, start_of, to_day
 from spillover.features.graph.network import Network
 from spillover.features.history.excerpts import Excerpts
 from spillover.features.history.first_months import FirstMonths
@@ -87,8 +87,13 @@ class FeatureVersion:
         """The last day up to which it has a table's rows. None for a table that it lacks, or that has no dates."""
         if self.coverage is None:
             return self.last_day if table in self.schema.tables else None
-        feed = self.coverage.feeds.get(table)
-        return to_day(feed.complete_through) if feed else None
+        feeds = self.coverage.feeds
+        days = [to_day(feeds[table].complete_through)] if table in feeds else []
+        if table == "defaults" and self.schema.tape_defaults and "exposures" in feeds:
+            # No default can be found before the next month-end's tape is due.
+            lag = self.schema.timing_of("exposures").lag_days
+            days.append(int(first_day(month_of(to_day(feeds["exposures"].last_row) - lag) + 2)) - 2 + lag)
+        return min(days, default=None)
 
     def excerpts(self, project: Project, as_of: date) -> Excerpts:
         """Of its book, from which any of its months comes out as it would have been stored."""

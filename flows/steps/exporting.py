@@ -25,7 +25,7 @@ def table(project: Project, name: str) -> pd.DataFrame:
     if "exposures" in tables:
         tables.setdefault("facilities", lambda: facilities(book))
     if book.schema.tape_defaults:
-        tables["defaults"] = lambda: merged_episodes(book.outcomes.tables["defaults"])
+        tables["defaults"] = lambda: merged_episodes(book.outcomes)
     if book.delivered_defaults:
         tables.setdefault("reconciliation", lambda: reconcile(book))
     if name not in tables:

@@ -1,5 +1,6 @@
 """Monthly totals of the feeds and the network, each against its own past year."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -66,7 +67,12 @@ def monthly_series(book: StoredBook, as_of: date, month: int) -> Iterator[Series
     """The `MONTHS` months up to and including `month`, which ends before `as_of`."""
     months = np.arange(month - MONTHS + 1, month + 1)
     for name, table in book.as_delivered.tables.items():
-        sizes = table.sizes(as_of)
+        lag, sizes = book.schema.timing_of(name).lag_days, table.sizes(as_of)
+        if month_ends := table.month_end_sizes(as_of, lag):
+            # Each counts in the first month by whose end it must have come.
+            sizes = {
+                month_name(month_number(at) + math.ceil(lag / 28)): rows for at, rows in month_ends.items()
+            }
         if not any(map(is_month, sizes)):
             continue
         began = month_number(min(sizes))

@@ -40,7 +40,7 @@ def reconcile(project: Project, dataset: Dataset, as_of: date) -> dict[str, dict
     feature_version, found = dataset.feature_version, {}
     stored = versions.open_book(project, feature_version.book)
     for name, counts in versions.row_counts(project, feature_version.book).items():
-        excluded, table = dict(counts.dropped), stored.tables[name]
+        excluded, table = dict(counts.dropped), stored.as_delivered.tables[name]
         if name == "applications":
             excluded |= {why: n for why, n in dataset.sample.reconciliation.items() if why not in WINDOWS}
         else:

@@ -49,7 +49,7 @@ def check_book(
         if not len(delivery):
             return
         yield from repeated_rows(delivery)
-        yield from months.missing_months(delivery, earlier.get(name, {}))
+        yield from months.missing_months(delivery, accepted.get(name))
         if name in MONEY_TABLES:
             yield from months.resent_months(delivery)
         latest = _latest_period(accepted[name], earlier[name]) if earlier.get(name) else None

@@ -10,6 +10,7 @@ from spillover.data.coverage.cadence import STEADY_MONTHS, STEADY_ROWS
 from spillover.data.findings import Finding, count
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.ordering import is_month
+from spillover.data.storage.tables import StoredTable
 
 
 def resent_months(payments: DeliveredTable) -> Iterator[Finding]:
@@ -29,12 +30,18 @@ def resent_months(payments: DeliveredTable) -> Iterator[Finding]:
         last = amounts
 
 
-def missing_months(delivery: DeliveredTable, earlier: Mapping[str, int]) -> Iterator[Finding]:
+def missing_months(delivery: DeliveredTable, accepted: StoredTable | None) -> Iterator[Finding]:
     """A gap stops the run when it is new. One that the first delivery had only warns.
 
-    `earlier` has the rows in each month of the last accepted book.
+    `accepted` is the table of the last accepted book.
     """
-    counts = monthly_counts(delivery.stored.sizes(delivery.as_of))
+
+    def sizes(table: StoredTable) -> dict[str, int]:
+        return table.month_end_sizes(delivery.as_of, delivery.settings.lag or 0) or table.sizes(
+            delivery.as_of
+        )
+
+    counts, earlier = monthly_counts(sizes(delivery.stored)), sizes(accepted) if accepted else {}
     known = set(_gaps(monthly_counts(earlier))) if earlier else set()
     for first, last in _gaps(counts):
         months = str(first) if first == last else f"{first} to {last}"

@@ -89,7 +89,7 @@ def feed_coverage(book: Book | StoredBook, as_of: date) -> BookCoverage:
         return BookCoverage({}, None)
     reach = _reach(list(feeds.values()), limit)
     feeds.pop(_DEFAULT_DATES, None)
-    return BookCoverage({name: _coverage(*feed, reach) for name, feed in feeds.items()}, to_date(reach))
+    return BookCoverage({name: _coverage(name, *feed, reach) for name, feed in feeds.items()}, to_date(reach))
 
 
 def _reach(feeds: list[tuple[Cadence, Timing]], limit: np.datetime64) -> np.datetime64:
@@ -112,9 +112,12 @@ def _reach(feeds: list[tuple[Cadence, Timing]], limit: np.datetime64) -> np.date
     return last if any(cadence.overdue(end, holidays) for cadence in running) else end
 
 
-def _coverage(cadence: Cadence, timing: Timing, reach: np.datetime64) -> Coverage:
+def _coverage(table: str, cadence: Cadence, timing: Timing, reach: np.datetime64) -> Coverage:
     lag = timing.lag_days
-    start = month_start(first_real_day(cadence.first_days()))
+    start = month_start(first := first_real_day(cadence.first_days()))
+    # Accounts move every week, so a later first line means a part of a month, whose totals would be too low.
+    if table == "transactions" and first - start >= HOLIDAY_DAYS:
+        start = first
     if timing.complete_from:
         start = np.datetime64(timing.complete_from) + lag
     if timing.complete_through:

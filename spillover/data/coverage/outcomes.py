@@ -75,7 +75,9 @@ def outcome_coverage(book: Book, target: Target, as_of: date) -> OutcomeCoverage
 def _tape_through(book: Book, span: Timing, vouched: date, as_of: date) -> OutcomeCoverage:
     """As far as the tape that had come by `as_of`, unless a `defaults` table beside it ends sooner or comes later."""
     lag = timedelta(days=span.lag_days)
-    last = min(date.fromisoformat(str(span.complete_through)), vouched, as_of - lag - timedelta(days=1))
+    # Whole months only, so that a later tape that is hidden changes nothing.
+    arrived = (as_of - lag).replace(day=1) - timedelta(days=1)
+    last = min(date.fromisoformat(str(span.complete_through)), vouched, arrived)
     found = _dates_through(book, np.datetime64(last + lag))
     return replace(found, complete_through=min(last, found.complete_through or last))
 

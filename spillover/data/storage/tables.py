@@ -96,6 +96,19 @@ class StoredTable:
         }
         return {name: size for name, size in sizes.items() if size}
 
+    def month_end_sizes(self, as_of: date, lag_days: int) -> dict[str, int] | None:
+        """Like `sizes`, by the files' own dates. None unless those are month-ends that a lag has moved.
+
+        A lag of a month would leave February empty, and put two of them in March.
+        """
+        daily = self.daily[self.daily.index < pd.Timestamp(as_of)]
+        days = daily.index - pd.Timedelta(days=lag_days)
+        return (
+            dict(zip(days.strftime("%Y-%m"), daily, strict=True))
+            if lag_days and days.is_month_end.all()
+            else None
+        )
+
     def with_values(self, columns: Collection[str]) -> set[str]:
         """Those of the columns that are not blank throughout. The latest month nearly always shows it."""
         blank = set(columns)

@@ -7,8 +7,9 @@ import pandas as pd
 
 from spillover.core.settings.tables import DefaultRule
 from spillover.data.coverage.cadence import Cadence, first_real_day, month_end, month_start
+from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook, StoredTable
-from spillover.data.tables import TEXT, Columns, TapeDefaults, Timing
+from spillover.data.tables import TEXT, Book, Columns, TapeDefaults, Timing
 from spillover.data.tape.episodes import MOST_DAYS_EARLY, tape_episodes
 
 # The column of the combined table that says where each row is from, and its values.
@@ -43,8 +44,10 @@ def with_tape_defaults(book: StoredBook, rule: DefaultRule) -> StoredBook:
     )
 
 
-def by_source(rows: pd.DataFrame) -> pd.DataFrame:
-    """The combined table with one row for each episode of each source."""
+def by_source(book: Book) -> pd.DataFrame:
+    """The combined table with one row for each episode of each source, and each alias taken for its firm."""
+    rows, aliases = book.tables["defaults"], book.tables.get("aliases")
+    rows = rows.assign(firm_id=firm_ids(rows["firm_id"], rows["default_date"], aliases, hindsight=True))
     episodes = rows.groupby(["firm_id", "default_date", SOURCE], as_index=False)[["date", "cure_date"]].min()
     return episodes[["firm_id", "default_date", "date", "cure_date", SOURCE]]
 
@@ -55,9 +58,9 @@ def episode_numbers(episodes: pd.DataFrame) -> pd.Series:
     return (~episodes["firm_id"].duplicated() | (episodes["default_date"] > ends.shift())).cumsum()
 
 
-def merged_episodes(rows: pd.DataFrame) -> pd.DataFrame:
+def merged_episodes(book: Book) -> pd.DataFrame:
     """The combined table with one row for each spell in default. Its `source` is `tape`, `delivered` or `both`."""
-    episodes = by_source(rows)
+    episodes = by_source(book)
     spells = episodes.groupby(episode_numbers(episodes))
     merged = spells.agg({"firm_id": "first", "default_date": "min", "date": "min", "cure_date": "max"})
     merged["cure_date"] = merged["cure_date"].where(spells["cure_date"].count() == spells.size())

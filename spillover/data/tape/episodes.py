@@ -28,13 +28,13 @@ def tape_episodes(book: StoredBook, rule: DefaultRule) -> pd.DataFrame:
         rows = tape.read(COLUMNS, months)
         rows["firm_id"] = firm_ids(rows["firm_id"], rows["date"], aliases)
         found.append(triggers(rows, rule, watched))
-        watched = pd.concat([watched, found[-1]["firm_id"][found[-1]["triggers"]]]).drop_duplicates()
+        watched = pd.concat([watched, found[-1]["firm_id"][found[-1]["by_status"]]]).drop_duplicates()
     dates = pd.concat(found, ignore_index=True)
     return episodes(dates.assign(date=dates["date"] - lag), month_ends(tape, lag), rule.probation_months)
 
 
 def triggers(rows: pd.DataFrame, rule: DefaultRule, watched: pd.Series) -> pd.DataFrame:
-    """`firm_id`, `date` and whether it `triggers`, for every date of the `watched` firms and of any that may trigger.
+    """`firm_id`, `date`, whether it `triggers` and whether `by_status`, for the `watched` firms and any that may.
 
     `rows` has all the rows of its dates.
     """
@@ -48,18 +48,21 @@ def triggers(rows: pd.DataFrame, rule: DefaultRule, watched: pd.Series) -> pd.Da
     firms = rows.groupby(["firm_id", "date"])[["marked", "late", "arrears", "balance"]].sum()
     # Rounding keeps the error of a sum from deciding an amount that lies on a threshold.
     over = firms["arrears"] - np.maximum(rule.absolute, rule.relative * firms["balance"])
-    met = (firms["marked"] > 0) | ((firms["late"] > 0) & (over.round(6) > 0))
-    return met.rename("triggers").reset_index()
+    by_status = firms["marked"] > 0
+    met = by_status | ((firms["late"] > 0) & (over.round(6) > 0))
+    return pd.DataFrame({"triggers": met, "by_status": by_status}).reset_index()
 
 
 def episodes(dates: pd.DataFrame, ends: np.ndarray, probation_months: int) -> pd.DataFrame:
     """From what `triggers` gives, and the month-ends. A trigger before the firm's cure starts no new episode.
 
-    Probation begins at the firm's next row, so a firm that is written off and leaves the tape is not cured.
+    After a status, probation waits for the firm's next row, so one that is written off and leaves is not cured.
     """
     dates = dates.sort_values(["firm_id", "date"], ignore_index=True)
     rows = dates.assign(next=dates.groupby("firm_id")["date"].shift(-1))[dates["triggers"]]
-    cured_at = np.searchsorted(ends, rows["next"].to_numpy("datetime64[D]")) + max(probation_months, 1) - 1
+    after = np.searchsorted(ends, rows["date"].to_numpy("datetime64[D]"), "right")
+    back = np.searchsorted(ends.astype("datetime64[M]"), rows["next"].to_numpy("datetime64[M]"))
+    cured_at = np.maximum(after, back * rows["by_status"].to_numpy()) + max(probation_months, 1) - 1
     cures = np.append(ends, np.datetime64("NaT"))[cured_at.clip(max=len(ends))]
     rows = rows.assign(cure_date=cures.astype("datetime64[ns]"))
     starts = ~rows["firm_id"].duplicated() | (rows["date"] > rows["cure_date"].shift())
@@ -74,14 +77,15 @@ def episodes(dates: pd.DataFrame, ends: np.ndarray, probation_months: int) -> pd
 
 
 def month_ends(tape: StoredTable, lag: pd.Timedelta) -> np.ndarray:
-    """One day for each month that has rows: the tape's date or, where it has several, the calendar's last.
+    """One day for each month that has rows: its first date if that is a whole month's tape, else its last day.
 
     Only earlier dates decide which, so that no later row moves a cure.
     """
-    days = (tape.daily.index - lag).to_numpy("datetime64[D]")
+    days, rows = (tape.daily.index - lag).to_numpy("datetime64[D]"), tape.daily.to_numpy()
     months, first = np.unique(days.astype("datetime64[M]"), return_index=True)
-    alone = np.diff(days, prepend=days[0] - FEWEST_DAYS_APART)[first] >= FEWEST_DAYS_APART
-    ends = np.where(alone, days[first], (months + 1).astype("datetime64[D]") - 1)
+    apart = np.diff(days, prepend=days[0] - FEWEST_DAYS_APART)[first] >= FEWEST_DAYS_APART
+    whole = 2 * rows[first] > np.append(0, np.add.reduceat(rows, first)[:-1])
+    ends = np.where(apart & whole, days[first], (months + 1).astype("datetime64[D]") - 1)
     return ends[ends <= days[-1] + MOST_DAYS_EARLY]
 
 

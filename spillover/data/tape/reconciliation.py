@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.findings import Finding, count
-from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import END_OF_TIME, TEXT
 from spillover.data.tape.defaults import DELIVERED, SOURCE, TAPE, by_source, episode_numbers
@@ -22,10 +21,8 @@ RESULTS = (AGREED, DATES_DIFFER, TAPE_ONLY, DELIVERED_ONLY, OUTSIDE_THE_TAPE)
 
 def reconcile(book: StoredBook, as_of: date = END_OF_TIME) -> pd.DataFrame:
     """One row for each spell in default, with each source's `default_date` and `cure_date`, and one of `RESULTS`."""
-    tables, derived = book.outcomes.before(as_of).tables, book.schema.tape_defaults
+    episodes, derived = by_source(book.outcomes.before(as_of)), book.schema.tape_defaults
     assert derived
-    rows = tables["defaults"]
-    episodes = by_source(rows.assign(firm_id=firm_ids(rows["firm_id"], rows["date"], tables.get("aliases"))))
     # A default that was cured within the month still matches the month-end after it.
     near = episodes["default_date"] + pd.Timedelta(days=SAME_DEFAULT_DAYS)
     spell = episode_numbers(episodes.assign(cure_date=np.maximum(episodes["cure_date"], near)))
@@ -50,7 +47,7 @@ def describe(book: StoredBook, as_of: date) -> dict[str, Any] | None:
     """For `validate` and the data-quality page: the rule, the tape's episodes and, by result, the reconciled spells."""
     if not (derived := book.schema.tape_defaults):
         return None
-    episodes = by_source(book.outcomes.before(as_of).tables["defaults"])
+    episodes = by_source(book.outcomes.before(as_of))
     episodes, results = episodes[episodes[SOURCE] == TAPE], None
     if book.delivered_defaults:
         counts = reconcile(book, as_of)["result"].value_counts()

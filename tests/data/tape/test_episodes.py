@@ -56,7 +56,7 @@ def reviewed(folder, rows, loans=(("other", "2021-01-05"),), more=None, **settin
 
 
 def listed(book):
-    episodes = merged_episodes(book.outcomes.tables["defaults"])[["firm_id", "default_date", "cure_date"]]
+    episodes = merged_episodes(book.outcomes)[["firm_id", "default_date", "cure_date"]]
     return {(firm, start, None if pd.isna(cure) else cure) for firm, start, cure in episodes.to_numpy()}
 
 
@@ -75,22 +75,25 @@ def test_episodes_worked_by_hand(folder):
         back_2="     ...",
         open_1=" " * 21 + "L..",
     )
-    by_hand = [("cured", 2, 6), ("relapse", 0, 6), ("relapse", 9, None), ("summed", 1, 4), ("diluted", 1, 4)]
+    # A stray row before a month's end moves nobody's cure.
+    stray = exposures.tail(1).assign(facility_id="stray", date=ENDS[6] - pd.Timedelta(days=2))
+    exposures = pd.concat([exposures, stray])
+    by_hand = [("cured", 2, 6), ("relapse", 0, 6), ("relapse", 9, 12), ("summed", 1, 4), ("diluted", 1, 4)]
     by_hand += [("lost", 1, None), ("back", 1, 7), ("open", 21, None)]
     expected = {(firm, ENDS[start], cure and ENDS[cure]) for firm, start, cure in by_hand}
     assert listed(reviewed(folder, exposures).stored) == expected
 
 
 def naive_episodes(exposures, days, absolute, relative, probation):
-    found, current, clean = set(), {}, {}
+    found, current, clean, lost = set(), {}, {}, {}
     for day, rows in exposures.groupby("date"):
         for firm in exposures["firm_id"].unique():
             own = rows[rows["firm_id"] == firm]
             material = own["arrears"].sum() > max(absolute, relative * own["balance"].sum())
             if (own["status"] == "WRITTEN_OFF").any() or (own["days_past_due"].max() > days and material):
                 current.setdefault(firm, day)
-                clean[firm] = 0
-            elif firm in current and (len(own) or clean[firm]):
+                clean[firm], lost[firm] = 0, (own["status"] == "WRITTEN_OFF").any()
+            elif firm in current and (len(own) or clean[firm] or not lost[firm]):
                 clean[firm] += 1
                 if clean[firm] == probation:
                     found.add((firm, current.pop(firm), day))
@@ -130,6 +133,9 @@ def test_a_loan_has_a_label_only_where_the_tape_covers_its_horizon(folder):
     review = reviewed(folder, tape(F_1="....L"), [*loans, ("other", "2022-01-01"), ("other", "2024-01-01")])
     outcomes = mature_outcomes(review.stored.outcomes, review.project.settings.target, date(2025, 1, 1))
     np.testing.assert_array_equal(outcomes, [np.nan, 1, np.nan, 0, np.nan, np.nan])
+    # January's tape is hidden then, and the horizon of the second loan ends in January.
+    outcomes = mature_outcomes(review.stored.outcomes, review.project.settings.target, date(2022, 1, 20))
+    assert np.isnan(outcomes).all()
     assert "defaults_start_late" in {finding.rule for finding in review.findings}
 
 
