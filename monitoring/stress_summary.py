@@ -203,4 +203,6 @@ def _warning(stress: Stress) -> str | None:
         return f"{model} reads the network, but has learned nothing from these defaults. {unmoved}"
     if rows.loc[rows["neighbour"], "change"].mean() < 0:
         return f"{model} lowers the neighbours' PDs on average, so it has not learned contagion. {unmoved}"
+    if rows["added_loss"].sum() < 0:
+        return f"{model} lowers some PDs after these defaults, so the loss through contagion is negative. {unmoved}"
     return None
