@@ -57,11 +57,10 @@ def retrain(
 def rate(
     folder: Path,
     as_of: date | None = None,
-    horizons: Sequence[int] = (),
     by: str | None = None,
     reason: str | None = None,
 ) -> dict[str, Any]:
-    return _perform("rate", folder, as_of, horizons=horizons, by=by, reason=reason)
+    return _perform("rate", folder, as_of, by=by, reason=reason)
 
 
 @flow(name="compare", flow_run_name=_run_name)

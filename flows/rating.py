@@ -1,7 +1,6 @@
 """The steps of `rate`. Its entry in the ledger leaves the champions and the online features as they are."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -22,7 +21,6 @@ from spillover.serving.ratings.stored import RatedMonth, Ratings
 def rate(
     project: Project,
     as_of: date | None = None,
-    horizons: Sequence[int] = (),
     by: str | None = None,
     reason: str | None = None,
     run: Runner = directly,
@@ -52,7 +50,7 @@ def rate(
         )
         del book
         release()
-        plan = rating.plan(project, champion, feature_version, day, horizons)
+        plan = rating.plan(project, champion, feature_version, day)
         if stored and not by:
             rated, found = (
                 stored,

@@ -1,7 +1,6 @@
 """Plans a month's ratings, and stores them through the ledger."""
 
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import date, timedelta
@@ -45,9 +44,7 @@ def day_to_rate(book: StoredBook, as_of: date | None) -> date:
     )
 
 
-def plan(
-    project: Project, champion: Version, feature_version: FeatureVersion, day: date, horizons: Sequence[int]
-) -> RatedMonth:
+def plan(project: Project, champion: Version, feature_version: FeatureVersion, day: date) -> RatedMonth:
     bundle = Registry(project, portfolio=True).load(champion)
     if missing := missing_input(bundle, feature_version.schema):
         raise InputError(
@@ -62,7 +59,6 @@ def plan(
         feature_version.id,
         months_to_read(Ratings(project).months(), day, project.settings.watchlist.recent_months),
         settings_to_store(project.settings),
-        list(horizons),
     )
 
 
@@ -93,7 +89,7 @@ def rebuild(project: Project, rated: RatedMonth) -> bool:
 
 def compare(project: Project, stored: RatedMonth, planned: RatedMonth) -> dict[str, int]:
     """How many firms' ratings would now differ from the stored ones, by column."""
-    table, planned = Ratings(project).read(stored), replace(planned, horizons=stored.horizons)
+    table = Ratings(project).read(stored)
     if _inputs(stored) == planned:
         return {}
     with step("Comparing with the stored month"):

@@ -33,7 +33,6 @@ class RatedMonth:
     earlier: list[str]
     # `[portfolio]`, `[watchlist]` and `[labels]` as they were.
     settings: dict[str, Any]
-    horizons: list[int] = field(default_factory=list)
     # The rest is known once the month is rated. The id names its file.
     id: str = ""
     totals: dict[str, Any] = field(default_factory=dict)
