@@ -12,6 +12,7 @@ TESTED_SHARES, VALIDATION_SHARE = np.linspace(0.2, 1, 17), 0.25
 # The test window grows to this many defaulted firms, unless the fit would keep less than this share of the mature
 # rows. The gate cannot do without the first few, so they may cost more.
 GOALS = ((12, 0.5), (100, 0.8))
+SAMPLED_TEST_MONTHS = 3
 
 
 def split_borrowers(
@@ -44,8 +45,10 @@ def _widening(
     """Ever larger test windows, each with the rows left to fit. A default costs fewer rows in firms than in months."""
     # By a key's high bits, since its remainder chooses the firm's months in a sampled book.
     lots, last = (firms.view(np.uint64) >> 32) / 2**32, months[mature].max()
-    earlier = ((first, 1.0) for first in range(last - 1, months[mature].min(), -1))
-    for first, share in (*((last, share) for share in TESTED_SHARES), *earlier):
+    # One month of a sampled book has only some of the firms.
+    start = last + 1 - int(np.fmin(pd.Series(months).groupby(firms).diff().min(), SAMPLED_TEST_MONTHS))
+    earlier = ((first, 1.0) for first in range(start - 1, months[mature].min(), -1))
+    for first, share in (*((start, share) for share in TESTED_SHARES), *earlier):
         is_tested = lots < share
         yield mature & is_tested & (months >= first), mature & (months < first - is_tested * horizon_months)
 

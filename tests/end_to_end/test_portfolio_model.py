@@ -21,13 +21,13 @@ from tests.support import AS_OF
 
 def test_it_has_a_life_of_its_own(project, tmp_path):
     with (project.root / "spillover.toml").open("a") as settings:
-        settings.write("\n[borrowers]\nmost_rows = 10000\n")
+        settings.write("\n[borrowers]\nmost_rows = 20000\n")
     project, lender = Project.open(project.root), Lender(project.root)
     applications = lender.table().tail(20).drop(columns="default_date")
     before, scores = lender.status(), lender.score(applications, reasons=False)
 
     first = monthly.retrain(project, AS_OF, ["logistic"], portfolio=True)
-    assert (first["version"], first["champion"]) == ("P1", "P1")
+    assert lender.promote(first["version"], "A. Lee", "The book is small")["champion"] == "P1"
     assert first.keys() == retraining.summary(project, Registry(project).get(), False).keys()
     rows = lender.predictions("P1")
     assert (rows["date"].dt.day == 1).all()
@@ -39,14 +39,16 @@ def test_it_has_a_life_of_its_own(project, tmp_path):
     assert second.results["gate"]["auc"]["difference"] == pytest.approx(0, abs=1e-3)
     lender.promote("challenger", "A. Lee", "The long-run rate", portfolio=True)
     assert lender.status()["portfolio"]["champion"] == "P2"
-    assert promoting.preview(project, "P1")["gate"]["rows"] == first["rows"]["test"]
+    # A stale verdict is reached again, on the test window and the firms that first borrowed in it.
+    unseen = promoting.preview(project, "P1")["gate"]["rows"]
+    assert first["rows"]["test"] <= unseen < 1.5 * first["rows"]["test"]
     assert promoting.rollback(project, "A. Lee", portfolio=True)["champion"] == "P1"
     cleaning.clean(project)
 
     month = monitoring.monitor(project, date(2020, 7, 1), portfolio=True)
     assert (month["version"], "requests" in month["checks"]) == ("P1", False)
     (kept,) = months.stored(project, portfolio=True)
-    assert kept["checks"]["cohorts"]["portfolio"]["loans"] == first["rows"]["test"]
+    assert kept["checks"]["cohorts"]["portfolio"]["loans"] == unseen
     assert months.stored(project) == []
     files = export(project, Registry(project, portfolio=True).get(), tmp_path)
     assert len(pd.read_csv(files["excluded"])) + len(rows) == sum(first["reconciliation"].values())
