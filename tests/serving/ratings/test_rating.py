@@ -67,10 +67,10 @@ def test_a_month_agrees_with_the_files_the_month_before_and_the_application_mode
     assert table["reason_1"][table["watch"]].notna().mean() > 0.9
     assert table["reason_1"][~table["watch"] & ~failed].isna().all()
 
-    loans = lender.table().set_index("application_id").loc[list(table["origination_id"].iloc[::20])]
-    np.testing.assert_allclose(
-        table["origination_pd"].iloc[::20], lender.score(loans, reasons=False)["pd"], 1e-5
-    )
+    # The features in service, which `score` reads, end with 2020.
+    some = table[table["origination_date"] < "2021"].iloc[::10]
+    loans = lender.table().set_index("application_id").loc[list(some["origination_id"])]
+    np.testing.assert_allclose(some["origination_pd"], lender.score(loans, reasons=False)["pd"], 1e-5)
     assert table.loc["TWICE", "origination_id"] == "third"
 
 
@@ -219,6 +219,14 @@ def test_a_stored_month_gives_curves_and_a_firm_in_default_has_1_throughout(copy
     for rows in (pd.read_csv(tmp_path / "out.csv"), lender.curves(months=24)):
         by_month = rows.pivot(index="firm_id", columns="month", values="cumulative_pd")
         np.testing.assert_allclose(by_month.loc[table.index, [6, 12, 24]], curves)
+    with in_process(copy) as client:
+        firm = table.index[~failed][0]
+        near, far, faulty = (
+            client.get("/rating", params={"firm_id": firm, "horizons": asked}).json()
+            for asked in ("6,24", 60, "x")
+        )
+    assert near["pd_24m"] == pytest.approx(curves["pd_24m"][firm]) and not near["warnings"]
+    assert far["warnings"][0]["code"] == "beyond_data" and faulty["code"] == "invalid_horizons"
     with pytest.raises(InputError, match="no month 72"):
         lender.rate(MARCH, horizons=[72])
     assert Ratings(copy).get().month == "2021-02"
