@@ -115,7 +115,7 @@ def _shown(month: Month) -> dict[str, dict[str, Any]]:
         for place, drift in enumerate(checks["columns"]["columns"])
         if place < MOST_IMPORTANT or drift["status"] == ALERT
     ]
-    for drift in (checks["scores"].get("drift"), checks["requests"]["drift"], *columns):
+    for drift in (checks["scores"].get("drift"), checks.get("requests", {}).get("drift"), *columns):
         if drift and (month["lacking"] or drift["status"] != INSUFFICIENT):
             name = plain(drift["column"])
             shown[f"{name} ({len(shown)})" if name in shown else name] = drift

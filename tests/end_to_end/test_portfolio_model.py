@@ -19,6 +19,7 @@ from spillover.monitoring.validation.rows import export
 from tests.support import AS_OF
 
 
+@pytest.mark.system
 def test_it_has_a_life_of_its_own(project, tmp_path):
     with (project.root / "spillover.toml").open("a") as settings:
         settings.write("\n[borrowers]\nmost_rows = 20000\n")
