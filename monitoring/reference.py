@@ -62,15 +62,21 @@ class Reference:
         return cls(**stored | {"columns": columns, "scores": Bins.from_json(stored["scores"])})
 
 
-def freeze(project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, folder: Path) -> None:
-    """Write the reference of `bundle`, whose `pds` are one for each row of the dataset, into `folder`."""
+def freeze(
+    project: Project, dataset: Dataset, bundle: Bundle, pds: np.ndarray, folder: Path, refitted: bool = False
+) -> None:
+    """Write the reference of `bundle`, whose `pds` are one for each row of the dataset, into `folder`.
+
+    If it was `refitted` on the validation window, only the test window shows how it spreads new applications.
+    """
     train, validation, test = map(dataset.rows_of, ("train", "validation", "test"))
     held_out = np.concatenate([validation, test])
     declined = _declined(project, dataset)
     own = watched_values(_applicants(project, dataset, train, declined)[0], bundle)
     # The newest rows have the longest history behind them, so theirs is nearest to what later months will see.
     latest, loans = _applicants(project, dataset, held_out, declined)
-    scores = np.append(pds[loans], predict.apply(bundle.pds, latest, np.arange(len(loans), len(latest))))
+    scored, loans = _applicants(project, dataset, test, declined) if refitted else (latest, loans)
+    scores = np.append(pds[loans], predict.apply(bundle.pds, scored, np.arange(len(loans), len(scored))))
     values = watched_values(latest, bundle) | {name: own[name] for name in lenders_columns(bundle.spec)}
     ranks = grade_ranks(bundle, pds)
     # Should the book gain dates later, any of its rows may be one that this version learned from.

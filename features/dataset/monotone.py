@@ -77,7 +77,8 @@ def bindings(
         if why := bind(source, asked[source]):
             raise InputError(
                 f"[features] monotone: `{source}` cannot be bound {WAYS[asked[source]]}, because {why}. "
-                "Exclude that feature, or derive it so that it keeps to the direction, as `greatest(x, 0)` can."
+                "Exclude that feature, or derive it so that it keeps to the direction, "
+                "as `CASE WHEN x < 0 THEN 0 ELSE x END` can."
             )
     for source, features in moved.items():
         paths = [name for name in (source, *features) if name in read]

@@ -1,6 +1,7 @@
 """Ray, through prefect-ray. A job is a function and a few ids, and its results go to the shared folder."""
 
 import logging
+import os
 import socket
 import sys
 import time
@@ -19,6 +20,7 @@ from spillover.core.progress import each
 from spillover.core.project import Project
 from spillover.core.services import failure, require_extra
 from spillover.core.settings import SETTINGS_FILE
+from spillover.core.settings.services import VARIABLES
 from spillover.models.libraries import library_versions
 
 # A job is run again this many times when its worker is lost.
@@ -89,7 +91,9 @@ def spread(project: Project, jobs: Sequence[Job]) -> list[Any]:
 
         def submit(job: Job) -> Any:
             with remote_options(num_cpus=1, num_gpus=int(job.wants_gpu and has_gpus), max_retries=RETRIES):
-                work = partial(_work, project.root, library_versions(), job)
+                work = partial(
+                    _work, project.root, project.settings.services.address("ray"), library_versions(), job
+                )
                 return runner.submit(task(lambda: work(), name=job.name), {})
 
         # In an empty context, or Prefect would send along the calling task and every table that it holds.
@@ -119,7 +123,7 @@ def _result(project: Project, future: Any, resource: str) -> Any:
     return future.result()
 
 
-def _work(root: Path, libraries: dict[str, str], job: Job) -> Any:
+def _work(root: Path, address: str, libraries: dict[str, str], job: Job) -> Any:
     """Runs on a worker."""
     telemetry.switch_off_telemetry()
     worker = f"The Ray worker {socket.gethostname()}"
@@ -128,4 +132,6 @@ def _work(root: Path, libraries: dict[str, str], job: Job) -> Any:
     # A fit is stored under its libraries' versions, so one made with others would never be found.
     if other := sorted({name for name, _ in libraries.items() ^ library_versions().items()}):
         raise InputError(f"{worker} has other versions of {', '.join(other)}. Install the same everywhere.")
+    # A fit's key depends on whether there is a cluster, and only the driver may have been told of it.
+    os.environ[VARIABLES["ray"]] = address
     return job.function(Project.open(root), *job.arguments)

@@ -259,7 +259,8 @@ def _store(project: Project, pending: PendingVersion, rows: pd.DataFrame, result
         if pending.points is not None:
             pending.points.to_parquet(evidence / POINTS, index=False)
         write_json(evidence / SETTINGS, project.settings.model_dump(mode="json", include=KEPT_SETTINGS))
-        reference.freeze(project, dataset, bundle, pending.reported[bundle.name], evidence)
+        refitted = bundle.name in pending.held_out
+        reference.freeze(project, dataset, bundle, pending.reported[bundle.name], evidence, refitted)
         write_report(project, dataset, bundle, version, rows, evidence)
         seal(evidence)
         # It has borrowers' rows, so a remote MLflow never gets it.

@@ -115,7 +115,9 @@ def draw_sample(project: Project, book: StoredBook, as_of: date) -> Sample:
 
 def _content_keys(book: StoredBook) -> np.ndarray:
     """A hash of each application, without its id and outcome."""
-    table, features = book.tables["applications"], book.schema.of("applications").features
+    table, own = book.tables["applications"], book.schema.of("applications")
+    # Setting a column aside must not move the test window.
+    features = sorted({*own.features, own.weight, own.benchmark})
     content = [name for name in ("firm_id", "date", *features) if name in table.layout] or ["application_id"]
     return np.concatenate([row_keys(table.read(content, months)[content]) for months in table.batches()])
 

@@ -35,7 +35,7 @@ GRIDS: dict[str, dict[str, list]] = {
     "hg-dra": NETWORK | {"learning_rate": [0.0005, 0.001, 0.005, 0.01], "heads": [2, 8], "depth": [1, 2, 3]},
     "blend": {f"network.{key}": values for key, values in NETWORK.items()}
     | {"trees.depths": [(2,), (3,), (4,), (6,)], "trees.column_share": [0.2, 0.4, 0.8]},
-    "ensemble": {f"network.{key}": values for key, values in NETWORK.items()}
+    "ensemble": {"network.learning_rate": NETWORK["learning_rate"]}
     | {"deep_depth": [4, 6, 8], "column_share": [0.2, 0.4, 0.8], "half_life": [0.1, 0.3, 1.0]},
 }
 

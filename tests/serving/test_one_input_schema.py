@@ -101,7 +101,9 @@ def test_one_row_is_read_with_the_decimal_mark_of_training(lender, tmp_path):
 def test_an_unknown_category_scores_between_the_known_ones(lender, tmp_path):
     table = rows(security=["mortgage", None, "Unsecured", "unsecured"])
     safe, blank, unseen, risky = everywhere(lender, table, tmp_path)
-    assert 1.5 * safe < blank == unseen < 0.9 * risky
+    assert 1.5 * safe < unseen < 0.9 * risky
+    # Training had no blank here, so one is taken for the riskiest value.
+    assert blank == risky
     assert lender.score(table)["warnings"].str.contains("unseen_category")[2]
 
 
