@@ -60,11 +60,15 @@ def retrain(folder: Path, timezone: str) -> None:
 
 def _run_for_each_model(job: str, folder: Path, timezone: str, is_due: Callable[[Registry], object]) -> None:
     """The portfolio model follows the application model, once someone has trained it. Each may fail by itself."""
+    failure = None
     try:
         _run(job, folder, timezone)
-    finally:
-        if is_due(Registry(Project.open(folder), portfolio=True)):
-            _run(job, folder, timezone, portfolio=True)
+    except Exception as error:
+        failure = error
+    if is_due(Registry(Project.open(folder), portfolio=True)):
+        _run(job, folder, timezone, portfolio=True)
+    if failure:
+        raise failure
 
 
 def _run(job: str, folder: Path, timezone: str, **options: Any) -> None:

@@ -123,8 +123,12 @@ class Borrowers:
         months = [name for name in tape.months if name <= month_name(month_of(day - 1))][-3:]
         rows = tape.read([*FACILITY, "date", "balance", "days_past_due", "status", "lgd"], months)
         rows = rows[to_days(rows["date"]) < day]
-        dated = month_of(to_days(rows["date"]) - schema.timing_of("exposures").lag_days)
-        rows = rows[dated == dated.max(initial=-NEVER)].drop_duplicates(FACILITY, keep="last")
+        lag = schema.timing_of("exposures").lag_days
+        dated = month_of(to_days(rows["date"]) - lag)
+        found, sizes = np.unique(dated, return_counts=True)
+        # A few rows of a month that is still running are changes to the last tape, and not a tape of their own.
+        is_partial = bool(len(found) > 1 and found[-1] == month_of(day - lag) and 2 * sizes[-1] < sizes[-2])
+        rows = rows[np.isin(dated, found[-1 - is_partial :])].drop_duplicates(FACILITY, keep="last")
         rows = rows[~is_closed(rows, schema.of("exposures").closed)]
         return rows[["firm_id", "date"]].assign(
             exposure=np.fmax(rows["balance"], 0),
@@ -137,7 +141,16 @@ class Borrowers:
         """A loan with a term is repaid evenly until it defaults. Any other is owed in full for as long as it counts."""
         loans = self._loans[(self._loans["day"] < start) & (start <= self._loans["end"])]
         in_default = loans["defaulted"] < start
-        paid = month_of(np.minimum(loans["defaulted"], start - 1)) - month_of(loans["day"])
+        episodes = self._episodes.rows
+        current = episodes[(episodes["learned"] < start) & (start <= episodes["cured"])]
+        since = pd.Series(current["start"]).groupby(current["firm"]).min()
+        firms = (
+            text_keys(ids_known_on(self._book, loans["firm_id"], start))
+            if len(since)
+            else np.zeros(len(loans))
+        )
+        stopped = np.minimum(loans["defaulted"], since.reindex(firms, fill_value=NEVER).to_numpy())
+        paid = month_of(stopped.clip(loans["day"], start - 1)) - month_of(loans["day"])
         return loans[["firm_id", "date"]].assign(
             exposure=loans["amount"] * (1 - paid / loans["term"]).fillna(1),
             lgd=np.nan,
@@ -181,6 +194,11 @@ class Borrowers:
         # A loan's flag is due at the end of its horizon, so only loans that began before the row can label it.
         end = add_months(days, horizon)
         return {"default": np.select([first(defaulted) < end, first(unknown) < end], [1.0, np.nan], 0.0)}
+
+
+def ids_known_on(book: Book, ids: pd.Series, day: int) -> pd.Series:
+    """Each id as the lender could read it before that day, so that an earlier month's firms match this one's."""
+    return firm_ids(ids, pd.Series(pd.Timestamp(day_name(day - 1)), ids.index), book.tables.get("aliases"))
 
 
 def loan_column(book: StoredBook, settings: Settings, setting: str) -> pd.Series:

@@ -48,6 +48,8 @@ def run_key(project: Project, dataset: Dataset, names: Sequence[str], seed: int,
     policy = settings.promotion.model_dump(exclude_defaults=True, exclude={"automatic", "cutoff"})
     policy |= {name: table.allow for name, table in settings.tables.given.items() if table.allow}
     policy |= settings.model_dump(include={"benchmark"}, exclude_none=True)
+    # The PD curves read when loans close.
+    policy |= settings.borrowers.model_dump(include={"term"}, exclude_defaults=True)
     return digest([as_of, fits, policy] if policy else [as_of, fits])
 
 

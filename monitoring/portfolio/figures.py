@@ -10,6 +10,7 @@ from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.storage.tables import StoredBook
+from spillover.features.dataset.borrowers import ids_known_on
 from spillover.features.days import month_number, to_day
 from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
@@ -56,8 +57,14 @@ def portfolio(
         tables["sectors"] = totals(ratings, values).sort_values("exposure", ascending=False, kind="stable")
     if first:
         failed = NewDefaults(source, to_day(first.day), to_day(rated.day))
+        start = stored.read(first, COLUMNS).sort_values("pd", kind="stable")
+        start["firm_id"] = ids_known_on(book.outcomes, start["firm_id"], to_day(rated.day))
+        # Ids that have since become one firm start from the worst of their grades.
+        start = start.groupby("firm_id", as_index=False).agg(
+            {"exposure": "sum", "pd": "last", "grade": "last"}
+        )
         tables["migration"], tables["migration_exposure"] = migration(
-            stored.read(first, COLUMNS), ratings, lambda firms: pd.notna(failed.dates(text_keys(firms)))
+            start, ratings, lambda firms: pd.notna(failed.dates(text_keys(firms)))
         )
     largest = ratings.nlargest(LARGEST, "exposure").reset_index(drop=True)
     find, nodes = source.snapshot(month_number(rated.month))

@@ -16,7 +16,7 @@ from spillover.core.threads import side_by_side
 from spillover.data import versions
 from spillover.data.tables import TEXT
 from spillover.features.dataset.assemble import Applications, assemble
-from spillover.features.dataset.borrowers import Borrowers
+from spillover.features.dataset.borrowers import Borrowers, ids_known_on
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.dataset.latest_loans import LatestLoans
@@ -133,6 +133,11 @@ class Rater:
         best, name = np.full(len(firms), np.nan), None
         for rated in (stored[earlier] for earlier in self.rated.earlier):
             table = ratings.read(rated, list(READ_BACK)).astype(READ_BACK)
+            table["firm_id"] = ids_known_on(self.book.outcomes, table["firm_id"], self.day)
+            # Of ids that have become one firm, the one that was watched or else the riskiest stands for it.
+            table = table.sort_values(["watch", "pd"]).drop_duplicates(
+                "firm_id", keep="last", ignore_index=True
+            )
             before = table.reindex(find_ids(firms, table["firm_id"])).set_axis(firms.index)
             best, name = np.fmin(best, before["pd"].to_numpy()), rated.month
         return before, best, pd.Series(name, firms.index, TEXT).where(before["pd"].notna())
