@@ -14,7 +14,7 @@ from spillover.features.dataset.borrowers import Borrowers, borrowers
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
 from spillover.features.dataset.latest_loans import LatestLoans
 from spillover.features.dataset.scored_rows import ScoredRows
-from spillover.features.days import month_number
+from spillover.features.days import first_day, month_number
 from tests.features.books import LATER, empty_project, examples_of, offline_of, random_book, stored, typed
 
 MARCH = month_number("2020-03")
@@ -71,6 +71,20 @@ def test_a_borrower_has_an_open_balance_on_the_last_tape_that_had_come(store):
     late = tables["exposures"].assign(date=tables["exposures"]["date"] + pd.Timedelta(days=5))
     lagged = store({"exposures": Timing(lag_days=5)}, **tables | {"exposures": late})
     assert borrowers(lagged, MARCH, settings())["firm_id"].tolist() == ["GONE"]
+
+
+def test_a_few_rows_of_a_running_month_are_laid_over_the_last_tape(store):
+    dates = [*["2020-02-29"] * 3, "2020-03-01"]
+    tape = typed(facility_id=list("1231"), firm_id=list("ABCA"), date=dates, balance=[10, 20, 30, 5])
+    book = store(applications=loans(default_date=None), exposures=tape)
+    found = Borrowers(book, settings()).on(int(first_day(MARCH)) + 1)
+    assert found["exposure"].tolist() == [5, 20, 30]
+
+
+def test_a_firm_in_default_repays_nothing(store):
+    defaults = typed(firm_id=["A"], default_date=["2020-02-10"], date=["2020-02-12"])
+    found = borrowers(store(applications=loans(), defaults=defaults), month_number("2020-11"), settings())
+    assert found.set_index("firm_id")["exposure"]["A"] == 1100
 
 
 def test_without_a_tape_a_booked_loan_counts_for_its_term_and_its_default_labels_the_firm(store):
