@@ -88,7 +88,10 @@ def select(dataset: Dataset, candidates: dict[str, Candidate]) -> str:
     )
     ranked = sorted(candidates, key=lambda name: -auc_of(rows, name).value)
     refitted = next((name for name in ranked if candidates[name].held_out is not None), ranked[0])
-    return next((name for name in ranked if auc_of(rows, name, minus=refitted).lower() > 0), refitted)
+    if candidates[refitted].held_out is None:
+        return refitted
+    fair = rows[~rows["purged"]]
+    return next((name for name in ranked if auc_of(fair, name, minus=refitted).lower() > 0), refitted)
 
 
 def register(
