@@ -14,7 +14,12 @@ from spillover.core.scratch import sweep
 from spillover.data import versions
 from spillover.data.incremental import receipt
 from spillover.features.store import locations
-from spillover.features.store.feature_version import FeatureVersion, feature_versions_folder, shared_folder
+from spillover.features.store.feature_version import (
+    FeatureVersion,
+    feature_versions_folder,
+    latest_rows_folder,
+    shared_folder,
+)
 from spillover.features.store.leases import leased
 from spillover.models.registry.paths import UNREGISTERED, artifacts_folder
 from spillover.models.registry.versions import Registry
@@ -78,6 +83,9 @@ def _free_books_and_features(project: Project) -> None:
     _remove(feature_versions.glob(f"*/{PARTIAL}*"))
     _remove(_others(shared_folder(project), files))
     _remove(_others(ratings.folder, {ratings.path(rated).name for rated in months}))
+    if not needed:
+        # What a failed first run carried forward for a next month.
+        _remove(latest_rows_folder(project).glob("*"))
     versions.collect(project, books)
     receipt.collect(project)
 

@@ -57,14 +57,14 @@ def portfolio(
         tables["sectors"] = totals(ratings, values).sort_values("exposure", ascending=False, kind="stable")
     if first:
         failed = NewDefaults(source, to_day(first.day), to_day(rated.day))
-        start = stored.read(first, COLUMNS).sort_values("pd", kind="stable")
-        start["firm_id"] = ids_known_on(book.outcomes, start["firm_id"], to_day(rated.day))
+        earlier = stored.read(first, COLUMNS).sort_values("pd", kind="stable")
+        earlier["firm_id"] = ids_known_on(book.outcomes, earlier["firm_id"], to_day(rated.day))
         # Ids that have since become one firm start from the worst of their grades.
-        start = start.groupby("firm_id", as_index=False).agg(
+        firms = earlier.groupby("firm_id", as_index=False).agg(
             {"exposure": "sum", "pd": "last", "grade": "last"}
         )
         tables["migration"], tables["migration_exposure"] = migration(
-            start, ratings, lambda firms: pd.notna(failed.dates(text_keys(firms)))
+            firms, ratings, lambda ids: pd.notna(failed.dates(text_keys(ids)))
         )
     largest = ratings.nlargest(LARGEST, "exposure").reset_index(drop=True)
     find, nodes = source.snapshot(month_number(rated.month))
