@@ -1,4 +1,4 @@
-"""Times `rate` on a simulated lender, as the schedule runs it: after the month's `refresh`.
+"""Times `rate` on a simulated lender, as the schedule runs it: after the month's `refresh`. And the training before it.
 
 python benchmarks/rating.py WORK                                       # 218,000 firms, the default models
 python benchmarks/rating.py WORK --firms 4000 --model xgboost-graph    # a quick one
@@ -8,11 +8,13 @@ WORK keeps the simulated files and the trained project, so a second run times on
 
 import argparse
 import shutil
+import sys
 from pathlib import Path
 
 import pandas as pd
 from commands import HERE, in_child, run
 from deliveries import in_folders, simulate
+from scale import Clock, plain_search
 
 from spillover.simulation import Scenario
 
@@ -25,8 +27,10 @@ def measure(lender, models, work):
         in_child(in_folders, source, trained, first)
         chosen = [part for name in models for part in ("--model", name)]
         # The application model gives the PDs at origination.
-        run(HERE, trained, "retrain", "--as-of", first, *chosen)
-        run(HERE, trained, "retrain", "--portfolio", "--as-of", first, *chosen)
+        clock = Clock(trained)
+        result = clock.run("first `retrain`", "retrain", "--as-of", first, *chosen)
+        clock.note("plain XGBoost search", **in_child(plain_search, source, result["predictions"]))
+        clock.run("`retrain --portfolio`", "retrain", "--portfolio", "--as-of", first, *chosen)
         (trained / "built").touch()
     shutil.rmtree(project, ignore_errors=True)
     shutil.copytree(trained, project)
@@ -36,6 +40,7 @@ def measure(lender, models, work):
         figures, result = run(HERE, project, *arguments)
         counts = {name: result[name] for name in ("borrowers", "watchlist") if name in result}
         found[label] = figures | counts
+        print(label, found[label], file=sys.stderr, flush=True)
         return result
 
     note("the first `rate`, which scores every borrower's loan too", "rate", "--as-of", first)
