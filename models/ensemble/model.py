@@ -75,7 +75,14 @@ class Ensemble(Model):
         # The refitted members know part of a recent change already, so only they can say how much is left.
         self.intercept = stacking.shift(_logits(self, validation), validation.defaults, validation.weights)
         if len(fits) > 1:
-            long_run = stacking.shift(logits[held_out] @ found, rows.defaults[held_out], counts[held_out])
+            mixed, blocks = logits @ found, np.flatnonzero(fold > 0)
+            unseen, seen = (
+                stacking.shift(of, rows.defaults[blocks], counts[blocks])
+                for of in (mixed[blocks], apply(self.logits, rows.examples, blocks) - self.intercept)
+            )
+            # A model remembers defaults, and so gives its own rows higher PDs. The blocks show by how much.
+            self.intercept += unseen - seen
+            long_run = stacking.shift(mixed[held_out], rows.defaults[held_out], counts[held_out])
             share = stacking.credibility(len(np.unique(firm_numbers(validation)[validation.defaults == 1])))
             self.intercept = share * self.intercept + (1 - share) * long_run
 
