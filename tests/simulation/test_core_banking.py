@@ -40,7 +40,7 @@ def test_the_project_passes_and_its_tapes_episodes_are_the_simulated_defaults_to
     simulated = write_project(scenario, tmp_path, parquet=True)
     with closing(review_book(Project.open(tmp_path))) as review:
         assert not review.findings
-        found = merged_episodes(review.stored.outcomes.tables["defaults"])
+        found = merged_episodes(review.stored.outcomes)
         tape = review.stored.tables["exposures"].read()
 
     told = (
