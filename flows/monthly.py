@@ -12,7 +12,8 @@ from spillover.flows.runtime import cluster, cluster_jobs
 from spillover.flows.steps import refreshing, retraining, services
 from spillover.models.registry import mlflow_process
 from spillover.models.training.candidates import Candidate
-from spillover.models.training.dataset import Dataset, draw_sample
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.sample import draw_sample
 
 # Takes a step's name, its function and the function's arguments. The name is a verb, then what the step works on.
 Runner = Callable[..., Any]

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.coverage import OutcomeCoverage, outcome_coverage
 from spillover.data.default_dates import default_dates
 from spillover.data.tables import Book

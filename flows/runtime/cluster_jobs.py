@@ -20,8 +20,9 @@ from spillover.models.catalogue import model_class
 from spillover.models.own.importing import is_own, search_project
 from spillover.models.training.candidates import fit_candidate
 from spillover.models.training.comparison import run_trial
-from spillover.models.training.dataset import Dataset, draw_sample
+from spillover.models.training.dataset import Dataset
 from spillover.models.training.grid import Variant
+from spillover.models.training.sample import draw_sample
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ from spillover.flows.steps.promoting import signed
 from spillover.models.bundle import Bundle
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
-from spillover.models.training.dataset import Dataset, Sample
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.sample import Sample
 from spillover.monitoring.promotion import holdout
 from spillover.monitoring.validation.report import POINTS
 from spillover.monitoring.validation.rows import stored_rows

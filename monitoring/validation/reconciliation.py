@@ -9,7 +9,7 @@ import pandas as pd
 from spillover.core.files import read_json
 from spillover.core.project import Project
 from spillover.core.settings.borrowers import BorrowerSettings
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data import versions
 from spillover.data.intake import WITHIN_ONE_FIRM
 from spillover.data.parties import Parties
@@ -27,7 +27,8 @@ from spillover.features.keys import text_keys
 from spillover.features.ragged import cells
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.models.registry.versions import Registry, Version
-from spillover.models.training.dataset import IMMATURE, IN_GAP, LATER, PURGED, Dataset
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.sample import IMMATURE, IN_GAP, LATER, PURGED
 from spillover.models.training.split import WINDOWS
 
 SETTINGS = "settings.json"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.tables import STATIC_DATE, Book, Schema, Timing
 from spillover.features.dataset.assemble import Applications, assemble
 from spillover.features.dataset.examples import Examples

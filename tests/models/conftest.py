@@ -4,7 +4,8 @@ import pytest
 from spillover.core.ledger import Ledger
 from spillover.data import versions
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.models.training.dataset import Dataset, draw_sample
+from spillover.models.training.dataset import Dataset
+from spillover.models.training.sample import draw_sample
 from tests.support import AS_OF
 
 

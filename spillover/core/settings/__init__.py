@@ -18,7 +18,8 @@ from spillover.core.settings.risk import Promotion, Rating, Segments
 from spillover.core.settings.schedule import Schedule
 from spillover.core.settings.services import Services
 from spillover.core.settings.serving import Serving
-from spillover.core.settings.tables import Tables, Target
+from spillover.core.settings.tables import Tables
+from spillover.core.settings.target import Target
 
 SETTINGS_FILE = "spillover.toml"
 

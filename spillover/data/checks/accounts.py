@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from spillover.core.contracts import bare, nearest, squashed
-from spillover.core.settings.tables import DefaultRule
+from spillover.core.settings.target import DefaultRule
 from spillover.data.findings import Finding, count
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.reading import statuses

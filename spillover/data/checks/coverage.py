@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import section_of
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.coverage import BookCoverage, OutcomeCoverage
 from spillover.data.coverage.outcomes import outcome_table
 from spillover.data.findings import Finding, count

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.coverage.cadence import last_real_day, month_start, to_date
 from spillover.data.coverage.feeds import feed_coverage
 from spillover.data.default_dates import default_dates

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spillover.core.contracts import column_name
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.checks.leaks import rank_auc
 from spillover.data.drafting import vocabulary
 from spillover.data.drafting.tables.table_draft import TableDraft, listed

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from spillover.core.contracts import bare, nearest, squashed
-from spillover.core.settings.tables import Booked, Target
+from spillover.core.settings.target import Booked, Target
 from spillover.data import limits
 from spillover.data.findings import Finding
 from spillover.data.parsing.conversion import Part

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from spillover.core.contracts import bare
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count, setting
 from spillover.data.parsing.conversion import Part

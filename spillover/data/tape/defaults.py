@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spillover.core.settings.tables import DefaultRule
+from spillover.core.settings.target import DefaultRule
 from spillover.data.coverage.cadence import Cadence, first_real_day, month_end, month_start
 from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook, StoredTable

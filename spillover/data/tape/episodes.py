@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.core.contracts import squashed
-from spillover.core.settings.tables import DefaultRule
+from spillover.core.settings.target import DefaultRule
 from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook, StoredTable
 from spillover.data.tables import TEXT

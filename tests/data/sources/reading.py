@@ -3,7 +3,8 @@
 import pandas as pd
 
 from spillover.core.contracts import CONTRACTS
-from spillover.core.settings.tables import Tables, Target
+from spillover.core.settings.tables import Tables
+from spillover.core.settings.target import Target
 from spillover.data.findings import stop_on
 from spillover.data.parsing.conversion import Converter, Part
 from spillover.data.reading.headers import expected_headers, name_columns

@@ -15,7 +15,7 @@ from spillover.flows.monitoring import monitor
 from spillover.flows.steps import promoting
 from spillover.flows.steps.recalibrating import recalibrate
 from spillover.models.registry.versions import Registry
-from spillover.models.training.dataset import LATER
+from spillover.models.training.sample import LATER
 from spillover.monitoring import months
 from spillover.monitoring.stress import run_stress
 from spillover.monitoring.validation.rows import export

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spillover.core.settings.tables import Target
+from spillover.core.settings.target import Target
 from spillover.data.tables import Book, Schema
 from spillover.features.days import day_name
 from spillover.features.history.labels import default_days, mature_outcomes

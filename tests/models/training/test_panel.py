@@ -5,7 +5,7 @@ from datetime import date
 from spillover.data import versions
 from spillover.data.intake import read_book
 from spillover.data.tables import Book
-from spillover.models.training.dataset import draw_sample
+from spillover.models.training.sample import draw_sample
 from spillover.monitoring.promotion.holdout import unseen
 from tests.data.lender import tables
 

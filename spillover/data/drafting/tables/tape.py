@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from spillover.core.settings.tables import DefaultRule
+from spillover.core.settings.target import DefaultRule
 from spillover.data.drafting import vocabulary
 from spillover.data.drafting.tables.table_draft import TableDraft, listed, words_like
 from spillover.data.drafting.values.exports import Column, Export
