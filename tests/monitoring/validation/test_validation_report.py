@@ -26,9 +26,9 @@ def read(path):
     return page_text(path), page_rows(path)
 
 
-def assert_it_draws_its_charts_and_prints_on_a4(path):
+def assert_it_draws_its_charts_and_prints_on_a4(path, charts):
     with open_page(path) as page:
-        assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 3
+        assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * charts
         page.emulate_media(media="print")
         page.set_viewport_size({"width": A4, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= A4
@@ -102,7 +102,7 @@ def test_the_page_covers_segments_fairness_contagion_and_points(reported):
 
 @pytest.mark.system
 def test_the_page_works_in_a_browser(reported):
-    assert_it_draws_its_charts_and_prints_on_a4(reported[1]["report"])
+    assert_it_draws_its_charts_and_prints_on_a4(reported[1]["report"], charts=4)
 
 
 def test_overlap_is_measured_against_the_start_of_the_test_window():
@@ -135,7 +135,8 @@ def write_undated_book(folder):
 def test_the_page_of_an_undated_book_works_in_a_browser(tmp_path):
     write_undated_book(tmp_path)
     result = monthly.retrain(Project.open(tmp_path), date(2024, 1, 1), ["logistic"])
-    assert_it_draws_its_charts_and_prints_on_a4(result["report"])
+    # Without dates there are no PD curves.
+    assert_it_draws_its_charts_and_prints_on_a4(result["report"], charts=3)
 
 
 @pytest.mark.integration
