@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,10 @@ def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]
     """The file's ids and applications, a stretch at a time."""
     done, linked = 0, reads_links(scorer)
     inputs = scorer.bundle.inputs.with_column(LINKS, "category") if linked else scorer.bundle.inputs
+    # An ignored column may share its name with a feed's, and need not have its type.
+    own = scorer.bundle.schema.of("applications")
+    unread = {*own.ignored, *own.protected} - {*scorer.types, LINKS}
+    inputs = replace(inputs, types={name: kind for name, kind in inputs.types.items() if name not in unread})
     # A row's number is no id: it must not fetch the links that the book holds under that id.
     for rows in read_applications(scorer.project, path, inputs, CHUNK, numbering=False):
         _check_columns(scorer, path, rows)
