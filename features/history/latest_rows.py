@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from spillover.core.checksums import checksum_file
 from spillover.core.errors import Damaged
 from spillover.core.files import digest
 from spillover.data.parties import number_ids
@@ -51,10 +50,7 @@ class LatestRows:
     def save(self) -> None:
         """Keep the rows that were last asked for, in place of any others, for the next month to start from."""
         if self._held and len(self._held[1]) and not (path := self._path(self._held[0])).exists():
-            month_files.write(path, self._held[1], quickly=True)
-            for other in set(self._folder.glob(f"{self._table.name}-*")) - {path}:
-                other.unlink()
-                checksum_file(other).unlink(missing_ok=True)
+            month_files.replace_cache({path: self._held[1]}, self._folder.glob(f"{self._table.name}-*"))
 
     def _nearest(self, month: int) -> tuple[int, pa.Table]:
         """The latest rows that are known already, and the month before which they were chosen."""

@@ -12,7 +12,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.core.checksums import checksum_file
 from spillover.core.errors import Damaged
 from spillover.core.files import digest
 from spillover.data.parties import firm_ids, number_ids
@@ -60,14 +59,8 @@ class MoneyMonths:
     def save(self) -> None:
         """Keep the months that were last asked for, in place of any others. Hold the project's lock."""
         paths = {path: rows for part, rows in self._held.items() if (path := self._path(*part))}
-        for path, rows in paths.items():
-            if not path.exists():
-                month_files.write(path, rows, quickly=True)
-        for other in set(self._folder.glob(f"{PREFIX}*.parquet") if self._folder and paths else ()) - set(
-            paths
-        ):
-            other.unlink()
-            checksum_file(other).unlink(missing_ok=True)
+        if self._folder and paths:
+            month_files.replace_cache(paths, self._folder.glob(f"{PREFIX}*.parquet"))
 
     def _cached(self, kind: str, month: int, compute: Callable[[int], pa.Table]) -> pa.Table:
         if (kind, month) not in self._held and (path := self._path(kind, month)) and path.exists():

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,6 +82,16 @@ def write(path: Path, rows: pa.Table, quickly: bool = False) -> None:
             use_dictionary=not quickly and coded,
             write_page_checksum=True,
         )
+
+
+def replace_cache(wanted: Mapping[Path, pa.Table], present: Iterable[Path]) -> None:
+    """Write the `wanted` files that are missing, and remove the others of those `present`."""
+    for path, rows in wanted.items():
+        if not path.exists():
+            write(path, rows, quickly=True)
+    for other in set(present) - set(wanted):
+        other.unlink()
+        checksum_file(other).unlink(missing_ok=True)
 
 
 def put(path: Path, rows: pa.Table | Path) -> None:
