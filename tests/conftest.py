@@ -125,6 +125,14 @@ def bank(shared_project):
     return shared_project("bank", build)
 
 
+@pytest.fixture(scope="session")
+def demo(shared_project, system_tier):
+    """A small `spillover demo`: both champions, a quiet month and then a downturn, rated and monitored."""
+    from tests.support.demo import run_small_demo
+
+    return shared_project("demo", run_small_demo)
+
+
 @pytest.fixture
 def project(trained, tmp_path):
     """A copy of `trained` that a test may change."""

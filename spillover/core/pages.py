@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
+from spillover.core.charts import Spec, picture
 from spillover.core.files import write_text
 from spillover.core.project import Project
 
@@ -33,21 +35,26 @@ def render(project: Project, template: str, path: Path, **context: Any) -> Path:
 def fill(project: Project, template: str, **context: Any) -> str:
     package, name = template.split("/")
     standing = {"simulated": project.settings.simulated, "static_tables": static_tables(project)}
-    return _environment(package).get_template(name).render(standing | context)
+    return environment(package).get_template(name).render(standing | context)
 
 
 @cache
-def _environment(package: str) -> Environment:
+def environment(package: str) -> Environment:
     """Kept, since compiling a template takes far longer than filling it."""
-    environment = Environment(
+    made = Environment(
         loader=ChoiceLoader([PackageLoader(f"spillover.{package}"), PackageLoader("spillover.core")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": figure, "static_note": static_note}
-    return environment
+    made.filters |= {"figure": figure, "static_note": static_note}
+    made.globals["chart"] = _image
+    return made
+
+
+def _image(spec: Spec) -> Markup:
+    return Markup('<img src="{}" alt="{}">').format(picture(spec), spec["title"])
 
 
 def static_tables(project: Project) -> list[str]:

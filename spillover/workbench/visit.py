@@ -1,0 +1,67 @@
+"""What a screen knows of a request: the project, who is signed in, and how to answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import quote, unquote
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from spillover.core.pages import fill
+from spillover.core.project import Project
+
+# Each role includes those before it.
+ROLES = ("viewer", "analyst", "approver")
+MESSAGE_COOKIE = "spillover-message"
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    roles: frozenset[str]
+
+    def can(self, role: str) -> bool:
+        return not self.roles.isdisjoint(ROLES[ROLES.index(role) :])
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+
+    @property
+    def project(self) -> Project:
+        return self.request.app.state.project
+
+    @property
+    def user(self) -> User:
+        return self.request.scope["user"]
+
+    def page(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
+        message = unquote(self.request.cookies.get(MESSAGE_COOKIE, ""))
+        frame = {"visit": self, "tools": self.request.app.state.tools, "message": message}
+        response = HTMLResponse(fill(self.project, f"workbench/{template}", **frame | context), status)
+        if message:
+            response.delete_cookie(MESSAGE_COOKIE)
+        return response
+
+    def done(self, url: str, message: str) -> RedirectResponse:
+        """Answer a form: go to `url`, which shows the message once."""
+        response = RedirectResponse(url, 303)
+        # A browser drops a cookie of over 4,096 bytes, and a quoted character takes up to 12.
+        response.set_cookie(MESSAGE_COOKIE, quote(message[:330]), max_age=60, httponly=True)
+        return response
+
+
+def _needing(role: str) -> Callable[[Request], Visit]:
+    def visit(request: Request) -> Visit:
+        if not (found := Visit(request)).user.can(role):
+            raise HTTPException(403, f"This needs the {role} role, which {found.user.name} does not have.")
+        return found
+
+    return visit
+
+
+Viewer = Annotated[Visit, Depends(_needing("viewer"))]
+Analyst = Annotated[Visit, Depends(_needing("analyst"))]
+Approver = Annotated[Visit, Depends(_needing("approver"))]
