@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spillover.core.project import Project
+from spillover.data import later_failure
 from spillover.flows.runtime import failures
 
 # The module that has each flow's steps, as a function of the flow's name.
@@ -30,7 +31,8 @@ def perform(
 ) -> dict[str, Any]:
     """The body of every flow. `run` makes a task of each step, and `publish_table` an artifact of some rows."""
     steps = getattr(import_module(f"spillover.flows.{MODULES[flow]}"), flow)
-    result: dict[str, Any] = steps(project, as_of, run=run, **options)
+    with later_failure.noted(project, title(flow, options)):
+        result: dict[str, Any] = steps(project, as_of, run=run, **options)
     failures.resolve(project, title(flow, options), as_of or date.max)
     if flow == "monitor":
         publish_table(

@@ -7,10 +7,11 @@ from typing import Any
 
 from spillover.core.errors import InputError
 from spillover.core.memory import release
+from spillover.core.people import signed
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.flows.monthly import Runner, delivery, directly
-from spillover.flows.steps import promoting, rating, refreshing
+from spillover.flows.steps import rating, refreshing
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import watchlist_alerts, webhook
 from spillover.monitoring.pages.portfolio import keep_current
@@ -31,7 +32,7 @@ def rate(
     """
     if (by, reason) != (None, None) and not (by and by.strip() and reason and reason.strip()):
         raise InputError("To replace a stored month, say who does with --by, and why with --reason.")
-    by = by and promoting.signed(by)
+    by = by and signed(by)
     with project.lock():
         champion, address = Registry(project, portfolio=True).get(), webhook.address(project)
         book = run(

@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any
 
 from spillover.core.project import Project
+from spillover.data import later_failure
 from spillover.flows.catalogue import perform, run_name, title
 from spillover.flows.runtime import history
 
@@ -13,7 +14,8 @@ from spillover.flows.runtime import history
 def start(project: Project, flow: str, as_of: date | None, **options: Any) -> dict[str, Any]:
     """Run a flow under Prefect's engine if PREFECT_API_URL names a server, and else into the project's own history."""
     # Faulty settings are refused before anything is started.
-    _ = project.settings
+    with later_failure.noted(project, title(flow, options)):
+        _ = project.settings
     if _has_server():
         from spillover.flows import pipelines
 

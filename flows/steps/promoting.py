@@ -11,6 +11,7 @@ import pandas as pd
 from spillover.core import migrations
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, State
+from spillover.core.people import signed
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
@@ -19,7 +20,7 @@ from spillover.features.dataset.scored_rows import ScoredRows
 from spillover.features.dataset.stored_applications import CONTRACT_COLUMNS
 from spillover.features.history.labels import shares_a_default
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.flows.steps.refreshing import REFRESH, SYSTEM, refresh_entries
+from spillover.flows.steps.refreshing import REFRESH, refresh_entries
 from spillover.flows.steps.registering import mend
 from spillover.models.bundle import Bundle
 from spillover.models.registry.versions import PROMOTE, ROLLBACK, Registry, Version, explained
@@ -105,12 +106,6 @@ def preview(project: Project, which: str, portfolio: bool = False) -> dict[str, 
     verdict, page = _verdict(project, version, bundle, state)
     shadow = shadow_figures(project, version.version, str(registry.champion(state)), bundle.calibration)
     return {"version": version.version, "gate": verdict, "shadow": shadow, "report": str(page)}
-
-
-def signed(name: str) -> str:
-    if not name.strip() or not name.strip().isprintable() or name.strip().casefold() == SYSTEM:
-        raise InputError("--by needs the name of the person who answers for this change.")
-    return name.strip()
 
 
 def _waiting_features(project: Project, version: Version, state: State) -> list[Entry]:

@@ -11,6 +11,7 @@ import pandas as pd
 from spillover.core.errors import InputError
 from spillover.core.files import digest
 from spillover.core.ledger import Entry, Overtaken, State
+from spillover.core.people import SYSTEM
 from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.data.coverage import feed_coverage
@@ -18,7 +19,6 @@ from spillover.data.storage.tables import StoredBook
 from spillover.features.days import day_name, to_day
 from spillover.features.keys import row_keys
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.flows.steps.refreshing import SYSTEM
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring.promotion.holdout import missing_input
 from spillover.serving.ratings.rater import Rater, months_to_read, settings_to_store

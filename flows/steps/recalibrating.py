@@ -8,12 +8,12 @@ from scipy.special import logit
 
 from spillover.core.errors import InputError
 from spillover.core.files import digest
+from spillover.core.people import signed
 from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.features.dataset import follow_up
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps import registering
-from spillover.flows.steps.promoting import signed
 from spillover.models.bundle import Bundle
 from spillover.models.registry.paths import PREDICTIONS
 from spillover.models.registry.versions import Registry, Version

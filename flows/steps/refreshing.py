@@ -9,6 +9,7 @@ from typing import Any
 from spillover.core.errors import Damaged, InputError
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.memory import release
+from spillover.core.people import SYSTEM
 from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.data import versions
@@ -24,7 +25,6 @@ from spillover.models.registry.versions import Registry
 from spillover.monitoring.promotion import holdout
 
 REFRESH = "refresh"
-SYSTEM = "spillover"
 
 
 def accept_book(project: Project, as_of: date, for_training: bool = True) -> StoredBook:

@@ -18,10 +18,11 @@ from spillover.core.checksums import seal
 from spillover.core.files import PARTIAL, atomic, flush_tree, write_json
 from spillover.core.ledger import Entry, State
 from spillover.core.memory import release
+from spillover.core.people import SYSTEM
 from spillover.core.progress import say, step
 from spillover.core.project import Project
 from spillover.features.store.feature_version import FeatureVersion
-from spillover.flows.steps.refreshing import SYSTEM, breaks_champion, refresh_entries
+from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.metrics import auc
 from spillover.models.registry import mlflow_process

@@ -10,7 +10,8 @@ from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data.coverage import describe
 from spillover.data.intake import review_book
-from spillover.data.quality import export_rows, page_path
+from spillover.data.later_failure import noted, page_path
+from spillover.data.quality import export_rows
 from spillover.features.dataset.derived import derived_features
 from spillover.features.dataset.exclusions import check_early
 from spillover.features.dataset.monotone import WAYS, bindings
@@ -18,6 +19,11 @@ from spillover.models.catalogue import check_settings
 
 
 def validate(project: Project, as_of: date, export: Path | None = None) -> dict[str, Any]:
+    with noted(project, "validate"):
+        return _validate(project, as_of, export)
+
+
+def _validate(project: Project, as_of: date, export: Path | None) -> dict[str, Any]:
     check_settings(project)
     with step("Checking the book"):
         review = review_book(project, Ledger(project).state().book, as_of=as_of)

@@ -36,11 +36,12 @@ def retrain(
 ) -> None:
     """Validate, materialise, train, register and gate: the monthly flow."""
     opened = open_project(project)
+    from spillover.data import later_failure
     from spillover.flows import runs
     from spillover.flows.runtime.environment import prepare
     from spillover.models.registry import mlflow_process
 
-    with mlflow_process.opened(opened, prepare):
+    with later_failure.noted(opened, "retrain"), mlflow_process.opened(opened, prepare):
         result = runs.start(
             opened, "retrain", day(as_of), models=models or [], seed=seed, portfolio=portfolio
         )

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from spillover.core.contracts import is_firm_feed
 from spillover.core.errors import InputError
-from spillover.core.files import digest
+from spillover.core.files import digest, write_text
 from spillover.core.memory import release
 from spillover.core.progress import say
 from spillover.core.project import Project
@@ -44,8 +44,9 @@ from spillover.data.incremental import receipt
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.incremental.loading import TableLoader
 from spillover.data.incremental.receipt import Receipt
+from spillover.data.later_failure import page_path
 from spillover.data.parties import Numbering, Parties
-from spillover.data.quality import write_page
+from spillover.data.quality import quality_page
 from spillover.data.storage import lineage
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import MONEY_TABLES, Book, RowCounts, Schema, Timing
@@ -66,7 +67,8 @@ OWN_CHECKS: dict[str, list[Callable[[DeliveredTable], Iterator[Finding]]]] = {
 class Review:
     """What was read, and what was found in it. Nothing is stored until `keep`."""
 
-    def __init__(self, project: Project, previous: str | None) -> None:
+    def __init__(self, project: Project, previous: str | None, as_of: date) -> None:
+        self.as_of = as_of
         self.project, self.previous = project, versions.open_book(project, previous) if previous else None
         # The last accepted book decides the columns' types, so a receipt holds only while there is one.
         self._last, ids = receipt.load(project) if previous else (Receipt(), None)
@@ -82,6 +84,8 @@ class Review:
         self.outcomes: OutcomeCoverage | None = None
         # As `reconciliation.describe` gives it.
         self.defaults: dict[str, Any] | None = None
+        # The data-quality page, once it is written.
+        self.page = ""
 
     @property
     def passed(self) -> bool:
@@ -171,8 +175,9 @@ class Review:
         return Parties.resolving(self._numbering.ids, written, lambda name: self.deliveries[name].days())
 
     def write_page(self) -> Path:
-        return write_page(
+        self.page = quality_page(
             self.project,
+            self.as_of,
             self.deliveries,
             self.findings,
             self._expectations.conclude(),
@@ -180,6 +185,10 @@ class Review:
             self.match_rates,
             describe(self.coverage, self.outcomes) | {"defaults": self.defaults},
         )
+        # It quotes the lender's rows.
+        self.project.reports.mkdir(mode=0o700, exist_ok=True)
+        write_text(page_path(self.project), self.page)
+        return page_path(self.project)
 
     def conclude(self, warn_only: Collection[str] = ()) -> None:
         """Write the page, then stop on the faults or tell of the warnings. The rules in `warn_only` stop nothing."""
@@ -187,7 +196,8 @@ class Review:
             replace(found, stops=False) if found.rule in warn_only else found for found in self.findings
         ]
         page = self.write_page()
-        stop_on(self.findings, f"Nothing was changed. All findings are in {page}")
+        outcome = "Nothing was changed. More faults may follow once these are mended."
+        stop_on(self.findings, f"{outcome} All findings are in {page}")
         for finding in self.findings[:5]:
             say(f"Warning: {finding.headline}")
         if len(self.findings) > 5:
@@ -278,10 +288,10 @@ def review_book(
     `previous` is the version of the last accepted book. Rows of `as_of` or later are part of the book and must meet
     their table's contract, but the checks on months, columns and ids do not see them.
     """
-    review = Review(project, previous)
+    review = Review(project, previous, as_of or date.today())
     review.read_tables()
     if review.passed:
-        review.check_whole(as_of or date.today(), for_training)
+        review.check_whole(review.as_of, for_training)
     # Only the first few warnings are printed, and these mean that the model itself may be wrong.
     review.findings.sort(key=lambda finding: finding.rule not in LEAK_RULES)
     return review

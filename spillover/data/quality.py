@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.errors import InputError
-from spillover.core.pages import render
+from spillover.core.pages import fill
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.spreadsheets import defused, write_csv
@@ -26,24 +27,22 @@ MONTHS_SHOWN = 120
 AGE = "date, read as an age"
 
 
-def page_path(project: Project) -> Path:
-    return project.reports / "data-quality.html"
-
-
-def write_page(
+def quality_page(
     project: Project,
+    as_of: date,
     deliveries: dict[str, DeliveredTable],
     findings: Sequence[Finding],
     expectations: int,
     counts: dict[str, RowCounts],
     match_rates: dict[str, dict[str, float]],
     covered: dict[str, Any],
-) -> Path:
+) -> str:
     """`covered` is as `coverage.describe` gives it."""
-    return render(
+    return fill(
         project,
         "data/quality.html",
-        page_path(project),
+        at=datetime.now(UTC),
+        as_of=as_of,
         findings=[_finding(finding) for finding in sorted(findings, key=lambda finding: not finding.stops)],
         stops=sum(finding.stops for finding in findings),
         tables=[

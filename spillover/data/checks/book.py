@@ -7,7 +7,7 @@ import pandas as pd
 
 from spillover.core.contracts import section_of
 from spillover.core.threads import side_by_side
-from spillover.data.checks import columns, months
+from spillover.data.checks import columns, months, units
 from spillover.data.checks.bank import declared_links
 from spillover.data.checks.history import LASTING, rewritten
 from spillover.data.checks.ids import check_ids
@@ -54,7 +54,7 @@ def check_book(
             yield from months.resent_months(delivery)
         latest = _latest_period(accepted[name], earlier[name]) if earlier.get(name) else None
         yield from columns.emptied(delivery, latest)
-        yield from columns.changed_units(delivery, latest)
+        yield from units.changed_units(delivery, latest)
         yield from columns.misspelt_codes(delivery)
 
     checks = [*map(check_table, visible), check_ids(visible, parties)]

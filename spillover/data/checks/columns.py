@@ -1,4 +1,4 @@
-"""Columns that went empty, changed units, vanished, or spell one code in several ways."""
+"""Columns that went empty, vanished, or spell one code in several ways."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,13 +9,10 @@ from spillover.core.contracts import squashed
 from spillover.data import limits
 from spillover.data.findings import Finding, count, setting
 from spillover.data.incremental.delivered import DeliveredTable
-from spillover.data.incremental.summaries import typical_size
 from spillover.data.reading.headers import names_of
 from spillover.data.storage.tables import StoredBook
 
 PERIOD_ROWS = 30
-# Cents, thousands and percentages are 100 or 1,000 times out. No economy moves a whole column this far.
-UNIT_FACTOR = 40
 
 
 def periods(months: Mapping[str, slice]) -> list[tuple[str, slice]]:
@@ -28,41 +25,10 @@ def periods(months: Mapping[str, slice]) -> list[tuple[str, slice]]:
     return found[::-1]
 
 
-def changed_units(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Iterator[Finding]:
-    """Columns whose values jumped by `UNIT_FACTOR`. `earlier` is the last period of the accepted book."""
-    spans = periods(delivery.months)
-    ours = [name for name in _measured(delivery) if name != "days_past_due"]
-    for name in [*ours, *(name for name in delivery.columns.numbers if name not in delivery.columns.dates)]:
-        # Without dates, the only earlier period is the last delivery.
-        undated = "date" not in delivery or delivery.columns.static
-        undated = undated and earlier is not None and name in earlier.select_dtypes(float)
-        delivered = typical_size(earlier[name].to_numpy()) if earlier is not None and undated else None
-        history = [] if delivered is None else [np.array(delivered)]
-        for month, span in spans:
-            if not len(size := np.array(delivery.summary(span).sizes.get(name, []))):
-                continue
-            # Two periods back as well, since the change may fall inside a period.
-            for before in history[-2:]:
-                if (size / before >= UNIT_FACTOR).all() or (before / size >= UNIT_FACTOR).all():
-                    yield Finding(
-                        delivery.name,
-                        "units_changed",
-                        f"its typical size goes from {before[1]:,.6g} to {size[1]:,.6g}"
-                        f"{'' if undated else f' in {month}'}, as if its units had changed.",
-                        "Export it in one unit throughout.",
-                        name,
-                        rows=delivery.cite(span, [name]),
-                        key=f"units_changed:{name}:{month}",
-                    )
-                    history = []
-                    break
-            history.append(size)
-
-
 def emptied(delivery: DeliveredTable, earlier: pd.DataFrame | None) -> Iterator[Finding]:
     """A column that empties stops the run, unless it was so in the first delivery or the last accepted one."""
     spans = periods(delivery.months)
-    for name in [*_measured(delivery), *delivery.columns.features]:
+    for name in [*measured(delivery), *delivery.columns.features]:
         was_filled = earlier is not None and name in earlier and bool(earlier[name].notna().mean() > 0.02)
         shares = [delivery.summary(span).filled[name] / (span.stop - span.start) for _, span in spans]
         quiet = next((i for i, share in enumerate(reversed(shares)) if share > 0.02), len(shares))
@@ -140,7 +106,7 @@ def too_many_categories(delivery: DeliveredTable) -> Iterator[Finding]:
             yield Finding(delivery.name, "too_many_categories", problem, remedy, column)
 
 
-def _measured(delivery: DeliveredTable) -> list[str]:
+def measured(delivery: DeliveredTable) -> list[str]:
     return [name for name in delivery.contract.measured if name in delivery]
 
 

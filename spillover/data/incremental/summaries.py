@@ -14,6 +14,7 @@ from spillover.data.tables import MONEY_TABLES
 
 # A sample of this size places a column's quartiles far more closely than a change of units needs.
 SIZE_ROWS = 2000
+WEEKS = 4
 # A longer column's percentiles are those of evenly spaced rows.
 PERCENTILE_ROWS = 100_000
 
@@ -25,6 +26,8 @@ class PeriodSummary:
     # By column: the cells that are not blank, and the quartiles of the sizes other than zero where they are enough.
     filled: dict[str, int]
     sizes: dict[str, list[float]]
+    # The same quartiles by week of the month, counted from 0. The last week takes the month's odd days.
+    weekly_sizes: dict[str, dict[int, list[float]]]
     # Of `MONEY_TABLES`, a hash of the amounts in order of size. Empty where they are too alike to identify a month.
     amounts: str
     # As `copies.repeats` gives them.
@@ -33,12 +36,15 @@ class PeriodSummary:
 
     @classmethod
     def of(cls, table: str, rows: pd.DataFrame) -> "PeriodSummary":
-        filled, sizes, amounts = {}, {}, ""
+        filled, sizes, weekly, amounts = {}, {}, {}, ""
+        weeks = _weeks(rows["date"]) if "date" in rows else {}
         for name, cells in rows.items():
             values = cells.array
             filled[str(name)] = len(values) - int(values.isna().sum())
             if cells.dtype.kind == "f" and (size := typical_size(cells.to_numpy())):
                 sizes[str(name)] = size
+                by_week = {week: typical_size(cells.to_numpy()[at]) for week, at in weeks.items()}
+                weekly[str(name)] = {week: size for week, size in by_week.items() if size}
         if table in MONEY_TABLES:
             ordered = np.sort(rows["amount"].to_numpy())
             amounts = (
@@ -46,7 +52,14 @@ class PeriodSummary:
                 if np.count_nonzero(np.diff(ordered)) >= 99
                 else ""
             )
-        return cls(filled, sizes, amounts, *repeats(table, rows))
+        return cls(filled, sizes, weekly, amounts, *repeats(table, rows))
+
+
+def _weeks(dates: pd.Series) -> dict[int, np.ndarray]:
+    """The positions of an even sample of the rows, by week of the month."""
+    at = np.arange(0, len(dates), len(dates) // (WEEKS * SIZE_ROWS) + 1)
+    weeks = np.minimum((dates.iloc[at].dt.day.to_numpy() - 1) // 7, WEEKS - 1)
+    return {week: at[weeks == week] for week in range(WEEKS)}
 
 
 def typical_size(values: np.ndarray) -> list[float] | None:

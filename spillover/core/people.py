@@ -1,0 +1,30 @@
+"""The names under which the audit trail records who did what."""
+
+import getpass
+import os
+
+from spillover.core.errors import InputError
+
+# Stands for what no person did, such as a scheduled run.
+SYSTEM = "spillover"
+
+
+def signed(name: str) -> str:
+    if not name.strip() or not name.strip().isprintable() or comparable(name) == SYSTEM:
+        raise InputError("--by needs the name of the person who answers for this change.")
+    return name.strip()
+
+
+def account() -> str:
+    """The operating system's name for whoever runs this process. It is never `SYSTEM`."""
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a number that has no name.
+        name = SYSTEM
+    return f"account {os.getuid()}" if comparable(name) == SYSTEM else name
+
+
+def comparable(name: str) -> str:
+    """Equal for two names that differ only in case or spacing."""
+    return " ".join(name.casefold().split())
