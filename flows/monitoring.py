@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Any
 
+from spillover.core.files import write_text
 from spillover.core.ledger import Ledger
 from spillover.core.progress import step
 from spillover.core.project import Project
@@ -15,7 +16,7 @@ from spillover.monitoring import months, webhook
 from spillover.monitoring.context import MonthContext
 from spillover.monitoring.drift.delivery import read_as_it_is, with_columns_of
 from spillover.monitoring.pages.home import write_home_page
-from spillover.monitoring.pages.month import evidently_path, write_month_page
+from spillover.monitoring.pages.month import evidently_path, quality_path, write_month_page
 from spillover.monitoring.reference import Reference
 
 TOLD = (
@@ -31,10 +32,10 @@ def monitor(
     with project.lock():
         champion = Registry(project, portfolio).get()
         address = webhook.address(project)
-        book, findings = run(f"read {delivery(project)}", _read, project, as_of or date.today())
+        book, findings, quality = run(f"read {delivery(project)}", _read, project, as_of or date.today())
         month = run(f"measure version {champion.version}", measure, project, champion, book, findings, as_of)
         judged = month["month"] or "the undated book"
-        result = run(f"report on {judged}", _report, project, month)
+        result = run(f"report on {judged}", _report, project, month, quality)
         return result | {"webhook": run(f"notify of {judged}", webhook.notify, project, address, result)}
 
 
@@ -44,33 +45,36 @@ def measure(
     day, registry = as_of or date.today(), Registry(project)
     if not book.dated:
         return months.undated(project, version.version, day, book.outcomes, findings)
+    month = months.choose_month(book, day, given=as_of is not None)
     bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
     book = with_columns_of(project, bundle.schema, book)
     feature_version = build_features(project, book, day, version.portfolio)
-    month = months.choose_month(book, day, given=as_of is not None)
     with step("Comparing the month with training, and back-testing"):
         context = MonthContext(project, book, feature_version, version.version, bundle, reference, month, day)
         return months.measure(context, findings)
 
 
-def _read(project: Project, as_of: date) -> tuple[StoredBook, list[Finding]]:
+def _read(project: Project, as_of: date) -> tuple[StoredBook, list[Finding], str]:
     with step("Reading the book"):
         return read_as_it_is(project, Ledger(project).state().book, as_of)
 
 
-def _report(project: Project, month: months.Month) -> dict[str, Any]:
+def _report(project: Project, month: months.Month, quality: str) -> dict[str, Any]:
     """Gives what `monitor --json` prints."""
     with step("Writing the reports"):
         from spillover.monitoring.drift import workspace
 
         evidently = evidently_path(project, month)
         workspace.publish(project, month, evidently)
+        write_text(quality_path(project, month), quality)
         page = write_month_page(project, month)
-        months.save(project, month)
+        if not month["past_the_book"]:
+            months.save(project, month)
         home = write_home_page(project)
     return {name: month[name] for name in TOLD} | {
         "checks": {name: check["status"] for name, check in month["checks"].items()},
         "report": str(page),
         "evidently_report": str(evidently) if evidently.exists() else None,
+        "data_quality": str(quality_path(project, month)),
         "home": str(home),
     }

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 OK, WARNING, ALERT, INSUFFICIENT = "ok", "warning", "alert", "insufficient_data"
+# The kinds that come from defaults that have happened. All others only foretell trouble.
+LOSSES = ("early_defaults", "calibration", "auc_fall")
+# The audit trail's action for an alert that someone has seen to.
+ACKNOWLEDGE = "acknowledge"
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,11 @@ class Check:
     @property
     def status(self) -> str:
         return worst([*(alert.level for alert in self.alerts), INSUFFICIENT if self.lacking else OK])
+
+
+def calls_for_action(kind: str, level: str) -> bool:
+    """A back-test's warning does too: PDs that were too low from the start still cost money."""
+    return level == ALERT or kind in LOSSES
 
 
 def worst(statuses: Iterable[str]) -> str:

@@ -1,15 +1,17 @@
-"""A month's findings: measured, kept as one JSON file, and read back."""
+"""A month's findings: measured, kept as one JSON record for each version that judged it, and read back."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import date
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from spillover.core.errors import InputError
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.data.coverage import feed_coverage
@@ -17,13 +19,15 @@ from spillover.data.findings import Finding
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
 from spillover.features.days import first_day, month_name, month_of, to_day, to_days
-from spillover.models.registry.versions import is_portfolio
+from spillover.models.registry.versions import Registry, is_portfolio
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT, OK, WARNING, Check, worst
 
 if TYPE_CHECKING:
     from spillover.monitoring.context import MonthContext
 
 UNDATED = "undated"
+# The first version to judge a month gives its record and pages the plain name, and later ones add theirs.
+NAME = re.compile(r"(?P<portfolio>portfolio-)?(?:(?P<month>\d{4}-\d\d)|undated)(?:-vP?\d+)?")
 CHECKS = {
     "delivery": "Delivery",
     "network": "Feeds and network",
@@ -76,9 +80,14 @@ def measure(context: "MonthContext", findings: Sequence[Finding] = ()) -> Month:
         "early": check_early_defaults(context),
         "cohorts": check_cohorts(context),
     }
-    inside = context.months == context.month
+    inside, reach = context.months == context.month, feed_coverage(context.stored, context.as_of).reach
+    # The month just after the book's end is kept, since its alerts say that the feeds have stopped.
+    if past := bool(reach and context.month > month_of(to_day(reach)) + 1):
+        why = f"The book ends on {reach}, so this month is reported but not kept. Check --as-of and the exports."
+        checks["columns"] = replace(checks["columns"], lacking=why)
     about = {
         "month": month_name(context.month),
+        "past_the_book": past,
         **_counts(context.book.applications[inside]),
         "in_default": int(context.in_default[inside].sum()),
         "static_tables": sorted({*context.book.schema.static, *context.bundle.schema.static}),
@@ -93,22 +102,51 @@ def undated(project: Project, version: str, as_of: date, book: Book, findings: S
     why = "The applications have no `date`, so there is no month to compare. Map one under [tables.applications]."
     checks = {"delivery": check_delivery(findings), "columns": Check({"columns": []}, lacking=why)}
     about = {"month": None, **_counts(book.applications), "in_default": 0, "seen_in_training": False}
-    about["static_tables"] = book.schema.static
+    about |= {"static_tables": book.schema.static, "past_the_book": False}
     return _conclude(project, version, as_of, checks, about)
 
 
-def name_of(month: Month) -> str:
-    return "portfolio-" * is_portfolio(month["version"]) + (month["month"] or UNDATED)
-
-
 def save(project: Project, month: Month) -> None:
-    """Replaces an earlier run of the same month."""
-    write_json(_folder(project, is_portfolio(month["version"])) / f"{name_of(month)}.json", month)
+    """Replaces an earlier run of the same month and version."""
+    write_json(_path(project, month["name"]), month | {"saved_at": datetime.now(UTC).isoformat()})
 
 
-def stored(project: Project, portfolio: bool = False) -> list[Month]:
-    """Oldest first."""
-    return [read_json(path) for path in sorted(_folder(project, portfolio).glob("[!.]*.json"))]
+def load(project: Project, name: str) -> Month:
+    if not NAME.fullmatch(name) or not (path := _path(project, name)).exists():
+        raise InputError(f"No monitored month is named “{name[:40]}”.")
+    # Release 0.1.0 stored neither of these.
+    return {"name": name, "saved_at": ""} | read_json(path)
+
+
+def stored(project: Project, portfolio: bool = False, last: int | None = None) -> list[Month]:
+    """Every record, or those of the `last` months: an undated one, then by month, then in the order of their runs."""
+    names = (NAME.fullmatch(path.stem) for path in _folder(project, portfolio).glob("*.json"))
+    months = {name[0]: name["month"] or "" for name in names if name}
+    wanted = sorted(set(months.values()))[-(last or 0) :]
+    records = [load(project, name) for name, month in months.items() if month in wanted]
+    return sorted(records, key=lambda record: (record["month"] or "", record["saved_at"]))
+
+
+def latest(project: Project, portfolio: bool = False) -> Month | None:
+    """The latest month's record: the champion's, if several versions have judged it."""
+    records, champion = stored(project, portfolio, last=1), Registry(project, portfolio).champion()
+    return max(reversed(records), key=lambda record: record["version"] == champion, default=None)
+
+
+def trend(records: Sequence[Month], value: Callable[[Month], float | None]) -> list[dict[str, Any]]:
+    """A point for each dated record, with its `month`, `version`, `record`, `value` and `line`.
+
+    Points may be joined only within a `line`: one version's months, with no month between that it did not judge.
+    """
+    dated = [record for record in records if record["month"]]
+    places = {month: at for at, month in enumerate(dict.fromkeys(record["month"] for record in dated))}
+    lines, points = dict[tuple[str, int], int](), list[dict[str, Any]]()
+    for record in dated:
+        version, place = record["version"], places[record["month"]]
+        line = lines[version, place] = lines.get((version, place - 1), len(points))
+        about = {"month": record["month"], "version": version, "record": record["name"]}
+        points.append(about | {"value": value(record), "line": line})
+    return points
 
 
 def figures_of(month: Month) -> dict[str, float | None]:
@@ -116,7 +154,8 @@ def figures_of(month: Month) -> dict[str, float | None]:
 
     def pick(check: str, *keys: str) -> Any:
         found = month["checks"].get(check)
-        if not found or found["lacking"]:
+        # Each test of the cohorts has a status of its own.
+        if not found or (found["lacking"] and check != "cohorts"):
             return None
         for key in keys:
             found = (found or {}).get(key)
@@ -132,8 +171,11 @@ def figures_of(month: Month) -> dict[str, float | None]:
         "score_psi": pick("scores", "drift", "psi"),
         "unlinked": pick("network", "unlinked") if pick("scores") else None,
         "early_defaults": defaults / expected if expected else None,
-        "mature_defaults": mature
-        and mature.get("default_rate", mature["defaults"] / mature["loans"]) / mature["mean_pd"],
+        "mature_defaults": (
+            mature.get("default_rate", mature["defaults"] / mature["loans"]) / mature["mean_pd"]
+            if mature and mature["status"] != INSUFFICIENT
+            else None
+        ),
         "auc": pick("cohorts", "ranking", "auc"),
     }
 
@@ -155,6 +197,7 @@ def _conclude(project: Project, version: str, as_of: date, checks: dict[str, Che
     # Outcomes always come late, so only a month whose own applications are too few is insufficient as a whole.
     lacking = checks["columns"].lacking
     month = about | {
+        "name": _name(project, about["month"], version),
         "status": worst([INSUFFICIENT if lacking else OK, *(alert.level for alert in raised)]),
         "lacking": lacking,
         "as_of": as_of.isoformat(),
@@ -170,6 +213,16 @@ def _conclude(project: Project, version: str, as_of: date, checks: dict[str, Che
     }
     plain = json.dumps(month, default=lambda value: np.asarray(value).tolist())
     return json.loads(plain, parse_constant=lambda _: None)
+
+
+def _name(project: Project, month: str | None, version: str) -> str:
+    plain = "portfolio-" * is_portfolio(version) + (month or UNDATED)
+    taken = _path(project, plain).exists() and load(project, plain)["version"] != version
+    return f"{plain}-v{version}" if taken else plain
+
+
+def _path(project: Project, name: str) -> Path:
+    return _folder(project, name.startswith("portfolio-")) / f"{name}.json"
 
 
 def _folder(project: Project, portfolio: bool) -> Path:

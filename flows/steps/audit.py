@@ -6,6 +6,7 @@ from spillover.core.ledger import Entry, Ledger
 from spillover.core.project import Project
 from spillover.flows.runtime import failures
 from spillover.models.registry.versions import PROMOTE, REGISTER, ROLLBACK, Registry
+from spillover.monitoring.alerts import ACKNOWLEDGE
 from spillover.serving.ratings.stored import RATE
 
 
@@ -106,6 +107,12 @@ def _in_words(entry: Entry) -> str:
         return (
             f"{details['totals']['borrowers']:,} borrowers are rated as of {details['as_of']} by version {number}."
             + (replaced or "")
+        )
+    if entry.action == ACKNOWLEDGE:
+        about = details["kind"].replace("_", " ") + (f" ({details['column']})" if details["column"] else "")
+        return (
+            f"Version {number}'s {details['level']} of {details['month'] or 'the undated book'} on {about} "
+            f"is acknowledged. Note: {details['note']}"
         )
     if "month" in details:
         return f"The snapshot of {details['month']} goes online, from book {entry.state.book}."

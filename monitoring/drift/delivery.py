@@ -27,8 +27,13 @@ KEYS = ("application_id", "firm_id", "date")
 KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
 
 
-def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[StoredBook, list[Finding]]:
-    """Stores the book. Rows that cannot be read, or that break their table's contract, are still refused."""
+def read_as_it_is(
+    project: Project, previous: str | None, as_of: date
+) -> tuple[StoredBook, list[Finding], str]:
+    """Stores the book, and gives it with its findings and their page.
+
+    Rows that cannot be read, or that break their table's contract, are still refused.
+    """
     review = review_book(project, previous, as_of=as_of)
 
     def only_gone(finding: Finding) -> bool:
@@ -41,6 +46,8 @@ def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[
     if gone and review.passed:
         review.check_whole(as_of)
     page = review.write_page()
+    # Read at once, since `validate` takes no lock and writes the same file.
+    quality = page.read_text(encoding="utf-8")
     refused = [
         finding
         for finding in review.findings
@@ -48,7 +55,7 @@ def read_as_it_is(project: Project, previous: str | None, as_of: date) -> tuple[
     ]
     with closing(review):
         stop_on(refused, f"Nothing was changed. All findings are in {page}")
-        return review.keep(), review.findings
+        return review.keep(), review.findings, quality
 
 
 def with_columns_of(project: Project, schema: Schema, book: StoredBook) -> StoredBook:

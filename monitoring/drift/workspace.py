@@ -45,7 +45,7 @@ def folder(project: Project) -> Path:
 
 def publish(project: Project, month: Month, page: Path) -> None:
     """Write the month's report to `page`, and put it in the workspace in place of any earlier run's."""
-    if month["month"] is None:
+    if month["month"] is None or month["past_the_book"]:
         return
     when, drifts = datetime.fromisoformat(f"{month['month']}-01"), _shown(month)
     tags = ["simulated"] * month["simulated"]

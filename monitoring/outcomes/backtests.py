@@ -43,8 +43,15 @@ def check_cohorts(context: MonthContext) -> Check:
         "ranking": _ranking(context, rows, defaults, ranks),
         "migration": _migration(context, rows, defaults, ranks),
     }
-    lacking = f"The mature cohorts have {defaults.sum():.0f} defaults, and a verdict needs {fewest}."
-    return Check(figures, list(_alerts(context, figures)), "" if judged else lacking)
+    lacking, ranking = "", figures["ranking"]
+    if not judged:
+        lacking = f"The mature cohorts have {defaults.sum():.0f} defaults, and a verdict needs {fewest}."
+    elif ranking["status"] == INSUFFICIENT:
+        lacking = (
+            f"The PDs' level was tested, but not their ranking. That needs {fewest} defaults and {fewest} survivors "
+            f"after the test window, where {ranking['defaults']:,} of {ranking['loans']:,} have defaulted."
+        )
+    return Check(figures, list(_alerts(context, figures)), lacking)
 
 
 def _calibration(

@@ -11,7 +11,7 @@ from spillover.core.project import Project
 from spillover.data.expectations.data_docs import index_path
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import months
-from spillover.monitoring.pages.month import evidently_path, month_axis, page_path
+from spillover.monitoring.pages.month import evidently_path, month_axis, page_path, quality_path
 from spillover.serving.ratings.stored import Ratings
 
 HOME, PORTFOLIO = "index.html", "portfolio.html"
@@ -31,7 +31,7 @@ def write_home_page(
 ) -> Path:
     """`tools` are the addresses of the dashboards that are running, by name."""
     registry, history = Registry(project), months.stored(project)
-    state = registry.ledger.state()
+    state, latest = registry.ledger.state(), months.latest(project)
     pages = {page.name for page in project.reports.glob("[!.]*.html")} - {HOME}
 
     def take(name: str) -> str | None:
@@ -45,11 +45,12 @@ def write_home_page(
         | {
             "figures": months.figures_of(month),
             "page": take(page_path(project, month).name),
+            "quality": take(quality_path(project, month).name),
             "evidently": take(evidently_path(project, month).name),
         }
         for month in history
     ]
-    # An undated run sorts last, and is of no interest once the book has dates.
+    # An undated run is of no interest once the book has dates.
     dated = [row for row in rows if row["month"]]
     portfolio = Registry(project, portfolio=True)
     versions = [
@@ -62,6 +63,7 @@ def write_home_page(
         name=project.root.name,
         state=state,
         months=dated or rows,
+        latest=latest and next(row for row in rows if row["name"] == latest["name"]),
         titles=months.CHECKS,
         trends=_trends(project, dated),
         versions=versions,

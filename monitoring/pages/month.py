@@ -9,7 +9,7 @@ from spillover.core.pages import COLOURS, chart, chart_label, render
 from spillover.core.project import Project
 from spillover.models.registry.versions import is_portfolio
 from spillover.monitoring.alerts import ALERT, WARNING
-from spillover.monitoring.months import CHECKS, Month, name_of
+from spillover.monitoring.months import CHECKS, Month
 
 GREY = "#a9b2bf"
 MOST_PICTURES = 6
@@ -17,11 +17,16 @@ MOST_TICKS = 4
 
 
 def page_path(project: Project, month: Month) -> Path:
-    return project.reports / f"monitor-{name_of(month)}.html"
+    return project.reports / f"monitor-{month['name']}.html"
 
 
 def evidently_path(project: Project, month: Month) -> Path:
-    return project.reports / f"drift-{name_of(month)}.html"
+    return project.reports / f"drift-{month['name']}.html"
+
+
+def quality_path(project: Project, month: Month) -> Path:
+    """The data-quality page as the month's run wrote it. Release 0.1.0 kept none."""
+    return project.reports / f"data-quality-{month['name']}.html"
 
 
 def write_month_page(project: Project, month: Month) -> Path:
@@ -45,6 +50,7 @@ def write_month_page(project: Project, month: Month) -> Path:
         titles=CHECKS,
         portfolio=is_portfolio(month["version"]),
         pictures=pictures,
+        quality=quality_path(project, month).name,
         evidently=evidently.name if evidently.exists() else None,
     )
 

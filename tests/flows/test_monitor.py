@@ -18,6 +18,7 @@ from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.flows import monthly
 from spillover.flows.monitoring import monitor
+from spillover.flows.steps import promoting, recalibrating
 from spillover.monitoring import months
 from spillover.monitoring.drift import workspace
 from tests.data.expectations.suites import at_most, write_suite
@@ -59,6 +60,40 @@ def test_repeating_a_month_duplicates_nothing(watched, trained):
     opened = Workspace.create(str(workspace.folder(project)))
     assert (len(opened.list_projects()), len(opened.list_runs(workspace.PROJECT_ID))) == (1, 4)
     assert Ledger(project).entries() == Ledger(trained).entries()
+
+
+def test_a_month_past_the_book_is_reported_but_never_the_latest(watched, tmp_path):
+    project = copy_project(watched[0], tmp_path / "project")
+    result = monitor(project, date(2021, 7, 1))
+    assert (result["month"], result["applications"]) == ("2021-06", 0)
+    assert "The book ends on 2020-06-30" in result["lacking"]
+    assert "Latest month: 2020-06" in Path(result["home"]).read_text()
+    assert months.stored(project) == months.stored(watched[0])
+    assert len(Workspace.create(str(workspace.folder(project))).list_runs(workspace.PROJECT_ID)) == 4
+
+
+def test_a_promotion_leaves_the_earlier_champions_month_as_it_was(watched, tmp_path):
+    project, before = copy_project(watched[0], tmp_path / "project"), watched[1][-1]
+    pages = [
+        project.reports / Path(before[name]).name for name in ("report", "evidently_report", "data_quality")
+    ]
+    kept = [months.latest(project), *map(Path.read_bytes, pages)]
+    recalibrating.recalibrate(project, "1", 0.1, "A. Lee")
+    promoting.promote(project, "2", "A. Lee", "A drill")
+    write_suite(project, "payments", at_most("amount", 0))
+    after = monitor(project, AS_OF)
+
+    records = months.stored(project)
+    assert [record["name"] for record in records] == ["2020-02", "2020-06", "2020-06-v2"]
+    assert [records[1], *map(Path.read_bytes, pages)] == kept
+    assert ["Stopped" in Path(page).read_text() for page in (pages[-1], after["data_quality"])] == [
+        False,
+        True,
+    ]
+    assert Path(after["data_quality"]).name in Path(after["report"]).read_text()
+    assert months.latest(project)["version"] == "2"
+    promoting.rollback(project, "A. Lee")
+    assert months.latest(project)["version"] == "1"
 
 
 @pytest.mark.system

@@ -145,7 +145,11 @@ def test_just_after_training_only_the_test_window_is_back_tested(context_of):
     used = pd.read_parquet(registry.evidence(registry.get()) / "predictions.parquet")
     tested = context.book.applications.merge(used[used["split"] == "test"], on="application_id")
     assert figures["portfolio"]["loans"] == figures["from_test_window"] == tested["firm_id"].nunique()
-    assert figures["ranking"]["status"] == "insufficient_data"
+    assert figures["ranking"]["status"] == "insufficient_data" != figures["portfolio"]["status"]
+    month = months.measure(context)
+    assert month["checks"]["cohorts"]["status"] != "ok"
+    assert "not their ranking" in month["checks"]["cohorts"]["lacking"]
+    assert months.figures_of(month)["mature_defaults"] > 0
     assert check_cohorts(context_of(TRAINED - 8)).status == "insufficient_data"
 
 

@@ -7,7 +7,7 @@ from spillover.core.project import Project
 from spillover.monitoring import webhook
 from tests.support.webhook import webhook as mock_webhook
 
-ALERT = {"kind": "new_category", "column": "product", "value": 0.3, "message": "New: <!channel>"}
+ALERT = {"kind": "new_category", "column": "product", "message": "New: <!channel>", "level": "alert"}
 MONTH = {"month": "2021-12", "status": "alert", "version": "1", "simulated": True, "warnings": []}
 
 
@@ -26,8 +26,9 @@ def folder(tmp_path, receiver, monkeypatch):
     return Project.open(tmp_path)
 
 
-def send(project, *alerts):
-    return webhook.notify(project, webhook.address(project), MONTH | {"alerts": list(alerts)})
+def send(project, *alerts, warnings=()):
+    month = MONTH | {"alerts": list(alerts), "warnings": list(warnings)}
+    return webhook.notify(project, webhook.address(project), month)
 
 
 def test_alerts_are_sent_once_and_new_ones_again(folder, receiver, caplog):
@@ -42,6 +43,15 @@ def test_alerts_are_sent_once_and_new_ones_again(folder, receiver, caplog):
     assert [len(body["alerts"]) for body in receiver.bodies] == [1, 2]
     assert "&lt;!channel&gt;" in receiver.bodies[0]["text"]
     assert "s3cret" not in caplog.text
+
+
+def test_a_back_tests_warning_is_sent_ahead_of_drift_and_again_as_an_alert(folder, receiver):
+    too_low = {"kind": "calibration", "column": None, "message": "Too many defaults.", "level": "warning"}
+    assert send(folder, warnings=[ALERT | {"level": "warning"}]) == "nothing_to_send"
+    assert [send(folder, warnings=[too_low]) for _ in range(2)] == ["sent", "already_sent"]
+    assert send(folder, too_low | {"level": "alert"}) == "sent"
+    send(folder, *[ALERT] * 12, warnings=[too_low])
+    assert [body["text"].splitlines()[1] for body in receiver.bodies] == ["- Too many defaults."] * 3
 
 
 @pytest.mark.parametrize("status", [500, 307])

@@ -106,7 +106,7 @@ def test_the_next_month_goes_on_from_there(released):
     assert lender.status()["online_month"] > then["status"]["online_month"]
     monitored = lender.monitor(as_of)
     assert (monitored["version"], monitored["month"] > then["monitored"]["month"]) == (champion, True)
-    assert then["monitored"]["month"] in (project.reports / "index.html").read_text()
+    assert f"monitor-{then['monitored']['month']}.html" in (project.reports / "index.html").read_text()
 
     retrained = lender.retrain(as_of, "logistic")
     assert (retrained["version"], retrained["gate"]["champion"]) == (str(len(versions) + 1), champion)
