@@ -11,7 +11,7 @@ TEXT_CHARACTERS = 1000
 KEY_CHARACTERS = 255
 # Months without applications have no stored snapshot, and each takes a pass over the book.
 COMPUTED_MONTHS = 24
-# In each of the two queues.
+# In each of a worker's two queues.
 WAITING_REQUESTS = 64
 WAITING_APPLICATIONS = 5000
 # How many faults one refusal lists.

@@ -42,6 +42,7 @@ DECISIONS = Store(
     busy=True,
     remedy="Restore it from a backup. To start a new log instead, move it away with its `-wal` and `-shm` files.",
 )
+BY_KEY = "SELECT body, answer FROM requests WHERE idempotency_key = ?"
 AS_JSON = ("request", "reasons", "warnings")
 # Holds an empty file for each feature version that a decision was made on.
 PINS = "replayable"
@@ -81,6 +82,15 @@ class Exchange:
     answer: bytes
 
 
+@dataclass(frozen=True)
+class Entry:
+    """All that is logged of one request."""
+
+    exchange: Exchange
+    decisions: Sequence[Decision]
+    key: str | None = None
+
+
 def log_path(project: Project) -> Path:
     return DECISIONS.path(project)
 
@@ -101,34 +111,37 @@ class DecisionLog:
         self._database.close()
 
     def append(self, exchange: Exchange, decisions: Sequence[Decision], key: str | None = None) -> Exchange:
-        """Log all of a request's decisions or none. If `key` is taken, give the exchange that took it."""
-        rows = [
-            [json.dumps(getattr(made, name)) if name in AS_JSON else getattr(made, name) for name in FIELDS]
-            for made in decisions
-        ]
-        if unpinned := {made.generation for made in decisions} - self._pinned:
+        return self.append_all([Entry(exchange, decisions, key)])[0]
+
+    def append_all(self, entries: Sequence[Entry]) -> list[Exchange]:
+        """Log all of them in one commit, or none. For one whose key is taken, give the exchange that took it."""
+        # Before the transaction, during which the other workers wait.
+        rows = [[_row(made) for made in entry.decisions] for entry in entries]
+        if unpinned := {made.generation for entry in entries for made in entry.decisions} - self._pinned:
             with _or_refuse():
                 _pin(self._project, unpinned)
             self._pinned |= unpinned
+        logged, numbered = [], []
         with _or_refuse(), self._database.writing() as database:
-            added = database.run(
-                "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
-                "ON CONFLICT DO NOTHING RETURNING number",
-                key,
-                exchange.body,
-                exchange.answer,
-            )
-            if added:
-                database.run_many(
-                    f"INSERT INTO decisions (request_number, {', '.join(FIELDS)}) VALUES (?{', ?' * len(FIELDS)})",
-                    [(*added[0], *row) for row in rows],
+            for entry, its_rows in zip(entries, rows, strict=True):
+                added = database.run(
+                    "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
+                    "ON CONFLICT DO NOTHING RETURNING number",
+                    entry.key,
+                    entry.exchange.body,
+                    entry.exchange.answer,
                 )
-                return exchange
-        return self.answered(key) or exchange
+                numbered += [(*added[0], *row) for row in its_rows] if added else []
+                logged.append(entry.exchange if added else Exchange(*database.run(BY_KEY, entry.key)[0]))
+            database.run_many(
+                f"INSERT INTO decisions (request_number, {', '.join(FIELDS)}) VALUES (?{', ?' * len(FIELDS)})",
+                numbered,
+            )
+        return logged
 
     def answered(self, key: str | None) -> Exchange | None:
         with _or_refuse():
-            rows = self._database.read("SELECT body, answer FROM requests WHERE idempotency_key = ?", key)
+            rows = self._database.read(BY_KEY, key)
         return Exchange(*rows[0]) if rows else None
 
     def made_with(self, decision_id: str) -> list[Decision]:
@@ -172,6 +185,10 @@ class DecisionLog:
                 **stored | {name: _parsed(self._project, stored[name]) for name in AS_JSON}
             )
         return found
+
+
+def _row(made: Decision) -> list[Any]:
+    return [json.dumps(getattr(made, name)) if name in AS_JSON else getattr(made, name) for name in FIELDS]
 
 
 @contextmanager

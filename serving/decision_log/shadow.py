@@ -3,6 +3,8 @@
 import logging
 from itertools import groupby
 
+from filelock import FileLock, Timeout
+
 from spillover.core.errors import InputError
 from spillover.serving.decision_log.decisions import Decision, DecisionLog
 from spillover.serving.endpoint.requests import as_applications
@@ -12,13 +14,26 @@ BATCH = 256
 
 
 class Shadow:
+    """Every worker and replica has one. Only the holder of the lock scores, and another takes over when it ends."""
+
     def __init__(self, model_cache: ModelCache, log: DecisionLog) -> None:
         self.model_cache, self.log = model_cache, log
-        # Decisions are numbered as they are committed, and every replica scores them in order, so none is skipped.
-        self._done = log.last_shadow()
+        self._lock = FileLock(model_cache.project.state / "shadow.lock", timeout=0, thread_local=False)
+        self._done: int | None = None
+
+    def close(self) -> None:
+        self._lock.release(force=True)
 
     def step(self) -> bool:
         """Score one batch, and say whether more may be waiting."""
+        if not self._lock.is_locked:
+            try:
+                self._lock.acquire()
+            except Timeout:
+                return False
+        if self._done is None:
+            # Decisions are numbered as they are committed and scored in that order, so none is skipped.
+            self._done = self.log.last_shadow()
         waiting, last = self.log.awaiting_shadow(self._done, BATCH)
         # Requests with other fields are kept apart: one that lacks a column must not pass for a null in it.
         for _, run in groupby(

@@ -2,20 +2,23 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import accumulate, groupby
 from typing import Any
 
 import msgpack
 import numpy as np
 
-from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.assemble import Applications, snapshot_months
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.features.days import day_name, first_day
+from spillover.features.days import day_name, first_day, to_days
 from spillover.models.explain import neighbour_effects, similar_borrowers
 from spillover.serving import limits
-from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange
+from spillover.serving.decision_log.decisions import Decision, DecisionLog, Entry, Exchange
+from spillover.serving.endpoint.batching import each_apart
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.endpoint.requests import as_applications
 from spillover.serving.ids import AmbiguousId
@@ -31,44 +34,78 @@ class Question:
     body: bytes
     rows: list[Fields]
     days: list[str]
-    applications: Applications
     months: list[int]
     horizons: list[int]
+    # The request's `Idempotency-Key`.
+    key: str | None = None
 
     @classmethod
-    def read(cls, champion: Champion, body: bytes, most: int = limits.APPLICATIONS) -> "Question":
-        scorer, today = champion.scorer, date.today().isoformat()
+    def read(
+        cls, champion: Champion, body: bytes, most: int = limits.APPLICATIONS, key: str | None = None
+    ) -> "Question":
+        feature_version, today = champion.scorer.feature_version, date.today().isoformat()
         rows, horizons = champion.form.read(body, most, today)
         days = [row.get("date") or today for row in rows]
-        try:
-            applications = as_applications(scorer, rows, days)
-        except AmbiguousId as error:
-            fault = {"row": error.row, "application_id": error.application_id, "field": error.field}
-            raise Refusal(422, "invalid_field", str(error), [fault | {"message": error.WHY}]) from None
-        months = scorer.months(applications).tolist()
-        if (
-            sum(not scorer.feature_version.snapshot_path(month) for month in set(months))
-            > limits.COMPUTED_MONTHS
-        ):
+        months = snapshot_months(feature_version, to_days(days)).tolist()
+        if sum(not feature_version.snapshot_path(month) for month in set(months)) > limits.COMPUTED_MONTHS:
             raise Refusal(
                 413,
                 "too_many_months",
                 f"`date` spans over {limits.COMPUTED_MONTHS} months that have no stored snapshot. "
                 "Send fewer at a time, or use `spillover score`.",
             )
-        return cls(champion, body, rows, days, applications, months, horizons)
+        return cls(champion, body, rows, days, months, horizons, key)
+
+    @property
+    def applications(self) -> Applications:
+        return _applications([self])
 
     @property
     def is_online(self) -> bool:
         return set(self.months) == {self.champion.scorer.feature_version.month}
 
 
-def decide(question: Question, log: DecisionLog, key: str | None = None) -> tuple[Exchange, list[Decision]]:
-    """Score and log. When another request took `key` meanwhile, give its exchange and no decisions."""
+def decide(questions: Sequence[Question], log: DecisionLog) -> list[Entry | Exception]:
+    """Score them together and log them in one commit. Each gets its entry, or the error that is its alone.
+
+    One whose key another request took meanwhile gets that one's exchange, and no decisions.
+    """
+    outcomes = [
+        outcome
+        for _, alike in groupby(questions, lambda question: (id(question.champion), question.horizons))
+        for outcome in each_apart(_scored, list(alike))
+    ]
+    entries = {at: entry for at, entry in enumerate(outcomes) if isinstance(entry, Entry)}
+    if not entries:
+        return outcomes
+    for (at, entry), logged in zip(entries.items(), log.append_all([*entries.values()]), strict=True):
+        if logged is not entry.exchange:
+            outcomes[at] = Entry(logged, [], entry.key)
+    return outcomes
+
+
+def _applications(questions: Sequence[Question]) -> Applications:
+    rows = [row for question in questions for row in question.rows]
+    days = [day for question in questions for day in question.days]
+    try:
+        return as_applications(questions[0].champion.scorer, rows, days)
+    except AmbiguousId as error:
+        fault = {"row": error.row, "application_id": error.application_id, "field": error.field}
+        raise Refusal(422, "invalid_field", str(error), [fault | {"message": error.WHY}]) from None
+
+
+def _scored(questions: Sequence[Question]) -> list[Entry]:
+    """They have one champion, and the same horizons."""
+    scores = questions[0].champion.scorer.score(_applications(questions), horizons=questions[0].horizons)
+    firsts = accumulate((len(question.rows) for question in questions), initial=0)
+    return [_entry(question, scores, first) for question, first in zip(questions, firsts, strict=False)]
+
+
+def _entry(question: Question, scores: Scores, first: int) -> Entry:
+    """What is logged of a request, whose applications are the rows of `scores` from `first` on."""
     scorer, feature_version = question.champion.scorer, question.champion.scorer.feature_version
-    scores = scorer.score(question.applications, horizons=question.horizons)
     entries: list[dict[str, Any]] = [
-        {"decision_id": _new_id()} | entry for entry in _entries(question, scores)
+        {"decision_id": _new_id()} | entry for entry in _entries(question, scores, first)
     ]
     now = datetime.now(UTC).isoformat(timespec="microseconds")
     decisions = [
@@ -82,14 +119,12 @@ def decide(question: Question, log: DecisionLog, key: str | None = None) -> tupl
             generation=feature_version.id,
             challenger_version=question.champion.state.challenger,
             request=row,
-            features=pack_features(scores.examples, at),
+            features=pack_features(scores.examples, first + at),
             **{name: entry[name] for name in ("decision_id", "pd", "grade", "reasons", "warnings")},
         )
         for at, (row, entry) in enumerate(zip(question.rows, entries, strict=True))
     ]
-    exchange = Exchange(question.body, _answer(scorer, entries))
-    logged = log.append(exchange, decisions, key)
-    return logged, decisions if logged is exchange else []
+    return Entry(Exchange(question.body, _answer(scorer, entries)), decisions, question.key)
 
 
 def repeat(logged: Exchange, body: bytes) -> bytes:
@@ -142,20 +177,20 @@ def unpack_features(packed: bytes, spec: FeatureSpec) -> dict[str, Any]:
     return dict(zip(spec.factors, values + categories, strict=False))
 
 
-def _entries(question: Question, scores: Scores) -> list[dict[str, Any]]:
+def _entries(question: Question, scores: Scores, first: int = 0) -> list[dict[str, Any]]:
     dated = question.champion.scorer.feature_version.dated
     snapshots = {month: day_name(first_day(month)) if dated else None for month in set(question.months)}
     return [
         {
-            "application_id": row.get("application_id") or str(at + 1),
+            "application_id": row.get("application_id") or str(at - first + 1),
             "pd": float(scores.pds[at]),
             "grade": scores.grades[at],
             **{name: float(pds[at]) for name, pds in scores.curves.items()},
-            "snapshot_date": snapshots[question.months[at]],
+            "snapshot_date": snapshots[question.months[at - first]],
             "reasons": [reason._asdict() for reason in scores.reasons[at]],
             "warnings": scores.warnings.of(at),
         }
-        for at, row in enumerate(question.rows)
+        for at, row in enumerate(question.rows, first)
     ]
 
 

@@ -3,46 +3,28 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from spillover.core.project import Project
 from spillover.serving import limits
-from spillover.serving.decision_log.decisions import DecisionLog
+from spillover.serving.decision_log.decisions import DecisionLog, Entry
 from spillover.serving.decision_log.shadow import Shadow
 from spillover.serving.endpoint import answers
 from spillover.serving.endpoint.access import Access
 from spillover.serving.endpoint.answers import Question
+from spillover.serving.endpoint.batching import Queue
 from spillover.serving.endpoint.live import LiveChampion
 from spillover.serving.endpoint.metrics import Metrics
 from spillover.serving.endpoint.ratings import CurrentRatings
-from spillover.serving.limits import Refusal
 from spillover.serving.model_cache import ModelCache
-
-T = TypeVar("T")
 
 LEDGER_SECONDS = 0.2
 SHADOW_SECONDS = 1.0
 # Larger requests wait in the slow queue, with earlier months and explanations.
 QUICK_APPLICATIONS = 16
-
-
-class Queue:
-    """One thread's work, refused at once when too much is waiting. Only the event loop calls it."""
-
-    def __init__(self) -> None:
-        self.thread = ThreadPoolExecutor(1)
-        self.requests = self.applications = 0
-
-    async def run(self, size: int, work: Callable[[], T]) -> T:
-        if self.requests >= limits.WAITING_REQUESTS or self.applications + size > limits.WAITING_APPLICATIONS:
-            raise Refusal(429, "overloaded", "Too many applications are waiting. Try again in a second.")
-        self.requests, self.applications = self.requests + 1, self.applications + size
-        try:
-            return await asyncio.wrap_future(self.thread.submit(work))
-        finally:
-            self.requests, self.applications = self.requests - 1, self.applications - size
+# The most that are scored together. Beyond it a batch saves little, and its first request waits for its last.
+BATCH_APPLICATIONS = 64
 
 
 class Runtime:
@@ -51,11 +33,12 @@ class Runtime:
         self.access, self.live, self.log = access, LiveChampion(model_cache), DecisionLog(project)
         self.metrics = Metrics(self.live)
         self._ratings = CurrentRatings(project)
-        self.quick, self.slow = Queue(), Queue()
+        self.quick, self.slow = Queue(BATCH_APPLICATIONS), Queue()
         # Retries are looked up on a connection of their own, so that they never wait for a write to reach the disk.
         self._retries = DecisionLog(project)
         self._closed = threading.Event()
-        chores = ((self.live.follow, LEDGER_SECONDS), (Shadow(model_cache, self.log).step, SHADOW_SECONDS))
+        self._shadow = Shadow(model_cache, self.log)
+        chores = ((self.live.follow, LEDGER_SECONDS), (self._shadow.step, SHADOW_SECONDS))
         self._chores = [threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores]
         for thread in self._chores:
             thread.start()
@@ -64,12 +47,10 @@ class Runtime:
         # Before the body is checked: a retry must get its answer even if the fields have changed since.
         if key and (logged := await asyncio.to_thread(self._retries.answered, key)):
             return answers.repeat(logged, body)
-        question = Question.read(self.live.champion, body)
+        question = Question.read(self.live.champion, body, key=key)
         size = len(question.rows)
         queue = self.quick if question.is_online and size <= QUICK_APPLICATIONS else self.slow
-        logged, decisions = await queue.run(size, lambda: answers.decide(question, self.log, key))
-        self.metrics.decided(decisions)
-        return answers.repeat(logged, body)
+        return answers.repeat((await queue.batched(size, self._decide, question)).exchange, body)
 
     async def explain(self, body: bytes) -> bytes:
         question = Question.read(self.live.champion, body, limits.EXPLAINED)
@@ -82,12 +63,20 @@ class Runtime:
     def close(self) -> None:
         self._closed.set()
         for queue in (self.quick, self.slow):
-            queue.thread.shutdown(cancel_futures=True)
+            queue.close()
         for thread in self._chores:
             thread.join()
+        self._shadow.close()
         self._retries.close()
         self.log.close()
         self.live.champion.scorer.let_go()
+
+    def _decide(self, questions: Sequence[Question]) -> list[Entry | Exception]:
+        outcomes = answers.decide(questions, self.log)
+        for entry in outcomes:
+            if isinstance(entry, Entry):
+                self.metrics.decided(entry.decisions)
+        return outcomes
 
     def _repeat(self, chore: Callable[[], bool | None], seconds: float) -> None:
         more = None

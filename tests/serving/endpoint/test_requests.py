@@ -9,8 +9,10 @@ import pytest
 from spillover.core.project import Project
 from spillover.serving import limits
 from spillover.serving.decision_log.decisions import read_decisions
+from spillover.serving.decision_log.replay import replay
 from spillover.serving.endpoint import answers
 from spillover.serving.limits import Refusal
+from spillover.serving.scorer import Scorer
 from tests.support.scoring import in_process, post, scored
 
 
@@ -154,6 +156,55 @@ def test_overload_is_refused_while_the_queue_is_still_full(client, new, monkeypa
 
     assert len(asyncio.run(flood())) == 3
     post(client, new[:1])
+
+
+def together(client, *requests):
+    """Each request is (body, key). They arrive at once, and so make one batch."""
+
+    async def send():
+        calls = [client.runtime.score(json.dumps(body).encode(), key) for body, key in requests]
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    return [found if isinstance(found, Exception) else json.loads(found) for found in asyncio.run(send())]
+
+
+def test_a_batch_gives_each_request_its_own_answer_and_its_own_fault(client, new, monkeypatch):
+    bodies = [{"applications": new[at : at + 1 + at % 3]} for at in range(12)]
+    bodies[3]["horizons"] = [6]
+    bodies[5]["applications"] = [new[5] | {"application_id": None, "product": "hovercraft", "amount": None}]
+    bodies[6]["applications"] = [new[6] | {"firm_id": None, "leverage": 0.9}]
+    alone = [client.post("/score", json=body).json()["scores"] for body in bodies]
+    score, append_all, commits = Scorer.score, client.runtime.log.append_all, []
+
+    def failing(scorer, applications, **options):
+        if 13.0 in applications.values["amount"]:
+            raise ArithmeticError
+        return score(scorer, applications, **options)
+
+    monkeypatch.setattr(Scorer, "score", failing)
+    monkeypatch.setattr(
+        client.runtime.log, "append_all", lambda entries: commits.append(len(entries)) or append_all(entries)
+    )
+    bodies.insert(8, {"applications": [new[0] | {"amount": 13}]})
+    found = together(client, *((body, None) for body in bodies))
+    assert isinstance(found.pop(8), ArithmeticError) and sum(commits) == 12 and len(commits) <= 2
+    for scores, answer in zip(alone, found, strict=True):
+        for one, other in zip(scores, answer["scores"], strict=True):
+            assert one.keys() == other.keys() and other["pd"] == pytest.approx(one["pd"], abs=1e-6)
+            assert all(one[name] == other[name] for name in ("application_id", "grade", "warnings"))
+            assert [r["text"] for r in one["reasons"]] == [r["text"] for r in other["reasons"]]
+    assert replay(client.runtime.live.model_cache.project, found[7]["scores"][1]["decision_id"])["matches"]
+
+
+def test_a_key_that_comes_twice_in_a_batch_makes_one_decision(client, new):
+    runtime, rows = client.runtime, [[row | {"date": "2020-07-28"}] for row in (new[0], new[0], new[1])]
+    bodies = [json.dumps({"applications": sent}).encode() for sent in rows]
+    questions = [answers.Question.read(runtime.live.champion, body, key="twice") for body in bodies]
+    first, again, other = answers.decide(questions, runtime.log)
+    assert answers.repeat(again.exchange, bodies[1]) == first.exchange.answer and not again.decisions
+    with pytest.raises(Refusal, match="another request"):
+        answers.repeat(other.exchange, bodies[2])
+    assert len(read_decisions(runtime.live.model_cache.project, date(2020, 7, 28), date(2020, 7, 29))) == 1
 
 
 def test_explain_gives_attributions_and_neighbours_and_score_names_none(client, new):
