@@ -9,6 +9,7 @@ import typer
 
 from spillover.cli import (
     curves,
+    cutoff,
     intake,
     maintenance,
     monitoring,
@@ -40,6 +41,7 @@ for group in (
     serving,
     ratings,
     curves,
+    cutoff,
     portfolio,
     monitoring,
     scheduling,

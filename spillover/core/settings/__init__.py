@@ -14,6 +14,7 @@ from spillover.core.settings.features import Features
 from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Training
 from spillover.core.settings.monitoring import Monitoring
 from spillover.core.settings.portfolio import Portfolio, Watchlist
+from spillover.core.settings.pricing import Pricing
 from spillover.core.settings.risk import Promotion, Rating, Segments
 from spillover.core.settings.schedule import Schedule
 from spillover.core.settings.services import Services
@@ -37,6 +38,7 @@ class Settings(Section):
     benchmark: Benchmark | None = None
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
+    pricing: Pricing = Field(default_factory=Pricing)
     segments: Segments = Field(default_factory=Segments)
     portfolio: Portfolio = Field(default_factory=Portfolio)
     watchlist: Watchlist = Field(default_factory=Watchlist)
