@@ -70,6 +70,8 @@ def measure(context: "MonthContext", findings: Sequence[Finding] = ()) -> Month:
     from spillover.monitoring.drift.requests import check_requests
     from spillover.monitoring.outcomes.backtests import check_cohorts
     from spillover.monitoring.outcomes.early import check_early_defaults
+    from spillover.monitoring.outcomes.estimate import estimates
+    from spillover.monitoring.outcomes.vintages import vintages
 
     checks = {
         "delivery": check_delivery(findings),
@@ -92,6 +94,8 @@ def measure(context: "MonthContext", findings: Sequence[Finding] = ()) -> Month:
         "in_default": int(context.in_default[inside].sum()),
         "static_tables": sorted({*context.book.schema.static, *context.bundle.schema.static}),
         "seen_in_training": first_day(context.month) <= context.reference.tested_through,
+        "estimates": estimates(context),
+        "vintages": vintages(context),
     }
     return _conclude(context.project, context.version, context.as_of, checks, about)
 

@@ -10,6 +10,7 @@ from spillover.core.project import Project
 from spillover.models.registry.versions import is_portfolio
 from spillover.monitoring.alerts import ALERT, WARNING
 from spillover.monitoring.months import CHECKS, Month
+from spillover.monitoring.outcomes.charts import outcome_charts
 
 GREY = "#a9b2bf"
 MOST_PICTURES = 6
@@ -33,12 +34,11 @@ def write_month_page(project: Project, month: Month) -> Path:
     checks, evidently = month["checks"], evidently_path(project, month)
     moved = [drift for drift in checks["columns"]["columns"] if drift["status"] in (ALERT, WARNING)]
     moved.sort(key=lambda drift: drift["status"] != ALERT)
-    network, scores, early = (checks.get(name, {}) for name in ("network", "scores", "early"))
+    network, scores = (checks.get(name, {}) for name in ("network", "scores"))
     pictures = {
         "columns": [_bins(drift) for drift in moved[:MOST_PICTURES]],
         "network": [_series(network["months"], series) for series in network.get("series", [])],
         "scores": [_grades(scores)] if "grades" in scores else [],
-        "early": [_early(early)] if "curves" in early else [],
     }
     return render(
         project,
@@ -50,6 +50,7 @@ def write_month_page(project: Project, month: Month) -> Path:
         titles=CHECKS,
         portfolio=is_portfolio(month["version"]),
         pictures=pictures,
+        outcomes=outcome_charts(month),
         quality=quality_path(project, month).name,
         evidently=evidently.name if evidently.exists() else None,
     )
@@ -106,14 +107,3 @@ def _series(months: list[str], series: dict[str, Any]) -> tuple[str, str]:
         drawn.axes.locator_params(axis="y", nbins=4, integer=series["kind"] == "feed")
         month_axis(drawn.axes, months)
     return series["words"], drawn.source
-
-
-def _early(early: dict[str, Any]) -> tuple[str, str]:
-    with chart(6, 3.2) as drawn:
-        drawn.axes.plot(early["expected_curve"], "--", color="black", label="expected from the PDs")
-        for curve in early["curves"]:
-            drawn.axes.plot(curve["rates"], marker=".", label=f"{curve['cohort']} ({curve['loans']:,} loans)")
-        drawn.axes.set_xlabel("months on book")
-        drawn.axes.yaxis.set_major_formatter("{x:.1%}")
-        drawn.axes.figure.legend(loc="outside lower center", ncols=2)
-    return "share of each cohort that has defaulted", drawn.source
