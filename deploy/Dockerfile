@@ -1,22 +1,24 @@
 # One image for the workers, the endpoint, the dashboards, Prefect and MLflow. From the repository's root:
 #   docker build -f deploy/Dockerfile -t spillover:0.1.0 .
 #   docker build -f deploy/Dockerfile -t spillover:0.1.0-gpu --build-arg GPU=true .
+# To install from a mirror, add: --secret id=pip,src=pip.conf
 FROM python:3.11-slim-bookworm AS build
 ARG GPU=false
-ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 VIRTUAL_ENV=/opt/spillover
+ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 PIP_NO_CACHE_DIR=1 PATH=/opt/spillover/bin:$PATH
 WORKDIR /source
-COPY pyproject.toml constraints.txt ./
-RUN pip install --no-cache-dir --constraint constraints.txt uv \
- && uv venv "$VIRTUAL_ENV" \
- && uv pip install --constraints constraints.txt --requirements pyproject.toml \
+COPY pyproject.toml constraints.txt scripts/install.py ./
+RUN --mount=type=secret,id=pip,target=/etc/pip.conf \
+    python3.11 -m venv /opt/spillover \
+ && pip install uv \
+ && python install.py --constraints constraints.txt --requirements pyproject.toml \
       --extra postgres --extra redis --extra ray
 # `xgboost-cpu` has no CUDA. The full build goes in without its own NCCL, which would overwrite PyTorch's.
-RUN if [ "$GPU" = true ]; then \
-      uv pip uninstall xgboost-cpu \
-      && uv pip install --no-deps "xgboost==$(sed -n 's/^xgboost-cpu==//p' constraints.txt)"; \
+RUN --mount=type=secret,id=pip,target=/etc/pip.conf \
+    if [ "$GPU" = true ]; then \
+      pip uninstall --yes xgboost-cpu && python install.py --no-deps --constraints constraints.txt xgboost; \
     fi
 COPY . .
-RUN uv pip install --no-deps .
+RUN --mount=type=secret,id=pip,target=/etc/pip.conf python install.py --no-deps .
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --user-group spillover \

@@ -1,6 +1,7 @@
 """The versions of the libraries that a model's numbers depend on."""
 
 import platform
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
@@ -12,10 +13,9 @@ LIBRARIES = (
 
 @cache
 def library_versions() -> dict[str, str]:
+    """The CPU and GPU builds of one release, such as torch's `+cpu` or `xgboost-cpu`, count as the same."""
     found = {"python": platform.python_version()}
     for name in LIBRARIES:
-        try:
-            found[name] = version(name)
-        except PackageNotFoundError:
-            continue
+        with suppress(PackageNotFoundError):
+            found[name.removesuffix("-cpu")] = version(name).partition("+")[0]
     return found

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from spillover.core.errors import InputError
+from spillover.core.openmp import avoid_openmp_clash
 from spillover.core.telemetry import switch_off_telemetry
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _MODULES = {
 }
 
 switch_off_telemetry()
+avoid_openmp_clash()
 
 
 def __getattr__(name: str) -> Any:
