@@ -113,11 +113,10 @@ def firm_ids(
     if aliases is None or aliases.empty:
         return ids
     known, cells = pa.array(aliases["alias_id"]), pa.array(ids, pa.large_string())
-    at, numbers = (pc.index_in(of, known).fill_null(-1).to_numpy().copy() for of in (cells, known))
+    asked, numbers = (pc.index_in(of, known).fill_null(-1).to_numpy() for of in (cells, known))
     since, days = _days(aliases["date"]), _days(dates)
-    # Nearly every alias has one holder for good, so only the others are looked up by date.
-    if len(rows := np.flatnonzero(np.isin(at, numbers[numbers != np.arange(len(numbers))]))):
-        at[rows] = Timeline(numbers, since).holder(at[rows], days[rows])
+    numbered = {"alias_id": numbers, "firm_id": pd.factorize(aliases["firm_id"])[0], "day": since}
+    at = _alias_rows(asked, lambda: days, pd.DataFrame(numbered), len(known))
     if not hindsight:
         at[since[at] > days] = -1
     firms = pa.array(aliases["firm_id"]).take(pa.array(at, mask=at < 0))
@@ -142,16 +141,24 @@ def _encoded(ids: pd.Series | pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 def _holders(
     numbers: np.ndarray, days: Callable[[], np.ndarray | None], aliases: pd.DataFrame, size: int
 ) -> np.ndarray:
+    rows = _alias_rows(numbers, days, aliases, size)
+    return np.where(rows < 0, numbers, np.append(aliases["firm_id"], np.int32(-1))[rows])
+
+
+def _alias_rows(
+    numbers: np.ndarray, days: Callable[[], np.ndarray | None], aliases: pd.DataFrame, size: int
+) -> np.ndarray:
+    """For each id, a row of `aliases` that names its holder on its day, or -1. Ids are numbers from -1 to `size`."""
     ids, firms, since = (aliases[column].to_numpy() for column in ("alias_id", "firm_id", "day"))
     timeline = Timeline(ids, since)
     # Nearly every alias has one holder for good, so only the others are looked up by date.
-    first, passed_on = np.arange(size, dtype=np.int32), np.zeros(size, bool)
-    first[ids] = firms[timeline.holder(ids, since.min(initial=0))]
-    passed_on[ids[firms != first[ids]]] = True
-    holders = first[numbers]
+    first, passed_on = np.full(size + 1, -1, np.int32), np.zeros(size + 1, bool)
+    first[ids] = timeline.holder(ids, since.min(initial=0))
+    passed_on[ids[firms != firms[first[ids]]]] = True
+    rows = first[numbers]
     if len(at := np.flatnonzero(passed_on[numbers])) and (dated := days()) is not None:
-        holders[at] = firms[timeline.holder(numbers[at], dated[at])]
-    return holders
+        rows[at] = timeline.holder(numbers[at], dated[at])
+    return rows
 
 
 def _days(dates: pd.Series) -> np.ndarray:
