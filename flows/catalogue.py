@@ -8,7 +8,7 @@ from typing import Any
 
 from spillover.core.project import Project
 from spillover.data import later_failure
-from spillover.flows.runtime import failures
+from spillover.flows.runtime import failures, last_runs
 
 # The module that has each flow's steps, as a function of the flow's name.
 MODULES = {
@@ -31,9 +31,10 @@ def perform(
 ) -> dict[str, Any]:
     """The body of every flow. `run` makes a task of each step, and `publish_table` an artifact of some rows."""
     steps = getattr(import_module(f"spillover.flows.{MODULES[flow]}"), flow)
-    with later_failure.noted(project, title(flow, options)):
+    name = title(flow, options)
+    with last_runs.recorded(project, name, as_of), later_failure.noted(project, name):
         result: dict[str, Any] = steps(project, as_of, run=run, **options)
-    failures.resolve(project, title(flow, options), as_of or date.max)
+    failures.resolve(project, name, as_of or date.max)
     if flow == "monitor":
         publish_table(
             [*result["alerts"], *result["warnings"]],

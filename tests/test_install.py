@@ -23,9 +23,19 @@ def test_it_installs_from_the_mirror_that_pip_is_set_to(tmp_path, by_variable):
     (listing / "index.html").write_text(f'<a href="{Path(wheel.filename).name}">wheel</a>')
     mirror, elsewhere = listing.parent.as_uri(), (tmp_path / "elsewhere").as_uri()
     (tmp_path / "pip.conf").write_text(f"[global]\nindex-url = {elsewhere if by_variable else mirror}\n")
-    variables = {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf")} | ({"PIP_INDEX_URL": mirror} if by_variable else {})
+    variables = {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf")} | (
+        {"PIP_INDEX_URL": mirror} if by_variable else {}
+    )
     script = Path(__file__).parents[1] / "scripts" / "install.py"
-    command = [sys.executable, script, "--offline", "--no-cache", "--target", tmp_path / "target", "only-mirrored"]
+    command = [
+        sys.executable,
+        script,
+        "--offline",
+        "--no-cache",
+        "--target",
+        tmp_path / "target",
+        "only-mirrored",
+    ]
     subprocess.run(command, env=variables, check=True)
     assert (tmp_path / "target" / "only_mirrored.py").exists()
 

@@ -21,6 +21,7 @@ from spillover.core.project import Project
 from spillover.core.settings import describe
 from spillover.core.telemetry import SWITCHES
 from spillover.flows import scheduled
+from spillover.flows.runtime.last_runs import SCHEDULE_ID
 
 JOBS = ("refresh", "monitor", "retrain", "rate")
 DEFAULT_QUEUE, GPU_QUEUE = "default", "gpu"
@@ -42,7 +43,7 @@ def deploy(project: Project) -> dict[str, Any]:
 
 def _name(project: Project) -> str:
     """The path tells a project from its copy, and the random part from one at that path on another machine."""
-    marker = project.state / "schedule-id"
+    marker = project.state / SCHEDULE_ID
     if not marker.exists():
         write_text(marker, uuid.uuid4().hex)
     words = re.findall("[a-z0-9]+", project.root.name.lower()[:40])

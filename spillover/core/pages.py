@@ -48,7 +48,7 @@ def environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters |= {"figure": figure, "static_note": static_note}
+    made.filters |= {"amount": amount, "figure": figure, "static_note": static_note}
     made.globals["chart"] = _image
     return made
 
@@ -72,6 +72,14 @@ def static_note(tables: Sequence[str]) -> str:
 def figure(value: float | None, spec: str = ".3f") -> str:
     """A number for a table, or a dash where there is none."""
     return "–" if value is None or math.isnan(value) else format(value, spec)
+
+
+def amount(value: float) -> str:
+    """Money for a headline: 12.3 million, or 45,600."""
+    for size, word in ((1e12, "trillion"), (1e9, "billion"), (1e6, "million")):
+        if abs(value) >= size:
+            return f"{value / size:,.1f} {word}"
+    return figure(value, ",.0f")
 
 
 def chart_label(text: str, width: int) -> str:
