@@ -2,9 +2,9 @@
 
 import logging
 import os
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from spillover.core.log_file import SharedLog
 from spillover.core.project import Project
 
 
@@ -35,9 +35,8 @@ def prepare(project: Project) -> None:
         # Child processes must not import a user's `random.py` or `xgboost.py` in place of the library.
         PYTHONSAFEPATH="1",
     )
-    handler = RotatingFileHandler(log_file(project), maxBytes=20_000_000, backupCount=1, encoding="utf-8")
     logging.basicConfig(
-        handlers=[handler],
+        handlers=[SharedLog(log_file(project))],
         level=logging.INFO,
         format="%(asctime)s %(levelname)s %(name)s %(message)s",
         force=True,

@@ -17,6 +17,7 @@ from spillover.core.errors import InputError
 from spillover.core.files import write_text
 from spillover.core.project import Project
 from spillover.core.services import ServiceError
+from spillover.serving.decision_log.retries import fingerprint, hashed_key
 from spillover.serving.limits import Refusal
 
 if TYPE_CHECKING:
@@ -38,11 +39,13 @@ DECISIONS = Store(
         "CREATE UNIQUE INDEX IF NOT EXISTS by_key ON requests (idempotency_key) WHERE idempotency_key IS NOT NULL",
         "CREATE INDEX IF NOT EXISTS by_date ON decisions (date, generation)",
         "CREATE INDEX IF NOT EXISTS by_request ON decisions (request_number)",
+        "CREATE INDEX IF NOT EXISTS by_firm ON decisions (firm_id)",
     ],
     busy=True,
     remedy="Restore it from a backup. To start a new log instead, move it away with its `-wal` and `-shm` files.",
 )
-BY_KEY = "SELECT body, answer FROM requests WHERE idempotency_key = ?"
+# Release 0.1.0 logged the key itself, and not its hash.
+BY_KEY = "SELECT body, answer FROM requests WHERE idempotency_key IN (?, ?)"
 AS_JSON = ("request", "reasons", "warnings")
 # Holds an empty file for each feature version that a decision was made on.
 PINS = "replayable"
@@ -63,7 +66,7 @@ class Decision:
     pd: float
     grade: str
     challenger_version: str | None
-    # The fields that were sent, under the book's names and in its types.
+    # The fields that were sent and are among `Champion.logged`, under the book's names and in its types.
     request: dict[str, Any]
     reasons: list[dict[str, Any]]
     warnings: list[dict[str, str]]
@@ -76,7 +79,7 @@ FIELDS = [field.name for field in fields(Decision)]
 
 @dataclass(frozen=True)
 class Exchange:
-    """A request's body and its answer, byte for byte."""
+    """A request's body and its answer, byte for byte. One from the log has only the body's fingerprint."""
 
     body: bytes
     answer: bytes
@@ -116,6 +119,7 @@ class DecisionLog:
     def append_all(self, entries: Sequence[Entry]) -> list[Exchange]:
         """Log all of them in one commit, or none. For one whose key is taken, give the exchange that took it."""
         # Before the transaction, during which the other workers wait.
+        requests = [_request_row(entry) for entry in entries]
         rows = [[_row(made) for made in entry.decisions] for entry in entries]
         if unpinned := {made.generation for entry in entries for made in entry.decisions} - self._pinned:
             with _or_refuse():
@@ -123,25 +127,25 @@ class DecisionLog:
             self._pinned |= unpinned
         logged, numbered = [], []
         with _or_refuse(), self._database.writing() as database:
-            for entry, its_rows in zip(entries, rows, strict=True):
+            for entry, request, its_rows in zip(entries, requests, rows, strict=True):
                 added = database.run(
                     "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
                     "ON CONFLICT DO NOTHING RETURNING number",
-                    entry.key,
-                    entry.exchange.body,
-                    entry.exchange.answer,
+                    *request,
                 )
                 numbered += [(*added[0], *row) for row in its_rows] if added else []
-                logged.append(entry.exchange if added else Exchange(*database.run(BY_KEY, entry.key)[0]))
+                logged.append(
+                    entry.exchange if added else Exchange(*database.run(BY_KEY, request[0], entry.key)[0])
+                )
             database.run_many(
                 f"INSERT INTO decisions (request_number, {', '.join(FIELDS)}) VALUES (?{', ?' * len(FIELDS)})",
                 numbered,
             )
         return logged
 
-    def answered(self, key: str | None) -> Exchange | None:
+    def answered(self, key: str) -> Exchange | None:
         with _or_refuse():
-            rows = self._database.read(BY_KEY, key)
+            rows = self._database.read(BY_KEY, hashed_key(key), key)
         return Exchange(*rows[0]) if rows else None
 
     def made_with(self, decision_id: str) -> list[Decision]:
@@ -187,6 +191,12 @@ class DecisionLog:
         return found
 
 
+def _request_row(entry: Entry) -> list[Any]:
+    """A request without a key cannot be retried, so nothing is kept to know it by."""
+    known_by = [hashed_key(entry.key), fingerprint(entry.exchange.body)] if entry.key else [None, b""]
+    return [*known_by, entry.exchange.answer]
+
+
 def _row(made: Decision) -> list[Any]:
     return [json.dumps(getattr(made, name)) if name in AS_JSON else getattr(made, name) for name in FIELDS]
 
@@ -207,6 +217,15 @@ def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":
 
     `date` is a naive timestamp and `logged_at` one in UTC. `challenger_pd` is NaN until the challenger has scored.
     """
+    return _table(project, "date >= ? AND date < ? ORDER BY number", f"{start:%Y-%m-%d}", f"{stop:%Y-%m-%d}")
+
+
+def decisions_of(project: Project, ids: Sequence[str]) -> "pd.DataFrame":
+    """Like `read_decisions`, of the requests that gave one of these as their `firm_id`, the newest first."""
+    return _table(project, f"firm_id IN (NULL{', ?' * len(ids)}) ORDER BY number DESC", *ids)
+
+
+def _table(project: Project, where: str, *values: object) -> "pd.DataFrame":
     import pandas as pd
 
     own = ["decision_id", "logged_at", "application_id", "firm_id", "date", "model_version", "generation"]
@@ -214,9 +233,8 @@ def read_decisions(project: Project, start: date, stop: date) -> "pd.DataFrame":
     rows = _query(
         project,
         f"SELECT {', '.join(f'd.{name}' for name in own)}, s.pd FROM decisions d LEFT JOIN shadows s USING (number) "
-        "WHERE date >= ? AND date < ? ORDER BY number",
-        f"{start:%Y-%m-%d}",
-        f"{stop:%Y-%m-%d}",
+        f"WHERE {where}",
+        *values,
     )
     table = pd.DataFrame(rows, columns=[*own, "challenger_pd"]).astype({"pd": float, "challenger_pd": float})
     return table.assign(

@@ -18,6 +18,7 @@ from spillover.features.days import day_name, first_day, to_days
 from spillover.models.explain import neighbour_effects, similar_borrowers
 from spillover.serving import limits
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Entry, Exchange
+from spillover.serving.decision_log.retries import as_logged, fingerprint
 from spillover.serving.endpoint.batching import each_apart
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.endpoint.requests import as_applications
@@ -118,7 +119,7 @@ def _entry(question: Question, scores: Scores, first: int) -> Entry:
             book=feature_version.book,
             generation=feature_version.id,
             challenger_version=question.champion.state.challenger,
-            request=row,
+            request={name: value for name, value in row.items() if name in question.champion.logged},
             features=pack_features(scores.examples, first + at),
             **{name: entry[name] for name in ("decision_id", "pd", "grade", "reasons", "warnings")},
         )
@@ -129,11 +130,7 @@ def _entry(question: Question, scores: Scores, first: int) -> Entry:
 
 def repeat(logged: Exchange, body: bytes) -> bytes:
     """The logged answer, for a retry of the same request. A client may space or order its JSON anew."""
-    try:
-        same = body == logged.body or json.loads(body) == json.loads(logged.body)
-    except (ValueError, RecursionError):
-        same = False
-    if not same:
+    if body != logged.body and fingerprint(body) != as_logged(logged.body):
         raise Refusal(
             409, "key_reused", "This `Idempotency-Key` was used for another request. Use a new one."
         )

@@ -8,6 +8,7 @@ from spillover.core.errors import Damaged
 from spillover.core.ledger import State
 from spillover.core.progress import say
 from spillover.features.days import day_name, first_day, month_name
+from spillover.serving.decision_log.fields import fields_to_log
 from spillover.serving.endpoint.requests import RequestReader, as_applications
 from spillover.serving.model_cache import ModelCache
 from spillover.serving.scorer import Scorer
@@ -24,6 +25,8 @@ class Champion:
     state: State
     scorer: Scorer
     form: RequestReader
+    # The fields of a request that the log keeps.
+    logged: frozenset[str]
 
 
 class LiveChampion:
@@ -69,6 +72,5 @@ class LiveChampion:
         # Scoring once warms the model, and shows whether it can read these features at all.
         day = day_name(first_day(scorer.feature_version.month))
         scorer.score(as_applications(scorer, [dict.fromkeys(scorer.required)], [day]))
-        return Champion(
-            state, scorer, RequestReader(scorer, self.model_cache.columns(scorer.feature_version))
-        )
+        form = RequestReader(scorer, self.model_cache.columns(scorer.feature_version))
+        return Champion(state, scorer, form, fields_to_log(self.model_cache, scorer, state.challenger))

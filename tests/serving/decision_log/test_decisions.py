@@ -15,7 +15,12 @@ from spillover.flows import monthly
 from spillover.flows.steps import cleaning
 from spillover.models.registry.versions import Registry
 from spillover.models.training.comparison import studies_folder
-from spillover.serving.decision_log.decisions import feature_versions_in_use, log_path, read_decisions
+from spillover.serving.decision_log.decisions import (
+    decisions_of,
+    feature_versions_in_use,
+    log_path,
+    read_decisions,
+)
 from spillover.serving.decision_log.replay import replay
 from tests.support import AS_OF, spillover
 from tests.support.late_payments import refresh_with_a_late_payment
@@ -28,12 +33,16 @@ EVER = date(1900, 1, 1), date(2200, 1, 1)
 def test_the_log_holds_each_answer_and_the_challengers_pd(contested, new, tmp_path):
     assert read_decisions(contested, *EVER).empty and feature_versions_in_use(contested) == set()
     with in_process(contested) as client:
-        scores = post(client, [*new[:5], new[5] | {"date": "2020-06-30"}])["scores"]
+        unread = new[5] | {"date": "2020-06-30", "default_date": "a private note"}
+        scores = post(client, [*new[:5], unread], headers={"Idempotency-Key": "a private key"})["scores"]
         eventually(lambda: read_decisions(contested, *EVER)["challenger_pd"].notna().all())
     logged = read_decisions(contested, date(2020, 7, 1), date(2020, 8, 1))
     assert list(logged["decision_id"]) == [score["decision_id"] for score in scores[:5]]
     assert list(logged["pd"]) == [score["pd"] for score in scores[:5]]
     assert list(logged["request"]) == new[:5]
+    assert not any(b"a private" in path.read_bytes() for path in contested.state.glob("decisions.db*"))
+    assert scores[1]["decision_id"] in set(decisions_of(contested, [new[1]["firm_id"], "?"])["decision_id"])
+    assert decisions_of(contested, []).empty
     assert set(logged["date"]) == {pd.Timestamp(ONLINE_DAY)} and set(logged["challenger_version"]) == {"2"}
     expected = scored(contested, pd.DataFrame(new[:5]), tmp_path, version="2")["pd"]
     assert list(logged["challenger_pd"]) == pytest.approx(list(expected), abs=1e-5)
