@@ -11,6 +11,7 @@ from spillover.core.files import read_json, write_json
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model, option
 from spillover.models.ensemble import stacking
+from spillover.models.ensemble.additive import Additive
 from spillover.models.ensemble.folds import firm_numbers, folds, recency
 from spillover.models.ensemble.lasso import Lasso
 from spillover.models.ensemble.merging import merged
@@ -105,7 +106,7 @@ class Ensemble(Model):
         self.weights, self.intercept = stored["weights"], stored["intercept"]
         self.parts: dict[str, Model] = {}
         if NETWORK in self.weights:
-            self.parts[NETWORK] = Pooling(self.spec, self.options.network)
+            self.parts[NETWORK] = self._network()
         if LASSO in self.weights:
             self.parts[LASSO] = Lasso(self.spec, self.options.lasso)
         if self.weights.keys() & {SHALLOW, DEEP}:
@@ -125,6 +126,10 @@ class Ensemble(Model):
     def _scaled(self) -> list[tuple[float, Model]]:
         """The trees' weights are in their leaves."""
         return [(self.weights.get(name, 1.0), part) for name, part in self.parts.items()]
+
+    def _network(self) -> Additive | Pooling:
+        options = self.options.network
+        return (Additive if min(options.additive) == 1 else Pooling)(self.spec, options)
 
     def _cross_fit(
         self, rows: Labelled, train: Labelled, validation: Labelled, seed: int
@@ -149,7 +154,7 @@ class Ensemble(Model):
             lasso.fit(rows, None, seed)
             return lasso
         if name == NETWORK:
-            network = Pooling(self.spec, options.network)
+            network = self._network()
             # Its penalties keep it from overfitting, and its last epoch is steadier than one that a fold chose.
             network.fit(rows, None, seed)
             return network

@@ -11,8 +11,8 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.ragged import Ragged
 from spillover.features.rows import WINDOW_MONTHS
-
-CLIP = 4.0
+from spillover.models.neural.additive_arithmetic import CLIP
+from spillover.models.neural.layers import TORCH
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.own)
+
+    def by_edge(self, values: Tensor) -> Tensor:
+        """From a value for each row of `profiles` to one for each edge."""
+        return values
 
     def scaled(self, factor: Tensor) -> "Batch":
         """Each applicant's inputs, moved towards the typical ones by its factor."""
@@ -75,9 +79,7 @@ class Scales(nn.Module):
             self.weight[:, relation] = _moments(edges["weight"][edges["relation"] == relation, None])[:, 0]
 
     def standard(self, values: Tensor) -> Tensor:
-        """Standardise, in place, profiles or records and group means, whose columns are a profile's first ones."""
-        mean, deviation = self.profile[:, : values.shape[-1]]
-        return values.sub_(mean).div_(deviation).nan_to_num_().clamp_(-CLIP, CLIP)
+        return TORCH.standard(values, self.profile)
 
 
 class Tensors:

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from spillover.models.neural.additive_arithmetic import Operations
+
 
 class Dropout(nn.Dropout):
     """On a CPU, drawing uniform numbers is several times faster than torch's own Bernoulli draws."""
@@ -49,6 +51,9 @@ def by_type(table: Tensor, kind: Tensor) -> Tensor:
     """
     chosen = (kind[:, None] == torch.arange(len(table), device=kind.device)).to(table.dtype)
     return torch.tensordot(chosen, table, dims=1)
+
+
+TORCH = Operations(torch, nn.functional.silu, torch.sigmoid, torch.addmm, add_up, by_type, Tensor.nan_to_num_)
 
 
 def weighted_mean(values: Tensor, weight: Tensor, slot: Tensor, slots: int) -> Tensor:

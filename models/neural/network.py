@@ -47,7 +47,7 @@ class GatedNetwork(nn.Module):
         members = [] if self.network is None else [self.network(self.gated(batch))]
         if self.additive is None:
             return members[0] + self.offset
-        bound, free = self.additive(batch)
+        bound, free = self.additive.sums(batch)
         members += [free[:, None]] * self.additive.whole
         return torch.cat(members, dim=1) + bound[:, None] + self.offset
 
@@ -68,14 +68,11 @@ class GatedNetwork(nn.Module):
         deep = sparsity * torch.cat([self.own_gates, self.profile_gates]).abs().sum()
         return deep if self.additive is None else deep + self.additive.penalty()
 
-    def without_curves(self, batch: Batch) -> Tensor:
+    def deep_part(self, batch: Batch) -> Tensor:
         """The answer less a constant and the `AdditiveNetwork.terms`."""
-        deep = batch.own.new_zeros(len(batch))
-        if self.network is not None:
-            deep = self.network(self.gated(batch)).mean(dim=1)
-        if self.additive is None or not self.additive.whole:
-            return deep
-        return (1 - self.additive.share) * deep + self.additive.share * self.additive.interactions(batch)
+        assert self.network is not None
+        deep = self.network(self.gated(batch)).mean(dim=1)
+        return deep if self.additive is None or not self.additive.whole else (1 - self.additive.share) * deep
 
     def gated(self, batch: Batch) -> Batch:
         own_gates, profile_gates = self.own_gates.abs(), self.profile_gates.abs()

@@ -14,7 +14,7 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.features.rows import WINDOW_MONTHS
 from spillover.models.base import option
-from spillover.models.neural.additive import Channels
+from spillover.models.neural.additive_arithmetic import Channels
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.ego_layers import EgoGat, EgoGin, EgoGraphs
 from spillover.models.neural.layers import Columnwise, Dropout, Linears, add_up, dense

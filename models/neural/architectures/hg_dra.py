@@ -11,7 +11,7 @@ from torch_geometric.utils import softmax
 from spillover.features import names
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import option
-from spillover.models.neural.additive import Channels
+from spillover.models.neural.additive_arithmetic import Channels
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.hypergraph import Hyperedges
 from spillover.models.neural.layers import Dropout, TypedLinear, add_up, by_type, dense, uniform

@@ -11,8 +11,11 @@ from spillover.features.keys import NO_KEY
 from spillover.models.base import Labelled
 from spillover.models.catalogue import make_model
 from spillover.models.ensemble import stacking
+from spillover.models.ensemble.additive import Additive
 from spillover.models.ensemble.folds import folds, recency
 from spillover.models.ensemble.merging import merged
+from spillover.models.ensemble.model import NetworkOptions
+from spillover.models.neural.architectures.pooling import Pooling
 from spillover.models.own.invented import tabular
 
 QUICK = {"trees": 40, "folds": 2, "network": {"epochs": 3}}
@@ -95,3 +98,18 @@ def test_a_direction_binds_even_against_the_data(name):
     steps = np.random.default_rng(1).random((800, 2), np.float32) * np.float32([-1, 1])
     worse = replace(rows.examples, table=rows.examples.table + steps)
     assert (model.logits(worse) - model.logits(rows.examples)).min() > -1e-6
+
+
+@pytest.mark.integration
+def test_numpy_scores_the_network_as_torch_does_and_to_the_bit_in_any_batch(windows, some, tmp_path):
+    options = NetworkOptions(epochs=2)
+    ours, trained = Additive(some.spec, options), Pooling(some.spec, options)
+    ours.fit(windows[0], None, 0)
+    ours.save(tmp_path)
+    trained.load(tmp_path)
+    assert len(some.edges.cells)
+    for method in ("logits", "attributions"):
+        together = getattr(ours, method)(some)
+        assert together == pytest.approx(getattr(trained, method)(some), abs=1e-5)
+        alone = [getattr(ours, method)(some.take(np.array([row]))) for row in range(len(some))]
+        assert np.array_equal(np.concatenate(alone), together)
