@@ -67,32 +67,45 @@ def ui(
     port: Annotated[
         int,
         typer.Option(
-            min=0, max=65533, help="The home page's. The dashboards take the next two; 0 takes any."
+            min=0,
+            max=65532,
+            help="The workbench's. Evidently, MLflow and Prefect take the next three; 0 takes any.",
         ),
     ] = 8400,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--as", metavar="NAME", help="Your name in the audit trail. By default, your account's."
+        ),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Serve the home page, Evidently and MLflow on this machine, behind a sign-in, until Ctrl-C."""
+    """Serve the workbench, with Evidently, MLflow, Prefect and Data Docs, behind one sign-in, until Ctrl-C."""
     opened = open_project(project)
+    from spillover.core.errors import InputError
+    from spillover.core.people import account, signed
     from spillover.core.progress import say
     from spillover.core.tokens import Token
-    from spillover.flows.runtime import dashboards
+    from spillover.workbench import server
 
-    token = Token.of(opened, "ui")
+    if name is not None and opened.settings.access.oidc:
+        raise InputError("With [access.oidc], each person's name comes from the provider. Leave out --as.")
 
-    def ready(addresses: dict[str, str]) -> None:
-        link = token.printable and f"{addresses['Home']}?{urlencode({'token': token.printable})}"
-        shown = {"Sign in": link or f"open the home page, and give it {token.variable}"} | addresses
+    def ready(addresses: dict[str, str], token: Token | None) -> None:
+        home, printable = addresses["Home"], token and token.printable
+        link = printable and f"{home}?{urlencode({'token': printable})}"
+        way = f"give it {token.variable}" if token else "use your organisation's account"
+        shown = {"Sign in": link or f"open the home page, and {way}"} | addresses
         finish(
-            {name.lower(): at for name, at in addresses.items()}
-            | {"sign_in": link, "token": token.printable},
+            {title.lower().replace(" ", "_"): at for title, at in addresses.items()}
+            | {"sign_in": link, "token": printable},
             as_json,
-            *(f"{name + ':':<11}{address}" for name, address in shown.items()),
+            *(f"{title + ':':<11}{address}" for title, address in shown.items()),
             "Stop with Ctrl-C.",
         )
 
-    say("Starting the dashboards ...")
-    dashboards.serve(opened, port, token, ready)
+    say("Starting the workbench ...")
+    server.serve(opened, port, account() if name is None else signed(name, "--as"), ready)
 
 
 def _describe_month(result: dict[str, Any]) -> list[str]:

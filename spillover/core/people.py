@@ -9,9 +9,9 @@ from spillover.core.errors import InputError
 SYSTEM = "spillover"
 
 
-def signed(name: str) -> str:
+def signed(name: str, option: str = "--by") -> str:
     if not name.strip() or not name.strip().isprintable() or comparable(name) == SYSTEM:
-        raise InputError("--by needs the name of the person who answers for this change.")
+        raise InputError(f"{option} needs the name of the person who answers for this change.")
     return name.strip()
 
 

@@ -20,9 +20,19 @@ MESSAGE_COOKIE = "spillover-message"
 class User:
     name: str
     roles: frozenset[str]
+    # Other names that the same person may have retrained under.
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def role(self) -> str:
+        """The highest."""
+        return max(self.roles, key=ROLES.index)
 
     def can(self, role: str) -> bool:
         return not self.roles.isdisjoint(ROLES[ROLES.index(role) :])
+
+    def lacks(self, role: str) -> str:
+        return f"This needs the {role} role, which {self.name} does not have."
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,11 @@ class Visit:
     @property
     def user(self) -> User:
         return self.request.scope["user"]
+
+    def require(self, role: str) -> "Visit":
+        if not self.user.can(role):
+            raise HTTPException(403, self.user.lacks(role))
+        return self
 
     def page(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
         message = unquote(self.request.cookies.get(MESSAGE_COOKIE, ""))
@@ -55,9 +70,7 @@ class Visit:
 
 def _needing(role: str) -> Callable[[Request], Visit]:
     def visit(request: Request) -> Visit:
-        if not (found := Visit(request)).user.can(role):
-            raise HTTPException(403, f"This needs the {role} role, which {found.user.name} does not have.")
-        return found
+        return Visit(request).require(role)
 
     return visit
 

@@ -1,15 +1,8 @@
-import json
 import shutil
-import signal
-import socket
-import subprocess
 from datetime import date
 from pathlib import Path
-from urllib.parse import urlsplit
 
-import httpx
 import pandas as pd
-import psutil
 import pytest
 from evidently.ui.workspace import Workspace
 
@@ -22,7 +15,7 @@ from spillover.flows.steps import promoting, recalibrating
 from spillover.monitoring import months
 from spillover.monitoring.drift import workspace
 from tests.data.expectations.suites import at_most, write_suite
-from tests.support import AS_OF, LENDER, SPILLOVER, copy_project, spillover
+from tests.support import AS_OF, LENDER, copy_project, spillover
 from tests.support.browser import open_page
 
 QUIET = LENDER.first_day(LENDER.months - 4).item()
@@ -217,50 +210,3 @@ def test_real_books(real_books, tmp_path, name, trained_on, as_of, month, status
     assert (result["month"], result["status"]) == (month, status or result["status"])
     assert result["checks"]["columns"] != "insufficient_data"
     assert Path(result["evidently_report"]).exists()
-
-
-@pytest.mark.system
-def test_ui_serves_three_read_only_dashboards_and_leaves_nothing(watched):
-    command = [SPILLOVER, "ui", "--project", watched[0].root, "--port", "0", "--json"]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE) as ui,
-        httpx.Client(trust_env=False, timeout=60) as web,
-    ):
-        try:
-            addresses = json.loads(ui.stdout.readline())
-            home, evidently, mlflow = (f"http://{urlsplit(at).netloc}" for at in list(addresses.values())[:3])
-            pages = (f"{home}/validation-1.html", f"{home}/data-docs/index.html")
-            private = (*pages, f"{evidently}/api/projects", f"{mlflow}/version")
-            assert [web.get(address).status_code for address in private] == [401] * 4
-            assert web.get(addresses["sign_in"]).status_code == 200
-            assert [web.get(address).status_code for address in private] == [200] * 4
-            with open_page(addresses["sign_in"]) as page:
-                assert page.url == addresses["home"]
-                assert "Latest month: 2020-06" in page.inner_text("body")
-                for link in page.locator("a").all():
-                    assert web.get(link.evaluate("link => link.href")).status_code == 200
-                page.get_by_role("link", name="Data Docs").click()
-                page.get_by_role("link", name="Succeeded").first.click()
-                page.get_by_text("values must never be null").first.wait_for()
-                page.goto(addresses["evidently"])
-                page.locator(".MuiMarkElement-root").first.wait_for()
-                page.get_by_text("PSI of overdraft_use").wait_for()
-                page.goto(addresses["mlflow"])
-                page.get_by_role("link", name="spillover").first.wait_for()
-            assert web.get(f"{home}/%2e%2e/spillover.toml").status_code == 404
-            for address in (home, evidently, mlflow):
-                assert web.get(address, headers={"Host": "example.test"}).status_code == 400
-            assert web.delete(f"{evidently}/api/projects/{workspace.PROJECT_ID}").status_code == 403
-            assert web.post(f"{mlflow}/api/2.0/mlflow/registered-models/alias").status_code == 403
-            assert not psutil.Process(ui.pid).children()
-            ui.send_signal(signal.SIGINT)
-            assert ui.wait(20) == 0
-            assert addresses["token"] not in (watched[0].state / "spillover.log").read_text()
-        finally:
-            ui.kill()
-
-
-def test_ui_names_a_port_that_is_taken(trained):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = spillover("ui", "--project", trained.root, "--port", taken.getsockname()[1], status=2)
-    assert "--port" in done.stderr

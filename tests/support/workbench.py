@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.testclient import TestClient
 
+from spillover.workbench import reports
+from spillover.workbench.access.guard import guarded
 from spillover.workbench.app import application
 from spillover.workbench.visit import User
 from tests.support.browser import open_page
@@ -14,11 +16,12 @@ from tests.support.browser import open_page
 
 def signed_in(project, role="approver", name="approver-1"):
     app = application(project, {})
+    app.include_router(reports.router)
 
     async def with_user(scope, receive, send):
         await app({**scope, "user": User(name, frozenset([role]))}, receive, send)
 
-    return with_user
+    return guarded(with_user, ["127.0.0.1", "testserver"])
 
 
 def client(project, role="approver", name="approver-1"):
@@ -30,7 +33,8 @@ def client(project, role="approver", name="approver-1"):
 def open_screen(project, path="/", role="approver", name="approver-1", width=1400):
     """Gives Playwright's page, whose charts are drawn. See `open_page` for what fails the block."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        config = uvicorn.Config(signed_in(project, role, name), log_config=None, timeout_graceful_shutdown=1)
+        app = signed_in(project, role, name)
+        config = uvicorn.Config(app, lifespan="off", log_config=None, timeout_graceful_shutdown=1)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

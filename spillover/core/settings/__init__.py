@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, ValidationError, model_validator
 
 from spillover.core.errors import InputError
+from spillover.core.settings.access import Access
 from spillover.core.settings.base import Section
 from spillover.core.settings.borrowers import BorrowerSettings
 from spillover.core.settings.concentration import Concentration
@@ -46,6 +47,7 @@ class Settings(Section):
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
     schedule: Schedule = Field(default_factory=Schedule)
+    access: Access = Field(default_factory=dict, validate_default=True)
     services: Services = Field(default_factory=dict, validate_default=True)
     # A column's name in words that a lender could put in a letter.
     labels: dict[str, str] = Field(default_factory=dict)
