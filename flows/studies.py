@@ -6,8 +6,9 @@ from datetime import date
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from spillover.core import pages
+from spillover.core import charts, pages
 from spillover.core.errors import InputError
 from spillover.core.files import write_text
 from spillover.core.progress import say
@@ -137,6 +138,20 @@ def _toml(options: dict[str, Any], prefix: str = "") -> list[str]:
     return lines
 
 
+def _differences(table: pd.DataFrame) -> charts.Spec:
+    main = table[table["table"].isin(["baselines", "graph", "own", "network", "control"])]
+    main, model = main.filter(regex="^model$|^auc_difference"), charts.category("model")
+    middle, low = (charts.number(f"auc_difference{end}", "Difference", "+.2f") for end in ("", "_low"))
+    return charts.chart(
+        "Test AUC less XGBoost's, with the paired 95% interval",
+        charts.guide(x=0),
+        charts.layer("rule", main, x=low, x2={"field": "auc_difference_high"}, y=model),
+        charts.layer("point", main, x=middle, y=model),
+        width=480,
+        height={"step": 22},
+    )
+
+
 def _report(
     project: Project, dataset: Dataset, results: list[tuple[Variant, list[Trial]]], as_of: date
 ) -> dict[str, Any]:
@@ -145,12 +160,6 @@ def _report(
         dataset.outcomes[dataset.rows_of("test")],
         dataset.frame(explain.defaulted_neighbours, "test"),
     )
-    main = table[table["table"].isin(["baselines", "graph", "own", "network", "control"])].iloc[::-1]
-    with pages.chart(7, 0.28 * len(main) + 0.8) as chart:
-        spans = abs(main[["auc_difference_low", "auc_difference_high"]].T - main["auc_difference"])
-        chart.axes.errorbar(main["auc_difference"], main["model"], xerr=spans, fmt="o")
-        chart.axes.axvline(0, color="grey", linewidth=0.8)
-        chart.axes.set_xlabel("Test AUC minus XGBoost's, with the paired 95% interval")
     graph = {variant.label: trials for variant, trials in results if variant.table == "graph"}
     exposure = {
         label: explain.contagion(
@@ -179,7 +188,7 @@ def _report(
         resamples=RESAMPLES,
         seeds=len(results[0][1]),
         metrics=METRICS,
-        chart=chart.source,
+        differences=_differences(table),
         network=network,
         has_network=bool(dataset.spec.relations or dataset.spec.groups),
         tables={TABLES[name]: part.to_dict("records") for name, part in table.groupby("table", sort=False)},

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from spillover.models.registry.versions import Registry
 from spillover.models.training import comparison
 from spillover.models.training.intervals import best_cutoff, interval, resampled
 from tests.support import AS_OF
-from tests.support.browser import open_page
+from tests.support.browser import assert_it_draws_its_charts_and_prints_on_a4
 from tests.support.pages import page_text
 
 
@@ -74,9 +76,10 @@ def test_compare_resumes_registers_nothing_and_loses_its_lift_when_shuffled(proj
 
 
 @pytest.mark.system
-def test_the_comparison_page_works_in_a_browser(project):
-    with open_page(studies.compare(project, AS_OF, ["mixr"], ["graph"])["report"]) as page:
-        assert "Attention by relation" in page.content()
+def test_the_comparison_page_says_whether_the_network_helps_and_fits_a4(project):
+    page = studies.compare(project, AS_OF, ["xgboost-graph"], ["graph"])["report"]
+    assert re.search(r"Does the network help\? (Yes|No|Not shown) The network", page_text(page))
+    assert_it_draws_its_charts_and_prints_on_a4(page, charts=1)
 
 
 @pytest.mark.system

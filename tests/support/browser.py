@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 from tests.support.processes import program
 
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
+# Pixels between the default margins.
+A4 = 718
 # Whatever slips past the routes below, such as the browser's own traffic, finds no host.
 NO_DNS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
 
@@ -61,3 +63,11 @@ def open_page(url_or_path, width=1200, height=900):
         finally:
             browser.close()
     assert not faults, "\n".join(faults)
+
+
+def assert_it_draws_its_charts_and_prints_on_a4(path, charts):
+    with open_page(path) as page:
+        assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * charts
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": A4, "height": 900})
+        assert page.evaluate("document.documentElement.scrollWidth") <= A4
