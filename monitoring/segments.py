@@ -69,22 +69,27 @@ def segments(values: pd.DataFrame, new_firm: np.ndarray) -> dict[str, pd.Categor
 
 def bands(values: pd.Series) -> pd.Categorical:
     """Quartiles of a number, or the commonest values of anything else, in the order to show them."""
-    if values.dtype.kind == "f":
-        if values.nunique() > MOST_VALUES:
-            ends = np.unique(values.quantile([0.25, 0.5, 0.75], interpolation="lower"))
-            shown = [_number(end) for end in ends]
-            middle = [f"over {low} to {high}" for low, high in pairwise(shown)]
-            order = [f"up to {shown[0]}", *middle, f"over {shown[-1]}"]
-            texts = pd.Series(np.array(order, object)[np.searchsorted(ends, values)], values.index)
-        else:
-            order = [_number(value) for value in sorted(values.dropna().unique())]
-            texts = values.map(_number)
-    else:
-        counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-        order = [*counts.index[:MOST_VALUES], "(other)"]
-        texts = values.astype(object).where(values.isin(order), "(other)")
-    texts = texts.where(values.notna(), MISSING)
-    return pd.Categorical(texts, list(dict.fromkeys([*order, MISSING]))).remove_unused_categories()
+    if values.dtype.kind != "f":
+        return commonest(values, MOST_VALUES, "(other)")
+    if values.nunique() <= MOST_VALUES:
+        order = [_number(value) for value in sorted(values.dropna().unique())]
+        return _in_order(values.map(_number).where(values.notna()), order)
+    ends = np.unique(values.quantile([0.25, 0.5, 0.75], interpolation="lower"))
+    shown = [_number(end) for end in ends]
+    order = [
+        f"up to {shown[0]}",
+        *(f"over {low} to {high}" for low, high in pairwise(shown)),
+        f"over {shown[-1]}",
+    ]
+    texts = pd.Series(np.array(order, object)[np.searchsorted(ends, values)], values.index)
+    return _in_order(texts.where(values.notna()), order)
+
+
+def commonest(values: pd.Series, most: int, rest: str) -> pd.Categorical:
+    """The `most` commonest values, and all others as `rest`."""
+    counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    order = [*counts.index[:most], rest]
+    return _in_order(values.astype(object).where(values.isin(order) | values.isna(), rest), order)
 
 
 def parts(rows: pd.DataFrame, prefix: str = PREFIX) -> list[tuple[str, str, pd.DataFrame]]:
@@ -95,6 +100,11 @@ def parts(rows: pd.DataFrame, prefix: str = PREFIX) -> list[tuple[str, str, pd.D
         if column.startswith(prefix)
         for value, inside in rows.groupby(column, observed=True)
     ]
+
+
+def _in_order(texts: pd.Series, order: list[str]) -> pd.Categorical:
+    named = texts.astype(object).where(texts.notna(), MISSING)
+    return pd.Categorical(named, list(dict.fromkeys([*order, MISSING]))).remove_unused_categories()
 
 
 def _named(name: str, spec: FeatureSpec) -> Column:

@@ -13,12 +13,11 @@ from spillover.monitoring import segments
 from spillover.monitoring.promotion.comparison import mean_of
 from spillover.monitoring.promotion.holdout import table_of
 from spillover.monitoring.validation.performance import Figures, outline
+from spillover.monitoring.validation.protected_groups import FEWEST_IN_GROUP
 from spillover.monitoring.validation.rows import PROTECTED
 from spillover.serving.reasons.wording import describe, parties
 
 MOST_FACTORS = 20
-# Smaller groups are listed, but are neither the yardstick nor flagged.
-FEWEST_IN_GROUP = 30
 OWN, HISTORY = "The application and the firm's statements", "The firm's own history and events"
 SOURCES = {"payments": "Payments: customers and suppliers", "links": "Links: owners and related parties"}
 

@@ -12,6 +12,7 @@ from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.data import versions
 from spillover.data.lookup import Timeline
+from spillover.data.reading.headers import names_of
 from spillover.features.days import NEVER, to_days
 from spillover.features.keys import text_keys
 from spillover.features.store.feature_version import FeatureVersion
@@ -23,6 +24,7 @@ from spillover.monitoring import segments
 from spillover.monitoring.outcomes.cohorts import once_per_horizon
 from spillover.monitoring.promotion.comparison import MONTH
 from spillover.monitoring.promotion.holdout import resolved
+from spillover.monitoring.validation.protected_groups import groups
 from spillover.monitoring.validation.reconciliation import excluded_applications
 
 ROWS = "rows.parquet"
@@ -116,7 +118,10 @@ def _protected(project: Project, dataset: Dataset, rows: np.ndarray) -> dict[str
         if (columns := list(schema.of(feed).protected)) and "firm_id" in dataset.sample.rows:
             known = _latest_of_firms(project, dataset, rows, feed, columns)
             values |= {f"{feed}.{name}" if name in values else name: known[name] for name in columns}
-    return {f"{PROTECTED}{name}": segments.bands(column) for name, column in values.items()}
+    numeric = names_of(name for table in project.settings.tables.given.values() for name in table.numeric)
+    return {
+        PROTECTED + name: groups(name, column, str(column.name) in numeric) for name, column in values.items()
+    }
 
 
 def _latest_of_firms(
