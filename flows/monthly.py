@@ -6,6 +6,7 @@ from typing import Any
 
 from spillover.core.ledger import Ledger
 from spillover.core.memory import release
+from spillover.core.people import SYSTEM, signed
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.flows.runtime import cluster, cluster_jobs
@@ -51,7 +52,10 @@ def retrain(
     seed: int | None = None,
     run: Runner = directly,
     portfolio: bool = False,
+    by: str | None = None,
 ) -> dict[str, Any]:
+    """`by` is who runs it. A scheduled run is nobody's."""
+    by = SYSTEM if by is None else signed(by)
     names = retraining.candidate_names(project, models)
     seed = project.settings.training.seed if seed is None else seed
     with project.lock(), cluster.connected(project) as workers:
@@ -100,6 +104,7 @@ def retrain(
             as_of,
             key,
             began,
+            by,
         )
         return retraining.summary(project, version, promoted)
 

@@ -48,9 +48,14 @@ def refresh(folder: Path, as_of: date) -> dict[str, Any]:
 
 @flow(name="retrain", flow_run_name=_run_name)
 def retrain(
-    folder: Path, as_of: date, models: Sequence[str] = (), seed: int | None = None, portfolio: bool = False
+    folder: Path,
+    as_of: date,
+    models: Sequence[str] = (),
+    seed: int | None = None,
+    portfolio: bool = False,
+    by: str | None = None,
 ) -> dict[str, Any]:
-    return _perform("retrain", folder, as_of, models=models, seed=seed, portfolio=portfolio)
+    return _perform("retrain", folder, as_of, models=models, seed=seed, portfolio=portfolio, by=by)
 
 
 @flow(name="rate", flow_run_name=_run_name)

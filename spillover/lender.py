@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from spillover.core.errors import InputError
+from spillover.core.people import account, author
 from spillover.core.project import Project
 from spillover.core.spreadsheets import restored
 from spillover.flows import runs
@@ -45,15 +46,26 @@ class Lender:
         return validating.validate(self._project, _day(as_of))
 
     def retrain(
-        self, as_of: Day = None, models: Names = (), seed: int | None = None, portfolio: bool = False
+        self,
+        as_of: Day = None,
+        models: Names = (),
+        seed: int | None = None,
+        portfolio: bool = False,
+        by: str | None = None,
     ) -> dict[str, Any]:
         """Validate, build features, train, register and run the gate. Rows of `as_of` or later are hidden.
 
-        With `portfolio`, it trains the model that rates existing borrowers.
+        With `portfolio`, it trains the model that rates existing borrowers. `by` is who runs it, or else the account.
         """
         seed = None if seed is None else _whole("seed", seed, 0, 2**31 - 1)
         return runs.start(
-            self._project, "retrain", _day(as_of), models=_names(models), seed=seed, portfolio=bool(portfolio)
+            self._project,
+            "retrain",
+            _day(as_of),
+            models=_names(models),
+            seed=seed,
+            portfolio=bool(portfolio),
+            by=author(by),
         )
 
     def refresh(self, as_of: Day = None) -> dict[str, Any]:
@@ -148,7 +160,10 @@ class Lender:
     def promote(
         self, version: str | int, by: str, reason: str = "", portfolio: bool = False
     ) -> dict[str, Any]:
-        return promoting.promote(self._project, str(version), by, reason, portfolio)
+        return promoting.promote(self._project, str(version), by, reason, portfolio, account=account())
+
+    def reject(self, version: str | int, by: str, reason: str, portfolio: bool = False) -> dict[str, Any]:
+        return promoting.reject(self._project, str(version), by, reason, portfolio)
 
     def table(self, name: str = "applications") -> pd.DataFrame:
         """A table of the last accepted book, with typed columns under the names that models use.

@@ -5,8 +5,9 @@ from typing import Any
 from spillover.core.ledger import Entry, Ledger
 from spillover.core.project import Project
 from spillover.flows.runtime import failures
-from spillover.models.registry.versions import PROMOTE, REGISTER, ROLLBACK, Registry
+from spillover.models.registry.versions import PROMOTE, REGISTER, REJECT, ROLLBACK, Registry, is_portfolio
 from spillover.monitoring.alerts import ACKNOWLEDGE
+from spillover.monitoring.promotion import verdicts
 from spillover.serving.ratings.stored import RATE
 
 
@@ -14,8 +15,8 @@ def status(project: Project) -> dict[str, Any]:
     """Of the application model, with the same of the other under `portfolio`."""
     refreshes = Ledger(project).entries("refresh")
     online = refreshes[-1].details if refreshes else {}
-    return _versions(Registry(project)) | {
-        "portfolio": _versions(Registry(project, portfolio=True)),
+    return model_status(Registry(project)) | {
+        "portfolio": model_status(Registry(project, portfolio=True)),
         "online_month": online.get("month"),
         "coverage": online.get("coverage", {}),
         "waits_for": online.get("waits_for", []),
@@ -27,9 +28,11 @@ def status(project: Project) -> dict[str, Any]:
     }
 
 
-def _versions(registry: Registry) -> dict[str, Any]:
-    state, approvals, champions = registry.ledger.state(), registry.approvals(), registry.champions()
-    champion = registry.champion(state)
+def model_status(registry: Registry) -> dict[str, Any]:
+    champion, challenger, previous = registry.roles()
+    registered = registry.versions()
+    approvals, authors = registry.approvals(), registry.authors()
+    rejected = {version: entry.actor for version, entry in registry.rejections().items()}
     versions = [
         {
             "version": version.version,
@@ -41,17 +44,19 @@ def _versions(registry: Registry) -> dict[str, Any]:
             | {"remedy": verdict.get("remedy", "")}
             | {"stale": champion not in (verdict["champion"], version.version)},
             "leaks": version.results.get("leaks", []),
+            "made_by": authors[version.version],
             "approved_by": approvals.get(version.version),
+            "rejected_by": rejected.get(version.version),
             "report": str(registry.page(version)),
         }
-        for version in registry.versions()
-        for verdict in [version.results["gate"]]
+        for version in registered
+        for verdict in [verdicts.standing(registry.project, version, champion).verdict]
     ]
     return {
         "champion": champion,
-        "challenger": registry.challenger(state),
+        "challenger": challenger,
         "approved_by": approvals.get(str(champion)),
-        "rollback_to": champions[-2] if len(champions) > 1 else None,
+        "rollback_to": previous,
         "versions": versions,
     }
 
@@ -75,6 +80,16 @@ def trail(project: Project) -> list[dict[str, Any]]:
     ]
 
 
+def trail_of(registry: Registry) -> list[dict[str, Any]]:
+    """The entries that made, approved, rejected or returned to one of this model's versions."""
+    return [
+        entry
+        for entry in trail(registry.project)
+        if entry["action"] in (REGISTER, PROMOTE, REJECT, ROLLBACK)
+        and is_portfolio(entry["details"]["version"]) == registry.portfolio
+    ]
+
+
 def _in_words(entry: Entry) -> str:
     details = entry.details
     number, reason = details.get("version"), f" Reason: {details['reason']}" if details.get("reason") else ""
@@ -88,6 +103,8 @@ def _in_words(entry: Entry) -> str:
         return f"Version {number} ({details['model']}) {how}. Gate: {verdict['status'].replace('_', ' ')}."
     if entry.action == ROLLBACK:
         return f"Version {number} is champion again, instead of version {details['previous']}.{reason}"
+    if entry.action == REJECT:
+        return f"Version {number} is rejected.{reason}"
     if entry.action == PROMOTE:
         if details.get("previous") == number:
             return f"Version {number}, the champion, is approved.{reason}"

@@ -1,4 +1,4 @@
-"""Changing the champion: approving a version, and going back."""
+"""Changing the champion: approving a version, rejecting one, and going back."""
 
 from contextlib import nullcontext
 from datetime import date
@@ -11,7 +11,7 @@ import pandas as pd
 from spillover.core import migrations
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, State
-from spillover.core.people import signed
+from spillover.core.people import comparable, signed
 from spillover.core.progress import step
 from spillover.core.project import Project
 from spillover.data import versions
@@ -23,23 +23,45 @@ from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps.refreshing import REFRESH, refresh_entries
 from spillover.flows.steps.registering import mend
 from spillover.models.bundle import Bundle
-from spillover.models.registry.versions import PROMOTE, ROLLBACK, Registry, Version, explained
+from spillover.models.registry.versions import PROMOTE, REJECT, ROLLBACK, Registry, Roles, Version, explained
 from spillover.monitoring import segments
-from spillover.monitoring.promotion import gate, holdout
+from spillover.monitoring.promotion import gate, holdout, verdicts
 from spillover.monitoring.promotion.shadow_scores import shadow_figures
+from spillover.monitoring.validation.copies import copy_reports
 from spillover.monitoring.validation.report import write_gate_page
 from spillover.monitoring.validation.rows import basic_rows
 
 TRIAL_ROWS = 200
+OVERRIDING = 'To promote it all the same, add --reason "..."; the audit trail keeps the reason.'
 
 
 def promote(
-    project: Project, which: str, by: str, reason: str = "", portfolio: bool = False
+    project: Project,
+    which: str,
+    by: str,
+    reason: str = "",
+    portfolio: bool = False,
+    *,
+    account: str = "",
+    seen: Roles | None = None,
+    override: bool = True,
 ) -> dict[str, Any]:
-    """Make a version the champion, or approve the one that became champion by itself."""
+    """Make a version the champion, or approve the one that became champion by itself.
+
+    `account` is another name of the same person. `seen` is what they saw when they decided, and must still hold.
+    A reason overrides a failed gate or a rejection, unless `override` is false.
+    """
     registry, by, reason = Registry.of(project, which, portfolio), signed(by), reason.strip()
     with project.lock():
         before, version = registry.ledger.state(), registry.get(which)
+        _check_seen(registry, before, seen)
+        if refusal := own_work(project, version, by, account):
+            raise InputError(refusal)
+        overrides, way_on = bool(reason) and override, OVERRIDING if override else "Nothing was changed."
+        if (rejection := registry.rejections().get(version.version)) and not overrides:
+            raise InputError(
+                f"{rejection.actor} rejected version {version.version}: {rejection.details['reason']}\n{way_on}"
+            )
         number, entries = version.version, _waiting_features(project, version, before)
         state = entries[-1].state if entries else before
         bundle, sitting = _verified(project, version, state), registry.champion(state)
@@ -51,23 +73,62 @@ def promote(
         }
         if number != sitting:
             verdict, page = _verdict(project, version, bundle, state)
-            if not verdict["passed"] and not reason:
+            if not verdict["passed"] and not overrides:
                 raise InputError(
-                    f"Version {number} did not pass the gate. {explained(verdict)}\nSee {page}. "
-                    'To promote it all the same, add --reason "..."; the audit trail keeps the reason.'
+                    f"Version {number} did not pass the gate. {explained(verdict)}\nSee {page}. {way_on}"
                 )
             details |= {"gate": verdict, "override": not verdict["passed"]}
         if changed := number != sitting or registry.approvals().get(number) != by:
             after = registry.with_champion(state, number)
             registry.ledger.append(*entries, Entry(PROMOTE, by, after, details), after=before)
-        mend(project)
-    return {"champion": number, "by": by, "changed": changed, "override": False, "gate": None} | details
+        lag = mend(project)
+    result = {"champion": number, "by": by, "changed": changed, "override": False, "gate": None}
+    return result | details | {"warning": lag}
 
 
-def rollback(project: Project, by: str, reason: str = "", portfolio: bool = False) -> dict[str, Any]:
+def own_work(project: Project, version: Version, *names: str) -> str | None:
+    """Why the person with these names may not approve the version, if the settings forbid it."""
+    if not project.settings.promotion.independent_approval:
+        return None
+    authors = Registry(project, version.portfolio).authors()[version.version]
+    if own := [author for author in authors if comparable(author) in map(comparable, names)]:
+        return (
+            f"Version {version.version} was made by {own[0]}, which is your name or account. Someone else must "
+            "approve it, since `independent_approval` is set under [promotion]."
+        )
+    return None
+
+
+def reject(
+    project: Project, which: str, by: str, reason: str, portfolio: bool = False, *, seen: Roles | None = None
+) -> dict[str, Any]:
+    """Leave the champion without a challenger, which also ends the shadow scores. It waits for no run."""
+    registry, by = Registry.of(project, which, portfolio), signed(by)
+    details = {"version": registry.get(which).version, "reason": reason.strip()}
+    if not details["reason"]:
+        raise InputError("A rejection needs a reason, for the audit trail.")
+
+    def plan(state: State) -> list[Entry]:
+        _check_seen(registry, state, seen)
+        if registry.challenger(state) != details["version"]:
+            raise InputError(
+                f"Version {details['version']} is not the challenger, so it cannot be rejected."
+                + " To take it out of service, use `spillover rollback`."
+                * (registry.champion(state) == details["version"])
+            )
+        return [Entry(REJECT, by, registry.with_challenger(state, None), details)]
+
+    registry.ledger.commit(plan)
+    return {"champion": registry.champion(), "by": by} | details | {"warning": mend(project, locked=False)}
+
+
+def rollback(
+    project: Project, by: str, reason: str = "", portfolio: bool = False, *, seen: Roles | None = None
+) -> dict[str, Any]:
     """Return to the champion before this one. Each rollback goes one further back. It waits for no run."""
     registry, by = Registry(project, portfolio), signed(by)
     sitting, line = registry.get().version, registry.champions()
+    _check_seen(registry, registry.ledger.state(), seen)
     if len(line) < 2:
         mend(project, locked=False)
         raise InputError(
@@ -88,8 +149,7 @@ def rollback(project: Project, by: str, reason: str = "", portfolio: bool = Fals
     # State of an older format may belong to an older release's run, whose commit would undo the rollback.
     with project.lock() if migrations.pending(project.state) else nullcontext():
         registry.ledger.commit(plan)
-    mend(project, locked=False)
-    return {"champion": earlier, "by": by} | details
+    return {"champion": earlier, "by": by} | details | {"warning": mend(project, locked=False)}
 
 
 def preview(project: Project, which: str, portfolio: bool = False) -> dict[str, Any]:
@@ -106,6 +166,14 @@ def preview(project: Project, which: str, portfolio: bool = False) -> dict[str, 
     verdict, page = _verdict(project, version, bundle, state)
     shadow = shadow_figures(project, version.version, str(registry.champion(state)), bundle.calibration)
     return {"version": version.version, "gate": verdict, "shadow": shadow, "report": str(page)}
+
+
+def _check_seen(registry: Registry, state: State, seen: Roles | None) -> None:
+    if seen not in (None, now := registry.roles(state)):
+        raise InputError(
+            f"The versions have changed since you saw them: the champion is now {now.champion or 'none'}, and "
+            f"the challenger {now.challenger or 'none'}. Nothing was changed. Load the page again."
+        )
 
 
 def _waiting_features(project: Project, version: Version, state: State) -> list[Entry]:
@@ -174,4 +242,8 @@ def _verdict(project: Project, version: Version, bundle: Bundle, state: State) -
             )
         verdict, pds = gate.meet(project, registry.get(), bundle, applications, rows, feature_version)
         verdict = gate.with_leaks(verdict, version.results.get("leaks", []))
-        return verdict, write_gate_page(project, version, verdict, rows.assign(**{gate.CHAMPION_PD: pds}))
+    rows = rows.assign(**{gate.CHAMPION_PD: pds})
+    page = write_gate_page(project, version, verdict, rows)
+    verdicts.keep(project, version, verdict, rows)
+    copy_reports(project, [version])
+    return verdict, page

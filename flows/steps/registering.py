@@ -1,8 +1,6 @@
 """Making a version. Nothing of it shows until one ledger entry names it, and `mend` redoes all that follows."""
 
-import filecmp
 import logging
-import shutil
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -15,7 +13,7 @@ import pandas as pd
 from filelock import FileLock
 
 from spillover.core.checksums import seal
-from spillover.core.files import PARTIAL, atomic, flush_tree, write_json
+from spillover.core.files import PARTIAL, flush_tree, write_json
 from spillover.core.ledger import Entry, State
 from spillover.core.memory import release
 from spillover.core.people import SYSTEM
@@ -26,7 +24,7 @@ from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.metrics import auc
 from spillover.models.registry import mlflow_process
-from spillover.models.registry.paths import PAGE, PREDICTIONS, store_part, unregistered_mark
+from spillover.models.registry.paths import PREDICTIONS, store_part, unregistered_mark
 from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.versions import PROMOTE, REGISTER, Registry, Version
 from spillover.models.training.candidates import reported
@@ -37,6 +35,7 @@ from spillover.monitoring.pages.home import HOME, write_home_page
 from spillover.monitoring.promotion import gate, holdout
 from spillover.monitoring.promotion.leaks import find_leaks
 from spillover.monitoring.validation.benchmark import against_benchmark
+from spillover.monitoring.validation.copies import copy_reports
 from spillover.monitoring.validation.network_lift import network_lift
 from spillover.monitoring.validation.performance import windows
 from spillover.monitoring.validation.reconciliation import SETTINGS, reconcile
@@ -93,7 +92,7 @@ class PendingVersion:
 
 
 def register(
-    project: Project, pending: PendingVersion, began: State, actor: str = SYSTEM, refresh: bool = True
+    project: Project, pending: PendingVersion, began: State, actor: str, refresh: bool = True
 ) -> tuple[Version, bool]:
     """Judge, report and commit. Gives the version, and whether it became champion. Hold the project's lock.
 
@@ -110,40 +109,32 @@ def register(
     return registry.get(stored.version), entries[-1].action == PROMOTE
 
 
-def mend(project: Project, *, locked: bool = True) -> None:
+def mend(project: Project, *, locked: bool = True) -> str | None:
     """Bring the pages and MLflow up to the ledger. `locked` says whether the caller holds the project's lock.
 
     The change has been made by now. Failing here would say otherwise, and a retried rollback would go too far.
+    So a failure gives a warning instead.
     """
     try:
         # A rollback and a run may get here together. Each reads the ledger in its turn, so the last is right.
         with FileLock(project.state / "mend.lock"):
             for version in Registry(project).all_versions():
                 unregistered_mark(project, version.run_id).unlink(missing_ok=True)
-            _copy_pages(project)
+            copy_reports(project, Registry(project).all_versions())
             if (project.reports / HOME).exists():
                 # It names the champion.
                 write_home_page(project)
             mlflow_process.call(mlflow_process.update_mirror, project, locked)
     except Exception as error:
         logging.getLogger("spillover").exception("the pages or MLflow could not be updated")
-        say(
-            f"The change is recorded, but reports/ or MLflow lags until the next retrain or promotion: {error}"
-        )
+        warning = f"The change is recorded, but reports/ or MLflow lags until the next retrain or promotion: {error}"
+        say(warning)
+        return warning
+    return None
 
 
 def registered_as(project: Project, key: str) -> Version | None:
     return next((version for version in Registry(project).all_versions() if version.key == key), None)
-
-
-def _copy_pages(project: Project) -> None:
-    registry = Registry(project)
-    project.reports.mkdir(mode=0o700, exist_ok=True)
-    for version in registry.all_versions():
-        original, page = registry.evidence(version) / PAGE, registry.page(version)
-        if original.exists() and not (page.exists() and filecmp.cmp(original, page, shallow=False)):
-            with atomic(page) as draft:
-                shutil.copyfile(original, draft)
 
 
 def _judge(

@@ -45,7 +45,9 @@ def run_key(project: Project, dataset: Dataset, names: Sequence[str], seed: int,
     settings = project.settings
     fits = sorted(fit_key(project, dataset, name, settings.models.get(name, {}), seed) for name in names)
     # The same model may get another verdict once these have changed.
-    policy = settings.promotion.model_dump(exclude_defaults=True, exclude={"automatic", "cutoff"})
+    policy = settings.promotion.model_dump(
+        exclude_defaults=True, exclude={"automatic", "independent_approval", "cutoff"}
+    )
     policy |= {name: table.allow for name, table in settings.tables.given.items() if table.allow}
     policy |= settings.model_dump(include={"benchmark"}, exclude_none=True)
     # The PD curves read when loans close.
@@ -122,6 +124,7 @@ def register(
     as_of: date,
     key: str,
     began: State,
+    by: str,
 ) -> tuple[Version, bool]:
     """Register the selected candidate. Gives its version, and whether it became champion."""
     chosen = candidates[select(dataset, candidates)]
@@ -152,7 +155,7 @@ def register(
     )
     # First, since the endpoint may load the version as soon as it is registered.
     trust(project, chosen.bundle.name)
-    registered = registering.register(project, pending, began)
+    registered = registering.register(project, pending, began, by)
     shutil.rmtree(work_folder(project), ignore_errors=True)
     return registered
 

@@ -5,11 +5,12 @@ Their files lie in the project's folder, which is the embedded MLflow's artifact
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spillover.core.checksums import verified
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, Ledger, State
+from spillover.core.people import SYSTEM
 from spillover.core.project import Project
 from spillover.models.registry.paths import BUNDLE, run_folder
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 REGISTER = "register"
 PROMOTE = "promote"
 ROLLBACK = "rollback"
+REJECT = "reject"
 # Begins the name of a portfolio version. Each of the two models numbers its own versions.
 PORTFOLIO = "P"
 RESTORE_VERSION = "Restore it from a backup, or use another version."
@@ -46,6 +48,13 @@ class Version:
     @property
     def number(self) -> int:
         return int(self.version.removeprefix(PORTFOLIO))
+
+
+class Roles(NamedTuple):
+    champion: str | None
+    challenger: str | None
+    # The version that a rollback would return to.
+    previous: str | None
 
 
 def is_portfolio(version: str | None) -> bool:
@@ -132,6 +141,24 @@ class Registry:
             elif entry.details["version"] not in line[-1:]:
                 line.append(entry.details["version"])
         return line
+
+    def roles(self, state: State | None = None) -> Roles:
+        line = [None, None, *self.champions()]
+        return Roles(self.champion(state), self.challenger(state), line[-2])
+
+    def authors(self) -> dict[str, list[str]]:
+        """By version, the people who made it: who ran its retrain, then who ran each recalibration since."""
+        found: dict[str, list[str]] = {}
+        for entry in self._entries(REGISTER):
+            origin = entry.details["results"].get("recalibrated")
+            names = [*(found[origin["version"]] if origin else []), *[entry.actor] * (entry.actor != SYSTEM)]
+            found[entry.details["version"]] = list(dict.fromkeys(names))
+        return found
+
+    def rejections(self) -> dict[str, Entry]:
+        """By version, unless it has been promoted since."""
+        last = {entry.details["version"]: entry for entry in self._entries(REJECT, PROMOTE)}
+        return {version: entry for version, entry in last.items() if entry.action == REJECT}
 
     def approvals(self) -> dict[str, str]:
         """Who last approved each version that a person has approved."""

@@ -178,8 +178,9 @@ def _insufficient(rows: pd.DataFrame, policy: Promotion, which: str) -> Verdict 
     fewest_kept = min(fewest, FEWEST_SEGMENT_DEFAULTS)
     found = f"Insufficient data: the {len(rows):,} mature outcomes {which} hold {defaults:,} defaults"
     if min(defaults, (rows["default"] == 0).sum()) < fewest:
-        summary = f"{found}. The gate needs {fewest}, and as many good loans."
-        remedy = "Retrain on more mature loans, or lower `fewest_defaults` under [promotion] and retrain."
+        noun = "borrower-months" if MONTH in rows else "loans"
+        summary = f"{found}. The gate needs {fewest}, and as many good {noun}."
+        remedy = f"Retrain on more mature {noun}, or lower `fewest_defaults` under [promotion] and retrain."
     elif size["defaults"] < fewest_kept:
         summary = (
             f"{found}, but the model learned {size['purged']:,} of them from other loans of the same firms. "

@@ -13,18 +13,22 @@ from spillover.serving.decision_log.decisions import DECISIONS, has_log
 
 # A firm in default has a PD of 1 under either model.
 QUERY = """SELECT d.application_id, d.pd, s.pd, s.problem FROM decisions d JOIN shadows s USING (number)
-    WHERE d.challenger_version = ? AND d.model_version = ? AND d.pd < 1 ORDER BY number"""
+    WHERE d.challenger_version = ? AND d.model_version = ? AND d.pd < 1 AND number > ? ORDER BY number"""
 
 
 def shadow_figures(
-    project: Project, version: str, champion: str, scale: Calibration
+    project: Project, version: str, champion: str, scale: Calibration, latest: int | None = None
 ) -> dict[str, Any] | None:
-    """Of the applications that `champion` answered and `version` was then given. None if there were none."""
+    """Of the applications that `champion` answered and `version` was then given. None if there were none.
+
+    With `latest`, only that many of the log's last decisions are read.
+    """
     if not has_log(project):
         return None
     with closing(Database(project, DECISIONS)) as log:
+        after = log.read("SELECT coalesce(max(number), 0) FROM shadows")[0][0] - latest if latest else 0
         rows = pd.DataFrame(
-            log.read(QUERY, version, champion), columns=["id", gate.CHAMPION_PD, "pd", "problem"]
+            log.read(QUERY, version, champion, after), columns=["id", gate.CHAMPION_PD, "pd", "problem"]
         )
     if rows.empty:
         return None

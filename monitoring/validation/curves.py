@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from spillover.core.pages import chart, chart_label
+from spillover.core.charts import Spec, chart, layer, number, series
 from spillover.features.dataset.follow_up import DEFAULT_MONTH, FOLLOWED
 from spillover.features.days import to_days
 from spillover.features.keys import NO_KEY, text_keys
@@ -13,6 +13,7 @@ from spillover.models.bundle import Bundle
 from spillover.monitoring.outcomes.cohorts import once_per_horizon
 from spillover.monitoring.promotion.comparison import weights_of
 from spillover.monitoring.statistics import Cohort, jeffreys_interval
+from spillover.monitoring.validation.charts import root_scale
 from spillover.monitoring.validation.performance import FEWEST_DEFAULTS, Figures
 
 REPORTED_MONTHS = (3, 6, 12, 18, 24, 36, 48, 60)
@@ -58,22 +59,30 @@ def _compared(rows: pd.DataFrame) -> tuple:
     return len(rows), int(rows["default"].sum()), cohort.mean_pd, cohort.rate, low, high, fit
 
 
-def _chart(bundle: Bundle, test: pd.DataFrame, table: pd.DataFrame) -> str:
-    months, observed = np.arange(1, bundle.curve_months + 1), bundle.observed_months
-    with chart(7.2, 3.8) as drawn:
-        for grade in bundle.calibration.grades:
-            if (rows := test[test["grade"] == grade]).empty:
-                continue
-            curves = bundle.curves(rows["pd"].to_numpy(), months.tolist())
-            curve = np.average(curves, axis=0, weights=weights_of(rows))
-            (line,) = drawn.axes.plot(months[:observed], curve[:observed], label=chart_label(grade, 12))
-            drawn.axes.plot(months[observed - 1 :], curve[observed - 1 :], ":", color=line.get_color())
-            seen = table[(table["grade"] == grade) & (table["fit"] != "too few")]
-            drawn.axes.plot(seen["month"], seen["observed"], "o", markersize=3.5, color=line.get_color())
-            drawn.axes.vlines(seen["month"], seen["low"], seen["high"], line.get_color(), linewidth=0.8)
-        drawn.axes.set_yscale("function", functions=(lambda rate: np.sqrt(np.maximum(rate, 0)), np.square))
-        drawn.axes.set(xlabel="Months", ylabel="Cumulative PD (square-root scale)", ylim=(0, 1))
-        drawn.axes.set_yticks([0, 0.01, 0.05, 0.15, 0.3, 0.6, 1])
-        drawn.axes.yaxis.set_major_formatter("{x:.0%}")
-        drawn.axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    return drawn.source
+def _chart(bundle: Bundle, test: pd.DataFrame, table: pd.DataFrame) -> Spec:
+    months, observed = list(range(1, bundle.curve_months + 1)), bundle.observed_months
+    graded = {grade: test[test["grade"] == grade] for grade in bundle.calibration.grades}
+    curves = pd.DataFrame(
+        {"grade": grade, "month": month, "pd": mean}
+        for grade, rows in graded.items()
+        if len(rows)
+        for means in [np.average(bundle.curves(rows["pd"].to_numpy(), months), 0, weights_of(rows))]
+        for month, mean in zip(months, means, strict=True)
+    )
+    seen = table[(table["grade"] != ALL) & (table["fit"] != "too few")]
+    shared = {"x": number("month", "Months", scale={"nice": False}), "color": series("grade", orient="right")}
+
+    def at(field: str) -> Spec:
+        return root_scale(field, "Cumulative PD (square-root scale)")
+
+    return chart(
+        "Cumulative PD by month and grade",
+        layer("line", curves[curves["month"] <= observed], y=at("pd"), **shared),
+        layer(
+            {"type": "line", "strokeDash": [2, 3]}, curves[curves["month"] >= observed], y=at("pd"), **shared
+        ),
+        layer("rule", seen, y=at("low"), y2={"field": "high"}, **shared),
+        layer("point", seen, y=at("observed"), **shared),
+        width=540,
+        height=260,
+    )

@@ -55,16 +55,20 @@ def overlaps(rows: pd.DataFrame, horizon_months: int) -> list[Figures]:
 def outline(rows: pd.DataFrame) -> Figures:
     """What every table says of a set of rows. With too few defaults it gives no AUC."""
     bad, cohort = defaults_in(rows), _cohort(rows)
-    repeats = rows_per_default(rows)
-    low, high = statistics.jeffreys_interval(cohort.loans / repeats, cohort.defaults / repeats)
     return {
         "rows": len(rows),
         "defaults": bad,
         "rate": cohort.rate,
-        "rate_interval": (float(low), float(high)),
+        "rate_interval": rate_interval(rows),
         "mean_pd": cohort.mean_pd,
         "auc": auc_of(rows) if min(bad, len(rows) - bad) >= FEWEST_SEGMENT_DEFAULTS else None,
     }
+
+
+def rate_interval(rows: pd.DataFrame) -> tuple[float, float]:
+    cohort, repeats = _cohort(rows), rows_per_default(rows)
+    low, high = statistics.jeffreys_interval(cohort.loans / repeats, cohort.defaults / repeats)
+    return float(low), float(high)
 
 
 def discrimination(rows: pd.DataFrame) -> Figures:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from spillover.core.charts import Spec
 from spillover.core.pages import render, static_tables
 from spillover.core.project import Project
 from spillover.data.storage import lineage
@@ -16,12 +17,12 @@ from spillover.models.registry.paths import PAGE
 from spillover.models.registry.versions import Version
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
-from spillover.monitoring.promotion import gate
+from spillover.monitoring.promotion import gate, verdicts
 from spillover.monitoring.promotion.comparison import weights_of
 from spillover.monitoring.validation import charts, performance, reliance, sensitivity
 from spillover.monitoring.validation.curves import report_curves
 from spillover.monitoring.validation.performance import Figures
-from spillover.monitoring.validation.rows import ATTRIBUTIONS, MOST_SHUFFLED, ROWS, reads_network
+from spillover.monitoring.validation.rows import ATTRIBUTIONS, MODEL, MOST_SHUFFLED, ROWS, reads_network
 from spillover.monitoring.validation.weak_spots import weak_spots
 from spillover.serving.reasons.wording import describe
 
@@ -29,6 +30,7 @@ POINTS = "points.parquet"
 MOST_FLIPS = 10
 # The four-fifths rule of thumb.
 LEAST_RATIO = 0.8
+SIGNIFICANCE = 0.05
 
 
 def write_report(
@@ -85,7 +87,7 @@ def write_report(
         has_firms="firm_id" in rows,
         has_network=has_network,
         reads_network=reads_network(bundle),
-        charts=charts.curves(test, bundle.name),
+        charts=_charts(test, models, version),
         cutoff=cutoff,
         cutoff_is_set=settings.promotion.cutoff is not None,
         least_ratio=LEAST_RATIO,
@@ -102,7 +104,7 @@ def write_gate_page(project: Project, version: Version, verdict: gate.Verdict, r
     return render(
         project,
         "monitoring/validation-gate-page.html",
-        project.reports / f"gate-{version.version}-against-{verdict['champion']}.html",
+        verdicts.later_page(project, version, verdict["champion"]),
         version=version,
         verdict=verdict,
         flipped=flipped(rows, verdict),
@@ -120,6 +122,16 @@ def flipped(rows: pd.DataFrame, verdict: gate.Verdict) -> list[Figures]:
     return crossed.loc[widest].to_dict("records")
 
 
+def _charts(test: pd.DataFrame, models: list[Figures], version: Version) -> list[Spec]:
+    selected = {version.model: "pd"}
+    every = selected | {model["name"]: MODEL + model["name"] for model in models}
+    return [
+        charts.roc(test, every, version.portfolio),
+        charts.precision_recall(test, every),
+        charts.calibration(test, selected),
+    ]
+
+
 def _findings(context: dict[str, Any], results: dict[str, Any]) -> list[str]:
     """What a validator should not have to search the page for."""
     found, whole, total = [], context["whole"], context["backtest"]["total"]
@@ -133,6 +145,11 @@ def _findings(context: dict[str, Any], results: dict[str, Any]) -> list[str]:
         found.append(
             f"The PDs are {total['fit'].removeprefix('PD ')} in the back-test: {total['mean_pd']:.2%} on average, "
             f"against a default rate of {total['rate']:.2%}."
+        )
+    if (joint := context["backtest"]["hosmer_lemeshow"]).p < SIGNIFICANCE:
+        found.append(
+            f"The Hosmer-Lemeshow test fails (p {'< 0.001' if joint.p < 0.001 else f'= {joint.p:.3f}'}): "
+            "taken together, the grades' default rates do not fit their PDs."
         )
     if low := [grade["name"] for grade in context["backtest"]["grades"] if grade["fit"] == "PD too low"]:
         found.append(f"Grades with significantly more defaults than their PD: {', '.join(low)}.")

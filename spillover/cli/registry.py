@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from spillover.cli.shared import HERE, JsonOption, PortfolioOption, ProjectOption, finish, open_project, table
-from spillover.cli.training import describe_version, describe_wait, next_step
+from spillover.cli.training import AuthorOption, describe_version, describe_wait, next_step
+from spillover.core.people import account, author
 
 app = typer.Typer()
 
@@ -50,7 +51,7 @@ def promote(
     from spillover.flows.steps import promoting
     from spillover.models.registry.versions import is_portfolio
 
-    result = promoting.promote(opened, version, by, reason, portfolio)
+    result = promoting.promote(opened, version, by, reason, portfolio, account=account())
     lines = [f"Version {result['champion']} is the champion, approved by {result['by']}."]
     if result["gate"]:
         lines.insert(
@@ -61,6 +62,23 @@ def promote(
             result["previous"]
         )
     finish(result, as_json, *lines, *["It already was, so nothing changed."] * (not result["changed"]))
+
+
+@app.command()
+def reject(
+    by: ByOption,
+    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")],
+    version: VersionArgument = "challenger",
+    portfolio: PortfolioOption = False,
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Turn the challenger down, and end its shadow scoring. The champion stays."""
+    opened = open_project(project)
+    from spillover.flows.steps import promoting
+
+    result = promoting.reject(opened, version, by, reason, portfolio)
+    finish(result, as_json, f"Version {result['version']} is rejected, and is no longer the challenger.")
 
 
 @app.command()
@@ -110,8 +128,8 @@ def gate(
 
 @app.command()
 def recalibrate(
-    by: ByOption,
     version: VersionArgument = "champion",
+    by: AuthorOption = None,
     default_rate: Annotated[
         float | None, typer.Option(help="The long-run default rate, such as 0.04.")
     ] = None,
@@ -124,7 +142,7 @@ def recalibrate(
     from spillover.flows.steps import recalibrating, retraining
 
     result = retraining.summary(
-        opened, *recalibrating.recalibrate(opened, version, default_rate, by, portfolio)
+        opened, *recalibrating.recalibrate(opened, version, default_rate, author(by), portfolio)
     )
     finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *describe_version(result))
 
@@ -193,11 +211,12 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
                 found["as_of"],
                 f"{found['test_auc']:.3f}",
                 verdict["status"].replace("_", " ") + against + " (stale)" * verdict["stale"],
-                roles.get(found["version"], ""),
+                roles.get(found["version"], "rejected" if found["rejected_by"] else ""),
+                ", ".join(found["made_by"]),
                 found["approved_by"] or "",
             ]
         )
-    lines = [table(["version", "model", "as of", "test AUC", "gate", "role", "approved by"], rows)]
+    lines = [table(["version", "model", "as of", "test AUC", "gate", "role", "made by", "approved by"], rows)]
     lines += [
         f"Warning: version {found['version']} has a suspected leak. {leak['message']}"
         for found in result["versions"]

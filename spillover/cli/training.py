@@ -17,11 +17,16 @@ from spillover.cli.shared import (
     open_project,
     table,
 )
+from spillover.core.people import author
 
 app = typer.Typer()
 
 SeedOption = Annotated[
     int | None, typer.Option(min=0, max=2**31 - 1, help="Instead of `seed` under [training].")
+]
+AuthorOption = Annotated[
+    str | None,
+    typer.Option("--by", help="Who runs it, for the audit trail. Without it, the account's name."),
 ]
 
 
@@ -31,6 +36,7 @@ def retrain(
     as_of: AsOfOption = None,
     models: ModelsOption = None,
     seed: SeedOption = None,
+    by: AuthorOption = None,
     portfolio: PortfolioOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -43,7 +49,7 @@ def retrain(
 
     with later_failure.noted(opened, "retrain"), mlflow_process.opened(opened, prepare):
         result = runs.start(
-            opened, "retrain", day(as_of), models=models or [], seed=seed, portfolio=portfolio
+            opened, "retrain", day(as_of), models=models or [], seed=seed, portfolio=portfolio, by=author(by)
         )
     finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
 

@@ -25,6 +25,11 @@ def account() -> str:
     return f"account {os.getuid()}" if comparable(name) == SYSTEM else name
 
 
+def author(given: str | None) -> str:
+    """Who runs a command that makes a version."""
+    return account() if given is None else signed(given)
+
+
 def comparable(name: str) -> str:
     """Equal for two names that differ only in case or spacing."""
     return " ".join(name.casefold().split())

@@ -25,6 +25,9 @@ class Rating(Section):
 
 class Promotion(Section):
     automatic: bool = False
+    independent_approval: bool = Field(
+        False, description="Nobody may approve a version that their own retrain or recalibration made."
+    )
     # How much AUC a challenger may be short of the champion's, at the lower bound of the difference.
     auc_margin: float = Field(0.02, ge=0, le=0.5)
     confidence: float = Field(0.95, ge=0.5, lt=1)

@@ -11,10 +11,12 @@ import pytest
 
 from spillover.cli.registry import _describe_shadow
 from spillover.core.errors import InputError
+from spillover.core.people import author
 from spillover.core.project import Project
 from spillover.flows import monthly
 from spillover.flows.steps import audit, promoting, registering
 from spillover.flows.steps.recalibrating import recalibrate
+from spillover.lender import Lender
 from spillover.models.registry.tracking import MODEL_NAME, Tracking
 from spillover.models.registry.versions import Registry
 from spillover.monitoring.pages.home import write_home_page
@@ -140,6 +142,42 @@ def test_an_old_pass_does_not_carry_over_to_a_better_champion(project):
     promoting.rollback(project, "Ben")
     with pytest.raises(InputError, match="did not pass the gate"):
         promoting.promote(project, "3", "Ben")
+    text = page_text(project.reports / "validation-3.html")
+    assert "Since this report was written Failed against version 1" in text
+    assert "GatePassed Against version 2" in text
+    assert audit.status(project)["versions"][2]["gate"].items() >= {"passed": False, "stale": False}.items()
+
+
+def test_a_failed_hosmer_lemeshow_test_is_a_finding(contested):
+    assert "The Hosmer-Lemeshow test fails (p < 0.001)" in page_text(contested.reports / "validation-3.html")
+
+
+def test_a_rejected_version_is_no_challenger_and_needs_a_reason_to_be_promoted(rivals):
+    for version, reason, why in [("3", " ", "needs a reason"), ("1", "Poor", "spillover rollback")]:
+        with pytest.raises(InputError, match=why):
+            promoting.reject(rivals, version, "Ben", reason)
+    promoting.reject(rivals, "challenger", "Ben", "Too <b>high")
+    assert (roles(rivals), aliases(rivals)) == (("1", None), {"champion": "1"})
+    assert audit.trail(rivals)[-1]["what"] == "Version 3 is rejected. Reason: Too <b>high"
+    assert ": Too <b>high" in page_text(rivals.reports / "validation-3.html")
+    with pytest.raises(InputError, match="Ben rejected version 3"):
+        promoting.promote(rivals, "3", "Cy")
+    promoting.promote(rivals, "3", "Cy", "Board policy")
+    assert audit.status(rivals)["versions"][2]["rejected_by"] is None
+
+
+def test_nobody_approves_a_version_that_they_had_a_hand_in(rivals, monkeypatch):
+    rivals = with_settings(rivals, "[promotion]\nindependent_approval = true")
+    monkeypatch.setenv("LOGNAME", "ben")
+    recalibrate(rivals, "2", 0.05, author(None))
+    for name in (" ANA", "Ben"):
+        with pytest.raises(InputError, match="independent_approval"):
+            promoting.promote(rivals, "4", name, "No reason is enough")
+    with pytest.raises(InputError, match="made by ben"):
+        Lender(rivals.root).promote(4, "B. Okafor", "Nor is another name")
+    # No person ran the retrain of version 1.
+    assert promoting.promote(rivals, "1", "Ana")["changed"]
+    assert promoting.promote(rivals, "4", "Cy", "Reviewed")["changed"]
 
 
 def test_a_damaged_bundle_is_neither_promoted_nor_returned_to(rivals):
@@ -191,7 +229,8 @@ def test_a_backfill_has_no_rows_that_the_champion_did_not_learn_from(project):
     )
     # As of this day, the last mature month is the champion's last validation month.
     as_of = (pd.Timestamp(windows["test"]["first"]).replace(day=1) + pd.DateOffset(months=12, days=15)).date()
-    result = monthly.retrain(project, as_of, ["logistic"])
+    result = monthly.retrain(project, as_of, ["logistic"], by="Ana")
+    assert [version["made_by"] for version in audit.status(project)["versions"]] == [[], ["Ana"]]
     assert result["gate"]["status"] == "insufficient_data"
     assert (result["gate"]["rows"], result["gate"]["left_out"]) == (0, result["rows"]["test"])
     assert (result["promoted"], Registry(project).ledger.state().generation) == (False, features)
@@ -253,10 +292,12 @@ def test_the_commands(rivals):
     assert "Gate passed" in spillover("promote", "2", "--by", "Ben", "--project", rivals.root).stdout
     assert "failed against 1 (stale)" in spillover("status", "--project", rivals.root).stdout
     assert spillover("rollback", "--by", "Cy", "--json", "--project", rivals.root)["champion"] == "1"
+    spillover("reject", "--by", "Di", "--reason", "Too high", "--project", rivals.root)
     entries = spillover("audit", "--json", "--project", rivals.root)["entries"]
-    assert [(entry["action"], entry["by"]) for entry in entries[-2:]] == [
+    assert [(entry["action"], entry["by"]) for entry in entries[-3:]] == [
         ("promote", "Ben"),
         ("rollback", "Cy"),
+        ("reject", "Di"),
     ]
 
 
@@ -271,14 +312,22 @@ def test_status_loads_no_heavy_library(contested):
     assert status["versions"][0].items() >= {"version": "1", "model": "blend", "as_of": str(AS_OF)}.items()
 
 
-def test_the_gate_shows_what_the_challenger_did_in_shadow(rivals):
+def test_the_gate_shows_what_the_challenger_did_in_shadow_until_its_rejection(rivals):
     assert promoting.preview(rivals, "3")["shadow"] is None
     rows = scoring.applications(rivals).tail(30).drop(columns="default_date").assign(date=scoring.ONLINE_DAY)
     with scoring.in_process(rivals) as client:
         scoring.post(client, scoring.as_json(rows.head(5).assign(amount=1)))
         pds = [score["pd"] for score in scoring.post(client, scoring.as_json(rows))["scores"]]
         eventually(lambda: read_decisions(rivals, AS_OF, date.max)["challenger_pd"].notna().all())
-    shadow = promoting.preview(rivals, "3")["shadow"]
+        promoting.reject(rivals, "3", "Ben", "Too high")
+        further = scoring.as_json(rows.head(1).assign(application_id="after the rejection"))
+
+        def is_answered_without_a_shadow():
+            scoring.post(client, further)
+            return read_decisions(rivals, AS_OF, date.max)["challenger_version"].isna().any()
+
+        shadow = promoting.preview(rivals, "3")["shadow"]
+        eventually(is_answered_without_a_shadow)
     assert (shadow["scored"], shadow["unscored"], shadow["now_accepted"]) == (30, 0, 0)
     assert shadow["mean_pd"]["champion"] == pytest.approx(np.mean(pds))
     assert shadow["mean_pd"]["challenger"] > np.mean(pds) and shadow["now_declined"] > 0

@@ -13,25 +13,15 @@ from spillover.models.registry.versions import Registry
 from spillover.monitoring.validation import performance
 from spillover.monitoring.validation.rows import export
 from tests.support import AS_OF, copy_project, spillover
-from tests.support.browser import open_page
+from tests.support.browser import assert_it_draws_its_charts_and_prints_on_a4
 from tests.support.pages import page_rows, page_text
 
-# Pixels between the default margins.
-A4 = 718
 MARKUP = "<b>R&D</b>"
 
 
 def read(path):
     """The page's text, and the cells of its table rows by their first cell."""
     return page_text(path), page_rows(path)
-
-
-def assert_it_draws_its_charts_and_prints_on_a4(path, charts):
-    with open_page(path) as page:
-        assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * charts
-        page.emulate_media(media="print")
-        page.set_viewport_size({"width": A4, "height": 900})
-        assert page.evaluate("document.documentElement.scrollWidth") <= A4
 
 
 @pytest.fixture(scope="module")
