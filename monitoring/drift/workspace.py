@@ -30,9 +30,9 @@ from spillover.core.project import Project
 from spillover.models.registry.versions import is_portfolio
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT
 from spillover.monitoring.drift.inputs import SCORE
+from spillover.monitoring.drift.workspace_id import PROJECT_ID
 from spillover.monitoring.months import TRENDS, Month, figures_of
 
-PROJECT_ID = uuid.UUID("5b111073-0000-4000-8000-000000000001")
 # How many columns the report shows, besides the scores and every column with an alert.
 MOST_IMPORTANT = 12
 ROWS = 1000

@@ -15,10 +15,11 @@ NO_DNS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE loca
 
 
 @contextmanager
-def open_page(url_or_path, width=1200, height=900):
+def open_page(url_or_path, width=1200, height=900, expected=None):
     """`with open_page(...) as page:` gives Playwright's page.
 
-    Leaving the block fails on any outside request, console error, uncaught exception or dialog.
+    Leaving the block fails on any outside request, console error, uncaught exception or dialog,
+    unless the pattern `expected` is found in it.
     """
     chromium = program("chromium", "chromium-browser", "google-chrome")
     from playwright.sync_api import sync_playwright
@@ -62,6 +63,7 @@ def open_page(url_or_path, width=1200, height=900):
             page.wait_for_timeout(100)
         finally:
             browser.close()
+    faults = [fault for fault in faults if not (expected and re.search(expected, fault))]
     assert not faults, "\n".join(faults)
 
 

@@ -1,6 +1,7 @@
 """Finds programs, starts them on loopback, and waits for them."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -35,6 +36,16 @@ def free_ports(count):
     with ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [listener.getsockname()[1] for listener in held]
+
+
+def ports_in_a_row(count):
+    """Below the range from which the system gives out ports, so that no connection takes one meanwhile."""
+    while True:
+        first = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), ExitStack() as stack:
+            for port in (ports := range(first, first + count)):
+                stack.enter_context(socket.create_server(("127.0.0.1", port)))
+            return ports
 
 
 def free_port():

@@ -9,11 +9,10 @@ import httpx
 from spillover.core.project import Project
 from spillover.core.services import Tenancy
 from spillover.models.registry import mlflow_server
+from spillover.monitoring.drift.workspace_id import PROJECT_ID
 from spillover.workbench.tools.proxy import Tool, Upstream
 from spillover.workbench.tools.upstreams import OwnServer, RemoteServer
 
-# The id under which monitoring/drift/workspace.py stores the project. Importing that takes seconds.
-EVIDENTLY_PROJECT = "5b111073-0000-4000-8000-000000000001"
 MLFLOW_API = r"/(ajax-)?api/[23]\.0/mlflow"
 
 
@@ -26,7 +25,7 @@ def _evidently(project: Project) -> Tool:
     return Tool(
         "Evidently",
         OwnServer(project, "evidently"),
-        start=f"/projects/{EVIDENTLY_PROJECT}",
+        start=f"/projects/{PROJECT_ID}",
         queries=r"/api/(v2/snapshots|projects)/[\w-]+/data_series_batch",
     )
 
@@ -74,9 +73,9 @@ def _prefect(project: Project) -> Tool | None:
         "Prefect",
         upstream,
         start="/runs",
-        queries=r"/api/[\w%./-]+/(filter|paginate|count|counts|count-[\w-]+|count-by/\w+|history|lateness|next-runs)",
-        # Blocks and variables hold other programs' passwords.
-        closed=r"/api/(block_documents|block_types/.*block_documents|variables).*",
+        queries=r"/api/[\w./-]+/(filter|paginate|count|counts|count-[\w-]+|count-by/\w+|history|lateness|next-runs)",
+        # Blocks and variables hold other programs' passwords, and collections are fetched from the internet.
+        closed=r"/api/(block_documents|block_types/.*block_documents|variables|collections).*",
         # The proxy gives the password, so the page must not ask for it.
         changes={"/ui-settings": {"api_url": "/api", "auth": None}},
     )

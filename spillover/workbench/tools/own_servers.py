@@ -32,6 +32,7 @@ def mlflow(project: Project, scratch: Path) -> ASGIApp:
             constants.BACKEND_STORE_URI_ENV_VAR: tracking_uri(project),
             constants.REGISTRY_STORE_URI_ENV_VAR: tracking_uri(project),
             constants.ARTIFACT_ROOT_ENV_VAR: Tracking(project).location,
+            "MLFLOW_ENABLE_AI_GATEWAY": "false",
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         }
     )

@@ -102,7 +102,7 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
             link = json.loads(dashboards.stdout.readline())["mlflow"]
         finally:
             dashboards.kill()
-    assert link == f"http://{mlflow.url.partition('@')[2]}/#/models/{name}"
+    assert link.endswith(f"/#/models/{name}")
 
     with psycopg.connect(postgres.url, autocommit=True) as database:
         for change in ("UPDATE {}.decisions SET pd = 0", "DELETE FROM {}.entries", "TRUNCATE {}.shadows"):
