@@ -160,7 +160,7 @@ class Lender:
     def promote(
         self, version: str | int, by: str, reason: str = "", portfolio: bool = False
     ) -> dict[str, Any]:
-        return promoting.promote(self._project, str(version), by, reason, portfolio, account=account())
+        return promoting.promote(self._project, str(version), by, reason, portfolio, aliases=[account()])
 
     def reject(self, version: str | int, by: str, reason: str, portfolio: bool = False) -> dict[str, Any]:
         return promoting.reject(self._project, str(version), by, reason, portfolio)

@@ -1,5 +1,6 @@
 """Changing the champion: approving a version, rejecting one, and going back."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
@@ -42,20 +43,20 @@ def promote(
     reason: str = "",
     portfolio: bool = False,
     *,
-    account: str = "",
+    aliases: Sequence[str] = (),
     seen: Roles | None = None,
     override: bool = True,
 ) -> dict[str, Any]:
     """Make a version the champion, or approve the one that became champion by itself.
 
-    `account` is another name of the same person. `seen` is what they saw when they decided, and must still hold.
+    `aliases` are the same person's other names. `seen` is what they saw when they decided, and must still hold.
     A reason overrides a failed gate or a rejection, unless `override` is false.
     """
     registry, by, reason = Registry.of(project, which, portfolio), signed(by), reason.strip()
     with project.lock():
         before, version = registry.ledger.state(), registry.get(which)
         _check_seen(registry, before, seen)
-        if refusal := own_work(project, version, by, account):
+        if refusal := own_work(project, version, by, *aliases):
             raise InputError(refusal)
         overrides, way_on = bool(reason) and override, OVERRIDING if override else "Nothing was changed."
         if (rejection := registry.rejections().get(version.version)) and not overrides:

@@ -92,7 +92,7 @@ def grade_moves(grades: Mapping[str, list], champion: str, challenger: str) -> S
 
 def root_scale(field: str, title: str, top: float = 1) -> Spec:
     """Most PDs are small, and a logarithm would have no place for a rate of zero."""
-    axis = {"values": [tick for tick in ROOT_TICKS if tick <= top], "format": ".0%"}
+    axis = {"values": [tick for tick in ROOT_TICKS if tick <= top], "format": ".0%", "labelOverlap": False}
     return number(field, title, ".2%", scale={"type": "sqrt", "domain": [0, top], "nice": False}, axis=axis)
 
 

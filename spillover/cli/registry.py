@@ -51,7 +51,7 @@ def promote(
     from spillover.flows.steps import promoting
     from spillover.models.registry.versions import is_portfolio
 
-    result = promoting.promote(opened, version, by, reason, portfolio, account=account())
+    result = promoting.promote(opened, version, by, reason, portfolio, aliases=[account()])
     lines = [f"Version {result['champion']} is the champion, approved by {result['by']}."]
     if result["gate"]:
         lines.insert(

@@ -19,6 +19,7 @@ from spillover.monitoring.validation.rows import export
 from spillover.serving.decision_log.decisions import read_decisions
 from spillover.serving.decision_log.replay import replay
 from tests.support.scoring import in_process
+from tests.support.workbench import client
 from tests.upgrade.released import expected
 
 # Another processor moves the last digits of a PD.
@@ -47,6 +48,12 @@ def assert_every_decision_replays(project, whole_requests=False):
 def test_every_version_scores_as_it_did(released):
     for version in expected(released)["scores"]:
         assert_scores_as_it_did(released, version)
+
+
+def test_the_models_screen_shows_every_version(released):
+    screens = client(Project.open(released))
+    for version in expected(released)["scores"]:
+        assert f"Gate of version {version}" in screens.get("/models", params={"version": version}).text
 
 
 def test_a_version_without_a_curve_gives_only_its_own_horizon(released):

@@ -1,5 +1,6 @@
 import re
 import shutil
+from urllib.parse import urljoin
 
 from spillover.core.project import Project
 from spillover.flows.steps import audit, services
@@ -43,6 +44,8 @@ def test_an_approver_compares_approves_rejects_and_rolls_back_with_a_remote_mlfl
             with page.expect_navigation():
                 page.get_by_role("button", name="Run the gate again").click()
             assert "Version 3 against version 2" in drawn(page).inner_text("#gate")
+            for link in page.get_by_role("link", name="Report", exact=True).all():
+                assert page.request.get(urljoin(page.url, link.get_attribute("href"))).ok
             assert decide(page, "Reject") == "Version 3 is rejected."
 
             page.get_by_text("Roll back from version 2").click()

@@ -48,7 +48,7 @@ def models(visit: Viewer, version: str | None = None, portfolio: bool = False) -
         version=shown,
         contest=contest(project, shown),
         shadow_decisions=SHADOW_DECISIONS,
-        own_work=promoting.own_work(project, shown, visit.user.name),
+        own_work=promoting.own_work(project, shown, visit.user.name, *visit.user.aliases),
         entries=audit.trail_of(registry)[::-1][:LATEST_ENTRIES],
     )
 
@@ -72,7 +72,13 @@ def approve(visit: Approver, form: Annotated[Decision, Form()]) -> RedirectRespo
     # The policy may have been tightened since the server read the settings.
     project = Project.open(visit.project.root)
     result = promoting.promote(
-        project, form.version, visit.user.name, form.reason, seen=form.seen, override=form.override
+        project,
+        form.version,
+        visit.user.name,
+        form.reason,
+        aliases=visit.user.aliases,
+        seen=form.seen,
+        override=form.override,
     )
     return _done(visit, result, f"Version {result['version']} is the champion, approved by {result['by']}.")
 
