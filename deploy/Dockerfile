@@ -1,4 +1,4 @@
-# One image for the workers, the endpoint, the dashboards, Prefect and MLflow. From the repository's root:
+# One image for the workers, the endpoint, the workbench, Prefect and MLflow. From the repository's root:
 #   docker build -f deploy/Dockerfile -t spillover:0.1.0 .
 #   docker build -f deploy/Dockerfile -t spillover:0.1.0-gpu --build-arg GPU=true .
 # To install from a mirror, add: --secret id=pip,src=pip.conf

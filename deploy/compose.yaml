@@ -160,24 +160,27 @@ services:
     volumes:
       - ./nginx.conf:/etc/spillover/nginx.conf:ro
       - ./secrets:/run/secrets:ro
-    ports: ["8443:8443", "8444:8444", "8445:8445"]
-    # nginx looks up the address once.
-    depends_on:
-      mlflow: {condition: service_started, restart: true}
+    ports: ["8443:8443", "8444:8444", "8445:8445", "8446:8446"]
 
   dashboards:
     <<: *project
     command: [spillover, ui, --port, "8400"]
     environment:
       <<: *services
+      PREFECT_API_URL: http://prefect:4200/api
+      PREFECT_API_AUTH_STRING: *prefect-login
+      SPILLOVER_UI_URL: ${SPILLOVER_UI_URL:?run deploy/make-secrets}
+      # One person's way in. It is refused once spillover.toml has [access.oidc].
       SPILLOVER_UI_TOKEN: ${SPILLOVER_UI_TOKEN:?run deploy/make-secrets}
+      # Passed on when it is set.
+      SPILLOVER_OIDC_CLIENT_SECRET:
     network_mode: service:proxy
     depends_on:
       <<: *stores
       proxy: {condition: service_started, restart: true}
     healthcheck:
       <<: *patience
-      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/healthz', trust_env=False).raise_for_status()"]
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8400/healthz', trust_env=False).raise_for_status()"]
 
 volumes:
   postgres:

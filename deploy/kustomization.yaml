@@ -36,7 +36,7 @@ secretGenerator:
   - name: passwords
     envs: [.env]
   - name: proxy
-    files: [secrets/htpasswd, secrets/ui-token.conf, secrets/tls.crt, secrets/tls.key]
+    files: [secrets/tls.crt, secrets/tls.key]
 
 patches:
   - path: kubernetes/patches/confined.yaml

@@ -5,9 +5,10 @@ metadata:
 spec:
   selector: {app: dashboards}
   ports:
-    - {name: reports, port: 8443}
+    - {name: workbench, port: 8443}
     - {name: evidently, port: 8444}
     - {name: mlflow, port: 8445}
+    - {name: prefect, port: 8446}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -15,6 +16,8 @@ metadata:
   name: dashboards
   labels: {project: mounted}
 spec:
+  # Sessions are kept in memory, so a second pod would not know the first one's users.
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}
   selector: {matchLabels: {app: dashboards}}
   template:
     metadata: {labels: {app: dashboards}}
@@ -26,9 +29,18 @@ spec:
           env:
             - name: SPILLOVER_UI_TOKEN
               valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_UI_TOKEN}}
+            - name: SPILLOVER_UI_URL
+              valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_UI_URL}}
+            - name: SPILLOVER_OIDC_CLIENT_SECRET
+              valueFrom: {secretKeyRef: {name: passwords, key: SPILLOVER_OIDC_CLIENT_SECRET, optional: true}}
+            - name: PREFECT_PASSWORD
+              valueFrom: {secretKeyRef: {name: passwords, key: PREFECT_PASSWORD}}
+            - name: PREFECT_API_AUTH_STRING
+              value: spillover:$(PREFECT_PASSWORD)
+            - {name: PREFECT_API_URL, value: "http://prefect:4200/api"}
           startupProbe:
             exec: &health
-              command: [python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/healthz', trust_env=False).raise_for_status()"]
+              command: [python, -c, "import httpx; httpx.get('http://127.0.0.1:8400/healthz', trust_env=False).raise_for_status()"]
             timeoutSeconds: 10
             failureThreshold: 60
           readinessProbe: {exec: *health, periodSeconds: 30, timeoutSeconds: 10}

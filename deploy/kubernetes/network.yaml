@@ -1,4 +1,4 @@
-# From outside the namespace, only the proxy and the endpoint can be reached. Both ask who is calling.
+# From outside the namespace, only the workbench and the endpoint can be reached. Both ask who is calling.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -17,7 +17,7 @@ spec:
   podSelector: {matchLabels: {app: dashboards}}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8443}, {port: 8444}, {port: 8445}]
+    - ports: [{port: 8443}, {port: 8444}, {port: 8445}, {port: 8446}]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

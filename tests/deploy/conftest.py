@@ -18,20 +18,14 @@ def deploy(tmp_path):
 
 @pytest.fixture
 def make_secrets(deploy, system_tier):
-    """Adds a user, and gives the last word printed, which is a new user's password."""
     program("openssl")
-
-    def run(user):
-        command = [deploy / "make-secrets", "localhost", user]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1]
-
-    return run
+    return lambda: subprocess.run([deploy / "make-secrets", "localhost"], capture_output=True, check=True)
 
 
 @pytest.fixture
 def services(deploy, make_secrets):
     """As Compose reads them."""
-    make_secrets("risk")
+    make_secrets()
     with (deploy / ".env").open("a") as file:
         file.write(f"SPILLOVER_PROJECT={deploy.parent}\nSPILLOVER_USER=1000:1000\n")
     done = compose_config(deploy)

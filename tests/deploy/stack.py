@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.support.processes import program, running, wait_for
+from tests.support.processes import ports_in_a_row, program, running, wait_for
 
 ROOT = Path(__file__).parents[2]
 
@@ -16,6 +16,12 @@ ROOT = Path(__file__).parents[2]
 def compose_config(deploy):
     command = [program("docker-compose"), "--file", deploy / "compose.yaml", "--profile", "gpu", "config"]
     return subprocess.run(command, capture_output=True, text=True, env={})
+
+
+def in_a_row(*firsts):
+    """Free ports for the workbench and its three tools, from each of `firsts`."""
+    wanted = [first + step for first in firsts for step in range(4)]
+    return dict(zip(wanted, ports_in_a_row(len(wanted)), strict=True))
 
 
 def on_loopback(text, ports):

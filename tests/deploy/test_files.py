@@ -20,7 +20,7 @@ DOCKERFILE = (ROOT / "deploy" / "Dockerfile").read_text()
 
 @pytest.fixture
 def manifests(deploy, make_secrets):
-    make_secrets("risk")
+    make_secrets()
     return list(yaml.safe_load_all(subprocess.check_output([program("kubectl"), "kustomize", deploy])))
 
 
@@ -30,16 +30,15 @@ def pods(manifests):
 
 
 def test_secrets_are_private_distinct_and_kept(deploy, make_secrets):
-    password = make_secrets("risk")
+    make_secrets()
     files = [deploy / ".env", *(deploy / "secrets").iterdir()]
     before = [path.read_text() for path in files]
-    make_secrets("risk")
+    make_secrets()
 
     assert [path.read_text() for path in files] == before
     assert not any(path.stat().st_mode & 0o077 for path in files)
-    assert password not in "".join(before)
     values = [line.partition("=")[2] for line in before[0].split()]
-    assert len(set(values)) == len(values) == 7
+    assert len(set(values)) == len(values) == 8
 
 
 @pytest.mark.system

@@ -1,55 +1,35 @@
-"""The real nginx.conf in front of `spillover ui` and an MLflow server."""
-
-import re
-import sys
+"""The real nginx.conf in front of `spillover ui`."""
 
 import pytest
 
-from tests.deploy.stack import proxy
+from tests.deploy.stack import in_a_row, on_loopback, proxy
 from tests.support import SPILLOVER
-from tests.support.processes import answers, free_ports, program, running, wait_for
+from tests.support.processes import program, running, wait_for
 
 
 @pytest.mark.system
-def test_the_dashboards_need_a_password_and_cannot_be_changed(deploy, make_secrets, project):
+def test_the_workbench_is_reached_over_tls_under_its_public_name(deploy, make_secrets):
     program("nginx")
-    make_secrets("first")
-    login = ("second", make_secrets("second"))
-    ports = dict(zip((5000, 8443, 8444, 8445), free_ports(4), strict=True))
-    inside, out = f"http://127.0.0.1:{ports[5000]}", deploy / "ui.out"
-    server = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", ports[5000], "-w", 1]
-    env = {"SPILLOVER_MLFLOW_URL": inside, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    env["SPILLOVER_UI_TOKEN"] = token = re.findall("UI_TOKEN=(.*)", (deploy / ".env").read_text())[0]
-    home, evidently, mlflow = (f"https://localhost:{ports[port]}" for port in (8443, 8444, 8445))
+    make_secrets()
+    ports, out = in_a_row(8400, 8443), deploy / "ui.out"
+    env = dict(line.split("=") for line in (deploy / ".env").read_text().split())
+    env["SPILLOVER_UI_URL"] = home = on_loopback(env["SPILLOVER_UI_URL"], ports)
+    token, tools = env["SPILLOVER_UI_TOKEN"], [f"https://localhost:{ports[n]}" for n in (8444, 8445, 8446)]
+    (deploy / "spillover.toml").write_text('[tables.applications]\npath = "applications.csv"\n')
 
-    with (
-        running(server, deploy / "mlflow.out", env, cwd=deploy) as tracking,
-        running([SPILLOVER, "ui", "--port", "0"], out, env, cwd=project.root) as ui,
-    ):
+    command = [SPILLOVER, "ui", "--port", ports[8400], "--as", "ada"]
+    with running(command, out, env, cwd=deploy) as ui, proxy(deploy, ports) as client:
         wait_for(lambda: "Ctrl-C" in out.read_text(), ui)
-        wait_for(lambda: answers(f"{inside}/health"), tracking)
-        ports[8400], ports[8401], _ = re.findall(r"http://127.0.0.1:(\d+)/", out.read_text())
-        assert token not in out.read_text() and not answers(f"http://127.0.0.1:{ports[8400]}/")
-        assert answers(f"http://127.0.0.1:{ports[8401]}/healthz")
-        with proxy(deploy, ports) as client:
-            api = f"{mlflow}/ajax-api/2.0/mlflow/experiments"
-            for address in (home, f"{evidently}/api/projects", mlflow, f"{api}/search?max_results=1"):
-                assert client.get(address).status_code == 401
-                assert client.get(address, auth=("first", login[1])).status_code == 401
-                assert client.get(address, auth=login).status_code == 200
+        assert [client.get(address).status_code for address in (home, *tools)] == [401] * 4
+        assert client.get(home, headers={"Host": "other.test"}).status_code == 400
+        sign_in = f"{home}/sign-in"
+        assert client.post(sign_in, data={"token": token}, headers={"Origin": tools[0]}).status_code == 403
+        answer = client.post(sign_in, data={"token": token}, headers={"Origin": home})
+        assert "Secure" in answer.headers["set-cookie"]
 
-            # As from another machine, under a name that `ui` and MLflow would refuse.
-            client.auth = login
-            client.headers.update({"Host": "risk.example", "Origin": "https://risk.example"})
-            page = client.get(home).text
-            assert f'href="https://risk.example:{ports[8444]}/projects/' in page
-            assert f'href="https://risk.example:{ports[8445]}/#/models' in page
-            assert "http://127.0.0.1" not in page
-
-            assert client.post(f"{api}/create", json={"name": "new"}).status_code == 403
-            assert client.post(f"{evidently}/api/projects", json={"name": "new"}).status_code == 403
-            assert client.put(f"{mlflow}/api/2.0/mlflow-artifacts/artifacts/search").status_code == 403
-            assert client.get(f"{mlflow}/ajax-api/3.0/mlflow/assistant/none").status_code == 403
-            found = client.post(f"{api}/search", json={"max_results": 5}).json()["experiments"]
-            assert "Default" in [experiment["name"] for experiment in found]
-    assert " second [" in (deploy / "nginx.out").read_text()
+        page = client.get(f"{home}/?id=F17").text
+        assert all(f'href="{tool}/' in page for tool in tools) and "127.0.0.1" not in page
+        refusals = [client.delete(tool).text for tool in tools]
+        assert refusals == [f"{name} is read-only here." for name in ("Evidently", "MLflow", "Prefect")]
+    log = (deploy / "nginx.out").read_text()
+    assert " ada [" in log and "F17" not in log and token not in log + out.read_text()

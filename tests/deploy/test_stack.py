@@ -14,12 +14,12 @@ import pytest
 
 from spillover.core.project import Project
 from spillover.simulation import write_project
-from tests.deploy.stack import on_loopback, proxy
+from tests.deploy.stack import in_a_row, on_loopback, proxy
 from tests.support import AS_OF, LENDER
 from tests.support.processes import free_ports, program, running, wait_for
 from tests.support.scoring import applications, as_json
 
-PORTS = (5432, 6379, 4200, 5000, 8080, 3000, 8400, 8443, 8444, 8445)
+PORTS = (5432, 6379, 4200, 5000, 8080, 3000)
 
 
 def start_postgres(stack, deploy, service, port):
@@ -41,9 +41,9 @@ def start_postgres(stack, deploy, service, port):
 
 
 @pytest.mark.system
-def test_the_stack_trains_on_schedule_scores_and_shows_it(deploy, services, make_secrets, monkeypatch):
+def test_the_stack_trains_on_schedule_scores_and_shows_it(deploy, services, monkeypatch):
     ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
-    ports[8401] = ports[8400] + 1
+    ports |= in_a_row(8400, 8443)
     folder = deploy.parent / "project"
     write_project(LENDER, folder)
     settings = folder / "spillover.toml"
@@ -97,11 +97,14 @@ def test_the_stack_trains_on_schedule_scores_and_shows_it(deploy, services, make
         assert client.get(f"http://127.0.0.1:{ports[4200]}/").status_code == 200
 
         start("dashboards")
-        login = ("validator", make_secrets("validator"))
         with proxy(deploy, ports) as browser:
-            assert "xgboost-graph" in browser.get(f"https://localhost:{ports[8443]}", auth=login).text
-            versions = f"https://localhost:{ports[8445]}/ajax-api/2.0/mlflow/model-versions/search"
-            assert [
-                found["version"] for found in browser.get(versions, auth=login).json()["model_versions"]
-            ] == ["1"]
+            home, _, mlflow, prefect = (f"https://localhost:{ports[port]}" for port in range(8443, 8447))
+            browser.post(f"{home}/sign-in", data={"token": environment("dashboards")["SPILLOVER_UI_TOKEN"]})
+            assert "xgboost-graph" in browser.get(home).text
+            versions = browser.get(f"{mlflow}/ajax-api/2.0/mlflow/model-versions/search").json()
+            assert [found["version"] for found in versions["model_versions"]] == ["1"]
+            assert browser.get(f"{prefect}/ui-settings").json()["auth"] is None
+            assert pool in [
+                found["name"] for found in browser.post(f"{prefect}/api/deployments/filter").json()
+            ]
         assert not (folder / ".spillover" / "ledger.db").exists()
