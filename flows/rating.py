@@ -15,8 +15,10 @@ from spillover.flows.steps import rating, refreshing
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import watchlist_alerts, webhook
 from spillover.monitoring.pages.portfolio import keep_current
+from spillover.monitoring.portfolio.figures import portfolio
 from spillover.serving.ratings.firm_columns import find_column
 from spillover.serving.ratings.stored import RatedMonth, Ratings
+from spillover.serving.ratings.watchlist import watchlist
 
 
 def rate(
@@ -77,13 +79,16 @@ def rate(
 def _report(project: Project, rated: RatedMonth) -> dict[str, Any]:
     """Gives what `rate --json` prints."""
     about = {"month": rated.month, "as_of": rated.as_of, "version": rated.version}
-    return about | rated.totals | {"simulated": project.settings.simulated, "report": _page(project)}
+    return about | rated.totals | {"simulated": project.settings.simulated, "report": _page(project, rated)}
 
 
-def _page(project: Project) -> str | None:
+def _page(project: Project, rated: RatedMonth) -> str | None:
     """The month is stored by now, so the run must not fail for want of its page."""
     release()
     try:
+        # These keep the month's tables, so that no screen has to wait for them.
+        portfolio(project, rated.month)
+        watchlist(project, rated, project.settings.watchlist.by)
         return str(keep_current(project))
     except Exception as error:
         logging.getLogger("spillover").exception("the portfolio's page could not be written")

@@ -32,9 +32,7 @@ class LatestLoans:
 
     def add_to(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows with the lender's own columns of that loan, which are blank if there is none."""
-        loans = self.of(rows).reset_index(drop=True).dropna()
-        forms = self._own.add_to(loans).drop(columns=list(loans)).reindex(range(len(rows)))
-        return pd.concat([rows.reset_index(drop=True), forms], axis=1).set_axis(rows.index)
+        return with_forms(rows, self.of(rows), self._own)
 
     def weights(self, rows: pd.DataFrame) -> np.ndarray | None:
         """That loan's `[target] weight`, or 1 if there is none. None in a book that was not sampled."""
@@ -42,6 +40,13 @@ class LatestLoans:
             return None
         every = self._book.outcomes.applications["application_id"]
         return np.append(weights, 1.0)[find_ids(self.of(rows)["application_id"], every)]
+
+
+def with_forms(rows: pd.DataFrame, loans: pd.DataFrame, own: OwnColumns) -> pd.DataFrame:
+    """For a caller that knows the rows' `loans`, as `LatestLoans.of` gives them."""
+    loans = loans.reset_index(drop=True).dropna()
+    forms = own.add_to(loans).drop(columns=list(loans)).reindex(range(len(rows)))
+    return pd.concat([rows.reset_index(drop=True), forms], axis=1).set_axis(rows.index)
 
 
 def forms_of(book: StoredBook, portfolio: bool) -> LatestLoans | OwnColumns:

@@ -113,6 +113,11 @@ class FeatureVersion:
     def paths(self, kind: str) -> list[Path]:
         return [self.folder / kind / f"{month}.parquet" for month in sorted(self.files.get(kind, ()))]
 
+    def latest_paths(self, feed: str) -> list[Path]:
+        """The fewest of a feed's files that have each firm's latest row before the last month, and all since."""
+        recent = self.paths(RECENT + feed)
+        return [*recent, *(path for path in self.paths(feed) if not recent or path.stem >= recent[0].stem)]
+
     def snapshot_path(self, month: int) -> Path | None:
         name = month_name(month)
         return self.folder / "snapshots" / f"{name}.parquet" if name in self.files["snapshots"] else None

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -63,9 +62,7 @@ class OfflineStore:
 
     def latest_statements(self, feed: str) -> pa.Table | None:
         """Each firm's last row."""
-        paths = self.feature_version.paths(feed)
-        if recent := self.feature_version.paths(RECENT + feed):
-            paths = [*recent, *(path for path in paths if path.stem >= recent[0].stem)]
+        paths = self.feature_version.latest_paths(feed)
         parts = _last_of_each_firm(parquet.read(path, STATEMENT_COLUMNS) for path in reversed(paths))
         return pa.concat_tables(parts).combine_chunks() if parts else None
 
@@ -79,7 +76,7 @@ class OfflineStore:
         for month, rows in groups.items():
             parts.append(self._look_up(keys[rows], month, edges=False))
             if len(pointers := parts[-1].pointers.cells):
-                found.append(_only(pointers, self._records_of(month)))
+                found.append(self._records_for(pointers, month))
         nodes = _as_asked(Nodes.concat(parts), groups)
         return nodes, self._joined(nodes.pointers.cells, found)
 
@@ -90,6 +87,9 @@ class OfflineStore:
     def _look_up(self, keys: np.ndarray, month: int, *, edges: bool) -> Nodes:
         find, nodes = self.snapshot(month)
         return nodes.take(find(keys), edges=edges)
+
+    def _records_for(self, pointers: np.ndarray, month: int) -> RecordTables:
+        return _only(pointers, self._records_of(month))
 
     def _joined(self, pointers: np.ndarray, among: list[RecordTables]) -> Records:
         """Each record once, with the numbers of all tables side by side."""
@@ -130,7 +130,10 @@ class OfflineStore:
             paths += [
                 path for path in self.feature_version.paths(RECENT + kind) if path.stem == month_name(month)
             ]
-            files = (_record_file(path, width) for path in reversed(paths))
+            files = (
+                parquet.read_records(parquet.read(path, parquet.RECORD_COLUMNS), width)
+                for path in reversed(paths)
+            )
             _fill(numbers, keys, chain(held[table : table + 1], files))
             found.append((Finder(keys), numbers))
         self._last_records = found
@@ -176,12 +179,6 @@ def _fill(numbers: np.ndarray, keys: np.ndarray, sources: Iterator[tuple[Finder,
         at = source[0](keys[missing])
         numbers[missing[at >= 0]] = source[1][at[at >= 0]]
         missing = missing[at < 0]
-
-
-def _record_file(path: Path, width: int) -> tuple[Finder, np.ndarray]:
-    table = parquet.read(path, ["record", "numbers"])
-    numbers = parquet.from_binary(table["numbers"], parquet.FLOAT).cells.reshape(len(table), width)
-    return Finder(table["record"].to_numpy()), numbers
 
 
 def _last_of_each_firm(newest_first: Iterable[pa.Table]) -> list[pa.Table]:

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from spillover.core.checksums import checksum_file, sealed, verified
 from spillover.core.files import PARTIAL
+from spillover.data.lookup import Finder
 from spillover.data.tables import Columns
 from spillover.features.days import first_day
 from spillover.features.graph.snapshot import Snapshot
@@ -22,6 +23,9 @@ from spillover.features.rows import PARTS, Nodes, Statements
 
 FLOAT = np.dtype("<f4")
 SECONDS_IN_DAY = 86_400
+RECORD_COLUMNS = ["record", "numbers"]
+# Small, so that `KeyedStore` reads little beside a firm's own rows.
+ROW_GROUP = 512
 # The remedy for any damaged file of a feature version.
 REBUILD = (
     "Run `spillover repair` to rebuild it from the stored book. "
@@ -33,11 +37,12 @@ def timestamps(days: np.ndarray) -> pa.Array:
     return pa.array(np.asarray(days, np.int64) * SECONDS_IN_DAY * 10**6, pa.timestamp("us", "UTC"))
 
 
-def write(table: pa.Table, path: Path) -> None:
+def write(table: pa.Table, path: Path, row_group: int | None = ROW_GROUP) -> None:
     with sealed(path) as partial:
         pq.write_table(
             table,
             partial,
+            row_group_size=row_group,
             compression="zstd",
             compression_level=1,
             use_dictionary=["categories"],
@@ -49,9 +54,12 @@ def restore(table: pa.Table, path: Path) -> None:
     """Write a damaged file again, but only if the result is the very file that its checksum was taken of."""
     path.parent.mkdir(exist_ok=True)
     with TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as scratch, suppress(FileNotFoundError):
-        write(table, draft := Path(scratch, path.name))
-        if checksum_file(draft).read_bytes() == checksum_file(path).read_bytes():
-            draft.replace(path)
+        # Release 0.1.0 left the size of row groups to Arrow.
+        for row_group in (ROW_GROUP, None):
+            write(table, draft := Path(scratch, path.name), row_group)
+            if checksum_file(draft).read_bytes() == checksum_file(path).read_bytes():
+                draft.replace(path)
+                return
 
 
 def read(path: Path, columns: list[str] | None = None) -> pa.Table:
@@ -97,6 +105,12 @@ def records_table(history: History, table: str, rows: np.ndarray) -> pa.Table:
         distinct = values.iloc[first].to_numpy(object, na_value=None).tolist()
         columns["categories"] = pa.array([json.dumps(row) for row in distinct], pa.string()).take(which)
     return pa.table(columns)
+
+
+def read_records(table: pa.Table, width: int) -> tuple[Finder, np.ndarray]:
+    """From `RECORD_COLUMNS`: the place of a record's key, and records x numbers."""
+    numbers = from_binary(table["numbers"], FLOAT).cells.reshape(len(table), width)
+    return Finder(table["record"].to_numpy()), numbers
 
 
 def read_statements(table: pa.Table, firms: Columns) -> Statements:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import pandas as pd
 
@@ -19,7 +20,8 @@ from spillover.monitoring.portfolio.concentration import Connections
 from spillover.monitoring.portfolio.totals import COLUMNS, grades_in_order, migration, totals
 from spillover.monitoring.segments import SECTOR_WORDS
 from spillover.serving.ratings.counterparties import NewDefaults
-from spillover.serving.ratings.firm_columns import firm_column
+from spillover.serving.ratings.derived import Tables, derived
+from spillover.serving.ratings.firm_columns import rated_column
 from spillover.serving.ratings.stored import RatedMonth, Ratings
 from spillover.serving.ratings.watchlist import in_words
 
@@ -46,45 +48,69 @@ def portfolio(
     first = stored.get(start) if start else next(reversed(months[:-1]), None)
     if first and first.month >= rated.month:
         raise InputError(f"The migration must start before {rated.month}, and {first.month} does not.")
-    book, ratings = versions.open_book(project, rated.book), stored.read(rated, COLUMNS)
-    source = OfflineStore(project, FeatureVersion.open(project, rated.generation))
+    book, settings = versions.open_book(project, rated.book), project.settings.concentration
+    own = [derived(project, ["totals", of.id], partial(_totals, stored, of)) for of in months]
     tables = {
-        "months": pd.concat(_month(of, stored.read(of, COLUMNS)) for of in months),
-        "grades": totals(ratings, ratings["grade"]).loc[grades_in_order(ratings)],
+        "months": pd.concat([of["month"] for of in own], ignore_index=True),
+        "grades": own[-1]["grades"],
     }
-    if by := by or _sector(project, book):
-        values = in_words(firm_column(book, by, ratings["firm_id"], rated.day)).rename("value")
-        tables["sectors"] = totals(ratings, values).sort_values("exposure", ascending=False, kind="stable")
+    if by := by or sector_column(project, book):
+        tables |= derived(project, ["sectors", rated.id, by], partial(_sectors, stored, rated, by))
     if first:
-        failed = NewDefaults(source, to_day(first.day), to_day(rated.day))
-        earlier = stored.read(first, COLUMNS).sort_values("pd", kind="stable")
-        earlier["firm_id"] = ids_known_on(book.outcomes, earlier["firm_id"], to_day(rated.day))
-        # Ids that have since become one firm start from the worst of their grades.
-        firms = earlier.groupby("firm_id", as_index=False).agg(
-            {"exposure": "sum", "pd": "last", "grade": "last"}
+        tables |= derived(
+            project, ["migration", first.id, rated.id], partial(_migration, stored, first, rated)
         )
-        tables["migration"], tables["migration_exposure"] = migration(
-            firms, ratings, lambda ids: pd.notna(failed.dates(text_keys(ids)))
-        )
-    largest = ratings.nlargest(LARGEST, "exposure").reset_index(drop=True)
-    find, nodes = source.snapshot(month_number(rated.month))
-    connections = Connections(find, nodes, ratings, project.settings.concentration)
+    tables["largest"] = own[-1]["largest"]
+    inputs = ["connections", rated.id, settings.model_dump()]
     return Portfolio(
-        rated,
-        first,
-        by,
-        {name: table.reset_index() for name, table in tables.items()}
-        | {"largest": largest.assign(share=largest["exposure"] / ratings["exposure"].sum())}
-        | connections.tables(_owning_relations(project, book)),
+        rated, first, by, tables | derived(project, inputs, partial(_connections, stored, rated))
     )
 
 
-def _month(rated: RatedMonth, ratings: pd.DataFrame) -> pd.DataFrame:
-    row = totals(ratings, pd.Series(rated.month, ratings.index, name="month"))
-    return row.drop(columns="share").assign(version=rated.version)
+def _totals(stored: Ratings, rated: RatedMonth) -> Tables:
+    ratings = stored.read(rated, COLUMNS)
+    month = totals(ratings, pd.Series(rated.month, ratings.index, name="month"))
+    largest = ratings.nlargest(LARGEST, "exposure").reset_index(drop=True)
+    return {
+        "month": month.drop(columns="share").assign(version=rated.version).reset_index(),
+        "grades": totals(ratings, ratings["grade"]).loc[grades_in_order(ratings)].reset_index(),
+        "largest": largest.assign(share=largest["exposure"] / ratings["exposure"].sum()),
+    }
 
 
-def _sector(project: Project, book: StoredBook) -> str | None:
+def _sectors(stored: Ratings, rated: RatedMonth, by: str) -> Tables:
+    values = in_words(rated_column(stored.project, rated, by).reset_index(drop=True)).rename("value")
+    table = totals(stored.read(rated, COLUMNS), values)
+    return {"sectors": table.sort_values("exposure", ascending=False, kind="stable").reset_index()}
+
+
+def _migration(stored: Ratings, first: RatedMonth, rated: RatedMonth) -> Tables:
+    aliases, day = versions.load(stored.project, rated.book, ["aliases"]), to_day(rated.day)
+    failed = NewDefaults(_features(stored.project, rated), to_day(first.day), day)
+    earlier = stored.read(first, COLUMNS).sort_values("pd", kind="stable")
+    earlier["firm_id"] = ids_known_on(aliases, earlier["firm_id"], day)
+    # Ids that have since become one firm start from the worst of their grades.
+    firms = earlier.groupby("firm_id", as_index=False, sort=False).agg(
+        {"exposure": "sum", "pd": "last", "grade": "last"}
+    )
+    counts, exposures = migration(
+        firms, stored.read(rated, COLUMNS), lambda ids: pd.notna(failed.dates(text_keys(ids)))
+    )
+    return {"migration": counts.reset_index(), "migration_exposure": exposures.reset_index()}
+
+
+def _connections(stored: Ratings, rated: RatedMonth) -> Tables:
+    project = stored.project
+    find, nodes = _features(project, rated).snapshot(month_number(rated.month))
+    connections = Connections(find, nodes, stored.read(rated, COLUMNS), project.settings.concentration)
+    return connections.tables(_owning_relations(project, versions.open_book(project, rated.book)))
+
+
+def _features(project: Project, rated: RatedMonth) -> OfflineStore:
+    return OfflineStore(project, FeatureVersion.open(project, rated.generation))
+
+
+def sector_column(project: Project, book: StoredBook) -> str | None:
     """As for `[segments]`, but among the book's columns, since the model need not read it."""
     if chosen := project.settings.segments.sector:
         return column_name(chosen)

@@ -15,16 +15,19 @@ ROLES = {name_key(names.PAYER): CUSTOMER, name_key(names.PAYEE): SUPPLIER}
 
 
 class NewDefaults:
-    """Those that the lender learned of from the day `since` to before `day`, and that were not cured by then."""
+    """Those that the lender learned of from the day `since` to before `day`, and that were not cured by then.
 
-    def __init__(self, source: OfflineStore, since: int, day: int) -> None:
+    A caller that will ask about a few keys only names them in `among`, and so reads no whole snapshot.
+    """
+
+    def __init__(self, source: OfflineStore, since: int, day: int, among: np.ndarray | None = None) -> None:
         self._source, self._month = source, int(month_of(day))
         if "defaults" in source.feature_version.schema.tables:
             rows = source.feature_version.same_day.episodes.rows
             rows = rows[(since <= rows["learned"]) & (rows["learned"] < day) & (rows["cured"] >= day)]
             keys, self._starts = rows["firm"], rows["start"]
         else:
-            keys, starts = self._from_snapshot()
+            keys, starts = self._from_snapshot(among)
             keys, self._starts = keys[starts >= since], starts[starts >= since]
         self._find = Finder(keys)
 
@@ -56,9 +59,12 @@ class NewDefaults:
             ["row", "party", "role"]
         )
 
-    def _from_snapshot(self) -> tuple[np.ndarray, np.ndarray]:
+    def _from_snapshot(self, among: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Where loans carry their own outcomes, the recency of each party's default gives its day."""
-        nodes = self._source.snapshot(self._month)[1]
+        if among is None:
+            nodes = self._source.snapshot(self._month)[1]
+        else:
+            nodes = self._source.nodes(among, np.full(len(among), self._month))
         found = nodes.figures.where(nodes.figures.cells["name"] == name_key(names.DEFAULT_RECENCY))
         ages = -np.log2(found.cells["value"].astype(float)) * DEFAULT_HALF_LIFE_MONTHS * DAYS_IN_MONTH
         return text_keys(nodes.ids[found.owners]), first_day(self._month) - ages.round().astype(np.int64)

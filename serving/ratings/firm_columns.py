@@ -7,11 +7,15 @@ import pandas as pd
 
 from spillover.core.contracts import column_name, nearest
 from spillover.core.errors import InputError
+from spillover.core.project import Project
+from spillover.data import versions
 from spillover.data.lookup import Finder
 from spillover.data.storage.tables import StoredBook
 from spillover.features.days import to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import text_keys
+from spillover.serving.ratings.derived import Tables, derived
+from spillover.serving.ratings.stored import RatedMonth, Ratings
 
 
 def find_column(book: StoredBook, name: str) -> tuple[str, str]:
@@ -38,6 +42,17 @@ def find_column(book: StoredBook, name: str) -> tuple[str, str]:
     raise InputError(
         f"The book has no column `{name}` about firms. Did you mean `{nearest(spelled, list(places))}`?"
     )
+
+
+def rated_column(project: Project, rated: RatedMonth, name: str) -> pd.Series:
+    """The `firm_column` of a stored month's borrowers, by their ids."""
+
+    def compute() -> Tables:
+        firms = Ratings(project).read(rated, ["firm_id"])
+        values = firm_column(versions.open_book(project, rated.book), name, firms["firm_id"], rated.day)
+        return {"column": firms.assign(value=values)}
+
+    return derived(project, ["column", rated.id, name], compute)["column"].set_index("firm_id")["value"]
 
 
 def firm_column(book: StoredBook, name: str, firms: pd.Series, as_of: date) -> pd.Series:

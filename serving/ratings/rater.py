@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from spillover.core.errors import InputError
+from spillover.core.errors import Damaged, InputError
 from spillover.core.project import Project
 from spillover.core.settings import Settings
 from spillover.core.threads import side_by_side
@@ -25,7 +25,7 @@ from spillover.features.days import add_months, month_number, to_day
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
 from spillover.models.bundle import Bundle
-from spillover.models.predict import chunks
+from spillover.models.predict import chunks, predict
 from spillover.models.registry.versions import Registry
 from spillover.serving.ratings import origination, watch_rules
 from spillover.serving.ratings.counterparties import NewDefaults
@@ -76,9 +76,6 @@ class Rater:
     @cached_property
     def bundle(self) -> Bundle:
         return self._load(self.rated.version)
-
-    def examples(self, firms: pd.Series, spec: FeatureSpec) -> Examples:
-        return self._assembled(self._applications(firms), spec)
 
     def table(self) -> pd.DataFrame:
         """One row for each borrower, in order of `firm_id`."""
@@ -133,14 +130,31 @@ class Rater:
         best, name = np.full(len(firms), np.nan), None
         for rated in (stored[earlier] for earlier in self.rated.earlier):
             table = ratings.read(rated, list(READ_BACK)).astype(READ_BACK)
+            table["comparable_pd"] = self._by_this_model(rated, table)
             table["firm_id"] = ids_known_on(self.book.outcomes, table["firm_id"], self.day)
             # Of ids that have become one firm, the one that was watched or else the riskiest stands for it.
             table = table.sort_values(["watch", "pd"]).drop_duplicates(
                 "firm_id", keep="last", ignore_index=True
             )
             before = table.reindex(find_ids(firms, table["firm_id"])).set_axis(firms.index)
-            best, name = np.fmin(best, before["pd"].to_numpy()), rated.month
+            best, name = np.fmin(best, before["comparable_pd"].to_numpy()), rated.month
         return before, best, pd.Series(name, firms.index, TEXT).where(before["pd"].notna())
+
+    def _by_this_model(self, earlier: RatedMonth, table: pd.DataFrame) -> np.ndarray:
+        """An earlier month's PDs as this month's version gives them, so that a new champion lowers no grade."""
+        pds = table["pd"].to_numpy(float)
+        if earlier.version == self.rated.version:
+            return pds
+        then = Rater(self.project, earlier)
+        try:
+            return np.where(
+                pds < 1, predict(self.bundle, then._applications(table["firm_id"]), then.source), 1
+            )
+        except Damaged:
+            raise
+        except InputError:
+            # The version reads a column that the month lacks.
+            return np.full(len(pds), np.nan)
 
     def _rate(
         self,

@@ -1,6 +1,6 @@
 """The stored months of ratings. Each is a file that never changes, and counts once the ledger names it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 RATE = "rate"
 REMEDY = "Run `spillover repair`, or restore it from a backup."
+# Small enough that one firm's row is quick to read.
+ROW_GROUP = 8192
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,27 @@ class Ratings:
     def path(self, rated: RatedMonth) -> Path:
         return self.folder / f"{rated.id}.parquet"
 
-    def read(self, rated: RatedMonth, columns: Sequence[str] | None = None) -> "pd.DataFrame":
-        """One row for each borrower, in order of `firm_id`."""
-        import pandas as pd
+    def read(
+        self, rated: RatedMonth, columns: Sequence[str] | None = None, *, watched: bool = False
+    ) -> "pd.DataFrame":
+        """One row for each borrower, or each that is `watched`, in order of `firm_id`."""
+        import pyarrow.parquet as pq
 
-        with pd.option_context("mode.string_storage", "pyarrow"):
-            return pd.read_parquet(verified(self.path(rated), REMEDY), columns=columns and list(columns))
+        from spillover.data.storage.months import to_frame
+
+        with pq.ParquetFile(verified(self.path(rated), REMEDY)) as file:
+            table = file.read(columns)
+        return to_frame(table.filter(table["watch"]) if watched else table)
+
+    def of_firms(
+        self, rated: RatedMonth, firms: Collection[str], columns: list[str] | None = None
+    ) -> "pd.DataFrame":
+        """The rows of those of a few ids that were borrowers."""
+        from spillover.data.storage.keyed import keyed
+        from spillover.data.storage.months import to_frame
+
+        return to_frame(keyed(self.path(rated), "firm_id", REMEDY).rows(firms, columns))
 
     def write(self, rated: RatedMonth, table: "pd.DataFrame") -> None:
         with sealed(self.path(rated)) as partial:
-            table.to_parquet(partial, index=False, compression="zstd")
+            table.to_parquet(partial, index=False, compression="zstd", row_group_size=ROW_GROUP)

@@ -1,35 +1,55 @@
 """A stored month's watchlist, ranked and split."""
 
+from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
 
 from spillover.core.files import digest
 from spillover.core.project import Project
-from spillover.data import versions
-from spillover.serving.ratings.firm_columns import firm_column
+from spillover.features.dataset.stored_applications import find_ids
+from spillover.serving.ratings.firm_columns import rated_column
 from spillover.serving.ratings.stored import RatedMonth, Ratings
 
-FIRST = ["firm_id", "expected_loss_rise", "entered_by", "watch_note"]
+FIRST = ["firm_id", "expected_loss", "expected_loss_rise", "entered_by", "watch_note"]
 BLANK = "(blank)"
 LONGEST_FILE_NAME = 100
 
 
 def watchlist(project: Project, rated: RatedMonth, by: str | None = None) -> pd.DataFrame:
-    """The largest rise in expected loss first. With `by`, that column of the book comes second."""
-    table = Ratings(project).read(rated)
-    table = table[table["watch"]].sort_values(
-        ["expected_loss_rise", "pd"], ascending=False, ignore_index=True
-    )
+    """The largest expected loss first. With `by`, that column of the book comes second."""
+    table = Ratings(project).read(rated, watched=True)
+    table = table.sort_values(["expected_loss", "pd"], ascending=False, ignore_index=True)
     table = table[[*FIRST, *table.columns.drop([*FIRST, "watch"])]]
     table.insert(0, "rank", table.index + 1)
     if by:
         if by not in table:
-            book = versions.open_book(project, rated.book)
-            table[by] = firm_column(book, by, table["firm_id"], rated.day)
+            values = rated_column(project, rated, by)
+            table[by] = values.array.take(find_ids(table["firm_id"], values.index.to_series()))
         table.insert(1, by, table.pop(by))
+    return table
+
+
+def narrowed(table: pd.DataFrame, text: str, rule: str, values: Mapping[str, str]) -> pd.DataFrame:
+    """The firms with `text` in their id or note, that meet `rule` now, and that have these columns' `values`.
+
+    Whatever is empty narrows nothing.
+    """
+    if text:
+        found = (
+            table[name].str.contains(text, case=False, regex=False) for name in ("firm_id", "watch_note")
+        )
+        table = table[reduce(or_, found).fillna(False)]
+    if rule:
+        table = table[(";" + table["watch_rules"] + ";").str.contains(f";{rule};", regex=False).fillna(False)]
+    for name, value in values.items():
+        if value:
+            table = table[in_words(table[name]) == value]
     return table
 
 
@@ -40,8 +60,8 @@ def parts(table: pd.DataFrame, by: str) -> dict[str, pd.DataFrame]:
 
 
 def in_words(values: pd.Series) -> pd.Series:
-    words = values.map(_in_words, na_action="ignore").astype(object)
-    return words.where(words.notna(), BLANK)
+    codes, distinct = pd.factorize(values)
+    return pd.Series(np.array([*map(_in_words, distinct), BLANK], object)[codes], values.index)
 
 
 def part_paths(folder: Path, values: list[str]) -> list[Path]:
@@ -60,6 +80,13 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     days = {name: table[name].dt.strftime("%Y-%m-%d") for name in table.select_dtypes("datetime")}
     plain = table.assign(**days).astype(object)
     return plain.where(plain.notna(), None).to_dict("records")
+
+
+def briefly(value: float | str | None) -> str:
+    """A cell of a table that people read."""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if value is None else str(value)
 
 
 def _in_words(value: Any) -> str:

@@ -117,7 +117,7 @@ def watchlist(
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a stored month's watchlist, the largest rise in expected loss first."""
+    """Show a stored month's watchlist, the largest expected loss first."""
     opened = open_project(project)
     from spillover.serving.ratings import exports
     from spillover.serving.ratings import watchlist as listing
@@ -143,7 +143,7 @@ def watchlist(
             "month": rated.month,
             "by": by,
             "groups": groups,
-            "firms": listing.records(firms),
+            "firms": as_json and listing.records(firms),
             "out": out and str(out),
         },
         as_json,
@@ -176,19 +176,9 @@ def explain(
 
 
 def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[str]:
-    old, new, factors = result["from"], result["to"], [of for of in result["factors"] if of["effect"]]
-    rows = [[of["text"], _value(of["old"]), _value(of["new"]), of["effect"]] for of in factors[:most]]
-    if rest := factors[most:]:
-        rows.append([f"{len(rest)} other factors", "", "", sum(of["effect"] for of in rest)])
-    if old["model_version"] != new["model_version"]:
-        rows.append(
-            ["the model's own change", old["model_version"], new["model_version"], result["model_effect"]]
-        )
-    if 1 in (old["pd"], new["pd"]):
-        rows.append(
-            ["in default", *("yes" if of["pd"] == 1 else "no" for of in (old, new)), result["default_effect"]]
-        )
-    rows.append(["PD", f"{old['pd']:.2%}", f"{new['pd']:.2%}", result["change"]])
+    from spillover.serving.ratings.movement import steps
+
+    old, new = result["from"], result["to"]
     parties = [
         [
             of["party"],
@@ -205,7 +195,7 @@ def describe_movement(result: dict[str, Any], most: int = MOST_FACTORS) -> list[
         f"{result['firm_id']} went from grade {old['grade']} in {old['month']} to {new['grade']} in {new['month']}.",
         table(
             ["factor", old["month"], new["month"], "effect, points"],
-            [[*r[:3], f"{100 * r[3]:+.2f}"] for r in rows],
+            [[*step[:3], f"{100 * step.effect:+.2f}"] for step in steps(result, most)],
         ),
         *["", table(header, parties)] * bool(parties),
     ]
@@ -254,12 +244,13 @@ def _describe_month(result: dict[str, Any], out: Path | None) -> list[str]:
 
 
 def _describe_watchlist(firms: "pd.DataFrame", by: str | None) -> list[str]:
-    from spillover.serving.ratings.watchlist import records
+    from spillover.serving.ratings.watchlist import briefly, records
 
     rows = [
         [
             of["firm_id"],
-            *[_value(of[name]) for name in filter(None, [by])],
+            *[briefly(of[name]) for name in filter(None, [by])],
+            f"{of['expected_loss']:,.0f}",
             f"{of['expected_loss_rise']:+,.0f}",
             f"{of['pd']:.1%}",
             of["grade"],
@@ -269,7 +260,7 @@ def _describe_watchlist(firms: "pd.DataFrame", by: str | None) -> list[str]:
         ]
         for of in records(firms.head(MOST_FIRMS))
     ]
-    header = ["firm", *filter(None, [by]), "rise in expected loss", "PD", "grade", "was", "since", "why"]
+    header = ["firm", *filter(None, [by]), "expected loss", "rise", "PD", "grade", "was", "since", "why"]
     more = len(firms) - len(rows)
     return [
         *[table(header, rows)] * bool(rows),
@@ -281,9 +272,3 @@ def _movements(totals: dict[str, Any]) -> str:
     return "{watchlist:,} firms are on the watchlist: {entered:,} entered, and {left:,} left.".format_map(
         totals
     )
-
-
-def _value(value: float | str | None) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return "" if value is None else str(value)

@@ -15,6 +15,7 @@ from spillover.core.checksums import verified
 from spillover.core.contracts import contract_of
 from spillover.data.ordering import UNDATED, month_slices, row_order, take
 from spillover.data.storage import months as month_files
+from spillover.data.storage.keyed import keyed
 from spillover.data.storage.months import REMEDY, Month
 from spillover.data.tables import END_OF_TIME, OUTCOME_TABLES, Book, RowCounts, Schema
 
@@ -55,6 +56,12 @@ class StoredTable:
         wanted = [name for name in self._schema.names if columns is None or name in columns]
         found = [self._month(month, wanted) for month in self.months if months is None or month in months]
         return pa.concat_tables(found) if found else self._schema.empty_table().select(wanted)
+
+    def rows_with(self, key: str, values: Collection[str], columns: Collection[str]) -> pd.DataFrame:
+        """Like `read`, of the few rows with one of these values. The book must have been stored."""
+        wanted = [name for name in self._schema.names if name in columns]
+        files = (keyed(month_path(self.folder, content), key, REMEDY) for content in self.months.values())
+        return month_files.to_frame(pa.concat_tables(file.rows(values, wanted) for file in files))
 
     def batches(self, months: Iterable[str] | None = None) -> Iterator[list[str]]:
         """These months, or all, in runs that are small enough to hold in memory."""

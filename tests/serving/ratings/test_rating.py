@@ -161,11 +161,16 @@ def test_a_move_adds_up_and_names_the_customer_that_failed(copy):
     promoting.promote(copy, "P2", "Lee", "to test")
     rating.rate(copy, FEBRUARY, by="Lee", reason="a new model")
     assert explained(supplier["firm_id"])["model_effect"] != 0
+    # A grade falls only if the new version itself would have given a better one before.
+    after_the_change = lender.ratings()["watch_rules"]
+    for day in (AS_OF, FEBRUARY):
+        rating.rate(copy, day, by="Lee", reason="the new model throughout")
+    pd.testing.assert_series_equal(after_the_change, lender.ratings()["watch_rules"])
 
 
 def test_the_watchlist_is_ranked_split_and_posted_without_names_unless_asked(copy, tmp_path, monkeypatch):
     listed = Lender(copy.root).watchlist(by="owner_sex")
-    assert listed["expected_loss_rise"].is_monotonic_decreasing and listed["owner_sex"].nunique() > 1
+    assert listed["expected_loss"].is_monotonic_decreasing and listed["owner_sex"].nunique() > 1
     app(
         ["watchlist", "--by", "sector", "--out", str(tmp_path / "lists"), "--project", str(copy.root)],
         standalone_mode=False,
