@@ -17,7 +17,7 @@ from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.borrowers import Borrowers, loan_column
 from spillover.features.dataset.latest_loans import LatestLoans
 from spillover.features.dataset.stored_applications import OwnColumns
-from spillover.features.days import NEVER, day_name, first_day, month_number
+from spillover.features.days import NEVER, day_name, first_day
 from spillover.features.graph.network import Network
 from spillover.features.history.history import History, own
 from spillover.features.store.feature_version import FeatureVersion
@@ -82,7 +82,10 @@ def run_stress(
     if not firms and not where:
         raise InputError("Say who defaults: --firm ID, --sector NAME or --where COLUMN=VALUE.")
     version = stress_version(project, which)
-    bundle, feature_version = Registry(project, version.portfolio).load(version), _latest_features(project)
+    bundle, feature_version = (
+        Registry(project, version.portfolio).load(version),
+        Ratings(project).latest_features(),
+    )
     if missing := missing_input(bundle, feature_version.schema):
         raise InputError(f"Version {version.version} reads {missing}, which the current book does not have.")
     book, month = versions.open_book(project, feature_version.book), feature_version.month
@@ -148,14 +151,6 @@ def run_stress(
         seed,
         "exposures" in book.tables or bool(loan_column(book, project.settings, "amount").notna().any()),
     )
-
-
-def _latest_features(project: Project) -> FeatureVersion:
-    """Those in service, unless a later month has been rated."""
-    ratings = Ratings(project)
-    online = FeatureVersion.open(project, str(ratings.ledger.state().generation))
-    later = [rated for name, rated in ratings.months().items() if month_number(name) > online.month]
-    return FeatureVersion.open(project, later[-1].generation) if later else online
 
 
 def _named(history: History, wanted: Sequence[str]) -> np.ndarray:

@@ -202,15 +202,18 @@ def ids_known_on(book: Book, ids: pd.Series, day: int) -> pd.Series:
 
 
 def loan_column(book: StoredBook, settings: Settings, setting: str) -> pd.Series:
-    """The applications' column that `[borrowers]` names, or one with a usual name. All NaN if there is none."""
-    table, given = book.tables["applications"], getattr(settings.borrowers, setting)
+    """All NaN if there is no `loan_column_name`."""
+    table, name = book.tables["applications"], loan_column_name(book, settings, setting)
+    return table.read([name])[name].astype(float) if name else pd.Series(np.nan, range(table.size))
+
+
+def loan_column_name(book: StoredBook, settings: Settings, setting: str) -> str | None:
+    """The applications' column that `[borrowers]` names, or one with a usual name."""
+    given = getattr(settings.borrowers, setting)
     numbers = book.schema.of("applications").numbers
     if given and column_name(given) not in numbers:
         hint = f" Did you mean `{nearest(column_name(given), numbers)}`?" if numbers else ""
         raise InputError(
             f"[borrowers] {setting}: `{given}` is not a numeric feature of the applications.{hint}"
         )
-    for name in [column_name(given)] if given else USUAL_NAMES[setting]:
-        if name in numbers:
-            return table.read([name])[name].astype(float)
-    return pd.Series(np.nan, range(table.size))
+    return column_name(given) if given else next((of for of in USUAL_NAMES[setting] if of in numbers), None)

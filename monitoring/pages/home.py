@@ -10,7 +10,7 @@ from spillover.core.pages import COLOURS, chart, render
 from spillover.core.project import Project
 from spillover.data.expectations.data_docs import index_path
 from spillover.models.registry.versions import Registry
-from spillover.monitoring import months
+from spillover.monitoring import months, stress_runs
 from spillover.monitoring.pages.month import evidently_path, month_axis, page_path, quality_path
 from spillover.serving.ratings.stored import Ratings
 
@@ -70,6 +70,7 @@ def write_home_page(
         approvals=registry.approvals() | portfolio.approvals(),
         rated=next(reversed(Ratings(project).months().values()), None),
         portfolio_page=take(PORTFOLIO),
+        stress_runs=[run for run in stress_runs.stored(project) if take(run["page"])],
         pages=sorted(pages),
         has_data_docs=index_path(project).exists(),
         tools=tools or {},

@@ -6,15 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spillover.core.pages import COLOURS, chart, render
+from spillover.core import charts
+from spillover.core.charts import Spec
+from spillover.core.pages import render
 from spillover.core.project import Project
+from spillover.models.calibration import DEFAULT_GRADE
 from spillover.monitoring.pages.home import PORTFOLIO, write_home_page
-from spillover.monitoring.pages.month import month_axis
 from spillover.monitoring.portfolio.concentration import CUSTOMER, OWNERS, SUPPLIER
 from spillover.monitoring.portfolio.figures import Portfolio, portfolio
 from spillover.serving.ratings.watchlist import records
 
 MOST_LISTED, MOST_SECTORS, MOST_MONTHS, MOST_NAMED = 10, 20, 24, 4
+# The red, green and blue of the best grade, a middle one and the worst.
+GRADE_STOPS = np.array([(35, 134, 90), (232, 190, 60), (214, 72, 62)])
+DEFAULT_COLOUR = "#5c1224"
+SHORT_AMOUNTS = {"labelExpr": "replace(format(datum.value, '~s'), 'G', 'B')"}
 
 
 def keep_current(project: Project) -> Path:
@@ -33,7 +39,7 @@ def write_page(project: Project, figures: Portfolio, standing: bool) -> Path:
         settings=project.settings.concentration,
         horizon=figures.rated.settings["target"]["horizon_months"],
         most={"sectors": MOST_SECTORS, "months": MOST_MONTHS, "named": MOST_NAMED},
-        pictures=_pictures(figures.tables["months"]),
+        trends=trend_charts(figures.tables["months"]),
     )
     write_home_page(project)
     return path
@@ -72,21 +78,42 @@ def summary(figures: Portfolio, most: int) -> dict[str, Any]:
     }
 
 
-def _pictures(months: pd.DataFrame) -> list[tuple[str, str]]:
+def trend_charts(months: pd.DataFrame) -> list[Spec]:
+    """Of the table `months`. One month makes no trend."""
     if len(months) < 2:
         return []
-    every = list(pd.period_range(months["month"].iloc[0], months["month"].iloc[-1], freq="M").astype(str))
-    months, at, pictures = months.set_index("month").reindex(every), np.arange(len(every)), []
+    x, specs = charts.months(months["month"].tolist()), []
     for name, title in (("exposure", "Exposure"), ("expected_loss", "Expected loss")):
         performing = months[f"performing_{name}"]
-        with chart(4.6, 2.4) as drawn:
-            axes = drawn.axes
-            axes.bar(at, performing, 0.7, color=COLOURS[0], label="Performing")
-            axes.bar(at, months[name] - performing, 0.7, performing, color=COLOURS[3], label="In default")
-            axes.set_title(title, loc="left")
-            axes.yaxis.set_major_formatter("{x:,.0f}")
-            axes.locator_params(axis="y", nbins=4)
-            month_axis(axes, every)
-            axes.figure.legend(loc="outside upper right", ncols=2)
-        pictures.append((f"{title} by month", drawn.source))
-    return pictures
+        parts = {"Performing": performing, "In default": months[name] - performing}
+        bars = charts.layer(
+            "bar",
+            pd.concat(months[["month"]].assign(borrowers=part, amount=of) for part, of in parts.items()),
+            x=x | {"scale": x["scale"] | {"paddingInner": 0.3}},
+            y=charts.number("amount", format=",.0f", axis=SHORT_AMOUNTS),
+            color=charts.series("borrowers", dict(zip(parts, (charts.BLUE, DEFAULT_COLOUR), strict=True))),
+            order={"field": "borrowers", "sort": "descending"},
+        )
+        specs.append(charts.chart(f"{title} by month", bars))
+    return specs
+
+
+def grades_chart(grades: pd.DataFrame) -> Spec:
+    """Of the table `grades`."""
+    bars = charts.layer(
+        {"type": "bar", "cornerRadiusEnd": 2},
+        grades[["grade", "share"]],
+        x=charts.category("grade", scale={"paddingInner": 0.3}),
+        y=charts.number("share", format=".1~%"),
+        color=charts.series("grade", grade_colours(grades["grade"].tolist())) | {"legend": None},
+    )
+    return charts.chart("Share of exposure by grade", bars, height=204)
+
+
+def grade_colours(grades: list[str]) -> dict[str, str]:
+    """`grades` have the best first."""
+    performing = [grade for grade in grades if grade != DEFAULT_GRADE]
+    places = np.linspace(0, len(GRADE_STOPS) - 1, len(performing))
+    mixed = np.transpose([np.interp(places, range(len(part)), part) for part in GRADE_STOPS.T]).astype(int)
+    colours = ["#{:02x}{:02x}{:02x}".format(*colour) for colour in mixed]
+    return dict(zip(performing, colours, strict=True)) | {DEFAULT_GRADE: DEFAULT_COLOUR}

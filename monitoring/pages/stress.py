@@ -1,20 +1,26 @@
 """A stress test's page and rows."""
 
 import re
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spillover.core import charts
+from spillover.core.charts import Spec
 from spillover.core.files import digest
-from spillover.core.pages import COLOURS, chart, chart_label, render, static_tables
+from spillover.core.pages import chart_label, render, static_tables
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.features import names
 from spillover.features.days import month_name
+from spillover.monitoring import stress_runs
+from spillover.monitoring.pages import network
 from spillover.monitoring.pages.home import HOME, write_home_page
-from spillover.monitoring.stress import SHARE, Stress
+from spillover.monitoring.stress import SHARE, Stress, run_stress
+from spillover.monitoring.stress_limits import ROUNDS
 from spillover.monitoring.stress_summary import most_exposed, summary, totals
 from spillover.serving.reasons.wording import PARTIES, parties
 
@@ -23,8 +29,24 @@ MOST_DRAWN, MOST_NAMED = 12, 12
 LONGEST_NAME = 120
 
 
+def stress_test(
+    project: Project,
+    firms: Sequence[str],
+    where: Sequence[str] = (),
+    version: str | None = None,
+    rounds: int = ROUNDS,
+    draws: int | None = None,
+    seed: int = 0,
+    name: str | None = None,
+) -> dict[str, Any]:
+    """Run it and `publish` it. Without a `name`, it is called after those that default."""
+    listed = firms if len(firms) <= 3 else [*firms[:2], f"{len(firms) - 2} more firms"]
+    found = run_stress(project, firms, where, version, rounds, draws, seed)
+    return publish(project, found, name or ", ".join([*where, *listed]))
+
+
 def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
-    """Write the page and the rows under reports/. Gives what `stress --json` prints."""
+    """Write the page, the rows and the run's record under reports/. Gives what `stress --json` prints."""
     borrowers, mark = stress.borrowers, digest(stress.defaulted)
     stem, tied = _stem(project, stress, scenario, mark), most_exposed(stress)
     result = summary(stress) | {
@@ -38,6 +60,8 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
         for name in borrowers
         if name.startswith(SHARE)
     }
+    words = {relation: parties(relation, project.settings.labels) for relation in relations}
+    ties = _strongest(stress.ties, tied[tied["firm_id"].isin(stress.ties["firm_id"])].head(MOST_DRAWN))
     render(
         project,
         "monitoring/stress.html",
@@ -47,11 +71,15 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
         model=stress.version.model,
         horizon=project.settings.target.horizon_months,
         named=stress.defaulted[:MOST_NAMED],
-        words={relation: parties(relation, project.settings.labels) for relation in relations},
+        words=words,
         by_relation={relation: totals(rows) for relation, rows in relations.items() if len(rows)},
-        picture=_picture(stress.ties, tied[tied["firm_id"].isin(stress.ties["firm_id"])].head(MOST_DRAWN)),
+        picture=ties_chart(ties),
     )
     write_csv(borrowers, project.reports / f"{stem}.csv")
+    named = [{"firm_id": firm} for firm in stress.defaulted[:MOST_NAMED]]
+    stress_runs.record(
+        project.reports / f"{stem}.html", result | {"named": named, "words": words, "ties": ties}
+    )
     if (project.reports / HOME).exists():
         write_home_page(project)
     return result
@@ -67,50 +95,53 @@ def _stem(project: Project, stress: Stress, scenario: str, mark: str) -> str:
     return next(page.stem for page in pages if not page.exists() or mark.encode() in page.read_bytes())
 
 
-def _picture(ties: pd.DataFrame, firms: pd.DataFrame) -> str | None:
-    """Defaulted firms on the left, their most exposed borrowers on the right."""
-    if not len(firms):
-        return None
-    right = {firm: at for at, firm in enumerate(firms["firm_id"])}
-    ties = ties[ties["firm_id"].isin(right)].assign(to=lambda rows: rows["firm_id"].map(right))
+def _strongest(ties: pd.DataFrame, firms: pd.DataFrame) -> list[dict[str, Any]]:
+    """The ties to draw of these borrowers, in their order."""
+    ties = firms[["firm_id", "pd_before", "pd_after"]].merge(ties.rename(columns={"defaulted": "party"}))
     # Each borrower keeps its strongest tie, and the other places go to the next strongest.
-    ties = ties.sort_values("share", ascending=False, kind="stable")
-    wanted = pd.concat([ties.drop_duplicates("firm_id"), ties])["defaulted"].unique()[: 3 * MOST_DRAWN]
-    ties = ties[ties["defaulted"].isin(wanted)]
-    order = ties.groupby("defaulted")["to"].mean().sort_values().index
-    left = dict(zip(order, (np.arange(len(order)) + 0.5) * len(right) / len(order) - 0.5, strict=True))
-    colours = dict(zip(names.FAMILIES, COLOURS, strict=False))
-    along = np.linspace(0, 1, 30)
-    with chart(9.5, 1.4 + max(0.36 * len(right), 0.2 * len(left))) as drawn:
-        axes = drawn.axes
-        for tie in ties.itertuples():
-            path = left[tie.defaulted] + (tie.to - left[tie.defaulted]) * along**2 * (3 - 2 * along)
-            axes.plot(
-                along,
-                path,
-                color=colours[names.family_of(tie.relation)],
-                linewidth=0.6 + 4 * tie.share,
-                alpha=0.7,
-            )
-        for family in names.FAMILIES:
-            if (ties["relation"].map(names.family_of) == family).any():
-                axes.plot([], [], color=colours[family], linewidth=2.5, label=PARTIES[family])
-        axes.scatter([0] * len(left), list(left.values()), 70, "#9b1c1c", "s", zorder=3)
-        axes.scatter([1] * len(right), list(right.values()), 45, "#1c2430", zorder=3)
-        for firm, at in left.items():
-            axes.text(-0.03, at, chart_label(firm, 20), ha="right", va="center")
-        for at, row in enumerate(firms.itertuples()):
-            axes.text(
-                1.03,
-                at,
-                f"{chart_label(row.firm_id, 20)}: {row.pd_before:.1%} → {row.pd_after:.1%}",
-                va="center",
-            )
-        axes.text(0, -1.2, "Supposed to default", ha="center", weight="bold")
-        axes.text(1, -1.2, "Borrowers and their PDs", ha="left", weight="bold")
-        axes.set(xlim=(-0.3, 1.5), ylim=(len(right) - 0.4, -1.8))
-        axes.axis("off")
-        axes.figure.legend(
-            loc="outside lower center", ncols=3, title="The defaulted firm is among the borrower's"
-        )
-    return drawn.source
+    strongest = ties.sort_values("share", ascending=False, kind="stable")
+    wanted = pd.concat([strongest.drop_duplicates("firm_id"), strongest])["party"].unique()[: 2 * MOST_DRAWN]
+    return ties[ties["party"].isin(wanted)].astype({"share": float}).to_dict("records")
+
+
+def ties_chart(strongest: list[dict[str, Any]], address: Callable[[str], str] | None = None) -> Spec | None:
+    """Defaulted firms on the left, their most exposed borrowers on the right. `address` makes each a link."""
+    if not strongest:
+        return None
+    ties = pd.DataFrame(strongest)
+    place = pd.Series(pd.factorize(ties["firm_id"])[0])
+    order, borrowers = place.groupby(ties["party"]).mean().sort_values().index, place.max() + 1
+    rows = max(len(order), borrowers)
+    left = pd.DataFrame(
+        {"firm_id": order, "x": -0.55, "y": (np.arange(len(order)) + 0.5) * rows / len(order)}
+    )
+    ties = ties.assign(
+        from_x=-0.55,
+        from_y=ties["party"].map(left.set_index("firm_id")["y"]),
+        x=0.1,
+        y=(place + 0.5) * rows / borrowers,
+        among=ties["relation"].map(names.family_of).map(PARTIES),
+    )
+    right = ties.drop_duplicates("firm_id")
+    left = left.assign(label=[chart_label(firm, 14) for firm in left["firm_id"]])
+    right = right.assign(
+        label=[
+            f"{chart_label(of.firm_id, 14)}: {of.pd_before:.1%} → {of.pd_after:.1%}"
+            for of in right.itertuples()
+        ]
+    )
+    link = {"href": {"field": "href"}} if address else {}
+    left, right = (of.assign(href=of["firm_id"].map(address or str)) for of in (left, right))
+    colours = dict(zip((PARTIES[family] for family in names.FAMILIES), charts.COLOURS, strict=False))
+    drawn = {among: colour for among, colour in colours.items() if (ties["among"] == among).any()}
+    point = {"type": "point", "size": 90, "tooltip": False}
+    return network.picture(
+        "Supposed defaults, and the PDs around them",
+        rows,
+        network.curves(ties, color=charts.series("among", drawn, title="Among the borrower's", columns=2)),
+        charts.layer(point | {"shape": "square", "color": charts.RED}, left, **link),
+        charts.layer(point | {"color": charts.INK}, right, **link),
+        network.labels(left, "right", 9, **link),
+        network.labels(right, "left", 9, **link),
+        width=680,
+    )

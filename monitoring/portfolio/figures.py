@@ -49,7 +49,7 @@ def portfolio(
     if first and first.month >= rated.month:
         raise InputError(f"The migration must start before {rated.month}, and {first.month} does not.")
     book, settings = versions.open_book(project, rated.book), project.settings.concentration
-    own = [derived(project, ["totals", of.id], partial(_totals, stored, of)) for of in months]
+    own = [_kept_totals(stored, of) for of in months]
     tables = {
         "months": pd.concat([of["month"] for of in own], ignore_index=True),
         "grades": own[-1]["grades"],
@@ -65,6 +65,16 @@ def portfolio(
     return Portfolio(
         rated, first, by, tables | derived(project, inputs, partial(_connections, stored, rated))
     )
+
+
+def grade_scale(project: Project) -> list[str]:
+    """The grades of the latest stored month, the best first."""
+    stored = Ratings(project)
+    return _kept_totals(stored, stored.get())["grades"]["grade"].tolist() if stored.months() else []
+
+
+def _kept_totals(stored: Ratings, rated: RatedMonth) -> Tables:
+    return derived(stored.project, ["totals", rated.id], partial(_totals, stored, rated))
 
 
 def _totals(stored: Ratings, rated: RatedMonth) -> Tables:

@@ -14,6 +14,8 @@ from spillover.core.project import Project
 if TYPE_CHECKING:
     import pandas as pd
 
+    from spillover.features.store.feature_version import FeatureVersion
+
 RATE = "rate"
 REMEDY = "Run `spillover repair`, or restore it from a backup."
 # Small enough that one firm's row is quick to read.
@@ -74,6 +76,15 @@ class Ratings:
             if str(month) in (rated.month, rated.as_of):
                 return rated
         raise InputError(f"No ratings are stored for {month}. The stored months are {', '.join(months)}.")
+
+    def latest_features(self) -> "FeatureVersion":
+        """Those in service, unless a later month has been rated."""
+        from spillover.features.days import month_number
+        from spillover.features.store.feature_version import FeatureVersion
+
+        online = FeatureVersion.open(self.project, str(self.ledger.state().generation))
+        later = [rated for name, rated in self.months().items() if month_number(name) > online.month]
+        return FeatureVersion.open(self.project, later[-1].generation) if later else online
 
     def path(self, rated: RatedMonth) -> Path:
         return self.folder / f"{rated.id}.parquet"

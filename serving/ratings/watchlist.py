@@ -1,6 +1,6 @@
 """A stored month's watchlist, ranked and split."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -35,7 +35,7 @@ def watchlist(project: Project, rated: RatedMonth, by: str | None = None) -> pd.
     return table
 
 
-def narrowed(table: pd.DataFrame, text: str, rule: str, values: Mapping[str, str]) -> pd.DataFrame:
+def narrowed(table: pd.DataFrame, text: str, rule: str, values: Iterable[tuple[str, str]]) -> pd.DataFrame:
     """The firms with `text` in their id or note, that meet `rule` now, and that have these columns' `values`.
 
     Whatever is empty narrows nothing.
@@ -47,7 +47,7 @@ def narrowed(table: pd.DataFrame, text: str, rule: str, values: Mapping[str, str
         table = table[reduce(or_, found).fillna(False)]
     if rule:
         table = table[(";" + table["watch_rules"] + ";").str.contains(f";{rule};", regex=False).fillna(False)]
-    for name, value in values.items():
+    for name, value in values:
         if value:
             table = table[in_words(table[name]) == value]
     return table

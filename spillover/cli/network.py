@@ -46,14 +46,10 @@ def stress(
 ) -> None:
     """Give the loss if some firms default, on them and on the firms around them. It changes nothing stored."""
     opened = open_project(project)
-    from spillover.monitoring.pages.stress import publish
-    from spillover.monitoring.stress import run_stress
+    from spillover.monitoring.pages.stress import stress_test
 
-    firms = firms or []
     where = [*(f"{_sector_column(opened, version)}={sector}" for sector in sectors or []), *(where or [])]
-    listed = firms if len(firms) <= 3 else [*firms[:2], f"{len(firms) - 2} more firms"]
-    found = run_stress(opened, firms, where, version, rounds, draws, seed)
-    result = publish(opened, found, name or ", ".join([*where, *listed]))
+    result = stress_test(opened, firms or [], where, version, rounds, draws, seed, name)
     finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *_describe_stress(result))
 
 

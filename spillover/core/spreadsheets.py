@@ -1,6 +1,6 @@
 """CSV that a spreadsheet opens without running the lender's text as formulas."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from spillover.core.files import atomic
 
 FORMULA = r"^([=+\-@\t\r])"
+PART_ROWS = 5000
 
 
 def defused_cells(cells: Any) -> pa.Array:
@@ -35,8 +36,14 @@ def restored(table: pd.DataFrame) -> pd.DataFrame:
     return table.replace(FORMULA.replace("^", "^'"), r"\1", regex=True)
 
 
+def csv_parts(table: pd.DataFrame | Iterable[pd.DataFrame]) -> Iterator[str]:
+    """The text, some rows at a time. A large table may come in parts, which have the same columns."""
+    for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+        safe = defused(part)
+        for start in range(0, max(len(safe), 1), PART_ROWS):
+            yield safe.iloc[start : start + PART_ROWS].to_csv(index=False, header=not (number or start))
+
+
 def write_csv(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
-    """A large table may come in parts, which have the same columns."""
-    with atomic(path) as partial:
-        for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
-            defused(part).to_csv(partial, index=False, header=not number, mode="a")
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(csv_parts(table))
