@@ -1,6 +1,7 @@
 """One application over HTTP, beside an empty endpoint and the plain way: `python benchmarks/serving_latency.py WORK`.
 
 The three servers are called in turns of a few requests, so that whatever else the machine does hits them alike.
+Then Spillover alone has one caller and 32, likewise in turns.
 """
 
 import json
@@ -11,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import astuple
 from http.client import HTTPConnection
 from itertools import cycle, islice
 from pathlib import Path
@@ -19,6 +21,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import serving_plain
 from serving_books import HUB_CUSTOMERS, LARGE, command_line, newest, project_of
+from serving_callers import under_load
 from tabulate import tabulate
 
 APPLICANTS, TURNS = 300, 40
@@ -35,13 +38,17 @@ HEADER = [
     "Times the empty p50",
     "Plain way, p50 ms",
 ]
+# How many callers, how often each number has its turn, and for how many seconds.
+CALLERS, ROUNDS, SECONDS = (1, 32), 3, 6
+LOAD_HEADER = ["Firms", "Callers", "A second", "Times one caller", "p50 ms", "p99 ms", "Server CPU ms each"]
 
 
 @contextmanager
-def started(*command: object) -> Iterator[HTTPConnection]:
+def started(*command: object) -> Iterator[tuple[HTTPConnection, int]]:
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | TOKENS) as server:
         try:
-            yield HTTPConnection(json.loads(server.stdout.readline())["url"].removeprefix("http://"))
+            url = json.loads(server.stdout.readline())["url"]
+            yield HTTPConnection(url.removeprefix("http://")), server.pid
         finally:
             server.terminate()
 
@@ -79,6 +86,16 @@ def measure(name: str, servers: dict[str, HTTPConnection], rows: list[dict]) -> 
     ]
 
 
+def callers(port: int, pid: int, rows: list[dict]) -> list[list[float]]:
+    """Each figure is the median of the rounds. The kernel deals the connections to the workers anew in each."""
+    token = TOKENS["SPILLOVER_API_TOKEN"]
+    rounds = [
+        [astuple(under_load(port, pid, token, rows, n, SECONDS)) for n in CALLERS] for _ in range(ROUNDS)
+    ]
+    medians = np.median(rounds, axis=0)
+    return [[n, rate, rate / medians[0, 0], *rest] for n, (rate, *rest) in zip(CALLERS, medians, strict=True)]
+
+
 def other_routes(server: HTTPConnection, rows: list[dict]) -> dict[str, float]:
     medians = {}
     for route, count in ROUTES:
@@ -89,7 +106,7 @@ def other_routes(server: HTTPConnection, rows: list[dict]) -> dict[str, float]:
 
 
 def main() -> None:
-    (work, lenders), table, routes = command_line(), [], []
+    (work, lenders), table, loads, routes = command_line(), [], [], []
     for lender in lenders:
         project = project_of(lender, work)
         rows = newest(project, lender, APPLICANTS)
@@ -102,14 +119,20 @@ def main() -> None:
                 "spillover": [spillover, "serve", "--port", 0, "--project", project.root, "--json"],
                 "plain": [sys.executable, serving_plain.__file__, "plain", project.root, store],
             }
-            servers = {kind: stack.enter_context(started(*command)) for kind, command in commands.items()}
+            running = {kind: stack.enter_context(started(*command)) for kind, command in commands.items()}
+            servers = {kind: connection for kind, (connection, _) in running.items()}
             table.append(measure(f"{lender.firms:,} firms", servers, rows[:-1]))
             if lender is LARGE:
                 table.append(
                     measure(f"the same, a firm with {HUB_CUSTOMERS:,} customers", servers, rows[-1:])
                 )
             routes.append({"firms": lender.firms} | other_routes(servers["spillover"], rows))
+            loads += [
+                [lender.firms, *row]
+                for row in callers(servers["spillover"].port, running["spillover"][1], rows[:-1])
+            ]
     print(tabulate(table, HEADER, "github", disable_numparse=True))
+    print("", tabulate(loads, LOAD_HEADER, "github", ".1f"), sep="\n")
     print("\nOther routes, p50 ms", tabulate(routes, "keys", "github", ".1f"), sep="\n")
 
 

@@ -141,8 +141,6 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with bind("127.0.0.1", 0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        run(
-            {"empty": Empty, "plain": Plain}[sys.argv[1]],
-            listener,
-            lambda: print(json.dumps({"url": url}), flush=True),
-        )
+        listener.listen()
+        print(json.dumps({"url": url}), flush=True)
+        run({"empty": Empty, "plain": Plain}[sys.argv[1]], listener)

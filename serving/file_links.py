@@ -7,9 +7,9 @@ import pandas as pd
 
 from spillover.core.errors import InputError
 from spillover.features.dataset.assemble import Applications
-from spillover.serving.links import LINKS, Links, as_declared, strays
+from spillover.serving.forms import Faulty, Fields, Form, Pairs
+from spillover.serving.links import LINKS, as_declared, links_field, strays
 from spillover.serving.scorer import Scorer
-from spillover.serving.values import Fields, Pairs
 
 EXAMPLE = '[{"source_id": "P1", "target_id": "F1", "relation": "owner"}]'
 
@@ -25,18 +25,17 @@ def with_links(scorer: Scorer, applications: Applications, cells: pd.Series, ids
     def refusal(at: int, field: str | None, why: str) -> InputError:
         return InputError(f"Application {ids.iloc[at]}: `{field}` {why}")
 
-    reader = Links(scorer)
+    form = Form("Row", {LINKS: links_field(scorer)}, (), str, "a column")
     rows: list[Fields] = [{"firm_id": firm} for firm in applications.values["firm_id"]]
     for at, cell in cells.dropna().items():
         try:
-            sent = reader.kind.read(json.loads(cell, object_pairs_hook=Pairs))
-        except (json.JSONDecodeError, RecursionError):
+            sent = json.loads(cell, object_pairs_hook=Pairs)
+        except (ValueError, RecursionError):
             raise refusal(at, LINKS, f"must be blank, or JSON such as {EXAMPLE}.") from None
-        except ValueError as error:
-            raise refusal(at, LINKS, f"must be {error}.") from None
-        rows[at][LINKS], wrong = reader.read(sent)
-        if wrong:
-            raise refusal(at, *wrong[0])
+        try:
+            rows[at] |= form.read(Pairs([(LINKS, sent)]))
+        except Faulty as faulty:
+            raise refusal(at, *faulty.wrong[0]) from None
     for at, stray in strays(scorer.feature_version, rows, applications.days):
         raise refusal(at, *stray)
     return replace(applications, links=as_declared(rows))

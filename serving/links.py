@@ -1,10 +1,12 @@
 """Owners and counterparties that a request declares, as the application's form did."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
 from spillover.core.contracts import column_name
 from spillover.features.history.declared_links import declared_links
@@ -12,53 +14,40 @@ from spillover.features.keys import text_keys
 from spillover.features.ragged import Ragged
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.serving import limits
+from spillover.serving.forms import Fields, FieldType, Form
 from spillover.serving.scorer import Scorer
-from spillover.serving.values import Fields, FieldType, Pairs, Wrong, kind_of, read_object
+from spillover.serving.values import kind_of
 
 LINKS = "links"
 REQUIRED = ("source_id", "target_id", "relation")
 FIELDS = (*REQUIRED, "weight")
 
 
-class Links:
+def links_field(scorer: Scorer) -> FieldType:
     """Reads a request's links as the rows of the `links` table are read."""
-
-    def __init__(self, scorer: Scorer) -> None:
-        tables = scorer.project.settings.tables
-        settings = tables.links or tables.applications
-        seen = sorted({name.partition(":")[2] for name in scorer.bundle.spec.relations} - {""})
-        number = kind_of("weight", "number", settings)
-        self._kinds = {
-            "source_id": kind_of("source_id", "id", settings),
-            "target_id": kind_of("target_id", "id", settings),
-            "relation": kind_of("relation", "category", settings, seen),
-            "weight": FieldType(partial(_weight, number), number.schema | {"minimum": 0}),
-        }
-        properties = {name: dict(kind.schema) for name, kind in self._kinds.items()}
-        for name in REQUIRED:
-            properties[name]["type"] = [kind for kind in properties[name]["type"] if kind != "null"]
-        properties["relation"]["examples"] = seen
-        link = {"type": "object", "properties": properties, "required": list(REQUIRED)}
-        schema = {
-            "type": ["array", "null"],
-            "maxItems": limits.LINKS,
-            "items": link | {"additionalProperties": False},
-            "description": "Owners and counterparties declared on the form. One end of each is `firm_id`.",
-        }
-        self.kind = FieldType(_listed, schema)
-
-    def read(self, sent: list[Any]) -> tuple[list[Fields], Wrong]:
-        links: list[Fields] = []
-        wrong: Wrong = []
-        for at, one in enumerate(sent):
-            link, faulty = read_object(one, self._kinds, column_name, "a field of a link")
-            if not faulty:
-                faulty = [(name, "is missing or blank.") for name in REQUIRED if link.get(name) is None]
-            links.append(link)
-            wrong += [(f"{LINKS}[{at}]" + f".{name}" * (name is not None), why) for name, why in faulty]
-            if len(wrong) >= limits.FAULTS:
-                break
-        return links, wrong
+    tables = scorer.project.settings.tables
+    settings = tables.links or tables.applications
+    seen = sorted({name.partition(":")[2] for name in scorer.bundle.spec.relations} - {""})
+    kinds = {}
+    for name in REQUIRED:
+        kind = kind_of(name, "category" if name == "relation" else "id", settings, seen)
+        examples = Field(examples=seen if name == "relation" else None)
+        filled = Annotated[kind.annotation, AfterValidator(_filled), examples]
+        kinds[name] = replace(kind, annotation=filled, nullable=False)
+    # The sign is checked last, since `missing` may list a negative number.
+    weight = Annotated[
+        kind_of("weight", "number", settings).annotation,
+        AfterValidator(_not_negative),
+        Field(json_schema_extra={"minimum": 0}),
+    ]
+    kinds["weight"] = FieldType(weight, "0 or more, as a number without quotes")
+    link = Form("Link", kinds, REQUIRED, column_name, "a field of a link")
+    return FieldType(
+        Annotated[list[link.annotation], Field(max_length=limits.LINKS)],  # type: ignore[name-defined]
+        f"a list of at most {limits.LINKS} links",
+        "Owners and counterparties declared on the form. One end of each is `firm_id`.",
+        items=link,
+    )
 
 
 def links_of(application: Fields) -> list[Any]:
@@ -92,13 +81,13 @@ def strays(
         )
 
 
-def _listed(value: Any) -> list[Any]:
-    if not isinstance(value, list) or isinstance(value, Pairs) or len(value) > limits.LINKS:
-        raise ValueError(f"a list of at most {limits.LINKS} links")
+def _filled(value: str | None) -> str:
+    if value is None:
+        raise ValueError
     return value
 
 
-def _weight(number: FieldType, value: Any) -> float | None:
-    if (weight := number.read(value)) is not None and weight < 0:
-        raise ValueError("0 or more")
+def _not_negative(weight: float | None) -> float | None:
+    if weight is not None and weight < 0:
+        raise ValueError
     return weight

@@ -1,16 +1,15 @@
-"""A request's single values, read as a file's cells would be."""
+"""The types of a request's single values, which pydantic reads as a file's cells would be read."""
 
-import math
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Collection
 from datetime import date
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
-from spillover.core.contracts import Type, nearest
+from spillover.core.contracts import Type
 from spillover.core.settings.tables import TableSettings
 from spillover.data.parsing.conversion import FIRST_DAY, LAST_DAY
 from spillover.data.parsing.dates import UNREADABLE, parse_date
@@ -18,121 +17,44 @@ from spillover.data.parsing.numbers import LARGEST, placeholders
 from spillover.data.parsing.own_dates import as_numbers
 from spillover.data.parsing.text import YES_NO, is_missing, parse_text
 from spillover.serving import limits
+from spillover.serving.forms import FieldType
 
-Fields = dict[str, Any]
-# Each faulty field's name, and what is wrong with it.
-Wrong = list[tuple[str | None, str]]
 ISO_DAY = r"^\d{4}-\d\d-\d\d([T ].+)?$"
 NUMERAL = re.compile(r"-?[\d.]+")
 
-
-@dataclass(frozen=True)
-class FieldType:
-    # Gives the value in the book's type, or raises ValueError with what it must be.
-    read: Callable[[Any], Any]
-    schema: dict[str, Any]
-
-
-class Pairs(list):
-    """A JSON object that keeps repeated names, which a dict would silently drop."""
-
-
-def read_object(
-    sent: Any, kinds: dict[str, FieldType], name_of: Callable[[str], str], what: str
-) -> tuple[Fields, Wrong]:
-    """`what` says what a field's name should have been."""
-    if not isinstance(sent, Pairs):
-        return {}, [(None, "must be an object of fields.")]
-    fields: Fields = {}
-    wrong: Wrong = []
-    for key, value in sent:
-        name = name_of(key) if len(key) <= limits.TEXT_CHARACTERS else ""
-        if name not in kinds:
-            like = nearest(name, kinds, 0.6)
-            advice = f"Did you mean `{like}`?" if like else "See /openapi.json."
-            wrong.append((key[:100], f"is not {what}. {advice}"))
-        elif name in fields:
-            wrong.append((key, "is given twice."))
-        else:
-            fields[name] = None
-            try:
-                fields[name] = None if value is None else kinds[name].read(value)
-            except ValueError as error:
-                wrong.append((key, f"must be {error}, or null."))
-        if len(wrong) >= limits.FAULTS:
-            break
-    return fields, wrong
+Text = Annotated[str, Field(max_length=limits.TEXT_CHARACTERS)]
+Day = Annotated[Text, Field(json_schema_extra={"pattern": ISO_DAY})]
+TEXT = f"text of at most {limits.TEXT_CHARACTERS:,} characters"
+UNUSED = FieldType(
+    Text | int | FiniteFloat | bool, f"a finite number, true, false or {TEXT}", "Accepted and not used."
+)
 
 
 def kind_of(name: str, kind: Type, settings: TableSettings, seen: Collection[str] = ()) -> FieldType:
     missing = settings.missing_in(name)
     if kind in ("date", "day"):
-        day = {
-            "type": ["string", "null"],
-            "pattern": ISO_DAY,
-            "description": "YYYY-MM-DD." + " Defaults to today." * (kind == "date"),
-        }
-        read = _day if kind == "date" else _own_day
-        return FieldType(partial(read, settings.model_copy(update={"date_format": None}), missing), day)
-    number = partial(_number, placeholders(missing, settings.decimal or "."))
+        given = settings.model_copy(update={"date_format": None}), missing
+        read = AfterValidator(lru_cache(256)(partial(_day if kind == "date" else _own_day, *given)))
+        if kind == "day":
+            return FieldType(Annotated[Day, read], "a date, as YYYY-MM-DD", "YYYY-MM-DD.")
+        expected = "a date from 1900 to 2199, as YYYY-MM-DD"
+        return FieldType(Annotated[Day, read], expected, "YYYY-MM-DD. Defaults to today.")
+    blank = AfterValidator(partial(_number, placeholders(missing, settings.decimal or ".")))
+    number = Annotated[FiniteFloat, Field(ge=-LARGEST, le=LARGEST), blank]
     if kind == "number":
-        return FieldType(number, {"type": ["number", "null"], "minimum": -LARGEST, "maximum": LARGEST})
+        return FieldType(number, f"a number without quotes, from {-LARGEST:g} to {LARGEST:g}")
     if kind == "yes_no":
-        schema = {"type": ["number", "boolean", "string", "null"], "description": "1, 0, yes or no."}
-        return FieldType(partial(_yes_no, missing, number), schema)
+        word = Annotated[Text, AfterValidator(partial(_yes_no, missing))]
+        either: Any = number | Annotated[bool, blank] | word
+        return FieldType(either, "1, 0, true, false, yes or no", "1, 0, yes or no.")
+    # Codes repeat, and ids do not.
+    parse = lru_cache(0 if kind == "id" else 256)(lambda value: parse_text(value, missing))
+    text: Any = Annotated[Text, AfterValidator(parse)]
     # Only where the book's own codes look like numbers can a number be meant as one.
-    coded = kind == "id" or any(NUMERAL.fullmatch(value) for value in seen)
-    numeric = ["integer" if kind == "id" else "number"] * coded
-    text = {"type": ["string", *numeric, "null"], "maxLength": limits.TEXT_CHARACTERS}
-    return FieldType(partial(_text, missing, numeric), text)
-
-
-def _number(blanks: list[float], value: Any) -> float | None:
-    if type(value) not in (int, float) or not abs(value) <= LARGEST:
-        raise ValueError(f"a number without quotes, from {-LARGEST:g} to {LARGEST:g}")
-    return None if value in blanks else float(value) + 0.0
-
-
-def _yes_no(missing: Collection[str], number: Callable[[Any], float | None], value: Any) -> float | None:
-    if not isinstance(value, str):
-        return number(int(value) if isinstance(value, bool) else value)
-    if _is_text(value) and is_missing(value, missing):
-        return None
-    if (word := value.strip().casefold()) not in YES_NO:
-        raise ValueError("1, 0, true, false, yes or no")
-    return YES_NO[word]
-
-
-def _text(missing: Collection[str], numeric: list[str], value: Any) -> str | None:
-    if (
-        numeric
-        and type(value) is float
-        and abs(value) < 2**53
-        and (value.is_integer() or "number" in numeric)
-    ) or (numeric and type(value) is int):
-        value = str(value)
-    if not _is_text(value):
-        raise ValueError(f"text of at most {limits.TEXT_CHARACTERS:,} characters")
-    return parse_text(value, missing)
-
-
-def _day(settings: TableSettings, missing: Collection[str], value: Any) -> str:
-    day: date | None = None
-    if _is_text(value) and re.match(ISO_DAY, value):
-        day = parse_date(value, settings=settings, missing=missing)
-    if day is None or not FIRST_DAY <= np.datetime64(day) <= LAST_DAY:
-        raise ValueError("a date from 1900 to 2199, as YYYY-MM-DD")
-    return day.isoformat()
-
-
-def _own_day(settings: TableSettings, missing: Collection[str], value: Any) -> str | None:
-    if _is_text(value) and is_missing(value, missing):
-        return None
-    if _is_text(value) and re.match(ISO_DAY, value):
-        day = parse_date(value, settings=settings)
-        if day and day != UNREADABLE:
-            return day.isoformat()
-    raise ValueError("a date, as YYYY-MM-DD")
+    if kind == "id" or any(NUMERAL.fullmatch(value) for value in seen):
+        sent = Text | (int if kind == "id" else float)
+        text = Annotated[text, BeforeValidator(partial(_spelled, kind != "id"), sent)]
+    return FieldType(text, TEXT)
 
 
 def as_column(values: list[Any], kind: Type) -> np.ndarray:
@@ -142,23 +64,36 @@ def as_column(values: list[Any], kind: Type) -> np.ndarray:
     return np.array(values, float if kind in ("number", "yes_no") else object)
 
 
-def _single(value: Any) -> Any:
-    if not (_is_text(value) or (isinstance(value, int | float) and abs(value) < math.inf)):
-        raise ValueError(
-            f"a finite number, true, false or text of at most {limits.TEXT_CHARACTERS:,} characters"
-        )
-    return value
+def _number(blanks: list[float], value: float) -> float | None:
+    return None if value in blanks else value + 0.0
 
 
-def _is_text(value: Any) -> bool:
-    # JSON can spell half of a surrogate pair, which no encoding can store.
-    return (
-        isinstance(value, str)
-        and len(value) <= limits.TEXT_CHARACTERS
-        and not re.search("[\ud800-\udfff]", value)
+def _yes_no(missing: Collection[str], value: str) -> float | None:
+    if is_missing(value, missing):
+        return None
+    if (word := value.strip().casefold()) not in YES_NO:
+        raise ValueError
+    return YES_NO[word]
+
+
+def _spelled(fractions: bool, value: Any) -> Any:
+    exact = type(value) is float and abs(value) < 2**53 and (fractions or value.is_integer())
+    return str(value) if exact or type(value) is int else value
+
+
+def _day(settings: TableSettings, missing: Collection[str], value: str) -> str:
+    day: date | None = (
+        parse_date(value, settings=settings, missing=missing) if re.match(ISO_DAY, value) else None
     )
+    if day is None or not FIRST_DAY <= np.datetime64(day) <= LAST_DAY:
+        raise ValueError
+    return day.isoformat()
 
 
-UNUSED = FieldType(
-    _single, {"type": ["string", "number", "boolean", "null"], "description": "Accepted and not used."}
-)
+def _own_day(settings: TableSettings, missing: Collection[str], value: str) -> str | None:
+    if is_missing(value, missing):
+        return None
+    day = parse_date(value, settings=settings) if re.match(ISO_DAY, value) else None
+    if not day or day == UNREADABLE:
+        raise ValueError
+    return day.isoformat()

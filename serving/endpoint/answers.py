@@ -22,11 +22,11 @@ from spillover.serving.decision_log.retries import as_logged, fingerprint
 from spillover.serving.endpoint.batching import each_apart
 from spillover.serving.endpoint.live import Champion
 from spillover.serving.endpoint.requests import as_applications
+from spillover.serving.forms import Fields
 from spillover.serving.ids import AmbiguousId
 from spillover.serving.limits import Refusal
 from spillover.serving.reasons.wording import describe
 from spillover.serving.scorer import Scorer, Scores
-from spillover.serving.values import Fields
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from contextlib import suppress
 from importlib import metadata, resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +10,10 @@ from packaging.requirements import Requirement
 
 from spillover.core.errors import InputError
 from spillover.core.files import atomic
-from spillover.core.telemetry import SWITCHES
 
 PACKAGES = ("core", "data", "features", "models", "serving")
+# The project that a Bento serves may keep its log in PostgreSQL and its features in Redis.
+EXTRAS = ("", "postgres", "redis")
 DESCRIPTION = "Spillover's scoring endpoint. Set SPILLOVER_PROJECT to a project's folder."
 
 
@@ -24,7 +24,6 @@ def build(out: Path) -> str:
     with TemporaryDirectory() as scratch:
         os.environ["BENTOML_HOME"] = str(Path(scratch, "home"))
         import bentoml
-        from bentoml._internal.bento.build_config import BentoEnvSchema
 
         source = Path(scratch, "source")
         _copy_code(source)
@@ -32,7 +31,6 @@ def build(out: Path) -> str:
             "service:Spillover",
             description=DESCRIPTION,
             build_ctx=str(source),
-            envs=[BentoEnvSchema(name, value) for name, value in SWITCHES.items() if value],
             # Locking would ask a package index, and write its address and any password into the Bento.
             python={"packages": _requirements(), "lock_packages": False},
         )
@@ -57,11 +55,14 @@ def _all_but_code(folder: str, names: list[str]) -> list[str]:
 
 
 def _requirements() -> list[str]:
-    """At the versions installed here, which are the ones that trained the models."""
+    """At the versions installed here, which are the ones that trained the models. One that is not keeps its range."""
     pinned = []
     for wanted in map(Requirement, metadata.requires("spillover") or ()):
-        if not wanted.marker or wanted.marker.evaluate({"extra": ""}):
+        if not wanted.marker or any(wanted.marker.evaluate({"extra": extra}) for extra in EXTRAS):
             extras = f"[{','.join(sorted(wanted.extras))}]" * bool(wanted.extras)
-            with suppress(metadata.PackageNotFoundError):
-                pinned.append(f"{wanted.name}{extras}=={metadata.version(wanted.name).partition('+')[0]}")
+            try:
+                versions = f"=={metadata.version(wanted.name).partition('+')[0]}"
+            except metadata.PackageNotFoundError:
+                versions = str(wanted.specifier)
+            pinned.append(f"{wanted.name}{extras}{versions}")
     return pinned

@@ -19,3 +19,7 @@ def curl(url: str, token: Token, request: Path) -> str:
         f'curl {shlex.quote(f"{url}/score")} -H "Authorization: Bearer {token.in_shell}" '
         f"-H 'Content-Type: application/json' -d {shlex.quote(f'@{request}')}"
     )
+
+
+def rating_curl(url: str, token: Token) -> str:
+    return f'curl {shlex.quote(f"{url}/rating?firm_id=ID")} -H "Authorization: Bearer {token.in_shell}"'

@@ -8,8 +8,11 @@ from spillover.core.errors import Damaged
 from spillover.core.ledger import State
 from spillover.core.progress import say
 from spillover.features.days import day_name, first_day, month_name
+from spillover.features.store.feature_version import FeatureVersion
+from spillover.features.store.leases import lease
 from spillover.serving.decision_log.fields import fields_to_log
 from spillover.serving.endpoint.requests import RequestReader, as_applications
+from spillover.serving.limits import Refusal
 from spillover.serving.model_cache import ModelCache
 from spillover.serving.scorer import Scorer
 
@@ -29,15 +32,38 @@ class Champion:
     logged: frozenset[str]
 
 
+class RatingsOnly:
+    """What a project with only a portfolio champion serves."""
+
+    def __init__(self, state: State, feature_version: FeatureVersion) -> None:
+        self.state, self.feature_version, self.let_go = state, feature_version, lease(feature_version, self)
+
+
 class LiveChampion:
     def __init__(self, model_cache: ModelCache) -> None:
         self.model_cache, self.ledger = model_cache, model_cache.registry.ledger
-        # Says why, when there is no champion.
-        model_cache.registry.get()
-        self.champion = self._load(self.ledger.state())
+        self._serving = self._load(self.ledger.state())
         # The ledger's state that could not be loaded, if that is still its latest.
         self.refused: State | None = None
         self._retry_at = 0.0
+
+    @property
+    def scores(self) -> bool:
+        return isinstance(self._serving, Champion)
+
+    @property
+    def champion(self) -> Champion:
+        if not isinstance(serving := self._serving, Champion):
+            message = "This project has no champion for applications, so only /rating answers. Run `spillover retrain`."
+            raise Refusal(404, "no_champion", message)
+        return serving
+
+    @property
+    def feature_version(self) -> FeatureVersion:
+        return self._holder.feature_version
+
+    def close(self) -> None:
+        self._holder.let_go()
 
     def follow(self) -> None:
         """Catch up with the ledger, or else keep serving what works."""
@@ -48,11 +74,11 @@ class LiveChampion:
                 say(f"Still serving {self.summary()}. {damage}")
             self.refused = UNREADABLE
             return
-        if state == self.champion.state:
+        if state == self._serving.state:
             self.refused = None
         elif state != self.refused or time.monotonic() >= self._retry_at:
             try:
-                self.champion, self.refused = self._load(state), None
+                self._serving, self.refused = self._load(state), None
                 say(f"Now serving {self.summary()}.")
             except Exception as error:
                 if state != self.refused:
@@ -61,13 +87,27 @@ class LiveChampion:
                 self.refused, self._retry_at = state, time.monotonic() + RETRY_SECONDS
 
     def summary(self) -> str:
-        scorer = self.champion.scorer
+        if not isinstance(serving := self._serving, Champion):
+            return f"only ratings, with portfolio champion {serving.state.portfolio_champion}"
+        scorer = serving.scorer
         snapshot = (
             f" on the snapshot of {month_name(scorer.feature_version.month)}" * scorer.feature_version.dated
         )
         return f"version {scorer.version} ({scorer.bundle.name}){snapshot}"
 
-    def _load(self, state: State) -> Champion:
+    @property
+    def _holder(self) -> Scorer | RatingsOnly:
+        """What holds the features in service."""
+        return serving.scorer if isinstance(serving := self._serving, Champion) else serving
+
+    def _load(self, state: State) -> Champion | RatingsOnly:
+        if not state.champion:
+            if state.portfolio_champion:
+                return RatingsOnly(
+                    state, FeatureVersion.open(self.model_cache.project, str(state.generation))
+                )
+            # Says why there is no champion.
+            self.model_cache.registry.get()
         scorer = self.model_cache.scorer(str(state.champion), str(state.generation))
         # Scoring once warms the model, and shows whether it can read these features at all.
         day = day_name(first_day(scorer.feature_version.month))

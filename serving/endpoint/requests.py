@@ -13,11 +13,12 @@ from spillover.features.keys import text_keys
 from spillover.models.bundle import Bundle
 from spillover.serving import limits
 from spillover.serving.curves import read_horizons
+from spillover.serving.forms import Faulty, Fields, Form, Pairs, Wrong
 from spillover.serving.ids import with_book_ids
 from spillover.serving.limits import Refusal
-from spillover.serving.links import LINKS, Links, as_declared, links_of, strays
+from spillover.serving.links import LINKS, as_declared, links_field, links_of, strays
 from spillover.serving.scorer import Scorer
-from spillover.serving.values import UNUSED, Fields, Pairs, Wrong, as_column, kind_of, read_object
+from spillover.serving.values import UNUSED, as_column, kind_of
 
 
 class RequestReader:
@@ -25,17 +26,20 @@ class RequestReader:
 
     def __init__(self, scorer: Scorer, unused: Collection[str] = ()) -> None:
         settings = scorer.input_settings
-        self.required, self._feature_version = scorer.required, scorer.feature_version
-        self._links, self._bundle = Links(scorer), scorer.bundle
+        self._feature_version, self._bundle = scorer.feature_version, scorer.bundle
         accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
         read = {
             name: kind_of(name, kind, settings, scorer.bundle.seen.get(name, ()))
             for name, kind in scorer.types.items()
         }
         # A lender's own column of that name wins.
-        self.kinds = {LINKS: self._links.kind} | dict.fromkeys(accepted, UNUSED) | read
+        kinds = {LINKS: links_field(scorer)} | dict.fromkeys(accepted, UNUSED) | read
         theirs = {column_name(header): name for name, header in settings.columns.items()}
-        self._name = lru_cache(4096)(lambda sent: theirs.get(column_name(sent), column_name(sent)))
+        name_of = lru_cache(4096)(lambda sent: theirs.get(column_name(sent), column_name(sent)))
+        labels = scorer.project.settings.labels
+        self.application = Form(
+            "Application", kinds, scorer.required, name_of, "a column of the book", labels
+        )
 
     def read(self, body: bytes, most: int, today: str) -> tuple[list[Fields], list[int]]:
         """The applications, and the horizons."""
@@ -47,9 +51,11 @@ class RequestReader:
         faults: list[dict] = []
         links = 0
         for at, sent in enumerate(rows):
-            fields, wrong = self._application(sent)
-            read.append(fields)
-            faults += _faults(at, fields, wrong)
+            try:
+                read.append(fields := self.application.read(sent))
+            except Faulty as faulty:
+                fields = {"application_id": self.application.salvage(sent, "application_id")}
+                faults += _faults(at, fields, faulty.wrong)
             if len(faults) >= limits.FAULTS:
                 break
             if (links := links + len(links_of(fields))) > limits.REQUEST_LINKS:
@@ -69,16 +75,6 @@ class RequestReader:
                 422, "invalid_field", f"{where}: {about}{first['message']}", faults[: limits.FAULTS]
             )
         return read, horizons
-
-    def _application(self, sent: Any) -> tuple[Fields, Wrong]:
-        fields, wrong = read_object(sent, self.kinds, self._name, "a column of the book")
-        if isinstance(sent, Pairs) and len(wrong) < limits.FAULTS:
-            absent = [name for name in self.required if name not in fields]
-            wrong += [(name, "is missing. Send null when there is no value.") for name in absent]
-        if links_of(fields):
-            fields[LINKS], faulty = self._links.read(fields[LINKS])
-            wrong += faulty
-        return fields, wrong
 
 
 def as_applications(scorer: Scorer, rows: Sequence[Fields], days: Sequence[str]) -> Applications:

@@ -83,7 +83,7 @@ async def rating(request: Request) -> Response:
 
 
 async def schema(request: Request) -> Response:
-    return JSONResponse(openapi(request.scope["runtime"].live.champion))
+    return JSONResponse(openapi(request.scope["runtime"].live))
 
 
 async def metrics(request: Request) -> Response:

@@ -57,7 +57,7 @@ class Runtime:
         return await self.slow.run(len(question.rows), lambda: answers.explain(question))
 
     async def rating(self, firm: str, horizons: str | None = None) -> dict[str, Any]:
-        live = self.live.champion.scorer.feature_version
+        live = self.live.feature_version
         return await self.slow.run(1, lambda: self._ratings.of(firm, live, horizons))
 
     def close(self) -> None:
@@ -69,9 +69,10 @@ class Runtime:
         self._shadow.close()
         self._retries.close()
         self.log.close()
-        self.live.champion.scorer.let_go()
+        self.live.close()
 
     def _decide(self, questions: Sequence[Question]) -> list[Entry | Exception]:
+        self.metrics.batches.observe(len(questions))
         outcomes = answers.decide(questions, self.log)
         for entry in outcomes:
             if isinstance(entry, Entry):

@@ -1,40 +1,58 @@
-"""Runs a BentoML service in this process.
-
-`bentoml serve` adds a supervisor with control ports of its own, and its workers outlive a `kill -9`.
-"""
+"""Runs the BentoML service's ASGI application in each worker."""
 
 import os
 import socket
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.core.scratch import Scratch
 from spillover.serving.endpoint import example
 from spillover.serving.endpoint.access import Access
+from spillover.serving.endpoint.workers import BACKLOG, Workers, default_count
 
 
-def serve(project: Project, host: str, port: int, announce: Callable[[dict[str, Any]], None]) -> None:
-    """Serve until stopped. Once the champion is warm, `announce` is given what `serve --json` prints."""
+def serve(
+    project: Project,
+    host: str,
+    port: int,
+    announce: Callable[[dict[str, Any]], None],
+    workers: int | None = None,
+) -> None:
+    """Serve until stopped. Once every worker is warm, `announce` is given what `serve --json` prints."""
     # A faulty token or a taken port is refused before the libraries load.
-    access = Access.of(project, host)
-    with bind(host, port) as listener:
+    access, count = Access.of(project, host), workers or default_count()
+    with bind(host, port) as reserved, closing(Scratch(project)) as counters:
+        # Prometheus's client reads the first when it is imported. Without the second, Feast makes a folder of its own.
+        for name in ("PROMETHEUS_MULTIPROC_DIR", "PROMETHEUS_MULTIPROCESS_DIR"):
+            os.environ[name] = str(counters.path)
         from spillover.serving.endpoint import service
 
         os.environ.update({service.PROJECT: str(project.root), service.HOST: host})
-        live = service.runtime().live
         name = f"[{host}]" if ":" in host else host
-        url, scorer = f"http://{name}:{listener.getsockname()[1]}", live.champion.scorer
-        typical = {field: scorer.bundle.typical.get(field) for field in scorer.required}
-        request = example.write_request(project.state / "example-request.json", typical)
-        started = {
-            "url": url,
-            "serving": live.summary(),
-            "token": access.token.printable,
-            "explain_token": access.explain_token.printable,
-            "curl": example.curl(url, access.token, request),
-        }
-        run(service.Spillover, listener, lambda: announce(started))
+        url = f"http://{name}:{reserved.getsockname()[1]}"
+
+        def warm() -> tuple[str, dict[str, Any] | None]:
+            live = service.runtime().live
+            if not live.scores:
+                return live.summary(), None
+            scorer = live.champion.scorer
+            return live.summary(), {field: scorer.bundle.typical.get(field) for field in scorer.required}
+
+        def ready(warmed: tuple[str, dict[str, Any] | None]) -> None:
+            serving, typical = warmed
+            if typical is None:
+                curl = example.rating_curl(url, access.token)
+            else:
+                request = example.write_request(project.state / "example-request.json", typical)
+                curl = example.curl(url, access.token, request)
+            tokens = {"token": access.token.printable, "explain_token": access.explain_token.printable}
+            announce({"url": url, "serving": serving, "workers": count, **tokens, "curl": curl})
+
+        Workers(reserved, warm, partial(run, service.Spillover)).run(count, ready)
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -51,7 +69,7 @@ def bind(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(service: Any, listener: socket.socket, ready: Callable[[], None]) -> None:
+def run(service: Any, listener: socket.socket) -> None:
     import uvicorn
 
     config = uvicorn.Config(
@@ -62,10 +80,9 @@ def run(service: Any, listener: socket.socket, ready: Callable[[], None]) -> Non
         proxy_headers=False,
         lifespan="on",
         ws="none",
+        backlog=BACKLOG,
         # Longer than most clients keep an idle connection, so that it is never closed under a request.
         timeout_keep_alive=75,
         timeout_graceful_shutdown=10,
     )
-    listener.listen(config.backlog)
-    ready()
     uvicorn.Server(config).run([listener])

@@ -9,9 +9,11 @@ import bentoml
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
+from spillover.core.telemetry import SWITCHES
 from spillover.serving.endpoint.access import Access
 from spillover.serving.endpoint.routes import AccessMiddleware, routes
 from spillover.serving.endpoint.runtime import Runtime
+from spillover.serving.endpoint.workers import default_count
 
 PROJECT, HOST = "SPILLOVER_PROJECT", "SPILLOVER_HOST"
 
@@ -29,12 +31,14 @@ def runtime() -> Runtime:
     return opened
 
 
-# BentoML's own metrics and access log would record every path that anyone sends.
+# BentoML's own metrics, traces and access log would record every path that anyone sends.
 @bentoml.service(
     name="spillover",
-    workers=1,
+    workers=default_count(),
+    envs=[{"name": name, "value": value} for name, value in SWITCHES.items() if value],
     traffic={"timeout": 300},
     metrics={"enabled": False},
+    tracing={"excluded_urls": ".*"},
     logging={"access": {"enabled": False}},
 )
 @bentoml.asgi_app(routes)

@@ -39,6 +39,12 @@ def score(
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 3000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=64, help="Processes that answer requests. One for each core by default, up to 4."
+        ),
+    ] = None,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
@@ -51,12 +57,17 @@ def serve(
             started,
             as_json,
             f"Serving {started['serving']} at {started['url']}",
-            "Every call needs a token. This one scores a typical application, and is logged as a decision:",
+            "Every call needs a token. This one "
+            + (
+                "gives the rating of the borrower whose id you put in:"
+                if "/rating?" in started["curl"]
+                else "scores a typical application, and is logged as a decision:"
+            ),
             f"  {started['curl']}",
             f"The fields are in {started['url']}/openapi.json. Ctrl+C stops the server.",
         )
 
-    server.serve(opened, host, port, announce)
+    server.serve(opened, host, port, announce, workers)
 
 
 @app.command()

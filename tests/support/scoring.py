@@ -95,10 +95,10 @@ class Server:
 
 
 @contextmanager
-def served(project, **environment):
+def served(project, workers=1, **environment):
     """The real command, run in the project's folder."""
     require_system_tier("a server")
-    command = [SPILLOVER, "serve", "--port", "0", "--json"]
+    command = [SPILLOVER, "serve", "--port", "0", "--json", "--workers", str(workers)]
     with subprocess.Popen(
         command, cwd=project.root, env=os.environ | environment, stdout=subprocess.PIPE
     ) as process:

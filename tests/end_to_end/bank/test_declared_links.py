@@ -88,7 +88,7 @@ def test_a_relation_that_training_never_saw_is_warned_of(client):
 
 
 def test_the_schema_describes_them(client):
-    schema = client.get("/openapi.json").json()["components"]["schemas"]["Application"]
+    schema = client.get("/openapi.json").json() | {"$ref": "#/components/schemas/Application"}
     valid = jsonschema.Draft202012Validator(schema).is_valid
     assert valid(asking("FRESH", links=[GOOD], status="drawn", period_end="2020-12-31"))
     assert not any(valid(asking("FRESH", links=[GOOD | bad])) for bad in ({"weight": -1}, {"relation": None}))

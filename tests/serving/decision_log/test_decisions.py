@@ -16,12 +16,15 @@ from spillover.flows.steps import cleaning
 from spillover.models.registry.versions import Registry
 from spillover.models.training.comparison import studies_folder
 from spillover.serving.decision_log.decisions import (
+    DecisionLog,
     decisions_of,
     feature_versions_in_use,
     log_path,
     read_decisions,
 )
 from spillover.serving.decision_log.replay import replay
+from spillover.serving.decision_log.shadow import Shadow
+from spillover.serving.model_cache import ModelCache
 from tests.support import AS_OF, spillover
 from tests.support.late_payments import refresh_with_a_late_payment
 from tests.support.processes import eventually
@@ -49,6 +52,17 @@ def test_the_log_holds_each_answer_and_the_challengers_pd(contested, new, tmp_pa
     assert feature_versions_in_use(contested) == {Ledger(contested).state().generation}
     with closing(sqlite3.connect(log_path(contested))) as log, pytest.raises(sqlite3.IntegrityError):
         log.execute("UPDATE decisions SET pd = 0")
+
+
+def test_one_process_scores_shadows_and_another_takes_over(contested, new):
+    with closing(DecisionLog(contested)) as log, closing(Shadow(ModelCache(contested), log)) as first:
+        first.step()
+        with in_process(contested) as client:
+            post(client, new[:2])
+            client.runtime._shadow.step()
+            assert read_decisions(contested, *EVER)["challenger_pd"].isna().all()
+            first.close()
+            eventually(lambda: read_decisions(contested, *EVER)["challenger_pd"].notna().all())
 
 
 def test_a_retry_gets_the_logged_answer_even_from_another_server_and_champion(contested, new):

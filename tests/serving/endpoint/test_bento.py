@@ -26,6 +26,9 @@ def test_a_bento_holds_only_code(project, new):
         assert not [file.name for file in archive if file.issym()]
         held = {file.name: archive.extractfile(file).read() for file in archive if file.isfile()}
     assert not [name for name in held if name.endswith((".csv", ".parquet", ".db", ".env", ".ubj"))]
+    (needs,) = (content.decode() for name, content in held.items() if name.endswith("requirements.txt"))
+    assert all(client in needs for client in ("psycopg[binary]==", "hiredis==", "\nredis=="))
+    assert b"BENTOML_DO_NOT_TRACK" in next(held[name] for name in held if name.endswith("bento.yaml"))
     for secret in (TOKEN, new[0]["firm_id"], str(project.root)):
         assert not any(secret.encode() in content for content in held.values())
 

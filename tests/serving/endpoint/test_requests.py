@@ -13,7 +13,8 @@ from spillover.serving.decision_log.replay import replay
 from spillover.serving.endpoint import answers
 from spillover.serving.limits import Refusal
 from spillover.serving.scorer import Scorer
-from tests.support.scoring import in_process, post, scored
+from tests.support.processes import eventually
+from tests.support.scoring import in_process, make_current, post, scored
 
 
 def codes(score):
@@ -216,6 +217,17 @@ def test_explain_gives_attributions_and_neighbours_and_score_names_none(client, 
     } == client.runtime.live.champion.scorer.bundle.model.inputs
     answer = json.dumps(post(client, new[:10]))
     assert not any(neighbour["neighbour"] in answer for neighbour in explained["neighbours"])
+
+
+def test_with_only_a_portfolio_champion_it_serves_ratings_until_there_is_another(project, new):
+    make_current(project, champion=None, portfolio_champion="P1")
+    with in_process(project) as client:
+        assert client.get("/rating?firm_id=A").json()["code"] == "not_rated"
+        assert post(client, new[:1], status=404)["code"] == "no_champion"
+        assert list(client.get("/openapi.json").json()["paths"]) == ["/rating", "/readyz"]
+        assert "spillover_update_refused 0.0" in client.get("/metrics").text
+        make_current(project, champion="1")
+        eventually(lambda: client.post("/score", json={"applications": new[:1]}).is_success)
 
 
 def test_the_schema_has_the_books_fields_and_the_metrics_count(client, new):

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from itertools import cycle
@@ -11,6 +12,7 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from spillover.serving.decision_log.decisions import read_decisions
 from tests.support import copy_project, spillover
@@ -28,8 +30,15 @@ def server(trained, tmp_path_factory, system_tier):
     (project.root / "features").mkdir()
     for mine in ("models.py", "service.py", "features/__init__.py"):
         (project.root / mine).write_text("raise SystemExit('this is the user\\'s own code')")
-    with served(project, SPILLOVER_API_TOKEN=TOKEN) as server:
+    with served(project, 2, SPILLOVER_API_TOKEN=TOKEN) as server:
         yield server
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_it_serves_from_a_folder_with_the_users_own_code(server, trained, new, tmp_path):
@@ -38,11 +47,41 @@ def test_it_serves_from_a_folder_with_the_users_own_code(server, trained, new, t
     assert found == pytest.approx(list(scored(trained, pd.DataFrame(new), tmp_path)["pd"]), abs=1e-5)
 
 
-def test_it_is_one_process_with_one_port_on_loopback(server):
-    process = psutil.Process(server.process.pid)
-    listening = [one.laddr for one in process.net_connections("all") if one.status == psutil.CONN_LISTEN]
-    assert [f"http://{address.ip}:{address.port}" for address in listening] == [server.url]
-    assert server.url.startswith("http://127.0.0.1:") and not process.children()
+def test_its_workers_listen_on_one_port_on_loopback(server):
+    parent = psutil.Process(server.process.pid)
+    listening = [
+        f"http://{one.laddr.ip}:{one.laddr.port}"
+        for process in (parent, *parent.children(recursive=True))
+        for one in process.net_connections("all")
+        if one.status == psutil.CONN_LISTEN
+    ]
+    assert listening == [server.url] * 2 and server.url.startswith("http://127.0.0.1:")
+
+
+def test_workers_share_their_keys_and_counts_and_one_that_is_killed_is_replaced(server, new):
+    def ask(_):
+        with server.client(**SIGNED) as client:
+            return post(client, new[:1], headers={"Idempotency-Key": "one loan"})
+
+    def counted():
+        with server.client(**SIGNED) as client:
+            families = text_string_to_metric_families(client.get("/metrics").text)
+        totals = Counter()
+        for sample in (sample for family in families for sample in family.samples):
+            totals[sample.name, sample.labels.get("route")] += sample.value
+        return totals["spillover_requests_total", "/score"], totals["spillover_decisions_total", None]
+
+    requests, decisions = counted()
+    with ThreadPoolExecutor(16) as callers:
+        first, *others = callers.map(ask, range(16))
+    assert others == [first] * 15 and counted() == (requests + 16, decisions + 1)
+
+    parent = psutil.Process(server.process.pid)
+    killed = parent.children()[0]
+    killed.kill()
+    eventually(lambda: not killed.is_running())
+    assert ask(0) == first and counted() == (requests + 17, decisions + 1)
+    eventually(lambda: sum(bool(worker.net_connections()) for worker in parent.children()) == 2)
 
 
 def test_only_the_probes_are_open_and_bentomls_pages_are_gone(server):
@@ -108,7 +147,8 @@ def test_load_through_a_promotion_a_rollback_and_a_kill_loses_no_decision(contes
     def reaches(version):
         eventually(lambda: [answer["model_version"] for _, answer in answers[-20:]] == [version] * 20)
 
-    with served(contested) as server, ThreadPoolExecutor(4) as callers:
+    with served(contested, 2) as server, ThreadPoolExecutor(4) as callers:
+        workers = psutil.Process(server.process.pid).children()
         calls = [callers.submit(call, first) for first in range(4)]
         try:
             reaches("1")
@@ -128,5 +168,6 @@ def test_load_through_a_promotion_a_rollback_and_a_kill_loses_no_decision(contes
         assert pds == pytest.approx(list(expected[version][at : at + 3]), abs=1e-5)
         kept = logged.loc[[score["decision_id"] for score in answer["scores"]]]
         assert list(kept["pd"]) == pds and set(kept["model_version"]) == {version}
+    eventually(lambda: all(map(has_ended, workers)))
     with pytest.raises(httpx.ConnectError), server.client() as client:
         client.get("/readyz")
