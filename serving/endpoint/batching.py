@@ -1,6 +1,6 @@
 """Scores the requests that are waiting together, since a call of the model costs far more than a row does.
 
-BentoML's dispatcher holds requests back to fill a batch, and fails a whole batch for one faulty request.
+BentoML's dispatcher goes on holding a lone request back after a burst, and fails a whole batch for one request.
 """
 
 import asyncio

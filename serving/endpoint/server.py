@@ -1,7 +1,9 @@
 """Runs the BentoML service's ASGI application in each worker."""
 
 import os
+import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -12,7 +14,7 @@ from spillover.core.project import Project
 from spillover.core.scratch import Scratch
 from spillover.serving.endpoint import example
 from spillover.serving.endpoint.access import Access
-from spillover.serving.endpoint.workers import BACKLOG, Workers, default_count
+from spillover.serving.endpoint.workers import BACKLOG, CAN_SHARE_A_PORT, Workers, default_count
 
 
 def serve(
@@ -25,6 +27,9 @@ def serve(
     """Serve until stopped. Once every worker is warm, `announce` is given what `serve --json` prints."""
     # A faulty token or a taken port is refused before the libraries load.
     access, count = Access.of(project, host), workers or default_count()
+    if count > 1 and not CAN_SHARE_A_PORT:
+        raise InputError("Only Linux deals one port's connections among several workers. Use --workers 1.")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with bind(host, port) as reserved, closing(Scratch(project)) as counters:
         # Prometheus's client reads the first when it is imported. Without the second, Feast makes a folder of its own.
         for name in ("PROMETHEUS_MULTIPROC_DIR", "PROMETHEUS_MULTIPROCESS_DIR"):
@@ -52,7 +57,14 @@ def serve(
             tokens = {"token": access.token.printable, "explain_token": access.explain_token.printable}
             announce({"url": url, "serving": serving, "workers": count, **tokens, "curl": curl})
 
-        Workers(reserved, warm, partial(run, service.Spillover)).run(count, ready)
+        serve_on = partial(run, service.Spillover)
+        if count > 1:
+            Workers(reserved, warm, serve_on).run(count, ready)
+        else:
+            warmed = warm()
+            reserved.listen(BACKLOG)
+            ready(warmed)
+            serve_on(reserved)
 
 
 def bind(host: str, port: int) -> socket.socket:

@@ -21,13 +21,14 @@ Started = TypeVar("Started")
 # Each holds its own model and snapshots, and they take turns to write the log.
 MOST_BY_DEFAULT = 4
 BACKLOG = 2048
+CAN_SHARE_A_PORT = sys.platform == "linux"
 
 
 def default_count() -> int:
     """One for each core that this process may use, within a container's limit."""
     from joblib import cpu_count
 
-    return min(cpu_count(), MOST_BY_DEFAULT)
+    return min(cpu_count(), MOST_BY_DEFAULT) if CAN_SHARE_A_PORT else 1
 
 
 class Workers(Generic[Started]):
@@ -45,8 +46,7 @@ class Workers(Generic[Started]):
         self._running: dict[Any, multiprocessing.process.BaseProcess] = {}
 
     def run(self, count: int, ready: Callable[[Started], None]) -> None:
-        """Until it is stopped. An error of `warm` is raised here, and `ready` is given its result."""
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        """Until this process is interrupted or exits. An error of `warm` is raised here, and `ready` is given its result."""
         try:
             pipes = [self._fork() for _ in range(count)]
             started = [_received(pipe) for pipe in pipes]
