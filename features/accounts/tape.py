@@ -22,10 +22,7 @@ def tape_figures(history: History, month: int) -> Iterator[Figure]:
     facts, size = history.tape.between(first_day(month - WORST_WINDOWS[-1]), first_day(month)), history.size
     if not len(facts):
         return
-    # Months before the latest, by the tape's own dates, which a lag does not move. It never rises from row to row.
-    days, at = np.unique(facts["day"], return_inverse=True)
-    dated = month_of(days - history.schema.timing_of("exposures").lag_days)
-    age = (dated[-1] - dated)[at]
+    age = tape_ages(facts["day"], int(first_day(month)), history.schema.timing_of("exposures").lag_days)
 
     def tape_of(months_ago: int) -> Facts:
         """Where that month has no tape, the one before it or else the oldest."""
@@ -48,6 +45,18 @@ def tape_figures(history: History, month: int) -> Iterator[Figure]:
     dense[names.tape("closed", WORST_WINDOWS[-1])] = np.bincount(owners[owners >= 0], minlength=size)
     yield from sparse_figures(dense | _worst(facts, age, size))
     yield from _lenders_columns(history, latest)
+
+
+def tape_ages(days: np.ndarray, before: int, lag: int) -> np.ndarray:
+    """For each row, by how many months its tape precedes the latest. `days` are when the rows were learned."""
+    distinct, at, sizes = np.unique(days, return_inverse=True, return_counts=True)
+    # By the tape's own dates, which a lag does not move.
+    dated = month_of(distinct - lag)
+    if len(months := np.unique(dated)) > 1 and months[-1] == month_of(before - lag):
+        # A few rows of a month that is still running are changes to the last tape, and not a tape of their own.
+        is_partial = 2 * sizes[dated == months[-1]].sum() < sizes[dated == months[-2]].sum()
+        dated = dated.clip(max=months[-1 - is_partial])
+    return (dated[-1:] - dated)[at]
 
 
 def _open(facts: Facts) -> Facts:

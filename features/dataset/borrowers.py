@@ -15,6 +15,7 @@ from spillover.data.parties import firm_ids
 from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import TEXT, Book
 from spillover.data.tape.facilities import FACILITY, is_closed
+from spillover.features.accounts.tape import tape_ages
 from spillover.features.days import (
     NEVER,
     add_months,
@@ -123,12 +124,8 @@ class Borrowers:
         months = [name for name in tape.months if name <= month_name(month_of(day - 1))][-3:]
         rows = tape.read([*FACILITY, "date", "balance", "days_past_due", "status", "lgd"], months)
         rows = rows[to_days(rows["date"]) < day]
-        lag = schema.timing_of("exposures").lag_days
-        dated = month_of(to_days(rows["date"]) - lag)
-        found, sizes = np.unique(dated, return_counts=True)
-        # A few rows of a month that is still running are changes to the last tape, and not a tape of their own.
-        is_partial = bool(len(found) > 1 and found[-1] == month_of(day - lag) and 2 * sizes[-1] < sizes[-2])
-        rows = rows[np.isin(dated, found[-1 - is_partial :])].drop_duplicates(FACILITY, keep="last")
+        age = tape_ages(to_days(rows["date"]), day, schema.timing_of("exposures").lag_days)
+        rows = rows[age == 0].drop_duplicates(FACILITY, keep="last")
         rows = rows[~is_closed(rows, schema.of("exposures").closed)]
         return rows[["firm_id", "date"]].assign(
             exposure=np.fmax(rows["balance"], 0),

@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 
 from spillover.features import names
+from spillover.features.graph.relation_figures import joined, summed
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import name_key
 from spillover.features.ragged import Ragged, cells
 from spillover.features.rows import EDGE, FIGURE, FeatureSource, Nodes
 
+# A declared link as its applicant sees it, with the weight that the form gave.
+SEEN = np.dtype([*((name, EDGE[name]) for name in ("neighbour", "relation", "weight")), ("inward", "?")])
 # Each measure of default, and the figure of a party that it sums.
 MEASURES = {"defaulted": names.DEFAULTED, "recently_defaulted": names.DEFAULT_RECENCY}
 # Every subset of this many failed parties is omitted in turn. Any more are only omitted all together.
@@ -19,17 +22,16 @@ MOST_OMITTED = 5
 
 
 def seen_by_applicant(declared: Ragged, firms: np.ndarray, days: np.ndarray, aliases: Aliases) -> Ragged:
-    """The links that touch the applicant and held on its day, as edges whose `weight` is still the raw one."""
+    """The links that touch the applicant and held on its day, as cells of `SEEN`."""
     links, firm, day = declared.cells, firms[declared.owners], days[declared.owners]
     source, target = aliases.resolve(links["source"], day), aliases.resolve(links["target"], day)
     inward = target == firm
     edges = cells(
-        EDGE,
+        SEEN,
         neighbour=np.where(inward, source, target),
         relation=np.where(inward, links["inward"], links["outward"]),
         weight=links["weight"],
-        # `share` holds the direction (1 for inward) until `with_declared` has computed the real shares.
-        share=inward,
+        inward=inward,
     )
     held = (inward != (source == firm)) & (links["day"] <= day) & (links["end"] >= day)
     return Ragged(declared.starts, edges).where(held)
@@ -140,32 +142,14 @@ class _ApplicantRows:
 def _add_links(
     rows_so_far: _ApplicantRows, relation: str, row: np.ndarray, links: np.ndarray, others: Nodes
 ) -> None:
-    def before(measure: str) -> np.ndarray:
-        return rows_so_far.before(names.network(measure, relation))
-
-    degree, volume = (
-        before("degree") + rows_so_far.total(row, 1),
-        before("volume") + rows_so_far.total(row, links["weight"]),
-    )
-    # Where every weight is zero, the neighbours share alike.
-    whole = np.where(volume > 0, volume, degree.clip(1))
-    shrink = np.where(volume > 0, before("volume"), before("degree")) / whole
-    share = np.where(volume[row] > 0, links["weight"], 1) / whole[row]
-    figures = {
-        "degree": degree,
-        "volume": volume,
-        "concentration": before("concentration") * shrink**2 + rows_so_far.total(row, share**2),
-        "defaults": before("defaults") + rows_so_far.total(row, _figure(others, names.DEFAULTED)),
-    } | {
-        f"{measure}_share": before(f"{measure}_share") * shrink
-        + rows_so_far.total(row, share * _figure(others, name))
-        for measure, name in MEASURES.items()
-    }
+    defaults = {measure: _figure(others, name) for measure, name in MEASURES.items()}
+    share, added = summed(row, links["weight"], defaults, rows_so_far.count)
+    stored = {measure: rows_so_far.before(names.network(measure, relation)) for measure in added}
+    shrink, part, figures = joined(stored, added)
     for measure, values in figures.items():
         rows_so_far.figure(names.network(measure, relation), values)
-    rows_so_far.extend(
-        relation, shrink, row, neighbour=links["neighbour"], weight=np.log1p(links["weight"]), share=share
-    )
+    edges = {"neighbour": links["neighbour"], "weight": np.log1p(links["weight"]), "share": share * part[row]}
+    rows_so_far.extend(relation, shrink, row, **edges)
 
 
 def _add_co_owned(
@@ -190,7 +174,7 @@ def _add_co_owned(
         | (np.isin(relation, keys[names.LINK_IN]) & outside[hubs.edges.owners])
     )
     size = _figure(hubs, names.hub("members"))
-    joins = ((links["share"] > 0) | outside) & (size > 0)
+    joins = (links["inward"] | outside) & (size > 0)
     joins[members.owners[members.cells["neighbour"] == firms[row[members.owners]]]] = False
     at = np.flatnonzero(joins)
     at = at[np.unique(edge_tags(row[at], links["neighbour"][at], 0), return_index=True)[1]]
@@ -199,14 +183,14 @@ def _add_co_owned(
     def before(measure: str) -> np.ndarray:
         return rows_so_far.before(names.network(measure, names.CO_OWNED))
 
-    joined = (rows_so_far.before(names.hub("joined")) + rows_so_far.total(row, 1)).clip(1)
-    shrink = rows_so_far.before(names.hub("joined")) / joined
+    owners = (rows_so_far.before(names.hub("joined")) + rows_so_far.total(row, 1)).clip(1)
+    shrink = rows_so_far.before(names.hub("joined")) / owners
     figures = {
         "degree": before("degree") + rows_so_far.total(row, size),
         "defaults": before("defaults") + rows_so_far.total(row, _figure(hubs, names.hub("defaulted"))),
     } | {
         f"{measure}_share": before(f"{measure}_share") * shrink
-        + rows_so_far.total(row, _figure(hubs, names.hub(measure)) / size) / joined
+        + rows_so_far.total(row, _figure(hubs, names.hub(measure)) / size) / owners
         for measure in MEASURES
     }
     for measure, values in figures.items():
@@ -219,7 +203,7 @@ def _add_co_owned(
         row[hub],
         neighbour=neighbour,
         weight=1,
-        share=1 / size[hub] / joined[row[hub]],
+        share=1 / size[hub] / owners[row[hub]],
     )
 
 

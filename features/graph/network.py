@@ -11,6 +11,7 @@ from scipy import sparse
 from spillover.features import names
 from spillover.features.days import first_day
 from spillover.features.figures import ratio
+from spillover.features.graph.relation_figures import summed
 from spillover.features.history.facts import ROLES, Facts, own
 from spillover.features.history.history import History
 from spillover.features.ragged import rank_in_run
@@ -122,19 +123,8 @@ def _relation(
     defaults: dict[str, np.ndarray],
 ) -> Relation:
     size = len(defaults["defaulted"])
-    degree, volume = np.bincount(party, minlength=size), np.bincount(party, amount, size)
-    share = np.where(volume[party] > 0, ratio(amount, volume[party]), 1 / degree[party])
-    figures = {
-        "degree": degree,
-        "volume": volume,
-        "concentration": np.bincount(party, share**2, size),
-        "defaults": np.bincount(party, defaults["defaulted"][neighbour], size),
-        **{
-            f"{measure}_share": np.bincount(party, share * of[neighbour], size)
-            for measure, of in defaults.items()
-        },
-    }
-    keep = _largest(party, share, degree)
+    share, figures = summed(party, amount, {measure: of[neighbour] for measure, of in defaults.items()}, size)
+    keep = _largest(party, share, figures["degree"])
     return Relation(name, party[keep], neighbour[keep], weight[keep], share[keep], figures)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from spillover.data.lookup import SPAN
+from spillover.data.lookup import SPAN, best_on_arrival
 from spillover.data.tables import Columns
 from spillover.features.days import add_months
-from spillover.features.history.facts import arrivals, best_on_arrival, own
+from spillover.features.history.facts import arrivals, own
 from spillover.features.rows import as_float32
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from spillover.data.lookup import best_on_arrival
 from spillover.features.days import NEVER
 
 ROLES = ("party", "other")
@@ -68,11 +69,3 @@ def arrivals(rows: pd.DataFrame) -> pd.DataFrame:
         again = late.assign(party=late["party_later"], day=late["party_from"].astype(rows["day"].dtype))
         rows = pd.concat([rows, again], ignore_index=True).drop(columns=["party_later", "party_from"])
     return rows
-
-
-def best_on_arrival(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Of the rows that share these columns, the best is of the latest period, and then its latest revision."""
-    rows = rows.sort_values(["period", "revised"], kind="stable", ignore_index=True)
-    rows = rows.assign(rank=rows.index).sort_values("day", kind="stable")
-    best = rows["rank"] == rows.groupby(by)["rank"].cummax()
-    return rows[best].drop_duplicates([*by, "day"], keep="last").drop(columns="rank")

@@ -1,4 +1,4 @@
-"""Ray, through prefect-ray. A job is a function and a few ids, and its results go to the shared folder."""
+"""Runs jobs on a Ray cluster. A job is a function and a few ids, and its results go to the shared folder."""
 
 import logging
 import os
@@ -6,10 +6,8 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
-from contextvars import Context
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,38 +37,28 @@ class Job:
 
 
 @contextmanager
-def connected(project: Project) -> Iterator[Any]:
-    """The task runner, or None without a cluster. An outer block lets workers keep their rows between calls."""
+def connected(project: Project) -> Iterator[bool]:
+    """Gives whether there is a cluster. An outer block lets workers keep their rows between calls."""
     if not project.settings.services.ray:
-        yield None
+        yield False
         return
     require_extra("ray")
     import ray
-    from prefect_ray import RayTaskRunner
 
-    class Runner(RayTaskRunner):
-        @staticmethod
-        def _run_prefect_task(*_: Any, task: Any, parameters: dict[str, Any], **__: Any) -> Any:
-            # Prefect's engine would call its server, which may be private to the machine that began the run.
-            return task.fn(**parameters)
-
-    address = project.settings.services.address("ray")
-    options = {"log_to_driver": False, "configure_logging": False, "logging_level": logging.ERROR}
-    runner = Runner(address, options)
-    try:
+    with ExitStack() as stack:
         if not ray.is_initialized():
-            # Ray itself keeps trying for many minutes.
-            parts = urlsplit(f"//{address.removeprefix('ray://')}")
-            socket.create_connection((parts.hostname, parts.port or 0), 10).close()
-        runner.__enter__()
-    except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        raise failure(project, "ray", error) from None
-    try:
+            address = project.settings.services.address("ray")
+            try:
+                # Ray itself keeps trying for many minutes.
+                parts = urlsplit(f"//{address.removeprefix('ray://')}")
+                socket.create_connection((parts.hostname, parts.port or 0), 10).close()
+                ray.init(address, log_to_driver=False, configure_logging=False, logging_level=logging.ERROR)
+            except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+                raise failure(project, "ray", error) from None
+            stack.callback(ray.shutdown)
         # Ray prints news of lost nodes, and standard output holds only results.
-        with redirect_stdout(sys.stderr):
-            yield runner
-    finally:
-        runner.__exit__(None, None, None)
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield True
 
 
 def cores(project: Project) -> int:
@@ -82,22 +70,18 @@ def cores(project: Project) -> int:
 
 def spread(project: Project, jobs: Sequence[Job]) -> list[Any]:
     """Run the jobs on the cluster, and give their results in order."""
-    with connected(project) as runner:
+    with connected(project):
         import ray
-        from prefect import task
-        from prefect_ray.context import remote_options
 
         has_gpus = project.settings.training.device != "cpu" and bool(ray.cluster_resources().get("GPU"))
+        work, address = ray.remote(_work), project.settings.services.address("ray")
 
         def submit(job: Job) -> Any:
-            with remote_options(num_cpus=1, num_gpus=int(job.wants_gpu and has_gpus), max_retries=RETRIES):
-                work = partial(
-                    _work, project.root, project.settings.services.address("ray"), library_versions(), job
-                )
-                return runner.submit(task(lambda: work(), name=job.name), {})
+            gpus = int(job.wants_gpu and has_gpus)
+            placed = work.options(name=job.name, num_cpus=1, num_gpus=gpus, max_retries=RETRIES)
+            return placed.remote(project.root, address, library_versions(), job)
 
-        # In an empty context, or Prefect would send along the calling task and every table that it holds.
-        futures = [Context().run(submit, job) for job in jobs]
+        futures = list(map(submit, jobs))
         try:
             return [
                 _result(project, future, "GPU" if job.wants_gpu and has_gpus else "CPU")
@@ -115,12 +99,12 @@ def _result(project: Project, future: Any, resource: str) -> Any:
     import ray
 
     last_seen = time.monotonic()
-    while not ray.wait([future.wrapped_future], timeout=5)[0]:
+    while not ray.wait([future], timeout=5)[0]:
         if ray.cluster_resources().get(resource):
             last_seen = time.monotonic()
         elif time.monotonic() - last_seen > PATIENCE_SECONDS:
             raise failure(project, "ray", f"it has had no {resource} for {PATIENCE_SECONDS} seconds")
-    return future.result()
+    return ray.get(future)
 
 
 def _work(root: Path, address: str, libraries: dict[str, str], job: Job) -> Any:

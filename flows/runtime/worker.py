@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 import sys
+import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, redirect_stdout
 from functools import partial
@@ -27,20 +28,20 @@ def work(
     project: Project, pool: str, queue: str | None, *, plan: bool, health: bool, ready: Callable[[], None]
 ) -> None:
     """Run the pool's flows one at a time, until SIGINT or SIGTERM. With `plan`, also create the runs due."""
-    worker = ProcessWorker(pool, [queue] if queue else None, limit=1, create_pool_if_not_found=False)
     restart = partial(asyncio.to_thread, interrupted.restart, project)
     resend = partial(asyncio.to_thread, failures.send, project)
-    launch = worker.run
+    # Prefect warns that a subclass takes the place of `process` in this process's register of workers.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
 
-    async def watched(flow_run: Any, **options: Any) -> Any:
-        with interrupted.announced(project, flow_run.id):
-            result = await launch(flow_run, **options)
-        await _attempt(restart)
-        # A crash is recorded by now. Given its status, Prefect would record it again, over the retry.
-        return result.model_copy(update={"status_code": 0})
+        class RestartingWorker(ProcessWorker):
+            async def run(self, flow_run: Any, *arguments: Any, **options: Any) -> Any:
+                with interrupted.announced(project, flow_run.id):
+                    result = await super().run(flow_run, *arguments, **options)
+                await _attempt(restart)
+                # A crash is recorded by now. Given its status, Prefect would record it again, over the retry.
+                return result.model_copy(update={"status_code": 0})
 
-    # A subclass would take the place of `process` in Prefect's register of workers.
-    worker.run = watched
+    worker = RestartingWorker(pool, [queue] if queue else None, limit=1, create_pool_if_not_found=False)
 
     async def run() -> None:
         async with asyncio.TaskGroup() as group:

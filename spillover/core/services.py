@@ -14,7 +14,7 @@ from spillover.core.project import Project
 from spillover.core.settings.services import VARIABLES
 
 TITLES = {"postgres": "PostgreSQL", "redis": "Redis", "mlflow": "MLflow", "ray": "Ray"}
-MODULES = {"postgres": ["psycopg"], "redis": ["redis", "hiredis"], "ray": ["ray", "prefect_ray"]}
+MODULES = {"postgres": ["psycopg"], "redis": ["redis", "hiredis"], "ray": ["ray"]}
 
 
 class ServiceError(Exception):

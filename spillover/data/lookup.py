@@ -1,6 +1,7 @@
 """Finds a key's row, and the row that was in force for it on a day."""
 
 import numpy as np
+import pandas as pd
 
 # Wider than any range of days, so that (key, day) fits in one sortable integer.
 SPAN = 2**32
@@ -46,6 +47,17 @@ class Timeline:
 
     def _checked(self, at: np.ndarray, number: np.ndarray) -> np.ndarray:
         return np.where(self._places[at] // SPAN == number, self._rows[at], -1)
+
+
+def best_on_arrival(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Of the rows that share these columns, the best is of the latest period, and then its latest revision.
+
+    Keeps those that were the best on their `day`. `revised` is the day on which a row first came.
+    """
+    rows = rows.sort_values(["period", "revised"], kind="stable", ignore_index=True)
+    rows = rows.assign(rank=rows.index).sort_values("day", kind="stable")
+    best = rows["rank"] == rows.groupby(by)["rank"].cummax()
+    return rows[best].drop_duplicates([*by, "day"], keep="last").drop(columns="rank")
 
 
 def _place(number: np.ndarray, days: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from spillover.data.checks.weights import looks_like_weight
 from spillover.data.default_dates import default_dates
 from spillover.data.findings import Finding, setting
 from spillover.data.incremental.delivered import DeliveredTable
+from spillover.data.lookup import Timeline, best_on_arrival
 from spillover.data.parsing.own_dates import as_numbers, come_later
 from spillover.data.parties import Parties
 from spillover.data.reading.headers import names_of
@@ -144,13 +145,14 @@ def seen_by(
         return rows
     if not ("date" in applications and parties.resolved["applications"]):
         return np.full(len(rows), -1)
-    asking = applications[["date"]].assign(**parties.resolved["applications"]).iloc[np.sort(rows)]
-    known = delivery.read(["date", "period_end"]).assign(**parties.resolved[delivery.name])
-    known = known[known["firm_id"].isin(asking["firm_id"].unique())]
-    if "period_end" in known:
-        # A restatement of an older period displaces nothing.
-        period = known["period_end"].fillna(known["date"])
-        known = known[period == period.groupby(known["firm_id"]).cummax()]
-    known = known.reset_index(names="position")
-    seen = pd.merge_asof(asking, known, on="date", by="firm_id").set_axis(asking.index)
-    return seen["position"].fillna(-1).astype(int).loc[rows].to_numpy()
+    firms, known = parties.resolved["applications"]["firm_id"][rows], delivery.read(["date", "period_end"])
+    day = known["date"].to_numpy("M8[D]").astype(int)
+    period = known.get("period_end", known["date"]).fillna(known["date"])
+    statements = pd.DataFrame(
+        {**parties.resolved[delivery.name], "day": day, "revised": day, "period": period}
+    )
+    statements = statements.assign(position=np.arange(len(day)))[statements["firm_id"].isin(firms)]
+    best = best_on_arrival(statements, ["firm_id"])
+    asked = applications["date"].to_numpy("M8[D]").astype(int)[rows]
+    at = Timeline(best["firm_id"].to_numpy(), best["day"].to_numpy()).latest(firms, asked)
+    return np.append(best["position"], -1)[at]

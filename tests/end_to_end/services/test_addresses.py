@@ -68,7 +68,7 @@ def test_a_cluster_that_is_down_stops_a_retrain_but_not_a_refresh_that_needs_non
 def test_a_project_without_services_needs_no_extra(project):
     program = f"""
 import sys
-sys.modules.update(dict.fromkeys(["psycopg", "hiredis", "redis", "ray", "prefect_ray"]))
+sys.modules.update(dict.fromkeys(["psycopg", "hiredis", "redis", "ray"]))
 from spillover.core.project import Project
 from spillover.flows import monthly, studies
 from spillover.flows.steps import audit, cleaning
