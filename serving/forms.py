@@ -66,8 +66,10 @@ class Form:
         try:
             return self.adapter.validate_python(sent)
         except ValidationError as error:
+            # Missing fields come last, since a misspelt name is the likelier fault.
+            faults = sorted(error.errors(include_url=False), key=lambda fault: fault["type"] == "missing")
             # A union fails once for each of its types.
-            places = dict.fromkeys(self._place(fault["loc"]) for fault in error.errors(include_url=False))
+            places = dict.fromkeys(self._place(fault["loc"]) for fault in faults)
             raise Faulty([self._fault(sent, place) for place in list(places)[: limits.FAULTS]]) from None
 
     def salvage(self, sent: Any, name: str) -> Any:

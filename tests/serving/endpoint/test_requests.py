@@ -73,6 +73,11 @@ def test_a_faulty_field_is_named_with_its_row(client, new, field, value):
     assert field in refusal["error"]
 
 
+def test_a_misspelt_field_is_named_before_the_one_that_it_leaves_missing(client, new):
+    new[0]["amuont"] = new[0].pop("amount")
+    assert "Did you mean `amount`?" in post(client, new[:1], status=422)["error"]
+
+
 def test_a_field_that_is_usually_blank_may_be_null_without_a_warning(client, new):
     complete = new[0] | {"purpose": "equipment", "collateral": "property", "grant_amount": None}
     assert "missing_value" not in codes(post(client, [complete])["scores"][0])
