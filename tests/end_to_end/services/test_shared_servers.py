@@ -71,7 +71,7 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
 
     remove_models(project)
     with ExitStack() as stack, ThreadPoolExecutor(8) as callers:
-        started = callers.map(lambda _: stack.enter_context(served(project)), range(2))
+        started = callers.map(lambda workers: stack.enter_context(served(project, workers)), (1, 2))
         replicas = [stack.enter_context(server.client()) for server in started]
 
         def ask(turn):
