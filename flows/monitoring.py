@@ -1,5 +1,6 @@
 """The steps of `monitor`. It writes nothing to the ledger, so the champion and the online features stay."""
 
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
@@ -14,7 +15,9 @@ from spillover.flows.steps.refreshing import build_features
 from spillover.models.registry.versions import Registry, Version
 from spillover.monitoring import months, webhook
 from spillover.monitoring.context import MonthContext
+from spillover.monitoring.drift.causes import add_causes
 from spillover.monitoring.drift.delivery import read_as_it_is, with_columns_of
+from spillover.monitoring.drift.rows import Comparison, comparisons
 from spillover.monitoring.pages.home import write_home_page
 from spillover.monitoring.pages.month import evidently_path, quality_path, write_month_page
 from spillover.monitoring.reference import Reference
@@ -25,6 +28,13 @@ TOLD = (
 )
 
 
+@dataclass(frozen=True)
+class Measured:
+    month: months.Month
+    compared: list[Comparison] = field(default_factory=list)
+    segments: list[dict[str, Any]] = field(default_factory=list)
+
+
 def monitor(
     project: Project, as_of: date | None = None, run: Runner = directly, portfolio: bool = False
 ) -> dict[str, Any]:
@@ -33,25 +43,26 @@ def monitor(
         champion = Registry(project, portfolio).get()
         address = webhook.address(project)
         book, findings, quality = run(f"read {delivery(project)}", _read, project, as_of or date.today())
-        month = run(f"measure version {champion.version}", measure, project, champion, book, findings, as_of)
-        judged = month["month"] or "the undated book"
-        result = run(f"report on {judged}", _report, project, month, quality)
+        found = run(f"measure version {champion.version}", measure, project, champion, book, findings, as_of)
+        judged = found.month["month"] or "the undated book"
+        result = run(f"report on {judged}", _report, project, found, quality)
         return result | {"webhook": run(f"notify of {judged}", webhook.notify, project, address, result)}
 
 
 def measure(
     project: Project, version: Version, book: StoredBook, findings: list[Finding], as_of: date | None
-) -> months.Month:
+) -> Measured:
     day, registry = as_of or date.today(), Registry(project)
     if not book.dated:
-        return months.undated(project, version.version, day, book.outcomes, findings)
+        return Measured(months.undated(project, version.version, day, book.outcomes, findings))
     month = months.choose_month(book, day, given=as_of is not None)
     bundle, reference = registry.load(version), Reference.load(registry.evidence(version))
     book = with_columns_of(project, bundle.schema, book)
     feature_version = build_features(project, book, day, version.portfolio)
     with step("Comparing the month with training, and back-testing"):
         context = MonthContext(project, book, feature_version, version.version, bundle, reference, month, day)
-        return months.measure(context, findings)
+        record, compared = months.measure(context, findings), comparisons(context, version)
+        return Measured(record, compared, add_causes(context, record, compared))
 
 
 def _read(project: Project, as_of: date) -> tuple[StoredBook, list[Finding], str]:
@@ -59,17 +70,18 @@ def _read(project: Project, as_of: date) -> tuple[StoredBook, list[Finding], str
         return read_as_it_is(project, Ledger(project).state().book, as_of)
 
 
-def _report(project: Project, month: months.Month, quality: str) -> dict[str, Any]:
+def _report(project: Project, found: Measured, quality: str) -> dict[str, Any]:
     """Gives what `monitor --json` prints."""
+    month = found.month
     with step("Writing the reports"):
         from spillover.monitoring.drift import workspace
 
         evidently = evidently_path(project, month)
-        workspace.publish(project, month, evidently)
+        workspace.publish(project, month, found.compared, evidently)
         write_text(quality_path(project, month), quality)
         page = write_month_page(project, month)
         if not month["past_the_book"]:
-            months.save(project, month)
+            months.save(project, month, found.segments)
         home = write_home_page(project)
     return {name: month[name] for name in TOLD} | {
         "checks": {name: check["status"] for name, check in month["checks"].items()},

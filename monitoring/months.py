@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.errors import InputError
-from spillover.core.files import read_json, write_json
+from spillover.core.files import atomic, read_json, write_json
 from spillover.core.project import Project
 from spillover.data.coverage import feed_coverage
 from spillover.data.findings import Finding
@@ -110,8 +110,11 @@ def undated(project: Project, version: str, as_of: date, book: Book, findings: S
     return _conclude(project, version, as_of, checks, about)
 
 
-def save(project: Project, month: Month) -> None:
-    """Replaces an earlier run of the same month and version."""
+def save(project: Project, month: Month, segments: Sequence[dict[str, Any]] = ()) -> None:
+    """Replaces an earlier run of the same month and version. `segments` are as `add_causes` gives them."""
+    # In a file of their own, since they are many and only one column's are read at a time.
+    with atomic(_path(project, month["name"]).with_suffix(".parquet")) as partial:
+        pd.DataFrame(segments or {"column": []}).astype({"column": "string"}).to_parquet(partial)
     write_json(_path(project, month["name"]), month | {"saved_at": datetime.now(UTC).isoformat()})
 
 
@@ -120,6 +123,14 @@ def load(project: Project, name: str) -> Month:
         raise InputError(f"No monitored month is named “{name[:40]}”.")
     # Release 0.1.0 stored neither of these.
     return {"name": name, "saved_at": ""} | read_json(path)
+
+
+def segments_of(project: Project, month: Month, column: str) -> list[dict[str, Any]]:
+    """The column's figures in each segment, but for those that it lacks. Release 0.1.0 kept none."""
+    if not (path := _path(project, month["name"]).with_suffix(".parquet")).exists():
+        return []
+    rows = pd.read_parquet(path, filters=[("column", "==", column)]).to_dict("records")
+    return [{name: value for name, value in row.items() if pd.notna(value)} for row in rows]
 
 
 def stored(project: Project, portfolio: bool = False, last: int | None = None) -> list[Month]:

@@ -15,7 +15,7 @@ from spillover.features.dataset import follow_up
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows.steps import registering
 from spillover.models.bundle import Bundle
-from spillover.models.registry.paths import PREDICTIONS
+from spillover.models.registry.paths import HELD_OUT, PREDICTIONS
 from spillover.models.registry.versions import Registry, Version
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.sample import Sample
@@ -61,8 +61,7 @@ def recalibrate(
             )
         rows = stored_rows(project, parent, PREDICTIONS)
         held_out = {
-            name: rows[name + registering.HELD_OUT].to_numpy()[validation]
-            for name in parent.results.get("refitted", [])
+            name: rows[name + HELD_OUT].to_numpy()[validation] for name in parent.results.get("refitted", [])
         }
         if bundle.name in held_out:
             earlier = (logit(held_out[bundle.name]) - bundle.calibration.intercept) / bundle.calibration.slope

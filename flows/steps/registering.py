@@ -24,7 +24,7 @@ from spillover.flows.steps.refreshing import breaks_champion, refresh_entries
 from spillover.models.bundle import Bundle, folder_checksum
 from spillover.models.metrics import auc
 from spillover.models.registry import mlflow_process
-from spillover.models.registry.paths import PREDICTIONS, store_part, unregistered_mark
+from spillover.models.registry.paths import HELD_OUT, PREDICTIONS, store_part, unregistered_mark
 from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.versions import PROMOTE, REGISTER, Registry, Version
 from spillover.models.training.candidates import reported
@@ -57,8 +57,6 @@ KEPT_SETTINGS = {
     "segments",
     "labels",
 }
-# Ends the name of a column of the predictions.
-HELD_OUT = ".held_out"
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from spillover.core.project import Project
 # In a version's evidence folder.
 PREDICTIONS = "predictions.parquet"
 PAGE = "validation.html"
+# Ends the name of a refitted model's column of predictions from before it saw the validation window.
+HELD_OUT = ".held_out"
 # In its model folder.
 BUNDLE = "data/bundle"
 # Marks the folder of a run that Spillover began and the ledger does not name yet. `clean` removes no other.

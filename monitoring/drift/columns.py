@@ -96,7 +96,7 @@ def judge(
             expected=expected.tolist(),
             actual=actual.tolist(),
             new_values=new_values,
-            **_shift(expected, actual, policy, chance, design_effect),
+            **shift(expected, actual, policy, chance, design_effect),
         )
 
     frozen = against(TRAINING, np.array(bins.counts))
@@ -112,7 +112,7 @@ def judge(
     return min(verdicts, key=lambda found: (SEVERITY.index(found.status), found.psi))
 
 
-def _shift(
+def shift(
     expected: ArrayLike, actual: ArrayLike, policy: Monitoring, chance: float, design_effect: float = 1
 ) -> dict[str, Any]:
     """The `status`, `psi` and `threshold` of two sets of counts."""
@@ -133,7 +133,7 @@ def _looked_into(
     verdicts, before, now = [whole], expected[:MISSING], actual[:MISSING]
     if filled < SPARSE and min(sum(before), sum(now)) >= FEWEST_FILLED:
         verdicts.append(
-            replace(whole, cause="filled_shift", among="filled values", **_shift(before, now, policy, chance))
+            replace(whole, cause="filled_shift", among="filled values", **shift(before, now, policy, chance))
         )
     if (inner := bins.uncrowded) and sum(now):
         counts = inner.count(bins.without_crowded(values)).tolist()
@@ -146,7 +146,7 @@ def _looked_into(
                 whole, among=bins.uncrowded_label, bins=inner.labels, expected=inner.counts, actual=counts
             )
             # Each bin may hold only a few rows, and PSI's tail is then much heavier than chi-square's.
-            verdicts.append(replace(part, **_shift(inner.counts, counts, policy, chance / 20)))
+            verdicts.append(replace(part, **shift(inner.counts, counts, policy, chance / 20)))
     return max(verdicts, key=lambda found: SEVERITY.index(found.status))
 
 

@@ -25,6 +25,11 @@ REPORTED = {
 # If one of these columns is lost, the rows would be judged as another kind of book.
 KEYS = ("application_id", "firm_id", "date")
 KINDS = {"stale_feed": "feed_stopped", "column_gone": "column_gone"}
+# An alert goes to viewers and to the webhook, so it quotes no party's id. The data-quality page has the examples.
+WITHOUT_IDS = {
+    "ids_respelt": "ids that differ from others only in leading zeros or case.",
+    "ids_unmatched": "too few of its rows name a known firm.",
+}
 
 
 def read_as_it_is(
@@ -46,8 +51,6 @@ def read_as_it_is(
     if gone and review.passed:
         review.check_whole(as_of)
     page = review.write_page()
-    # Read at once, since `validate` takes no lock and writes the same file.
-    quality = page.read_text(encoding="utf-8")
     refused = [
         finding
         for finding in review.findings
@@ -55,7 +58,7 @@ def read_as_it_is(
     ]
     with closing(review):
         stop_on(refused, f"Nothing was changed. All findings are in {page}")
-        return review.keep(), review.findings, quality
+        return review.keep(), review.findings, review.page
 
 
 def with_columns_of(project: Project, schema: Schema, book: StoredBook) -> StoredBook:
@@ -87,7 +90,8 @@ def check_delivery(findings: Sequence[Finding]) -> Check:
             KINDS.get(finding.rule, "data_quality"),
             finding.column if finding.column and finding.rule != "stale_feed" else finding.table,
             None,
-            finding.headline + " A retrain would refuse this delivery." * finding.stops,
+            replace(finding, problem=WITHOUT_IDS.get(finding.rule, finding.problem)).headline
+            + " A retrain would refuse this delivery." * finding.stops,
         )
         for finding in findings
         if finding.stops or finding.rule == "stale_feed"

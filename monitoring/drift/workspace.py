@@ -1,89 +1,93 @@
-"""Evidently: each month's drift report, and the workspace whose panels follow the months.
+"""Evidently's workspace: each month's report, and the panels that follow the months."""
 
-Evidently's own tests rebin each month, drop missing values and ignore the sample's size. So it is given the
-frozen bins as categories, and the monitor's verdict as its test: the two cannot disagree.
-"""
-
-import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from evidently import DataDefinition, Dataset, Report
-from evidently.legacy.calculations.stattests.registry import StatTest, register_stattest
-from evidently.legacy.core import ColumnType
-from evidently.metrics import MeanValue, UniqueValueCount
-from evidently.presets import DataDriftPreset
+from evidently import Dataset, Report, Run
+from evidently.core.metric_types import ByLabelCalculation, ByLabelMetric, ByLabelValue
 from evidently.sdk.models import DashboardModel, PanelMetric, ProjectModel
 from evidently.sdk.panels import bar_plot_panel, line_plot_panel
-from evidently.ui.storage.local.base import LocalState
+from evidently.ui.workspace import Workspace
 
 from spillover.core.files import PARTIAL, flush_tree, write_text
-from spillover.core.pages import static_note
 from spillover.core.project import Project
 from spillover.models.registry.versions import is_portfolio
+from spillover.monitoring import months
 from spillover.monitoring.alerts import ALERT, INSUFFICIENT
-from spillover.monitoring.drift.inputs import SCORE
+from spillover.monitoring.drift.evidently_report import drift_run, page_of, plain, shown, tags_of
+from spillover.monitoring.drift.rows import Comparison
+from spillover.monitoring.drift.watched import PD, watched
 from spillover.monitoring.drift.workspace_id import PROJECT_ID
-from spillover.monitoring.months import TRENDS, Month, figures_of
+from spillover.monitoring.months import TRENDS, Month
 
-# How many columns the report shows, besides the scores and every column with an alert.
-MOST_IMPORTANT = 12
-ROWS = 1000
-TEST = "frozen_psi"
+MOST_PANELS = 24
+
+
+class Figures(ByLabelMetric):
+    """The monitor's figures, from rows of `label` and `value`. A panel draws a line for each `version`."""
+
+    version: str
+
+
+class FiguresCalculation(ByLabelCalculation[Figures]):
+    def calculate(self, context: Any, current_data: Dataset, reference_data: Dataset | None) -> ByLabelValue:
+        return self.result(current_data.as_dataframe().set_index("label")["value"].to_dict())
+
+    def display_name(self) -> str:
+        return f"Figures of version {self.metric.version}"
 
 
 def folder(project: Project) -> Path:
     return project.state / "monitoring" / "evidently"
 
 
-def publish(project: Project, month: Month, page: Path) -> None:
+def publish(project: Project, month: Month, compared: Sequence[Comparison], page: Path) -> None:
     """Write the month's report to `page`, and put it in the workspace in place of any earlier run's."""
     if month["month"] is None or month["past_the_book"]:
         return
-    when, drifts = datetime.fromisoformat(f"{month['month']}-01"), _shown(month)
-    tags = ["simulated"] * month["simulated"]
-    runs = {"figures": _figures(month, when, tags), "drift": _drift(drifts, when, tags) if drifts else None}
-    if runs["drift"]:
+    if drift := drift_run(month, compared):
         project.reports.mkdir(mode=0o700, exist_ok=True)
-        write_text(page, _headed(runs["drift"].get_html_str(as_iframe=False), month))
+        write_text(page, page_of(drift, month))
     else:
         page.unlink(missing_ok=True)
     # The workspace's panels follow one champion, the application model's.
     if is_portfolio(month["version"]):
         return
+    others = [
+        record for record in months.stored(project) if record["month"] and record["name"] != month["name"]
+    ]
+    # By its files, since opening a workspace reads every run in it.
+    held = {file.stem: file for file in folder(project).rglob("*.json")}
+    # A month of release 0.1.0 gets its figures now.
+    due = [month, *(record for record in others if _run_id(record, "trends") not in held)]
+    runs = {_run_id(record, "trends"): _figures(record) for record in due} | {_run_id(month, "drift"): drift}
     with _changing(project) as draft:
-        for kind, run in runs.items():
-            # `Workspace.add_run` would draw a new id, and so duplicate a repeated month.
-            name = uuid.uuid5(PROJECT_ID, f"{month['month']} {kind}")
+        for name, run in runs.items():
             if run:
-                draft.write_snapshot(PROJECT_ID, name, run.to_snapshot_model())
-            elif name in (stored := LocalState(str(folder(project)))).list_snapshots(PROJECT_ID):
-                stored.delete_snapshot(PROJECT_ID, name)
-        if drifts:
-            draft.write_dashboard(PROJECT_ID, _dashboard(list(drifts)))
+                # Evidently draws a new id, which would duplicate a repeated month.
+                added = next(Path(draft.path).rglob(f"{draft.add_run(PROJECT_ID, run).id}.json"))
+                added.rename(added.with_stem(name))
+            elif name in held:
+                held[name].unlink()
+        draft.save_dashboard(PROJECT_ID, _dashboard(sorted([*others, month], key=lambda of: of["month"])))
 
 
 @contextmanager
-def _changing(project: Project) -> Iterator[LocalState]:
+def _changing(project: Project) -> Iterator[Workspace]:
     """Files written to this draft move into the workspace whole.
 
     Evidently writes in place, and one file cut short would keep the workspace from ever opening again.
     """
     folder(project).mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=PARTIAL, dir=project.state) as scratch:
-        draft, name = LocalState(scratch), "Spillover" + " (simulated data)" * project.settings.simulated
-        draft.write_project(
-            ProjectModel(id=PROJECT_ID, name=name, description="The champion, month by month")
-        )
-        if not LocalState(str(folder(project))).read_dashboard(PROJECT_ID).panels:
-            draft.write_dashboard(PROJECT_ID, _dashboard([]))
+        draft, name = Workspace(scratch), "Spillover" + " (simulated data)" * project.settings.simulated
+        draft.add_project(ProjectModel(id=PROJECT_ID, name=name, description="The champion, month by month"))
         yield draft
         flush_tree(Path(scratch))
         for file in sorted(Path(scratch).rglob("*.json")):
@@ -102,96 +106,62 @@ def application(project: Project) -> Any:
     return create_app(get_config(workspace=str(folder(project))))
 
 
-def plain(text: str) -> str:
-    """Evidently puts names into scripts and Markdown as they are, so only harmless characters may pass."""
-    return re.sub(r"[^\w .,:=%()/+-]", "_", text)[:80]
+def _run_id(month: Month, kind: str) -> str:
+    return str(uuid.uuid5(PROJECT_ID, f"{month['name']} {kind}"))
 
 
-def _shown(month: Month) -> dict[str, dict[str, Any]]:
-    """By the name that Evidently shows. A column that could not be judged would show as "not detected"."""
-    checks, shown = month["checks"], dict[str, dict[str, Any]]()
-    columns = [
-        drift
-        for place, drift in enumerate(checks["columns"]["columns"])
-        if place < MOST_IMPORTANT or drift["status"] == ALERT
-    ]
-    for drift in (checks["scores"].get("drift"), checks.get("requests", {}).get("drift"), *columns):
-        if drift and (month["lacking"] or drift["status"] != INSUFFICIENT):
-            name = plain(drift["column"])
-            shown[f"{name} ({len(shown)})" if name in shown else name] = drift
-    return shown
+def _psi_label(column: str) -> str:
+    return f"PSI of {plain(column)}"
 
 
-def _drift(drifts: dict[str, dict[str, Any]], when: datetime, tags: list[str]) -> Any:
-    def verdict(reference: pd.Series, current: pd.Series, *_: object) -> tuple[float, bool]:
-        return drifts[str(current.name)]["psi"], drifts[str(current.name)]["status"] == ALERT
-
-    def dataset(side: str) -> Dataset:
-        frame = pd.DataFrame({name: _binned(drift["bins"], drift[side]) for name, drift in drifts.items()})
-        return Dataset.from_pandas(frame, DataDefinition(categorical_columns=list(drifts)))
-
-    if any(drift["status"] == INSUFFICIENT for drift in drifts.values()):
-        metrics, name = [UniqueValueCount(column=name) for name in drifts], "distributions, too few to judge"
-    else:
-        register_stattest(StatTest(TEST, "PSI on frozen bins", [ColumnType.Categorical]), verdict)
-        # One drifted column is enough for an alert, so it is for Evidently's headline too.
-        metrics, name = [DataDriftPreset(method=TEST, drift_share=0.001)], "drift"
-    return Report(metrics).run(
-        dataset("actual"),
-        dataset("expected"),
-        timestamp=when,
-        tags=["drift", *tags],
-        name=f"{when:%Y-%m} {name}",
+def _figures(month: Month) -> Run:
+    """A panel plots only what a run holds. So this has every column's PSI, for the day when one needs a panel."""
+    figures = {TRENDS[name]: value for name, value in months.figures_of(month).items() if value is not None}
+    figures |= {
+        _psi_label(name): drift["psi"]
+        for name, drift in watched(month).items()
+        if drift["status"] != INSUFFICIENT
+    }
+    rows = pd.DataFrame({"label": list(figures), "value": map(float, figures.values())})
+    return Report([Figures(version=month["version"])]).run(
+        Dataset.from_pandas(rows),
+        # Two versions' runs of one month must sort in order, or the later one would cut the earlier one's line.
+        timestamp=datetime.fromisoformat(f"{month['month']}-01")
+        + timedelta(seconds=int(month["version"]) - 1),
+        tags=["figures", *tags_of(month)],
+        name=f"{month['month']} figures, version {month['version']}",
     )
 
 
-def _binned(labels: list[str], counts: list[int]) -> np.ndarray:
-    """`ROWS` rows in these shares, numbered so that the bins sort in order."""
-    ends = np.round(np.cumsum(counts) / sum(counts) * ROWS).astype(int)
-    names = np.array([f"{at:02}: {plain(label)}" for at, label in enumerate(labels, 1)], object)
-    return np.repeat(names, np.diff(ends, prepend=0))
+def _dashboard(records: Sequence[Month]) -> DashboardModel:
+    """The columns are those of the latest month that has any, the ones with an alert first."""
+    versions = list(dict.fromkeys(record["version"] for record in records))
+    drifts = next(filter(None, map(shown, reversed(records))), {})
+    columns = sorted(drifts, key=lambda name: drifts[name]["status"] != ALERT)[:MOST_PANELS]
 
-
-def _figures(month: Month, when: datetime, tags: list[str]) -> Any:
-    """A panel plots only what a run holds, so the month's figures are a run of one row."""
-    figures = {TRENDS[name]: [float(value)] for name, value in figures_of(month).items() if value is not None}
-    row = Dataset.from_pandas(pd.DataFrame(figures), DataDefinition(numerical_columns=list(figures)))
-    report = Report([MeanValue(column=name) for name in figures])
-    return report.run(row, None, timestamp=when, tags=["figures", *tags], name=f"{when:%Y-%m} figures")
-
-
-def _headed(page: str, month: Month) -> str:
-    note = (
-        f"Drift of {month['month']}, version {month['version']}. {'Simulated data. ' * month['simulated']}"
-        f"{static_note(month['static_tables'])} {month['lacking']} "
-        "The PD, the most important columns and all with an alert, "
-        f"in the bins frozen at training. Counts are per {ROWS:,} applications. Drift is detected exactly where "
-        "the monitor raises an alert."
-    )
-    page = page.replace(
-        "<head>", f'<head><title>Drift of {month["month"]}</title><link rel="icon" href="data:,">', 1
-    )
-    return page.replace("<body>", f'<body><p style="font: 15px system-ui; margin: 1rem">{note}</p>', 1)
-
-
-def _dashboard(columns: list[str]) -> DashboardModel:
-    def values(*names: str) -> list[PanelMetric]:
+    def values(*labels: str) -> list[PanelMetric]:
         return [
-            PanelMetric(legend=TRENDS[name], metric="MeanValue", metric_labels={"column": TRENDS[name]})
-            for name in names
+            PanelMetric(
+                legend=f"{label}, version {version}" if labels[1:] else f"Version {version}",
+                metric="Figures",
+                metric_labels={"label": label, "version": version},
+            )
+            for label in labels
+            for version in versions
         ]
 
-    def psi(name: str) -> Any:
-        metric = PanelMetric(legend="PSI", metric="ValueDrift", metric_labels={"column": name})
-        return line_plot_panel(f"PSI of {name}", [metric], size="half")
-
+    lines = [TRENDS[name] for name in ("score_psi", "mean_pd", "applications", "unlinked", "auc")]
+    defaults = values(TRENDS["early_defaults"], TRENDS["mature_defaults"])
     panels = [
-        bar_plot_panel("Alerts and warnings", values("alerts", "warnings"), size="half", stacked=True),
-        *(
-            line_plot_panel(TRENDS[name], values(name), size="half")
-            for name in ("score_psi", "mean_pd", "applications", "unlinked", "auc")
+        bar_plot_panel(
+            "Alerts and warnings", values(TRENDS["alerts"], TRENDS["warnings"]), size="half", stacked=True
         ),
-        line_plot_panel("Defaults over those expected", values("early_defaults", "mature_defaults")),
-        *(psi(name) for name in columns[: MOST_IMPORTANT * 2] if name != SCORE),
+        *(line_plot_panel(label, values(label), size="half") for label in lines),
+        line_plot_panel("Defaults over those expected", defaults),
+        *(
+            line_plot_panel(_psi_label(name), values(_psi_label(name)), size="half")
+            for name in columns
+            if name != PD
+        ),
     ]
     return DashboardModel(tabs=[], panels=panels)

@@ -3,27 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from spillover.core.pages import COLOURS, chart, render
+from spillover.core.pages import render
 from spillover.core.project import Project
 from spillover.data.expectations.data_docs import index_path
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import months, stress_runs
-from spillover.monitoring.pages.month import evidently_path, month_axis, page_path, quality_path
+from spillover.monitoring.pages.month import evidently_path, page_path, quality_path
+from spillover.monitoring.pages.trends import FIGURES, figure_chart
 from spillover.serving.ratings.stored import Ratings
 
 HOME, PORTFOLIO = "index.html", "portfolio.html"
-FORMATS = {
-    "alerts": "{x:.0f}",
-    "mean_pd": "{x:.1%}",
-    "score_psi": "{x:.2f}",
-    "unlinked": "{x:.1%}",
-    "early_defaults": "{x:.1f}",
-    "mature_defaults": "{x:.1f}",
-    "auc": "{x:.2f}",
-}
 
 
 def write_home_page(
@@ -65,7 +54,7 @@ def write_home_page(
         months=dated or rows,
         latest=latest and next(row for row in rows if row["name"] == latest["name"]),
         titles=months.CHECKS,
-        trends=_trends(project, dated),
+        trends=[spec for name in FIGURES if len(dated) > 1 and (spec := figure_chart(dated, name))],
         versions=versions,
         approvals=registry.approvals() | portfolio.approvals(),
         rated=next(reversed(Ratings(project).months().values()), None),
@@ -75,30 +64,3 @@ def write_home_page(
         has_data_docs=index_path(project).exists(),
         tools=tools or {},
     )
-
-
-def _trends(project: Project, rows: list[months.Month]) -> list[tuple[str, str]]:
-    if len(rows) < 2:
-        return []
-    every = list(pd.period_range(rows[0]["month"], rows[-1]["month"], freq="M").astype(str))
-    table = pd.DataFrame({row["month"]: row["figures"] for row in rows}, dtype=float).T.reindex(every)
-    marks = {"score_psi": project.settings.monitoring.psi_alert, "early_defaults": 1, "mature_defaults": 1}
-    pictures = []
-    for name, spec in FORMATS.items():
-        values = table[name].to_numpy()
-        if np.isnan(values).all():
-            continue
-        with chart(3.5, 1.9) as drawn:
-            if name == "alerts":
-                drawn.axes.bar(np.arange(len(every)), values, color=COLOURS[3])
-            else:
-                drawn.axes.plot(values, marker="o", markersize=3, clip_on=False)
-            if name in marks:
-                drawn.axes.axhline(marks[name], color="grey", linestyle="--", linewidth=1)
-            top = max(np.nanmax(values), marks.get(name, 0), 1 if name == "alerts" else 0.01) * 1.15
-            drawn.axes.set_ylim((min(0.5, np.nanmin(values)), 1) if name == "auc" else (0, top))
-            drawn.axes.yaxis.set_major_formatter(spec)
-            drawn.axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10], integer=name == "alerts")
-            month_axis(drawn.axes, every)
-        pictures.append((months.TRENDS[name], drawn.source))
-    return pictures

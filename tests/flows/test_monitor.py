@@ -1,3 +1,4 @@
+import re
 import shutil
 from datetime import date
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from evidently.ui.workspace import Workspace
+from starlette.testclient import TestClient
 
 from spillover.core.errors import InputError
 from spillover.core.ledger import Ledger
@@ -13,10 +15,12 @@ from spillover.flows import monthly
 from spillover.flows.monitoring import monitor
 from spillover.flows.steps import promoting, recalibrating
 from spillover.monitoring import months
-from spillover.monitoring.drift import workspace
+from spillover.monitoring.drift import evidently_report, workspace
+from spillover.monitoring.drift.watched import watched as judged
 from tests.data.expectations.suites import at_most, write_suite
 from tests.support import AS_OF, LENDER, copy_project, spillover
 from tests.support.browser import open_page
+from tests.support.workbench import open_screen
 
 QUIET = LENDER.first_day(LENDER.months - 4).item()
 HOSTILE = "</script><img src=x onerror=alert(1)>![a](b)"
@@ -33,9 +37,9 @@ def raised(result):
 
 @pytest.fixture(scope="module")
 def watched(trained, tmp_path_factory):
-    """A quiet month, and the downturn's last twice over, with their results."""
+    """The results of a quiet month and, twice over, of the downturn's last. The quiet one is run last."""
     project = copy_project(trained, tmp_path_factory.mktemp("watched") / "project")
-    return project, [monitor(project, as_of) for as_of in (QUIET, AS_OF, AS_OF)]
+    return project, [monitor(project, as_of) for as_of in (AS_OF, AS_OF, QUIET)][::-1]
 
 
 def test_a_quiet_month_then_the_downturn(watched):
@@ -53,6 +57,54 @@ def test_repeating_a_month_duplicates_nothing(watched, trained):
     opened = Workspace.create(str(workspace.folder(project)))
     assert (len(opened.list_projects()), len(opened.list_runs(workspace.PROJECT_ID))) == (1, 4)
     assert Ledger(project).entries() == Ledger(trained).entries()
+
+
+def runs(project):
+    opened = Workspace.create(str(workspace.folder(project)))
+    return [opened.get_run(workspace.PROJECT_ID, name) for name in opened.list_runs(workspace.PROJECT_ID)]
+
+
+def panels(project):
+    """By title and legend, the values that Evidently's server gives each line."""
+    found, at = {}, f"/api/v2/snapshots/{workspace.PROJECT_ID}/data_series_batch"
+    with TestClient(workspace.application(project)) as web:
+        for panel in web.get(f"/api/v2/dashboards/{workspace.PROJECT_ID}").json()["panels"]:
+            asked = [
+                {key: of[key] for key in ("tags", "metadata", "metric", "metric_labels")}
+                for of in panel["values"]
+            ]
+            found[panel["title"]] = {
+                panel["values"][line["filter_index"]]["legend"]: [v for v in line["values"] if v is not None]
+                for line in web.post(at, json={"series_filter": asked}).json()["series"]
+            }
+    return found
+
+
+def test_every_alerted_column_has_a_whole_trend_though_an_earlier_month_ran_last(watched):
+    project, (_, downturn, _) = watched
+    alerted = [column for kind, column in raised(downturn) if kind in ("feature_drift", "network_drift")]
+    records, drawn = [judged(record) for record in months.stored(project)], panels(project)
+    assert set(alerted) - set(evidently_report.shown(months.stored(project)[0]))
+    for column in alerted:
+        assert drawn[f"PSI of {column}"] == {"Version 1": [drifts[column]["psi"] for drifts in records]}
+
+
+def test_evidently_has_the_months_own_rows_and_nobodys_id(watched):
+    project = watched[0]
+    rows = pd.read_csv(project.root / "applications.csv").query("date.str.startswith('2020-06')")
+    (run,) = (run for run in runs(project) if run.name == "2020-06 drift, version 1")
+    figures = {result.display_name: getattr(result, "value", None) for result in run.metric_results.values()}
+    assert figures["Row count in dataset"] == len(rows)
+    assert figures["Mean value of 'overdraft_use'"] == pytest.approx(rows["overdraft_use"].mean())
+    assert figures["Maximum value of 'overdraft_use'"] == pytest.approx(rows["overdraft_use"].max())
+
+    kept = project.state / "monitoring"
+    texts = [path.read_text() for path in kept.rglob("*.json")]
+    texts += [
+        pd.read_parquet(path).select_dtypes(exclude="number").to_csv() for path in kept.rglob("*.parquet")
+    ]
+    words = set(re.findall(r"[\w-]+", " ".join(texts)))
+    assert "overdraft_use" in words and words.isdisjoint([*rows["firm_id"], *rows["application_id"]])
 
 
 def test_a_month_past_the_book_is_reported_but_never_the_latest(watched, tmp_path):
@@ -79,11 +131,13 @@ def test_a_promotion_leaves_the_earlier_champions_month_as_it_was(watched, tmp_p
     records = months.stored(project)
     assert [record["name"] for record in records] == ["2020-02", "2020-06", "2020-06-v2"]
     assert [records[1], *map(Path.read_bytes, pages)] == kept
-    assert ["Stopped" in Path(page).read_text() for page in (pages[-1], after["data_quality"])] == [
+    assert ["Stops the run" in Path(page).read_text() for page in (pages[-1], after["data_quality"])] == [
         False,
         True,
     ]
     assert Path(after["data_quality"]).name in Path(after["report"]).read_text()
+    lines = panels(project)["Mean PD"]
+    assert {version: len(values) for version, values in lines.items()} == {"Version 1": 2, "Version 2": 1}
     assert months.latest(project)["version"] == "2"
     promoting.rollback(project, "A. Lee")
     assert months.latest(project)["version"] == "1"
@@ -93,12 +147,14 @@ def test_a_promotion_leaves_the_earlier_champions_month_as_it_was(watched, tmp_p
 def test_evidently_and_the_alerts_agree_on_every_column(watched):
     for result in watched[1][:2]:
         with open_page(result["evidently_report"]) as page:
-            page.get_by_text("PSI on frozen bins").first.wait_for()
-            page.locator("[role=combobox]").first.click()
-            page.get_by_role("option").last.click()
-            rows = [row.split() for row in page.locator("tbody tr").all_inner_texts() if "frozen" in row]
-        drifted = {row[0] for row in rows if "Not" not in row}
-        assert len(rows) > 10
+            page.get_by_text("calibrated_psi").first.wait_for()
+            for rows_per_page in page.locator("[role=combobox]").all():
+                rows_per_page.click()
+                page.get_by_role("option").last.click()
+                page.get_by_role("listbox").wait_for(state="detached")
+            rows = [row.split() for row in page.locator("tbody tr").all_inner_texts() if "calibrated" in row]
+        drifted = {row[0].lower() for row in rows if "Not" not in row}
+        assert len(rows) > 10 and {row[1] for row in rows if row[0] in ("PD", "overdraft_use")} == {"num"}
         assert drifted == {column for kind, column in raised(result) if kind.endswith("_drift")}
 
 
@@ -118,6 +174,9 @@ def drop_in_a_faulty_month(project):
 def test_a_dropped_in_month_is_judged_whatever_is_wrong_with_it(project):
     drop_in_a_faulty_month(project)
     write_suite(project, "payments", at_most("amount", 0))
+    with (project.root / "spillover.toml").open("a") as settings:
+        settings.write('\n[segments]\nothers = ["for_the_next_version"]\n')
+    project = Project.open(project.root)
     before = Ledger(project).entries()
     result = monitor(project)
     assert (result["month"], result["status"]) == ("2020-07", "alert")
@@ -145,11 +204,13 @@ def test_markup_in_a_months_files_stays_text_on_every_page(project):
             assert name != "report" or HOSTILE[:30] in page.content().replace("&lt;", "<").replace(
                 "&gt;", ">"
             )
+    with open_screen(project, "/drift/column?record=2020-07&name=product") as page:
+        assert HOSTILE[:40] in page.inner_text("main") and page.locator("img[src=x]").count() == 0
 
 
 def test_evidently_gets_no_markup():
-    assert not set(workspace.plain(HOSTILE + "\"'`\\&")) & set("<>[]!\"'`\\&")
-    assert workspace.plain("负债率 (%)") == "负债率 (%)"
+    assert not set(evidently_report.plain(HOSTILE + "\"'`\\&")) & set("<>[]!\"'`\\&")
+    assert evidently_report.plain("负债率 (%)") == "负债率 (%)"
 
 
 def test_unreadable_rows_are_refused(project):

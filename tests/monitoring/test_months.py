@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from evidently.ui.storage.local.base import LocalState
+from evidently.ui.workspace import Workspace
 from sklearn.metrics import roc_auc_score
 
 from spillover.core.project import Project
@@ -18,10 +18,13 @@ from spillover.models.registry.versions import Registry
 from spillover.monitoring import months
 from spillover.monitoring.context import MonthContext
 from spillover.monitoring.drift import workspace
-from spillover.monitoring.drift.inputs import check_columns
+from spillover.monitoring.drift.causes import add_causes
+from spillover.monitoring.drift.inputs import check_columns, check_scores
 from spillover.monitoring.drift.network import check_network
 from spillover.monitoring.drift.requests import check_requests
+from spillover.monitoring.drift.rows import comparisons
 from spillover.monitoring.drift.sharing import design_effects
+from spillover.monitoring.drift.watched import watched
 from spillover.monitoring.outcomes.backtests import check_cohorts
 from spillover.monitoring.outcomes.early import check_early_defaults
 from spillover.monitoring.pages.month import write_month_page
@@ -65,6 +68,10 @@ def raised(check):
     return {(alert.kind, alert.column) for alert in check.alerts if alert.level == "alert"}
 
 
+def compared(context):
+    return comparisons(context, Registry(context.project).get())
+
+
 def test_a_longer_history_raises_no_alert(context_of):
     found = [months.measure(context_of(month)) for month in range(TRAINED + 2, LENDER.months + 1, 2)]
     assert [month["alerts"] for month in found] == [[]] * len(found)
@@ -101,6 +108,38 @@ def test_a_shifted_and_a_thinned_column_are_caught_in_order_of_importance(contex
     }
     order = [context.reference.importance.get(alert.column, 0) for alert in check.alerts]
     assert order == sorted(order, reverse=True)
+
+
+def test_a_shift_among_large_firms_is_placed_there_and_its_effect_is_the_rise_in_the_mean_pd(context_of):
+    def explained(context):
+        month = {
+            "checks": {"columns": check_columns(context).figures, "scores": check_scores(context).figures}
+        }
+        return watched(month), add_causes(context, month, compared(context))
+
+    context = context_of()
+    before, _ = explained(context)
+    rows, sales = context.stored.tables["applications"].read(), context.current.column("revenue")
+    rows.loc[context.rows[sales > np.nanquantile(sales, 0.6)], "overdraft_use"] += 0.4
+    after, segments = explained(context_of(applications=rows))
+
+    rise = after["PD"]["mean"] - before["PD"]["mean"]
+    moves = {name: after[name]["effect"] - before[name]["effect"] for name in after if name != "PD"}
+    assert moves.pop("overdraft_use") == pytest.approx(rise, rel=0.4)
+    assert max(map(abs, moves.values())) < rise / 4
+    sizes = [row for row in segments if row["column"] == "overdraft_use" and row["by"].startswith("size")]
+    assert [row["status"] for row in sizes[:2]] + [sizes[3]["status"]] == ["ok", "ok", "alert"]
+    assert sizes[3]["mean"] - sizes[3]["reference_mean"] == pytest.approx(0.4, abs=0.08)
+
+
+def test_the_references_rows_are_those_that_its_bins_were_frozen_from(context_of):
+    context = context_of()
+    scored, training = compared(context)
+    for name in training.columns:
+        bins = context.reference.columns[name]
+        assert len(training.reference) == sum(bins.counts)
+        assert bins.edges is None or bins.count(training.reference[name].to_numpy()).tolist() == bins.counts
+    assert len(scored.reference) == sum(context.reference.scores.counts)
 
 
 def test_applicants_that_the_network_does_not_know_are_caught(context_of):
@@ -174,7 +213,7 @@ def test_a_thin_month_is_never_green(context_of, tmp_path, kept):
     month, evidently = months.measure(context), tmp_path / "drift.html"
     assert month["status"] != "ok"
     assert {month["checks"][name]["status"] for name in ("scores", "columns")} == {"insufficient_data"}
-    workspace.publish(context.project, month, evidently)
+    workspace.publish(context.project, month, compared(context), evidently)
     assert f"The month has {kept} applications" in write_month_page(context.project, month).read_text()
     assert evidently.exists() == bool(kept)
 
@@ -182,7 +221,7 @@ def test_a_thin_month_is_never_green(context_of, tmp_path, kept):
 @pytest.mark.system
 def test_evidently_shows_a_thin_months_columns_and_no_verdict(context_of, tmp_path):
     context = thinned(context_of, 20)
-    workspace.publish(context.project, months.measure(context), tmp_path / "drift.html")
+    workspace.publish(context.project, months.measure(context), compared(context), tmp_path / "drift.html")
     with open_page(tmp_path / "drift.html") as page:
         page.get_by_text("overdraft_use").first.wait_for()
         assert "Dataset Drift" not in page.inner_text("body")
@@ -191,18 +230,17 @@ def test_evidently_shows_a_thin_months_columns_and_no_verdict(context_of, tmp_pa
 def test_a_full_disk_leaves_evidentlys_workspace_readable(context_of, tmp_path, monkeypatch):
     context = context_of()
     month, folder = months.measure(context), workspace.folder(context.project)
-    workspace.publish(context.project, month, tmp_path / "drift.html")
+    workspace.publish(context.project, month, [], tmp_path / "drift.html")
     before = {path: path.read_bytes() for path in folder.rglob("*.json")}
-    write = LocalState.write_snapshot
+    add_run = Workspace.add_run
 
-    def cut_short(state, *given):
-        write(state, *given)
-        next(Path(state.path).rglob(f"{given[1]}.json")).write_text("{")
+    def cut_short(draft, *given):
+        next(Path(draft.path).rglob(f"{add_run(draft, *given).id}.json")).write_text("{")
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(LocalState, "write_snapshot", cut_short)
+    monkeypatch.setattr(Workspace, "add_run", cut_short)
     with pytest.raises(OSError, match="No space"):
-        workspace.publish(context.project, month, tmp_path / "drift.html")
+        workspace.publish(context.project, month, [], tmp_path / "drift.html")
     assert {path: path.read_bytes() for path in folder.rglob("*.json")} == before
 
 

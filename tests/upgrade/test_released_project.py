@@ -1,9 +1,12 @@
 """Today's code on the projects that releases wrote. A change to anything stored must keep these passing."""
 
+import html
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -105,6 +108,13 @@ def test_mlflow_loads_every_version(released):
         np.testing.assert_allclose(model.predict(rows)["pd"], then, **ROUNDING)
 
 
+def test_the_drift_screen_opens_a_month_that_the_release_stored(released):
+    web, month = client(Project.open(released)), expected(released)["monitored"]["month"]
+    cells = re.findall(r'href="(/drift/column[^"]+)"', web.get("/drift").text)
+    assert len(cells) > 10 and all(month in cell for cell in cells)
+    assert "An earlier release stored this month" in web.get(html.unescape(cells[-1])).text
+
+
 def test_the_next_month_goes_on_from_there(released):
     lender, project, then = Lender(released), Project.open(released), expected(released)
     as_of, champion, versions = then["next_as_of"], then["status"]["champion"], list(then["scores"])
@@ -114,6 +124,7 @@ def test_the_next_month_goes_on_from_there(released):
     monitored = lender.monitor(as_of)
     assert (monitored["version"], monitored["month"] > then["monitored"]["month"]) == (champion, True)
     assert f"monitor-{then['monitored']['month']}.html" in (project.reports / "index.html").read_text()
+    assert "of the training window" in Path(monitored["evidently_report"]).read_text()
 
     retrained = lender.retrain(as_of, "logistic")
     assert (retrained["version"], retrained["gate"]["champion"]) == (str(len(versions) + 1), champion)
