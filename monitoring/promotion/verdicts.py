@@ -3,12 +3,14 @@
 It imports nothing heavy, since `status` reads it.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spillover.core.checksums import sealed
+from spillover.core.errors import Damaged
 from spillover.core.files import read_json, write_json
 from spillover.core.project import Project
 from spillover.models.registry.versions import Registry, Version
@@ -42,12 +44,13 @@ def keep(project: Project, version: Version, verdict: dict[str, Any], rows: "pd.
 
 
 def later(project: Project, version: Version) -> list[Reached]:
-    """Oldest first."""
-    found = [
-        Reached(**kept, page=later_page(project, version, kept["verdict"]["champion"]), rows=rows)
-        for path in _folder(project, version).glob("against-*.json")
-        for kept, rows in [(read_json(path), path.with_suffix(".parquet"))]
-    ]
+    """Oldest first. A damaged one is left out, so the version's verdict shows as stale until it is reached again."""
+    found = []
+    for path in _folder(project, version).glob("against-*.json"):
+        with suppress(Damaged):
+            kept = read_json(path)
+            page = later_page(project, version, kept["verdict"]["champion"])
+            found.append(Reached(kept["verdict"], page, kept["at"], path.with_suffix(".parquet")))
     return sorted(found, key=lambda reached: str(reached.at))
 
 

@@ -20,6 +20,7 @@ from spillover.lender import Lender
 from spillover.models.registry.tracking import MODEL_NAME, Tracking
 from spillover.models.registry.versions import Registry
 from spillover.monitoring.pages.home import write_home_page
+from spillover.monitoring.promotion.contest import contest
 from spillover.monitoring.reference import Reference
 from spillover.monitoring.validation.rows import stored_rows
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, read_decisions
@@ -328,6 +329,7 @@ def test_the_gate_shows_what_the_challenger_did_in_shadow_until_its_rejection(ri
 
         shadow = promoting.preview(rivals, "3")["shadow"]
         eventually(is_answered_without_a_shadow)
+    assert contest(rivals, Registry(rivals).get("3")).shadow["mean_pd"]["challenger"] > np.mean(pds)
     assert (shadow["scored"], shadow["unscored"], shadow["now_accepted"]) == (30, 0, 0)
     assert shadow["mean_pd"]["champion"] == pytest.approx(np.mean(pds))
     assert shadow["mean_pd"]["challenger"] > np.mean(pds) and shadow["now_declined"] > 0
