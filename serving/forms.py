@@ -76,8 +76,8 @@ class Form:
         """One field of a faulty object, or None."""
         try:
             field = TypeAdapter(self.kinds[name].annotation)
-            return field.validate_python(self._named(sent)[name], strict=True)
-        except (ValidationError, KeyError, TypeError):
+            return field.validate_python((self._named(sent) or {})[name], strict=True)
+        except (ValidationError, KeyError):
             return None
 
     def _named(self, sent: Any) -> Fields | None:

@@ -32,10 +32,10 @@ def links_field(scorer: Scorer) -> FieldType:
     for name in REQUIRED:
         kind = kind_of(name, "category" if name == "relation" else "id", settings, seen)
         examples = Field(examples=seen if name == "relation" else None)
-        filled = Annotated[kind.annotation, AfterValidator(_filled), examples]
+        filled: Any = Annotated[kind.annotation, AfterValidator(_filled), examples]
         kinds[name] = replace(kind, annotation=filled, nullable=False)
     # The sign is checked last, since `missing` may list a negative number.
-    weight = Annotated[
+    weight: Any = Annotated[
         kind_of("weight", "number", settings).annotation,
         AfterValidator(_not_negative),
         Field(json_schema_extra={"minimum": 0}),

@@ -29,7 +29,7 @@ RATING_REFUSALS = {status: REFUSALS[status] for status in ("401", "403", "429")}
     "503": "The month's file is damaged.",
 }
 KEY = {"name": "Idempotency-Key", "in": "header", "schema": TEXT | {"maxLength": limits.KEY_CHARACTERS}}
-RATING_QUERY = [
+RATING_QUERY: list[Schema] = [
     {"name": "firm_id", "in": "query", "required": True, "schema": TEXT},
     {"name": "horizons", "in": "query", "schema": TEXT, "description": "Months, such as 6,12,24."},
 ]
