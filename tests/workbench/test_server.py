@@ -76,8 +76,9 @@ def test_one_link_opens_the_workbench_and_every_tool(demo, tmp_path):
         ]
         info = web.get(f"{mlflow}/ajax-api/2.0/mlflow/runs/get", params={"run_id": run}).json()["run"]["info"]
 
-        # Prefect's page looks for its icons where its server does not keep them.
-        with open_page(at["sign_in"], expected=rf"404.*{prefect}/\w+\.(ico|svg)") as page:
+        # Prefect's page looks for its icons where its server does not keep them, and a report's call is blocked.
+        expected = rf"404.*{prefect}/\w+\.(ico|svg)|{at['home']}models\b.*Content Security Policy"
+        with open_page(at["sign_in"], expected=expected) as page:
             page.set_default_timeout(120_000)
             assert page.url == at["home"] and "A. Lee" in page.inner_text(".user")
             follow(page, "Data Docs")
@@ -86,6 +87,7 @@ def test_one_link_opens_the_workbench_and_every_tool(demo, tmp_path):
             page.goto(f"{at['home']}index.html")
             page.locator("a[href^='drift-']").first.click()
             page.get_by_text("Data Drift Summary").first.wait_for()
+            assert page.evaluate("fetch('/models').then(() => 'answered', () => 'blocked')") == "blocked"
             page.goto(at["home"])
             follow(page, "Evidently")
             page.locator(".MuiMarkElement-root").first.wait_for()
