@@ -27,15 +27,16 @@ SETTINGS_FILE = "spillover.toml"
 
 
 class Settings(Section):
-    # Marks every page and table as showing simulated data.
-    simulated: bool = False
+    simulated: bool = Field(False, description="Marks every page and table as showing simulated data.")
     tables: Tables
     target: Target = Field(default_factory=Target)
     features: Features = Field(default_factory=Features)
     borrowers: BorrowerSettings = Field(default_factory=BorrowerSettings)
     split: Split = Field(default_factory=Split)
     training: Training = Field(default_factory=Training)
-    models: ModelOptions = Field(default_factory=dict)
+    models: ModelOptions = Field(
+        default_factory=dict, description="Each model's options, under `[models.NAME]`."
+    )
     benchmark: Benchmark | None = None
     rating: Rating = Field(default_factory=Rating)
     promotion: Promotion = Field(default_factory=Promotion)
@@ -49,8 +50,9 @@ class Settings(Section):
     schedule: Schedule = Field(default_factory=Schedule)
     access: Access = Field(default_factory=dict, validate_default=True)
     services: Services = Field(default_factory=dict, validate_default=True)
-    # A column's name in words that a lender could put in a letter.
-    labels: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(
+        default_factory=dict, description="By column, its name in words that could go in a letter."
+    )
 
     @model_validator(mode="after")
     def _has_a_tape_for_its_rule(self) -> Self:

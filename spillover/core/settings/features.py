@@ -11,12 +11,16 @@ from spillover.core.settings.tables import Words
 
 
 class Features(Section):
-    # By column: the way in which the PD may move as the column rises.
-    monotone: dict[str, Literal["up", "down"]] = Field(default_factory=dict)
-    # By name: an SQL expression over the applicant's columns, and over the features above it.
-    derive: dict[str, str] = Field(default_factory=dict)
-    # Globs over the names of features, the lender's and ours, that no model may read.
-    exclude: Words = ()
+    monotone: dict[str, Literal["up", "down"]] = Field(
+        default_factory=dict, description="By column, the way in which the PD may move as the column rises."
+    )
+    derive: dict[str, str] = Field(
+        default_factory=dict,
+        description="By name, an SQL expression over the applicant's columns and over the features above it.",
+    )
+    exclude: Words = Field(
+        (), description="Globs over the names of features, yours and Spillover's, that no model may read."
+    )
 
     @field_validator("derive")
     @classmethod

@@ -8,23 +8,43 @@ from spillover.core.settings.base import Section
 
 
 class Monitoring(Section):
-    # A change must be both too large for chance and large enough to matter.
-    # Each family of tests shares this chance of a false alarm, however many columns or grades it has.
-    significance: float = Field(0.005, gt=0, le=0.2)
-    psi_warning: float = Field(0.10, gt=0)
-    psi_alert: float = Field(0.25, gt=0)
-    # The rise that matters in the share of missing values, new categories, unlinked applicants or altered requests.
-    share_rise: float = Field(0.05, gt=0, lt=1)
-    # The change that matters in a feed's rows, the payments' value or edge churn, beyond the past year's range.
-    volume_change: float = Field(0.2, gt=0, lt=1)
-    # The share by which defaults may exceed those that the PDs expect.
-    excess_defaults: float = Field(0.2, gt=0)
-    auc_fall: float = Field(0.05, gt=0, lt=0.5)
+    significance: float = Field(
+        0.005,
+        gt=0,
+        le=0.2,
+        description="The chance of a false alarm that each family of tests shares, however many columns or grades "
+        "it has.",
+    )
+    psi_warning: float = Field(
+        0.10, gt=0, description="The PSI from which a change that is beyond chance gives a warning."
+    )
+    psi_alert: float = Field(0.25, gt=0, description="The PSI from which it gives an alert.")
+    share_rise: float = Field(
+        0.05,
+        gt=0,
+        lt=1,
+        description="The rise that matters in the share of missing values, new categories, unlinked applicants or "
+        "altered requests.",
+    )
+    volume_change: float = Field(
+        0.2,
+        gt=0,
+        lt=1,
+        description="The change that matters in a feed's rows, the payments' value or the churn of edges, beyond "
+        "the past year's range.",
+    )
+    excess_defaults: float = Field(
+        0.2, gt=0, description="The share by which defaults may exceed those that the PDs expect."
+    )
+    auc_fall: float = Field(0.05, gt=0, lt=0.5, description="The fall in AUC that matters.")
 
-    fewest_applications: int = Field(50, ge=10)
-    fewest_defaults: int = Field(20, ge=2)
-    # SPILLOVER_WEBHOOK wins over this, and keeps a secret address out of the file.
-    webhook: HttpUrl | None = None
+    fewest_applications: int = Field(50, ge=10, description="A month with fewer applications is not judged.")
+    fewest_defaults: int = Field(20, ge=2, description="A back-test with fewer defaults is not judged.")
+    webhook: HttpUrl | None = Field(
+        None,
+        description="The address to which alerts are posted. `SPILLOVER_WEBHOOK` wins over it, and keeps a secret "
+        "address out of the file.",
+    )
 
     @model_validator(mode="after")
     def _warns_first(self) -> Self:

@@ -28,20 +28,29 @@ Cron = Annotated[str | None, BeforeValidator(_cron)]
 
 
 class Schedule(Section):
-    refresh: Cron = "0 2 * * *"
-    # The 2nd leaves a day for the month's last export to arrive. The monitor judges the outgoing champion.
-    monitor: Cron = "0 3 2 * *"
-    retrain: Cron = "0 4 2 * *"
-    rate: Cron = "0 5 2 * *"
-    timezone: str = "UTC"
-    # Sends `retrain` to the work queue `gpu`.
-    gpu: bool = False
-    # After each run, remove the books and features that nothing needs.
-    clean: bool = True
-    retries: int = Field(2, ge=0, le=10)
-    retry_minutes: float = Field(5, ge=0, le=600)
-    # How long a run waits for another to let go of the project.
-    wait_hours: float = Field(24, ge=0, le=720)
+    refresh: Cron = Field(
+        "0 2 * * *",
+        description="When `refresh` runs, as cron's five fields. `false` means never, here and in the next three.",
+    )
+    monitor: Cron = Field(
+        "0 3 2 * *",
+        description="When `monitor` runs. The 2nd leaves a day for the month's last export, and it comes before "
+        "`retrain` so as to judge the outgoing champion.",
+    )
+    retrain: Cron = Field("0 4 2 * *", description="When `retrain` runs.")
+    rate: Cron = Field("0 5 2 * *", description="When `rate` runs, once there is a portfolio model.")
+    timezone: str = Field("UTC", description="The zone of those times.")
+    gpu: bool = Field(False, description="Sends `retrain` to the work queue `gpu`.")
+    clean: bool = Field(
+        True, description="After each run, removes the books and features that nothing needs."
+    )
+    retries: int = Field(
+        2, ge=0, le=10, description="How many times a run is tried again, unless its input is at fault."
+    )
+    retry_minutes: float = Field(5, ge=0, le=600, description="How long it waits before each try.")
+    wait_hours: float = Field(
+        24, ge=0, le=720, description="How long a run waits for another to let go of the project."
+    )
 
     @field_validator("timezone")
     @classmethod

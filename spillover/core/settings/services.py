@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from spillover.core.settings.base import Section
 
@@ -25,10 +25,20 @@ FORMS = {
 
 
 class Services(Section):
-    postgres: SecretStr | None = None
-    redis: SecretStr | None = None
-    mlflow: SecretStr | None = None
-    ray: SecretStr | None = None
+    postgres: SecretStr | None = Field(
+        None,
+        description="PostgreSQL's address, for the ledger and the decision log. `SPILLOVER_POSTGRES_URL` wins over "
+        "it.",
+    )
+    redis: SecretStr | None = Field(
+        None, description="Redis's address, for the online store. `SPILLOVER_REDIS_URL` wins over it."
+    )
+    mlflow: SecretStr | None = Field(
+        None, description="A remote MLflow's address. `SPILLOVER_MLFLOW_URL` wins over it."
+    )
+    ray: SecretStr | None = Field(
+        None, description="A Ray cluster's address. `SPILLOVER_RAY_ADDRESS` wins over it."
+    )
 
     @model_validator(mode="before")
     @classmethod

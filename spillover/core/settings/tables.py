@@ -42,42 +42,82 @@ def check_no_credentials(path: str) -> str:
 
 
 class TableSettings(Section):
-    # A file or a glob, in the project or in an object store. Empty where `query` gives the rows.
-    path: Annotated[str, AfterValidator(check_no_credentials)] = ""
-    # DuckDB's SQL over the project's files or, with `url_env`, the SQL of the database whose URL that variable holds.
-    query: str = ""
-    url_env: str = ""
-    columns: dict[str, str] = Field(default_factory=dict)
-    ignore: Words = ()
-    categorical: Words = ()
-    numeric: Words = ()
-    protected: Words = ()
-    groups: Words = ()
-    # Columns to use although they look like an id, a date or the outcome itself.
-    allow: Words = ()
-    # Findings that someone has looked into, by the key that their message gives.
-    accept: Words = ()
-    # The first and last days, as the files date them, for which no row is missing. Inferred when absent.
-    complete_from: date | None = None
-    complete_through: date | None = None
+    path: Annotated[str, AfterValidator(check_no_credentials)] = Field(
+        "", description="A file or a glob, in the project's folder or in an object store."
+    )
+    query: str = Field(
+        "",
+        description="A SELECT statement that gives the rows, in place of `path`. It is DuckDB's SQL over the "
+        "project's files or, with `url_env`, that database's SQL.",
+    )
+    url_env: str = Field("", description="The name of the environment variable that holds a database's URL.")
+    columns: dict[str, str] = Field(
+        default_factory=dict,
+        description='Spillover\'s name for a column and your header, where they differ, as in `{ date = "Approved" '
+        "}`.",
+    )
+    ignore: Words = Field((), description="Columns that are never read.")
+    categorical: Words = Field((), description="Columns to read as codes, whatever they look like.")
+    numeric: Words = Field((), description="Columns to read as numbers, whatever they look like.")
+    protected: Words = Field(
+        (),
+        description="Columns that no model may read, in any table. They are kept for the fairness figures.",
+    )
+    groups: Words = Field((), description="Columns of codes whose firms form a group, such as a sector.")
+    allow: Words = Field(
+        (), description="Columns to use although they look like an id, a year, a later date or the outcome."
+    )
+    accept: Words = Field(
+        (),
+        description="Findings that someone has looked into, by the key in their message. A rule's bare name lets "
+        "all of its findings through.",
+    )
+    complete_from: date | None = Field(
+        None,
+        description="The first day, as the files date it, from which no row is missing. It is inferred when absent.",
+    )
+    complete_through: date | None = Field(None, description="The last such day. It is inferred when absent.")
 
-    header_row: int | None = Field(None, ge=1, le=1000)
-    # For files that have no header: a name for each column, in order.
-    column_names: Words = ()
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    separator: str | None = None
-    # Whether `"` encloses cells. Unset, it does, and a quote that encloses whole rows stops the run.
-    quotes: bool | None = None
-    decimal: Literal[".", ","] | None = None
-    date_format: str | None = None
-    # Day 0, where dates are counts of days.
-    date_origin: date | None = None
-    # The zone in which a timestamp takes its day, and the one in which timestamps with no offset were written.
-    timezone: str | None = None
-    source_timezone: str | None = None
-    # More words for "no value", for the whole table or by column. Read them with `missing_in`.
-    missing: Words | dict[str, Words] = ()
+    header_row: int | None = Field(
+        None,
+        ge=1,
+        le=1000,
+        description="The header's row, counted from 1, where it is not found by its names.",
+    )
+    column_names: Words = Field(
+        (),
+        description="For files with no header: a name for each column, in order. A file that has a header keeps it.",
+    )
+    sheet: str | None = Field(None, description="The workbook's sheet, where it is not found by its headers.")
+    encoding: str = Field("utf-8", description='The text\'s encoding, such as `"cp1252"` or `"utf-16"`.')
+    separator: str | None = Field(
+        None, description="The character between cells, where it is not found by the headers."
+    )
+    quotes: bool | None = Field(
+        None,
+        description="`false` if the file never encloses cells in quotes, and `true` if a quoted cell may hold lines "
+        "that look like rows.",
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, where the cells do not show it."
+    )
+    date_format: str | None = Field(None, description='A `strptime` form, such as `"%d/%m/%Y"`.')
+    date_origin: date | None = Field(
+        None,
+        description="Day 0 of dates that are counts of days: `1960-01-01` for SAS and Stata, `1970-01-01` for R, "
+        "and `1904-01-01` for old Mac workbooks.",
+    )
+    timezone: str | None = Field(
+        None, description='The zone in which a timestamp takes its day, such as `"Europe/Madrid"`.'
+    )
+    source_timezone: str | None = Field(
+        None, description="The zone in which timestamps with no offset were written. It needs `timezone`."
+    )
+    missing: Words | dict[str, Words] = Field(
+        (),
+        description='More words or numbers that mean no value: `["unknown", -999]` for every column, or `{ cover = '
+        '[999], "*" = ["unknown"] }` by column, where `"*"` is every column.',
+    )
 
     _section: str = PrivateAttr("the table")
 
@@ -181,13 +221,17 @@ class TableSettings(Section):
 
 
 class FeedSettings(TableSettings):
-    # Rows count as learned this long after their `date`. Unlike 0, unset means that nobody has said.
-    lag_days: int | None = Field(None, ge=0, le=3650)
+    lag_days: int | None = Field(
+        None,
+        ge=0,
+        le=3650,
+        description="Rows count as learned this many days after their `date`. Giving 0 says that they were known on "
+        "the day.",
+    )
 
 
 class ExtractSettings(FeedSettings):
-    # The table has no dates, and is taken to have always held.
-    static: bool = False
+    static: bool = Field(False, description="The table has no dates, and is taken to have always held.")
 
     @model_validator(mode="after")
     def _has_a_date_to_lag(self) -> Self:
@@ -199,13 +243,22 @@ class ExtractSettings(FeedSettings):
 class FirmFeedSettings(ExtractSettings):
     """`[tables.firms]`, or one of several `[[tables.firms]]`."""
 
-    name: str = "firms"
-    # Set by `account_id` in `columns`. The accounts' ids are then read as `firm_id`, like any other alias.
-    by_account: bool = False
-    # How long an account's row counts towards its firm's sum. With 0, nothing is summed.
-    account_months: int | None = Field(None, ge=0, le=120)
-    # The age from which a firm's row brings the warning `stale_statement`. Unset, that under [serving].
-    stale_days: int | None = Field(None, ge=1)
+    name: str = Field("firms", description="The feed's name, where there are several `[[tables.firms]]`.")
+    by_account: bool = Field(
+        False, description="Whether each row is an account's. Mapping `account_id` in `columns` sets it."
+    )
+    account_months: int | None = Field(
+        None,
+        ge=0,
+        le=120,
+        description="For how many months an account's row counts towards its firm's sum. With 0, nothing is summed.",
+    )
+    stale_days: int | None = Field(
+        None,
+        ge=1,
+        description="The age from which a firm's row brings the warning `stale_statement`. Without it, "
+        "`stale_statement_days` under `[serving]` holds.",
+    )
 
     def months_summed(self, has_periods: bool) -> int:
         """Ids that are several aliases of one firm are taken for its accounts, except in statements.
@@ -254,30 +307,47 @@ def _feeds(given: object) -> object:
 
 
 class PaymentSettings(FeedSettings):
-    # A minus sign may mean a refund, the other direction or just the payer's side, and only the lender knows which.
-    negative_amounts: Literal["stop", "drop", "reverse", "absolute"] = "stop"
+    negative_amounts: Literal["stop", "drop", "reverse", "absolute"] = Field(
+        "stop",
+        description="What a minus sign does: stop the run, drop the row, swap the payer and the payee, or keep them "
+        "and drop the sign.",
+    )
 
 
 class TransactionSettings(FeedSettings):
-    # The words of `direction` for money that leaves the account. Unset, the usual ones are known.
-    money_out: Words = ()
+    money_out: Words = Field(
+        (),
+        description="The words of `direction` for money that leaves the account. Without it, the usual words are "
+        "known.",
+    )
 
 
 class ExposureSettings(FeedSettings):
-    # The statuses of a facility that is closed. Unset, the usual words for repaid and written off.
-    closed: Words = ()
+    closed: Words = Field(
+        (),
+        description="The statuses of a closed facility. Without it, the usual words for repaid and written off are "
+        "known.",
+    )
 
 
 class Tables(Section):
-    applications: TableSettings
-    firms: Annotated[tuple[FirmFeedSettings, ...], BeforeValidator(_feeds)] = ()
-    payments: PaymentSettings | None = None
-    transactions: TransactionSettings | None = None
-    exposures: ExposureSettings | None = None
-    links: ExtractSettings | None = None
-    events: FeedSettings | None = None
-    defaults: FeedSettings | None = None
-    aliases: ExtractSettings | None = None
+    applications: TableSettings = Field(
+        description="The requests for credit. It is the only table that a project must have."
+    )
+    firms: Annotated[tuple[FirmFeedSettings, ...], BeforeValidator(_feeds)] = Field(
+        (),
+        description="Figures about firms, such as statements or bureau scores. Write `[[tables.firms]]` for each of "
+        "several feeds.",
+    )
+    payments: PaymentSettings | None = Field(None, description="Payments from one party to another.")
+    transactions: TransactionSettings | None = Field(None, description="The lines of the firms' accounts.")
+    exposures: ExposureSettings | None = Field(
+        None, description="The loan tape, which lists each facility at every month's end."
+    )
+    links: ExtractSettings | None = Field(None, description="Owners and other ties between parties.")
+    events: FeedSettings | None = Field(None, description="Dated events about firms, such as court cases.")
+    defaults: FeedSettings | None = Field(None, description="Firms' defaults and cures.")
+    aliases: ExtractSettings | None = Field(None, description="Other ids of firms, such as account numbers.")
 
     @property
     def given(self) -> dict[str, TableSettings]:
