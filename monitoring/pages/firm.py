@@ -58,11 +58,11 @@ def steps_chart(steps: Sequence[Step]) -> Spec:
     bars = charts.layer(
         {"type": "bar", "cornerRadius": 2},
         rows,
-        x=charts.number("points", "Points of PD", "+.2~f"),
+        x=charts.number("points", "Points of PD", ".2~f"),
         y=charts.category("factor"),
         color=charts.series("way", {"Raises": charts.RED, "Lowers": charts.GREEN}) | {"legend": None},
     )
-    return charts.chart("", bars, charts.guide(x=0), height=28 * len(rows))
+    return charts.chart("", bars, charts.guide(x=0), height=36 * len(rows))
 
 
 def ties_chart(own: pd.DataFrame, ties: pd.DataFrame, grades: list[str]) -> Spec:
@@ -77,11 +77,11 @@ def ties_chart(own: pd.DataFrame, ties: pd.DataFrame, grades: list[str]) -> Spec
         y = (1 + 1.5 * first).cumsum() - 1.5
         heights.append(y.max())
         sides.append(rows.assign(x=0.55 * side, y=y - y.max() / 2, from_x=0, from_y=0))
-        headings.append(sides[-1][first].assign(x=side, y=lambda of: of["y"] - 1))
+        headings.append(sides[-1][first].assign(x=0.6 * side, y=lambda of: of["y"] - 1))
     middle = max(heights) / 2
     around, titles = (pd.concat(parts).assign(y=lambda of: of["y"] + middle) for parts in (sides, headings))
     around = around.assign(from_y=middle, label=[chart_label(firm, 14) for firm in around["firm_id"]])
-    titles = titles.assign(label=[chart_label(role, 26) for role in titles["role"]])
+    titles = titles.assign(label=[chart_label(role, 24) for role in titles["role"]])
     nodes = pd.concat([around, own.dropna(axis=1).assign(x=0, y=middle, share=1.0, role="This firm")])
     nodes = nodes.assign(
         grade=nodes["grade"].fillna(UNRATED),
@@ -93,7 +93,7 @@ def ties_chart(own: pd.DataFrame, ties: pd.DataFrame, grades: list[str]) -> Spec
     shown = {grade: colour for grade, colour in colours.items() if (nodes["grade"] == grade).any()}
     return network.picture(
         "",
-        max(heights) + 0.5,
+        max(heights) + 1,
         network.curves(around[["x", "y", "from_x", "from_y", "share"]]),
         charts.layer(
             {"type": "point", "stroke": "white", "strokeWidth": 1.5},
@@ -105,8 +105,8 @@ def ties_chart(own: pd.DataFrame, ties: pd.DataFrame, grades: list[str]) -> Spec
         ),
         network.labels(around[around["x"] < 0], "right", 15, href=link),
         network.labels(around[around["x"] > 0], "left", 15, href=link),
-        network.labels(titles[titles["x"] < 0], "left", 0, bold=True),
-        network.labels(titles[titles["x"] > 0], "right", 0, bold=True),
+        network.labels(titles, "center", bold=True),
+        network.labels([{"x": 0, "y": middle + 0.8, "label": "This firm"}], "center", bold=True),
     )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from spillover.core import charts
 from spillover.core.charts import Spec
 
-ROW_PIXELS = 26
+ROW_PIXELS = 32
 X: Spec = {"field": "x", "type": "quantitative", "axis": None, "scale": {"domain": [-1, 1]}}
 
 
@@ -20,7 +20,12 @@ def picture(title: str, rows: float, *layers: Spec, width: int = 340) -> Spec:
         "scale": {"domain": [float(rows), -1], "nice": False},
     }
     return charts.chart(
-        title, *layers, width=width, height=int((rows + 1) * ROW_PIXELS), encoding={"x": X, "y": y}
+        title,
+        *layers,
+        width=width,
+        height=int((rows + 1) * ROW_PIXELS),
+        encoding={"x": X, "y": y},
+        resolve={"scale": {"size": "independent"}},
     )
 
 
@@ -39,12 +44,12 @@ def curves(ties: pd.DataFrame, **encoding: Any) -> Spec:
         pd.concat(rows.assign(step=step) for step, rows in enumerate(points)),
         detail={"field": "tie"},
         order={"field": "step"},
-        strokeWidth=by_share(0.7, 6),
+        size=by_share(1, 7),
         **encoding,
     )
 
 
-def labels(rows: charts.Rows, align: str, gap: int = 12, bold: bool = False, **encoding: Any) -> Spec:
+def labels(rows: charts.Rows, align: str, gap: int = 0, bold: bool = False, **encoding: Any) -> Spec:
     """Each row's `label`, `gap` pixels from its point."""
     mark = {
         "type": "text",

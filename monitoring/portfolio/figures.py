@@ -100,9 +100,8 @@ def _migration(stored: Ratings, first: RatedMonth, rated: RatedMonth) -> Tables:
     earlier = stored.read(first, COLUMNS).sort_values("pd", kind="stable")
     earlier["firm_id"] = ids_known_on(aliases, earlier["firm_id"], day)
     # Ids that have since become one firm start from the worst of their grades.
-    firms = earlier.groupby("firm_id", as_index=False, sort=False).agg(
-        {"exposure": "sum", "pd": "last", "grade": "last"}
-    )
+    earlier["exposure"] = earlier.groupby("firm_id", sort=False)["exposure"].transform("sum")
+    firms = earlier.drop_duplicates("firm_id", keep="last")
     counts, exposures = migration(
         firms, stored.read(rated, COLUMNS), lambda ids: pd.notna(failed.dates(text_keys(ids)))
     )

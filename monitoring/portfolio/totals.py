@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from spillover.features.dataset.stored_applications import find_ids
 from spillover.models.calibration import DEFAULT_GRADE
 
 # What these tables read of a stored month.
@@ -45,11 +46,14 @@ def migration(
     Exposure is that at the start, or a new borrower's at the end. `defaulted` marks the ids that defaulted in between:
     a loan that was written off at once is in neither month as a default, and would pass for one that was repaid.
     """
-    firms = start.merge(end, "outer", "firm_id", suffixes=("", "_end"))
-    origin, to = firms["grade"].fillna(NEW), firms["grade_end"].fillna(DEPARTED)
-    to = to.mask((to == DEPARTED) & (origin != DEFAULT_GRADE) & defaulted(firms["firm_id"]), DEFAULT_GRADE)
+    at = find_ids(start["firm_id"], end["firm_id"])
+    gone = (at < 0) & (start["grade"] != DEFAULT_GRADE).to_numpy(bool)
+    to = end["grade"].reset_index(drop=True).reindex(at).fillna(DEPARTED).set_axis(start.index)
+    to.iloc[np.flatnonzero(gone)[defaulted(start["firm_id"][gone])]] = DEFAULT_GRADE
+    new = end[~np.isin(np.arange(len(end)), at)]
+    firms = pd.concat([start.assign(to=to), new.assign(grade=NEW, to=new["grade"])])
     grades = list(dict.fromkeys([*grades_in_order(start, end), DEFAULT_GRADE]))
-    cells = firms["exposure"].fillna(firms["exposure_end"]).groupby([origin, to])
+    cells = firms.groupby(["grade", "to"])["exposure"]
     counts, exposures = (
         of.unstack(fill_value=0)
         .reindex(index=[*grades, NEW], columns=[*grades, DEPARTED], fill_value=0)

@@ -75,7 +75,7 @@ class Directory:
         aliases = table.arrow(["alias_id"])["alias_id"].cast(pa.string()).chunks if table else []
         with connect() as database:
             database.register(
-                "ids", pa.table({"id": pa.chunked_array([*self.source.ids().chunks, *aliases])})
+                "ids", pa.table({"id": pa.chunked_array([*self.source.ids().chunks, *aliases], pa.string())})
             )
             found = [firm for (firm,) in database.execute(NEAR, {"plain": plain}).fetchall()]
         # Groups, such as sectors, have rows in a snapshot too, but not under the key of their name.

@@ -6,15 +6,21 @@ from spillover.features.dataset.borrowers import loan_column_name
 from spillover.serving.decision_log.decisions import decisions_of
 from spillover.serving.firms.directory import Directory, Party
 
+RATING = ["firm_id", "as_of", "pd", "grade", "exposure", "model_version", "origination_id", "origination_pd"]
 APPLICATION = ["application_id", "firm_id", "date", "booked", "default", "default_date"]
 DECISION = ["decision_id", "application_id", "date", "model_version", "pd", "grade"]
 
 
 def ratings_of(directory: Directory, party: Party) -> pd.DataFrame:
-    """Its row of each `month` in which it was a borrower, oldest first. Of several ids, the riskiest stands."""
-    stored = directory.ratings
-    months = [stored.of_firms(rated, party.ids).assign(month=name) for name, rated in stored.months().items()]
-    if not (months := [rows for rows in months if len(rows)]):
+    """Its `RATING` of each `month` in which it was a borrower, oldest first. The last has every column.
+
+    Of several ids in one month, the riskiest stands.
+    """
+    months: list[pd.DataFrame] = []
+    for name, rated in reversed(directory.ratings.months().items()):
+        if len(rows := directory.ratings.of_firms(rated, party.ids, RATING if months else None)):
+            months.append(rows.assign(month=name))
+    if not months:
         return pd.DataFrame()
     rows = pd.concat(months, ignore_index=True)
     rows = directory.own_rows(party, rows.assign(date=rows["as_of"]))

@@ -19,8 +19,9 @@ from spillover.workbench.access.by_token import TokenSignIn
 from spillover.workbench.access.guard import guarded
 from spillover.workbench.access.sessions import Sessions
 from spillover.workbench.access.sign_in import SignIn
-from spillover.workbench.app import application, vega_script
+from spillover.workbench.app import application
 from spillover.workbench.tools import catalogue
+from spillover.workbench.warm_up import warm_up
 
 HOST = LOOPBACK[0]
 
@@ -60,7 +61,8 @@ def serve(
         )
         with suppress(KeyboardInterrupt):
             ready({"Home": f"{home}/"} | links, sign_in.token if isinstance(sign_in, TokenSignIn) else None)
-            threading.Thread(target=vega_script, daemon=True).start()
+            (warming := threading.Thread(target=warm_up, args=[project])).start()
+            stack.callback(warming.join)
             uvicorn.Server(config).run(listeners)
 
 

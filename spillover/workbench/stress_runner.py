@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from dataclasses import dataclass, field
@@ -67,6 +68,8 @@ class StressRunner:
 
 def _run(root: Path, firm: str, rounds: int, answer: Connection) -> None:
     os.nice(10)
+    # Ctrl-C is for the server, which then ends this process.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         answer.send((Path(stress_test(Project.open(root), [firm], rounds=rounds)["report"]).stem, ""))
     except InputError as error:

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import numpy as np
@@ -10,6 +11,7 @@ from spillover.core.project import Project
 from spillover.flows import monthly
 from spillover.models.registry.location import follow_move
 from spillover.monitoring.contagion import spread
+from spillover.monitoring.pages.home import write_home_page
 from spillover.monitoring.pages.stress import publish
 from spillover.monitoring.stress import run_stress
 from spillover.monitoring.stress_summary import summary
@@ -113,6 +115,10 @@ def test_a_sector_gets_a_page_and_nothing_stored_changes(project):
     assert result["report"].endswith(f"stress-{AS_OF:%Y-%m}-sector-Retail-version-1.html")
     assert (result["warning"] is None) == (result["neighbours"]["extra_defaults"] > 0)
     assert "not a causal estimate" in page_text(result["report"])
+    listed = (
+        ", ".join(sorted(sectors.index[sectors == "retail"])[:3]) + f" and {result['defaulted'] - 3} more"
+    )
+    assert re.search(rf"{listed}\s*sector=Retail\s*[\d-]+ \d\d:\d\d UTC", page_text(write_home_page(project)))
 
 
 @pytest.mark.integration
