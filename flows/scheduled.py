@@ -121,8 +121,7 @@ def _tidy(project: Project, as_of: date) -> None:
 
     # If another run has taken the project meanwhile, the next one cleans up.
     with suppress(Busy):
-        if project.settings.schedule.clean:
-            cleaning.tidy(project)
+        cleaning.tidy(project)
         failures.resolve(project, CLEAN, as_of)
 
 

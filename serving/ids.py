@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from spillover.core.erased import Erased
 from spillover.core.errors import InputError
 from spillover.features.dataset.assemble import Applications
 from spillover.features.history.padded_ids import FIRM, PARTY
@@ -26,6 +27,8 @@ class AmbiguousId(InputError):
 def with_book_ids(feature_version: FeatureVersion, applications: Applications, ids: Any) -> Applications:
     """The applications, with the firms and declared parties as the book spells them. `ids` names each row."""
     padded = feature_version.same_day.padded_ids
+    if erased := Erased.of(feature_version.folder.parents[2]):
+        applications = replace(applications, values=_with_pseudonyms(applications.values, erased))
     if not len(padded.rows):
         return applications
 
@@ -43,3 +46,16 @@ def with_book_ids(feature_version: FeatureVersion, applications: Applications, i
             refuse_doubt("links", rows, given, ends[end])
         links = Ragged(links.starts, ends)
     return replace(applications, firms=firms, links=links)
+
+
+def _with_pseudonyms(values: dict[str, np.ndarray], erased: Erased) -> dict[str, np.ndarray]:
+    """An erased party has kept its key, but a model knows it as a category only by its pseudonym."""
+    words = {name: column for name, column in values.items() if column.dtype == object}
+    names = erased.found_in(
+        [], {cell for column in words.values() for cell in column if isinstance(cell, str)}
+    )
+    if not names.names:
+        return values
+    return values | {
+        name: np.array(names.value(column.tolist(), name), object) for name, column in words.items()
+    }

@@ -30,6 +30,11 @@ class ModelCache:
         bundle, online = self.bundle(version), self._online(feature_version)
         return Scorer(self.project, version, bundle, online.feature_version, online)
 
+    def forget(self) -> None:
+        """For when `erase` has rewritten the files."""
+        self.bundle.cache_clear()
+        self._online.cache_clear()  # type: ignore[attr-defined]
+
     def columns(self, feature_version: FeatureVersion) -> list[str]:
         """Every column of the book, or of any version's. So a caller's fields outlive a promotion or a rollback."""
         schemas = [feature_version.schema]

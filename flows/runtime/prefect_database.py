@@ -5,6 +5,7 @@ import os
 import sqlite3
 import zlib
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from importlib import metadata
 from pathlib import Path
 
@@ -17,6 +18,17 @@ from spillover.flows.runtime.environment import prefect_home
 
 FILE = "prefect.db"
 SCHEMA = Path(__file__).parent / "templates" / "prefect.sql"
+# A run that is scheduled or under way has no end. Its states and tasks go with it, by their foreign keys.
+ENDED = """SELECT id FROM flow_run
+    WHERE end_time < :before AND state_type IN ('COMPLETED', 'FAILED', 'CRASHED', 'CANCELLED')"""
+PRUNING = [
+    *(
+        f"DELETE FROM {table} WHERE flow_run_id IN ({ENDED})"
+        for table in ("log", "artifact_collection", "artifact")
+    ),
+    *(f"DELETE FROM {table} WHERE occurred < :before" for table in ("event_resources", "events")),
+    f"DELETE FROM flow_run WHERE id IN ({ENDED})",
+]
 
 
 def check(project: Project) -> None:
@@ -26,6 +38,21 @@ def check(project: Project) -> None:
         f"Delete {home}, which holds only past runs and the schedules, "
         "and run `spillover schedule` if you use them.",
     )
+
+
+def prune(project: Project, days: int) -> int:
+    """Delete the runs that ended over `days` ago, and give how many. Prefect's own pruning needs its server."""
+    database = prefect_home(project) / FILE
+    if not database.exists():
+        return 0
+    before = {"before": f"{datetime.now(UTC) - timedelta(days):%Y-%m-%d %H:%M:%S}"}
+    with FileLock(f"{database}.lock"):
+        check(project)
+        fill_if_empty(database, SCHEMA)
+        with closing(sqlite3.connect(database, timeout=30)) as connection:
+            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            with connection:
+                return [connection.execute(statement, before).rowcount for statement in PRUNING][-1]
 
 
 def release() -> int:

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from spillover.core.erased import ERASE
 from spillover.core.ledger import Entry, Ledger
 from spillover.core.project import Project
 from spillover.flows.runtime import failures
 from spillover.models.registry.versions import PROMOTE, REGISTER, REJECT, ROLLBACK, Registry, is_portfolio
 from spillover.monitoring.alerts import ACKNOWLEDGE
 from spillover.monitoring.promotion import verdicts
+from spillover.serving.decision_log.expiry import EXPIRE
 from spillover.serving.ratings.stored import RATE
 
 
@@ -131,6 +133,13 @@ def _in_words(entry: Entry) -> str:
             f"Version {number}'s {details['level']} of {details['month'] or 'the undated book'} on {about} "
             f"is acknowledged. Note: {details['note']}"
         )
+    if entry.action == ERASE:
+        return (
+            f"A party is erased, and is now {details['pseudonym']}. Files rewritten: {details['files']:,}. "
+            f"Rows of databases and logs: {details['rows']:,}."
+        )
+    if entry.action == EXPIRE:
+        return f"Decisions made before {details['before'][:10]} have expired: {details['decisions']:,} are deleted."
     if "month" in details:
         return f"The snapshot of {details['month']} goes online, from book {entry.state.book}."
     return ", ".join(f"{key}: {value}" for key, value in details.items())

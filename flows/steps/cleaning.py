@@ -21,6 +21,7 @@ from spillover.features.store.feature_version import (
     shared_folder,
 )
 from spillover.features.store.leases import leased
+from spillover.flows.steps import retention
 from spillover.models.registry.paths import UNREGISTERED, artifacts_folder
 from spillover.models.registry.versions import Registry
 from spillover.models.training.candidates import work_folder
@@ -30,14 +31,17 @@ from spillover.serving.ratings.stored import Ratings
 
 
 def tidy(project: Project) -> None:
-    """After a scheduled run: only books and features, so a person's saved trials and open files stay."""
+    """After a scheduled run: only what has expired, books and features. A person's trials and open files stay."""
     with project.lock():
-        _free_books_and_features(project)
+        retention.apply(project)
+        if project.settings.schedule.clean:
+            _free_books_and_features(project)
 
 
 def clean(project: Project) -> dict[str, Any]:
     with project.lock():
         before, runs = _size(project.state), {version.run_id for version in Registry(project).all_versions()}
+        expired = retention.apply(project)
         _free_books_and_features(project)
         # People keep runs and models of their own in MLflow's folder too.
         begun = (mark.parent for mark in artifacts_folder(project).glob(f"*/{UNREGISTERED}"))
@@ -47,7 +51,7 @@ def clean(project: Project) -> dict[str, Any]:
         _remove([*project.state.rglob(f"{PARTIAL}*"), *project.reports.rglob(f"{PARTIAL}*")])
         sweep(project)
         after = _size(project.state)
-    return {"freed_bytes": max(before - after, 0), "kept_bytes": after}
+    return {"freed_bytes": max(before - after, 0), "kept_bytes": after} | expired
 
 
 def _free_books_and_features(project: Project) -> None:

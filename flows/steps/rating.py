@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from spillover.core.checksums import checksum_file
 from spillover.core.errors import InputError
-from spillover.core.files import digest
+from spillover.core.files import PARTIAL, digest, remove
 from spillover.core.ledger import Entry, Overtaken, State
 from spillover.core.people import SYSTEM
 from spillover.core.progress import say, step
@@ -80,9 +81,16 @@ def store(project: Project, planned: RatedMonth, by: str | None) -> RatedMonth:
 
 def rebuild(project: Project, rated: RatedMonth) -> bool:
     """Write a month's file again, if its ratings come out exactly as they were."""
-    with suppress(InputError):
-        if _name(rated, table := Rater(project, rated).table()) == rated.id:
-            Ratings(project).write(rated, table)
+    ratings, draft = Ratings(project), replace(rated, id=f"{PARTIAL}{rated.id}")
+    path, drafted = ratings.path(rated), ratings.path(draft)
+    with suppress(InputError, FileNotFoundError):
+        ratings.write(draft, table := Rater(project, rated).table())
+        written = checksum_file(drafted).read_bytes()
+        remove(drafted)
+        remove(checksum_file(drafted))
+        # A month that `erase` rewrote has kept its name, so only its checksum shows what it held.
+        if _name(rated, table) == rated.id or written == checksum_file(path).read_bytes():
+            ratings.write(rated, table)
             return True
     return False
 

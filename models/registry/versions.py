@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spillover.core.checksums import verified
+from spillover.core.erased import Erased
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.people import SYSTEM
@@ -79,11 +80,11 @@ class Registry:
         return cls(project, portfolio or is_portfolio(version))
 
     def versions(self) -> list[Version]:
-        return [Version(**entry.details) for entry in self._entries(REGISTER)]
+        return self._versions(self._entries(REGISTER))
 
     def all_versions(self) -> list[Version]:
         """Of both models, for whatever looks after their files."""
-        return [Version(**entry.details) for entry in self.ledger.entries(REGISTER)]
+        return self._versions(self.ledger.entries(REGISTER))
 
     def next_version(self) -> str:
         return f"{PORTFOLIO * self.portfolio}{len(self.versions()) + 1}"
@@ -97,10 +98,10 @@ class Registry:
     def with_champion(self, state: State, version: str) -> State:
         """A version that becomes champion is no longer the challenger."""
         challenger = None if self.challenger(state) == version else self.challenger(state)
-        return replace(self.with_challenger(state, challenger), **{f"{self._prefix}champion": version})
+        return self._with(self.with_challenger(state, challenger), "champion", version)
 
     def with_challenger(self, state: State, version: str | None) -> State:
-        return replace(state, **{f"{self._prefix}challenger": version})
+        return self._with(state, "challenger", version)
 
     def get(self, version: str | None = None) -> Version:
         """By number, or as `champion` (the default) or `challenger`."""
@@ -213,6 +214,14 @@ class Registry:
                 f"This release cannot load version {version.version} ({type(error).__name__}). "
                 "Retrain, or use the release that made it."
             ) from error
+
+    def _with(self, state: State, role: str, version: str | None) -> State:
+        changes: dict[str, Any] = {f"{self._prefix}{role}": version}
+        return replace(state, **changes)
+
+    def _versions(self, registered: list[Entry]) -> list[Version]:
+        now, versions = Erased.of(self.project.state).checksum_now, (Version(**e.details) for e in registered)
+        return [replace(version, checksum=now(version.checksum)) for version in versions]
 
     def _entries(self, *actions: str) -> list[Entry]:
         entries = self.ledger.entries(*actions)

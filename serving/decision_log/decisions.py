@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from spillover.core.databases.base import Store
 from spillover.core.databases.database import Database
+from spillover.core.erased import Erased
 from spillover.core.errors import InputError
 from spillover.core.files import write_text
 from spillover.core.project import Project
@@ -127,6 +128,10 @@ class DecisionLog:
             self._pinned |= unpinned
         logged, numbered = [], []
         with _or_refuse(), self._database.writing() as database:
+            # Read in this writer's turn, so that `erase` finds every row that was written without it.
+            if erased := Erased.of(self._project.state):
+                for entry, request, its_rows in zip(entries, requests, rows, strict=True):
+                    _hide_erased(erased, entry, request, its_rows)
             for entry, request, its_rows in zip(entries, requests, rows, strict=True):
                 added = database.run(
                     "INSERT INTO requests (idempotency_key, body, answer) VALUES (?, ?, ?) "
@@ -195,6 +200,21 @@ def _request_row(entry: Entry) -> list[Any]:
     """A request without a key cannot be retried, so nothing is kept to know it by."""
     known_by = [hashed_key(entry.key), fingerprint(entry.exchange.body)] if entry.key else [None, b""]
     return [*known_by, entry.exchange.answer]
+
+
+def _hide_erased(erased: Erased, entry: Entry, request: list[Any], rows: list[list[Any]]) -> None:
+    names = erased.found_in([], set(_texts([made.request for made in entry.decisions])), pending=True)
+    if names.names:
+        request[-1] = names.stored(request[-1], "answer")
+        rows[:] = [list(map(names.stored, row, FIELDS)) for row in rows]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
 def _row(made: Decision) -> list[Any]:

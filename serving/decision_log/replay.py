@@ -8,6 +8,7 @@ from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.serving.curves import COLUMN
 from spillover.serving.decision_log.decisions import DecisionLog, has_log
+from spillover.serving.decision_log.expiry import why_gone
 from spillover.serving.endpoint.answers import pack_features, unpack_features
 from spillover.serving.endpoint.requests import as_applications
 from spillover.serving.model_cache import ModelCache
@@ -29,7 +30,10 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
             if together := log.made_with(decision_id):
                 answered = log.answer_to(decision_id)["scores"]
     if not together:
-        raise InputError(f"The log has no decision `{decision_id}`. Use the `decision_id` of an answer.")
+        raise InputError(
+            why_gone(project, decision_id)
+            or f"The log has no decision `{decision_id}`. Use the `decision_id` of an answer."
+        )
     at = [made.decision_id for made in together].index(decision_id)
     logged = together[at]
     scorer = ModelCache(project).scorer(logged.model_version, logged.generation)

@@ -78,6 +78,8 @@ class LiveChampion:
             self.refused = None
         elif state != self.refused or time.monotonic() >= self._retry_at:
             try:
+                if state.erasures != self._serving.state.erasures:
+                    self.model_cache.forget()
                 self._serving, self.refused = self._load(state), None
                 say(f"Now serving {self.summary()}.")
             except Exception as error:

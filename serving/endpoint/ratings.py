@@ -41,7 +41,7 @@ class CurrentRatings:
         if not (months := self._ratings.months()):
             raise Refusal(404, "not_rated", "No month is rated yet. Run `spillover rate`.")
         rated, today = months[max(months)], to_day(date.today())
-        table, find, facts = self._month(rated.id)
+        table, find, facts = self._month(rated.id, self._ratings.ledger.state().erasures)
         is_newer = live.last_day >= to_day(rated.day)
         if (row := find(firm, today, [live.same_day, facts][:: 1 if is_newer else -1])) is None:
             raise Refusal(404, "not_a_borrower", f"No borrower had this id or alias in {rated.month}.")
@@ -62,7 +62,7 @@ class CurrentRatings:
                 warnings.append({"code": "beyond_data", "message": message})
         return {"month": rated.month, **found, "reasons": reasons, "warnings": warnings}
 
-    def _month(self, name: str) -> tuple[pd.DataFrame, FirmFinder, SameDayFacts]:
+    def _month(self, name: str, _erasures: int) -> tuple[pd.DataFrame, FirmFinder, SameDayFacts]:
         rated = next(rated for rated in self._ratings.ever_stored() if rated.id == name)
         table = self._ratings.read(rated).drop(columns=WITHHELD)
         facts = FeatureVersion.open(self._ratings.project, rated.generation).same_day

@@ -9,6 +9,7 @@ from typing import Any
 
 from spillover.core.databases.base import Store
 from spillover.core.databases.database import LEDGER_FILE, Database
+from spillover.core.erased import Erased
 from spillover.core.errors import Busy, Damaged
 from spillover.core.ledger_copies import LedgerCopies, Row
 from spillover.core.project import Project
@@ -37,6 +38,8 @@ class State:
     # Those two score applications, and these rate borrowers.
     portfolio_champion: str | None = None
     portfolio_challenger: str | None = None
+    # How often `erase` has rewritten stored files, which otherwise never change.
+    erasures: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,18 @@ class Ledger:
             not self._checked.issuperset(rows)
             or self._copies.path(rows[0].number + 1 if rows else 1).exists()
         ):
-            rows = self._all_rows()
+            rows = self.rows()
         return self._entry(rows[-1]).state if rows else State()
 
     def entries(self, *actions: str) -> list[Entry]:
         """Oldest first; only those of `actions`, when any is named."""
-        return [self._entry(row) for row in self._all_rows() if not actions or row.action in actions]
+        return [self._entry(row) for row in self.rows() if not actions or row.action in actions]
 
     def append(self, *entries: Entry, after: State | None = None) -> None:
         """Write all of the entries or none. With `after`, raise `Overtaken` unless that is still the state."""
         if not entries:
             return
-        self._all_rows()
+        self.rows()
         with self._database.writing() as database:
             newest = [Row(*row) for row in database.run(NEWEST_ROW)]
             if after not in (None, self._entry(newest[0]).state if newest else State()):
@@ -111,6 +114,24 @@ class Ledger:
                 self.append(*entries, after=state)
                 return entries
 
+    def amend(self, rows: Sequence[Row]) -> None:
+        """Put these in the place of the rows with their numbers. It is only for `erase`."""
+        if not self._database.exists():
+            return
+        with self._database.amending() as database:
+            for row in rows:
+                database.run(
+                    "UPDATE entries SET actor = ?, details = ? WHERE number = ?",
+                    row.actor,
+                    row.details,
+                    row.number,
+                )
+                # A row without a copy is taken as it is, so a kill leaves no disagreement.
+                self._copies.path(row.number).unlink(missing_ok=True)
+        for row in rows:
+            self._copies.save(row)
+        self._database.compact()
+
     def restore(self) -> int:
         """Put back, from their copies, the entries that are lost or altered. Gives how many were written."""
         try:
@@ -126,7 +147,9 @@ class Ledger:
                 database.run_many(INSERT, rows)
         return len(rows)
 
-    def _all_rows(self) -> list[Row]:
+    def rows(self) -> list[Row]:
+        # Whatever follows the ledger thus knows the keys of the parties that it says were erased.
+        Erased.of(self.project.state)
         # The copies are listed first, since each is written only after its entry.
         expected, rows = self._copies.numbers(), self._read(ROWS)
         if lost := expected - {row.number for row in rows}:

@@ -22,7 +22,7 @@ class SharedLog(RotatingFileHandler):
                 try:
                     super().emit(record)
                 finally:
-                    stream, self.stream = self.stream, None  # type: ignore[assignment]
+                    stream, self.stream = self.stream, None
                     if stream:
                         stream.close()
         except OSError:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from spillover.core import migrations
+from spillover.core import migrations, staged
 from spillover.core.errors import Busy, InputError
 from spillover.core.settings import SETTINGS_FILE, Settings, load_settings
 from spillover.core.settings.salvage import Salvaged
@@ -29,6 +29,7 @@ class Project:
                 f"{root} has no {SETTINGS_FILE}. Pass --project DIR, or draft one with `spillover init`."
             )
         project = cls(root)
+        staged.finish(root / STATE_FOLDER)
         if due := migrations.pending(root / STATE_FOLDER):
             optional = urgent and all(migration.deferrable for migration in due.values())
             # A lock's timeout and a full disk are both an `OSError`.
@@ -76,4 +77,5 @@ class Project:
                 "worker: a stopped run changes nothing."
             ) from None
         with held:
+            staged.finish(self.state)
             yield

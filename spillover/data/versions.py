@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from spillover.core.checksums import checksum_file, seems_intact, verified
+from spillover.core.erased import Erased
 from spillover.core.errors import Damaged
 from spillover.core.files import digest, flush, read_json, write_text
 from spillover.core.progress import say
@@ -23,6 +24,8 @@ DELIVERED = "delivered "
 
 
 def open_book(project: Project, version: str) -> StoredBook:
+    # A worker opens a book without reading the ledger.
+    Erased.of(project.state)
     manifest, folder = _manifest(project, version), months_folder(project)
 
     def table(name: str, months: dict[str, str]) -> StoredTable:

@@ -1,6 +1,7 @@
 """A store's tables, and the connection that SQLite and PostgreSQL each provide to them."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,6 +28,9 @@ class Store:
         tables = [f"CREATE TABLE IF NOT EXISTS {name} ({of})" for name, of in self.tables.items()]
         return [*(table.format(**types) for table in tables), *self.indexes]
 
+    def columns(self, table: str) -> list[str]:
+        return [column.split()[0] for column in self.tables[table].split(",")]
+
     def path(self, project: Project) -> Path:
         return project.state / self.file
 
@@ -38,5 +42,11 @@ class Connection(Protocol):
 
     def begin(self) -> None:
         """Start writing. Writers take turns, so rows are numbered in the order in which they are committed."""
+
+    def unguarded(self) -> AbstractContextManager[None]:
+        """Within a write, let this block update and delete. No other connection ever can."""
+
+    def compact(self) -> None:
+        """Write the tables anew, so that nothing is left of the rows that were updated or deleted."""
 
     def close(self) -> None: ...

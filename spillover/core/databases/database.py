@@ -46,6 +46,16 @@ class Database:
                 connection.run("COMMIT")
             self._require_same_file()
 
+    @contextmanager
+    def amending(self) -> Iterator[Connection]:
+        """Like `writing`, with updates and deletions. It is only for `erase` and the retention period."""
+        with self.writing() as connection, connection.unguarded():
+            yield connection
+
+    def compact(self) -> None:
+        with self._using("compact"):
+            pass
+
     def close(self) -> None:
         with self._turn:
             if self._connection:

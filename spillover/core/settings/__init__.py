@@ -16,6 +16,7 @@ from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Tr
 from spillover.core.settings.monitoring import Monitoring
 from spillover.core.settings.portfolio import Portfolio, Watchlist
 from spillover.core.settings.pricing import Pricing
+from spillover.core.settings.retention import Retention
 from spillover.core.settings.risk import Promotion, Rating, Segments
 from spillover.core.settings.schedule import Schedule
 from spillover.core.settings.services import Services
@@ -47,6 +48,7 @@ class Settings(Section):
     concentration: Concentration = Field(default_factory=Concentration)
     monitoring: Monitoring = Field(default_factory=Monitoring)
     serving: Serving = Field(default_factory=Serving)
+    retention: Retention = Field(default_factory=Retention)
     schedule: Schedule = Field(default_factory=Schedule)
     access: Access = Field(default_factory=dict, validate_default=True)
     services: Services = Field(default_factory=dict, validate_default=True)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from spillover.core.contracts import Type, column_name, contract_of, is_firm_feed
+from spillover.core.erased import Erased
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.core.settings.tables import ExposureSettings, FirmFeedSettings
@@ -16,6 +17,7 @@ from spillover.data.findings import Finding, merged
 from spillover.data.parsing.column_kinds import is_yes_no
 from spillover.data.parsing.conversion import Converter, Part
 from spillover.data.parsing.text import read_text
+from spillover.data.pseudonymising import without_erased
 from spillover.data.reading.applications import numbered
 from spillover.data.reading.booking import could_be_status, few_words, misnamed_values, unasked_decisions
 from spillover.data.reading.headers import expected_headers, name_columns, names_of
@@ -203,7 +205,7 @@ class TableReader:
             some, repaid = [parts[at] for at in run], {}
             if self.name == "applications" and "default_date" in types and "default" not in types:
                 repaid = repaid_loans(some, statuses | ({"booked"} & set(types)), target)
-            rows = converter.read(some, types)
+            rows = without_erased(converter.read(some, types), self.name, Erased.of(self.project.state))
             if self.is_numbered(known):
                 rows.insert(0, "application_id", numbered(done, len(rows)))
             origins = np.concatenate(

@@ -14,8 +14,10 @@ from feast import FeatureStore
 
 from spillover.core.errors import InputError
 from spillover.core.ledger import Ledger
+from spillover.core.project import Project
 from spillover.core.services import ServiceError, Tenancy
 from spillover.flows import monthly
+from spillover.flows.erasure.erasing import erase
 from spillover.flows.steps import audit, cleaning, promoting, services
 from spillover.lender import Lender
 from spillover.models.registry.paths import artifacts_folder
@@ -28,6 +30,7 @@ from tests.support.late_payments import refresh_with_a_late_payment
 from tests.support.processes import eventually, free_port
 from tests.support.scoring import ONLINE_DAY, applications, as_json, in_process, make_current, post, served
 from tests.support.servers import PASSWORD
+from tests.support.traces import traces
 
 EVER = date(1900, 1, 1), date(2200, 1, 1)
 
@@ -105,6 +108,13 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
     assert link.endswith(f"/#/models/{name}")
 
     with psycopg.connect(postgres.url, autocommit=True) as database:
+        assert erase(project, firm := new[0]["firm_id"], "Ann")["rows"]["the decision log"]
+        assert replay(project, answers[0]["scores"][0]["decision_id"])["matches"]
+        for table in ("requests", "decisions", "entries"):
+            assert firm not in str(database.execute(f"SELECT * FROM {name}.{table}").fetchall())
+        rows = redis.client.mget(redis.client.keys(f"*{name}*"))
+        assert rows and not any(firm.encode() in row for row in rows)
+        assert traces(project, firm) == traces(Project(mlflow.artifacts.parent), firm) == []
         for change in ("UPDATE {}.decisions SET pd = 0", "DELETE FROM {}.entries", "TRUNCATE {}.shadows"):
             with pytest.raises(psycopg.Error, match="append-only"):
                 database.execute(change.format(name))
