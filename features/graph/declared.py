@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from spillover.features.graph.relation_figures import joined, summed
 
 from spillover.features import names
+from spillover.features.graph.relation_figures import joined, summed
 from spillover.features.history.aliases import Aliases
 from spillover.features.keys import name_key
 from spillover.features.ragged import Ragged, cells

@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from spillover.features.graph.relation_figures import summed
 
 from spillover.features import names
 from spillover.features.days import first_day
 from spillover.features.figures import ratio
+from spillover.features.graph.relation_figures import summed
 from spillover.features.history.facts import ROLES, Facts, own
 from spillover.features.history.history import History
 from spillover.features.ragged import rank_in_run
