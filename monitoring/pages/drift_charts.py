@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from spillover.core import charts
-from spillover.core.pages import chart_label
+from spillover.core.charts import chart_label
 from spillover.monitoring.alerts import ALERT, WARNING
 from spillover.monitoring.months import Month
 from spillover.monitoring.outcomes.charts import outcome_charts

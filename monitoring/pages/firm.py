@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from spillover.core import charts
-from spillover.core.charts import Spec
-from spillover.core.pages import chart_label
+from spillover.core.charts import Spec, chart_label
 from spillover.features import names
 from spillover.monitoring.pages import network
 from spillover.monitoring.pages.portfolio import grade_colours

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from spillover.core import charts
-from spillover.core.charts import Spec
+from spillover.core.charts import Spec, chart_label
 from spillover.core.files import digest
-from spillover.core.pages import chart_label, render, static_tables
+from spillover.core.pages import render, static_tables
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.features import names

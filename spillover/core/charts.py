@@ -6,7 +6,9 @@ The lender's text belongs in the rows. In a field's name or an expression, Vega 
 import base64
 import json
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
@@ -89,6 +91,17 @@ def guide(**at: float) -> Spec:
     """A dashed line across the chart, as in `guide(y=0.25)`."""
     mark = {"type": "rule", "color": "#7b8694", "strokeDash": [4, 3], "tooltip": False}
     return layer(mark, [{"at": 0}], **{axis: {"datum": value} for axis, value in at.items()})
+
+
+def chart_label(text: str, width: int) -> str:
+    """The lender's text, cut in the middle to about `width` Latin letters, so that it leaves room for the chart."""
+    # SVG cannot hold control characters.
+    letters = "".join(letter if letter.isprintable() else " " for letter in text)
+    widths = [2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in letters]
+    if sum(widths) <= width:
+        return letters
+    head, tail = (sum(used < width / 2 for used in accumulate(side)) for side in (widths, widths[::-1]))
+    return f"{letters[:head]}…{letters[-tail:]}"
 
 
 def picture(spec: Spec) -> str:

@@ -1,15 +1,8 @@
 """Self-contained HTML pages that work offline and keep the lender's text as text."""
 
-import base64
-import io
 import math
-import unicodedata
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +12,6 @@ from markupsafe import Markup
 from spillover.core.charts import Spec, picture
 from spillover.core.files import write_text
 from spillover.core.project import Project
-
-COLOURS = ["#1f5fa8", "#d9730d", "#2e8b57", "#b03060", "#6a5acd", "#8b6f47", "#008b8b", "#707070"]
 
 
 def render(project: Project, template: str, path: Path, **context: Any) -> Path:
@@ -80,47 +71,3 @@ def amount(value: float) -> str:
         if abs(value) >= size:
             return f"{value / size:,.1f} {word}"
     return figure(value, ",.0f")
-
-
-def chart_label(text: str, width: int) -> str:
-    """The lender's text, cut in the middle to about `width` Latin letters, so that it leaves room for the chart."""
-    # SVG cannot hold control characters.
-    letters = "".join(letter if letter.isprintable() else " " for letter in text)
-    widths = [2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in letters]
-    if sum(widths) <= width:
-        return letters
-    head, tail = (sum(used < width / 2 for used in accumulate(side)) for side in (widths, widths[::-1]))
-    return f"{letters[:head]}…{letters[-tail:]}"
-
-
-@dataclass
-class Chart:
-    axes: Any
-    # A data URI for an <img>, set when the `chart` block ends.
-    source: str = ""
-
-
-@contextmanager
-def chart(width: float = 5.2, height: float = 3.4) -> Iterator[Chart]:
-    """Draw on `.axes` inside the block; then `.source` holds the picture."""
-    import matplotlib.rcsetup
-    from matplotlib.figure import Figure
-
-    style = {
-        "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "font.size": 9,
-        "legend.frameon": False,
-        # The browser's fonts cover more scripts than Matplotlib's, and `$` is money here.
-        "svg.fonttype": "none",
-        "text.parse_math": False,
-    }
-    with matplotlib.rc_context(style), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from|Matplotlib currently does not support")
-        canvas = Figure(figsize=(width, height), layout="constrained")
-        drawn = Chart(canvas.subplots())
-        yield drawn
-        svg = io.BytesIO()
-        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
-    drawn.source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

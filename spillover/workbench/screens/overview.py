@@ -10,11 +10,13 @@ from spillover.flows.runtime.last_runs import last_run, next_run
 from spillover.flows.steps import audit
 from spillover.monitoring import months
 from spillover.monitoring.acknowledgements import open_alerts
+from spillover.monitoring.pages.trends import figure_chart
 from spillover.serving.ratings.stored import Ratings
 from spillover.workbench.visit import Viewer
 
 router = APIRouter()
 
+TRENDS, TREND_MONTHS = ("mean_pd", "score_psi", "early_defaults"), 12
 APPLICATION_RUNS = [("refresh", False), ("monitor", False), ("retrain", False)]
 PORTFOLIO_RUNS = [("rate", False), ("monitor", True), ("retrain", True)]
 
@@ -27,6 +29,8 @@ def overview(visit: Viewer) -> HTMLResponse:
         (name := title(flow, {"portfolio": portfolio}), last_run(project, name), next_run(project, flow))
         for flow, portfolio in APPLICATION_RUNS + PORTFOLIO_RUNS * bool(status["portfolio"]["versions"])
     ]
+    records = months.stored(project, last=TREND_MONTHS)
+    trends = (figure_chart(records, name) for name in TRENDS)
     return visit.page(
         "overview.html",
         current=status,
@@ -34,6 +38,7 @@ def overview(visit: Viewer) -> HTMLResponse:
             (False, status, months.latest(project)),
             (True, status["portfolio"], months.latest(project, portfolio=True)),
         ],
+        trends=list(filter(None, trends)) if len(records) > 1 else [],
         alerts=open_alerts(project),
         rated=next(reversed(Ratings(project).months().values()), None),
         runs=runs,
