@@ -1,4 +1,4 @@
-# The whole stack on one machine. See docs/deployment.md.
+# The whole stack on one machine. See docs/operations/deployment.md.
 name: spillover
 
 x-confined: &confined

@@ -1,4 +1,4 @@
-# kubectl apply -k deploy. See docs/deployment.md.
+# kubectl apply -k deploy. See docs/operations/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: spillover

@@ -17,7 +17,7 @@ from spillover.models.catalogue import parse_options
 from tests.support import copy_project
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These run until stopped, take minutes, or need a live decision. Other tests run them; here they are parsed.
 ONLY_PARSED = ("serve", "ui", "schedule", "demo", "bento", "replay", "services", "218000")
 # All the commands of a page run in one process, which imports the libraries once and then stops collecting them.
@@ -40,7 +40,12 @@ def commands(page):
     return [shlex.split(line, comments=True) for line in lines if line.startswith("spillover ")]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_commands_parse_settings_load_and_links_lead_somewhere(page):
     for _, name, *arguments in commands(page):
         typer.main.get_command(cli.app).commands[name].make_context(name, arguments)
@@ -51,8 +56,9 @@ def test_commands_parse_settings_load_and_links_lead_somewhere(page):
             # A user's own model needs its module, and has a test of its own.
             if ":" not in model:
                 parse_options(model, options)
-    for target in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (linked := page.parent / (target or page.name)).exists(), target
+        assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
 
 
 @pytest.mark.system
@@ -67,7 +73,14 @@ def test_the_manual_runs_on_a_project(trained, tmp_path):
         settings.write(
             '[promotion]\nauc_margin = 0.5\nfewest_defaults = 2\n[training]\ncandidates = ["blend"]\n'
         )
-    pages = ("commands", "model-risk", "models", "monitoring", "serving", "your-data")
+    pages = (
+        "models/training",
+        "risk/model-risk",
+        "models/catalogue",
+        "risk/monitoring",
+        "serving/endpoint",
+        "data/tables",
+    )
     lines = [line for page in pages for line in commands(ROOT / "docs" / f"{page}.md")]
     lines = dict.fromkeys(shlex.join(line) for line in lines if not set(line) & set(ONLY_PARSED))
     done = subprocess.run([sys.executable, "-c", RUNNER, *lines], cwd=folder, capture_output=True, text=True)

@@ -28,7 +28,7 @@ from tests.support.pages import page_rows, page_text
 from tests.test_docs import ROOT, blocks
 
 NAME, MODULE, AS_OF = "house_models:Medians", "house_models", date(2024, 1, 1)
-(EXAMPLE,) = blocks(ROOT / "docs" / "own-models.md", "python")
+(EXAMPLE,) = blocks(ROOT / "docs" / "models" / "own-models.md", "python")
 SETTINGS = """
 [tables.applications]
 path = "loans.csv"

@@ -145,7 +145,7 @@ def _uneven(row: arrow_csv.InvalidRow, unquoted: str) -> str:
         else "Put quotes around cells that hold the separator, or set `separator` or `header_row`."
     )
     if row.actual_columns < row.expected_columns:
-        cause += " If every export has such rows, a `query` can leave them out: see docs/sources.md."
+        cause += " If every export has such rows, a `query` can leave them out: see docs/data/sources.md."
     if "\n" in row.text.strip() or row.text.count('"') % 2:
         cause += f" Look also for a quote that is never closed. {unquoted}"
     widths = f"{count(row.actual_columns, 'cell')}, and the header has {row.expected_columns}"
