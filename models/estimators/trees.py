@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,11 +13,14 @@ import xgboost
 from spillover.features.dataset.examples import Examples
 from spillover.models.base import Labelled, Model, option
 from spillover.models.devices import resolve
+from spillover.models.estimators.shap_tables import ShapTables
 from spillover.models.metrics import effective_weights, log_loss
 from spillover.models.preprocess import Preprocessor
 
 # Below this many rows, waking more threads costs more than it saves.
 THREADED_ROWS = 256
+# So that the threads of one run do not each make them.
+MAKING_TABLES = Lock()
 
 
 class Trees(Model):
@@ -59,6 +64,8 @@ class Trees(Model):
 
     def attributions(self, examples: Examples) -> np.ndarray:
         inputs = self.preprocessor.transform(examples)
+        if tables := self._tables_for(len(inputs)):
+            return self.preprocessor.by_factor(tables(inputs), self.spec)
         shapley = self._booster(inputs).predict(xgboost.DMatrix(inputs, nthread=1), pred_contribs=True)
         return self.preprocessor.by_factor(shapley, self.spec)
 
@@ -78,6 +85,20 @@ class Trees(Model):
         booster.set_param({"device": "cpu"})
         self.booster, self._single = booster, booster.copy()
         self._single.set_param({"nthread": 1})
+        self._explained = False
+        vars(self).pop("_tables", None)
+
+    def _tables_for(self, rows: int) -> ShapTables | None:
+        """A command that scores a few rows explains only once, and would not win back the tables' making."""
+        again, self._explained = self._explained, True
+        if not again and rows < THREADED_ROWS:
+            return None
+        with MAKING_TABLES:
+            return self._tables
+
+    @cached_property
+    def _tables(self) -> ShapTables | None:
+        return ShapTables.of(self.booster)
 
     def _booster(self, inputs: np.ndarray) -> xgboost.Booster:
         return self.booster if len(inputs) >= THREADED_ROWS else self._single
