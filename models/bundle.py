@@ -49,6 +49,8 @@ class Bundle:
     stand_ins: StandIns = field(default_factory=dict)
     # None in a bundle of release 0.1.0, and where the book's defaults have no dates.
     hazard: Hazard | None = None
+    # By column, the values or the sides of the median that went with more defaults. A bundle of release 0.1.0 has none.
+    adverse: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def spec(self) -> FeatureSpec:
@@ -127,6 +129,7 @@ class Bundle:
                 "shares",
                 "ranges",
                 "stand_ins",
+                "adverse",
             )
         }
         parts = {

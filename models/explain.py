@@ -103,12 +103,9 @@ def neighbour_effects(bundle: Bundle, examples: Examples) -> pd.DataFrame:
     """
     examples = bundle.as_scored(examples)
     edges, rows = examples.edges.cells, examples.edges.owners
-    effect, attention = np.zeros(len(edges)), np.full(len(edges), np.nan)
-    if len(edges):
-        ordinary = bundle.plain_logits(_each_made_typical(bundle, examples))
-        effect = bundle.calibration.slope * (bundle.plain_logits(examples)[rows] - ordinary)
-        if (found := bundle.model.attention(examples)) is not None:
-            attention = found
+    effect, attention = edge_effects(bundle, examples), np.full(len(edges), np.nan)
+    if len(edges) and (found := bundle.model.attention(examples)) is not None:
+        attention = found
     columns = {
         "row": rows,
         "neighbour": examples.neighbours.ids[edges["node"]],
@@ -118,6 +115,14 @@ def neighbour_effects(bundle: Bundle, examples: Examples) -> pd.DataFrame:
         "attention": attention.astype(float),
     }
     return pd.DataFrame(columns).iloc[np.lexsort((-abs(effect), rows))].reset_index(drop=True)
+
+
+def edge_effects(bundle: Bundle, scored: Examples) -> np.ndarray:
+    """The `effect` of each edge of examples that are `Bundle.as_scored`."""
+    if not len(scored.edges.cells):
+        return np.zeros(0)
+    ordinary = bundle.plain_logits(_each_made_typical(bundle, scored))
+    return bundle.calibration.slope * (bundle.plain_logits(scored)[scored.edges.owners] - ordinary)
 
 
 def similar_borrowers(bundle: Bundle, examples: Examples) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Scores a file of applications, a stretch at a time."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from spillover.core.errors import InputError
@@ -27,9 +29,11 @@ from spillover.models.registry.versions import Registry
 from spillover.serving.file_links import reads_links, with_links
 from spillover.serving.ids import with_book_ids
 from spillover.serving.links import LINKS
+from spillover.serving.reasons.export import lacking
 from spillover.serving.reasons.ranking import MOST_REASONS
 from spillover.serving.score_warnings import reads_firms
 from spillover.serving.scorer import Scorer, Scores
+from spillover.serving.what_if import Answer, WhatIf
 
 CHUNK = 50_000
 # More would only wait for the interpreter.
@@ -52,17 +56,18 @@ def score_file(
     path: Path,
     out: Path,
     version: str | None = None,
-    *,
-    reasons: bool = True,
-    horizons: Sequence[int] = (),
+    **options: Any,
 ) -> dict[str, Any]:
-    """Write one row for each application, in the file's order. `out` appears whole or not at all."""
+    """Write one row for each application, in the file's order. `out` appears whole or not at all.
+
+    The `options` are those of `scored`.
+    """
     _check_destination(project, path, out)
     scorer = file_scorer(project, version)
     rows, warnings = 0, Counter[str]()
     try:
         with atomic(out) as partial, partial.open("wb") as file:
-            for table in scored(scorer, path, reasons=reasons, horizons=horizons):
+            for table in scored(scorer, path, **options):
                 if not rows:
                     file.write(f"{','.join(table.column_names)}\n".encode())
                 csv.write_csv(table, file, csv.WriteOptions(include_header=False))
@@ -76,13 +81,36 @@ def score_file(
     return {"rows": rows, "model_version": scorer.version, "out": str(out), "warnings": dict(warnings)}
 
 
-def scored(scorer: Scorer, path: Path, *, reasons: bool, horizons: Sequence[int] = ()) -> Iterator[pa.Table]:
+def scored(
+    scorer: Scorer,
+    path: Path,
+    *,
+    reasons: bool = True,
+    horizons: Sequence[int] = (),
+    language: str | None = None,
+    analyst: bool = False,
+    reach: str | None = None,
+) -> Iterator[pa.Table]:
+    """With `reach`, each row also says what it would take to get that grade."""
     scorer.bundle.check_horizons(horizons)
+    if analyst and (language or not reasons):
+        raise InputError(
+            "The analyst's reasons are in English. Ask for them without a language, and with reasons."
+        )
+    if reasons and not analyst and (warning := lacking(scorer, language)):
+        say(f"Warning: {warning}")
+    what_if = None if reach is None else WhatIf(scorer, reach)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         for ids, applications in read(scorer, path):
-            yield _table(
-                scorer, ids, scorer.score(applications, reasons=reasons, horizons=horizons, each=pool.map)
+            scores = scorer.score(
+                applications,
+                reasons=reasons,
+                horizons=horizons,
+                language=language,
+                analyst=analyst,
+                each=pool.map,
             )
+            yield pa.table(_columns(scorer, ids, scores) | (_reach(what_if(applications)) if what_if else {}))
 
 
 def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:
@@ -104,7 +132,7 @@ def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]
         yield ids, with_book_ids(scorer.feature_version, applications, ids.array)
 
 
-def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
+def _columns(scorer: Scorer, ids: pd.Series, scores: Scores) -> dict[str, Any]:
     columns = {
         "application_id": defused_cells(ids),
         "pd": scores.pds,
@@ -112,11 +140,31 @@ def _table(scorer: Scorer, ids: pd.Series, scores: Scores) -> pa.Table:
         **scores.curves,
         "model_version": pa.repeat(int(scorer.version), len(ids)),
     }
+    details, blank = {}, pa.nulls(len(ids), pa.large_string())
     for at in range(MOST_REASONS):
-        texts = [found[at].text if at < len(found) else None for found in scores.reasons]
-        columns[f"reason_{at + 1}"] = defused_cells(texts or [None] * len(ids))
+        nth = [found[at] if at < len(found) else None for found in scores.reasons]
+        columns[f"reason_{at + 1}"] = defused_cells([of and of.text for of in nth]) if nth else blank
+        for field in ("code", "value", "usual"):
+            details[f"{field}_{at + 1}"] = _cells([of and getattr(of, field) for of in nth]) if nth else blank
     codes = scores.warnings.codes()
-    return pa.table(columns | {"warnings": pa.array(codes, pa.string(), mask=codes == "")})
+    return columns | {"warnings": pa.array(codes, pa.string(), mask=codes == "")} | details
+
+
+def _cells(values: list[float | str | None]) -> pa.Array:
+    """Numbers and categories in one column of text. A negative number is no formula."""
+    numbers = pa.array([value if type(value) is float else None for value in values], pa.float64())
+    texts = defused_cells([value if type(value) is str else None for value in values])
+    return pc.coalesce(texts, numbers.cast(texts.type))
+
+
+def _reach(answers: list[Answer]) -> dict[str, Any]:
+    changes = [json.dumps(of["changes"], ensure_ascii=False) if of["changes"] else None for of in answers]
+    return {
+        "reach": [of["status"] for of in answers],
+        "reach_changes": pa.array(changes, pa.string()),
+        "reach_pd": [of["pd"] for of in answers],
+        "reach_grade": defused_cells([of["grade"] for of in answers]),
+    }
 
 
 def _check_columns(scorer: Scorer, path: Path, rows: pd.DataFrame) -> None:

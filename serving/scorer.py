@@ -17,7 +17,9 @@ from spillover.features.store.leases import lease
 from spillover.models.bundle import Bundle
 from spillover.models.predict import Store, chunks, examples_of, predict
 from spillover.serving.curves import column_of
-from spillover.serving.reasons.ranking import Reason, Reasons
+from spillover.serving.reasons.analyst import AnalystReason, for_analyst
+from spillover.serving.reasons.applicant import Disclosure, Languages, Reason
+from spillover.serving.reasons.ranking import Cause, Ranking
 from spillover.serving.score_warnings import RaisedWarnings, ScoreWarnings
 
 # Rows that a model takes at a time, without and with reasons, which hold several copies of each.
@@ -29,8 +31,9 @@ class Scores:
     examples: Examples
     pds: np.ndarray
     grades: np.ndarray
-    # Empty when they were not asked for.
-    reasons: list[list[Reason]]
+    # Both are empty when reasons were not asked for.
+    causes: list[list[Cause]]
+    reasons: list[list[Reason]] | list[list[AnalystReason]]
     warnings: RaisedWarnings
     # The cumulative PDs at each horizon that was asked for, under names such as `pd_6m`.
     curves: dict[str, np.ndarray]
@@ -76,8 +79,16 @@ class Scorer:
         return self.score_warnings.asked
 
     @cached_property
-    def reasons(self) -> Reasons:
-        return Reasons(self.bundle, self.project.settings.labels)
+    def ranking(self) -> Ranking:
+        return Ranking(self.bundle, self.project.settings.labels)
+
+    @cached_property
+    def disclosure(self) -> Disclosure:
+        return Disclosure(self.bundle, self.project.settings.reasons)
+
+    @cached_property
+    def languages(self) -> Languages:
+        return Languages(self.project)
 
     @cached_property
     def score_warnings(self) -> ScoreWarnings:
@@ -99,21 +110,35 @@ class Scorer:
         *,
         reasons: bool = True,
         horizons: Sequence[int] = (),
+        language: str | None = None,
+        analyst: bool = False,
         each: Callable = map,
     ) -> Scores:
-        """`each` may be a pool's `map`. The models release the interpreter, so threads share their work."""
+        """The reasons are the applicant's, in `language`, or else the `analyst`'s.
+
+        `each` may be a pool's `map`. The models release the interpreter, so threads share their work.
+        """
         examples, declared, size = self.examples(applications), self._declared(applications), BATCH[reasons]
-        judge: Callable = self.reasons if reasons else lambda some, _: (self.bundle.logits(some), [])
+
+        def judge(some: Examples, links: Ragged) -> tuple[np.ndarray, list, list]:
+            if not reasons:
+                return self.bundle.logits(some), [], []
+            logits, causes = self.ranking(some, links)
+            if analyst:
+                return logits, causes, for_analyst(self.ranking, self.disclosure, some, causes, links)
+            catalogue = self.languages(language)
+            return logits, causes, [self.disclosure.reasons(of_row, catalogue) for of_row in causes]
+
         if len(examples) <= size:
             parts = [judge(examples, declared)]
         else:
             batches = chunks(np.arange(len(examples)), size)
             parts = list(each(lambda rows: judge(examples.take(rows), declared.take(rows)), batches))
-        pds = self.bundle.pds_from(np.concatenate([logits for logits, _ in parts]), examples)
-        found = [of_row for _, more in parts for of_row in more]
+        pds = self.bundle.pds_from(np.concatenate([logits for logits, _, _ in parts]), examples)
+        causes, found = ([of_row for part in parts for of_row in part[at]] for at in (1, 2))
         warnings = self.score_warnings(applications, examples, declared, max(horizons, default=0))
         curves = dict(zip(map(column_of, horizons), self.bundle.curves(pds, horizons).T, strict=True))
-        return Scores(examples, pds, self.bundle.calibration.grade(pds), found, warnings, curves)
+        return Scores(examples, pds, self.bundle.calibration.grade(pds), causes, found, warnings, curves)
 
     def _declared(self, applications: Applications) -> Ragged:
         return declared_by(applications, days_of(applications, self.feature_version), self.feature_version)

@@ -183,11 +183,23 @@ class Lender:
         version: str | int = "champion",
         reasons: bool = True,
         horizons: Horizons = None,
+        *,
+        language: str | None = None,
+        analyst: bool = False,
+        reach: str | None = None,
     ) -> pd.DataFrame:
-        """What `spillover score` writes, in the same order and with a table's own index."""
+        """What `spillover score` writes with these options, in the same order and with a table's index."""
         scorer = files.file_scorer(self._project, str(version))
         with as_file(scorer.project, applications) as path:
-            scored = files.scored(scorer, path, reasons=reasons, horizons=curves.read_horizons(horizons))
+            scored = files.scored(
+                scorer,
+                path,
+                reasons=reasons,
+                horizons=curves.read_horizons(horizons),
+                language=language,
+                analyst=analyst,
+                reach=reach,
+            )
             parts = [restored(part.to_pandas()) for part in scored]
         return joined(parts, applications)
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from spillover.features.keys import NO_KEY
 from spillover.models.base import Labelled
@@ -43,5 +42,5 @@ def recency(rows: Labelled, half_life: float) -> np.ndarray:
     """Weights with a mean of 1, which halve with each `half_life` of newer rows, as a share of all of them."""
     if rows.days is None:
         return np.ones(len(rows))
-    weights = 2 ** (rankdata(rows.days) / len(rows) / half_life)
+    weights = 2 ** (pd.Series(rows.days).rank().to_numpy() / len(rows) / half_life)
     return weights / weights.mean()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,8 +17,11 @@ from spillover.models.ensemble.lasso import Lasso
 from spillover.models.ensemble.merging import merged
 from spillover.models.estimators.trees import Boosted, BoostedGraph, usual_rate
 from spillover.models.metrics import effective_weights
-from spillover.models.neural.architectures.pooling import Pooling, PoolingOptions
+from spillover.models.neural.options import PoolingOptions
 from spillover.models.predict import apply
+
+if TYPE_CHECKING:
+    from spillover.models.neural.architectures.pooling import Pooling
 
 NETWORK, SHALLOW, DEEP, TREES, LASSO = "network", "shallow", "deep", "trees", "lasso"
 # The members, with their shares of the weight before any row is seen.
@@ -127,9 +130,13 @@ class Ensemble(Model):
         """The trees' weights are in their leaves."""
         return [(self.weights.get(name, 1.0), part) for name, part in self.parts.items()]
 
-    def _network(self) -> Additive | Pooling:
+    def _network(self) -> "Additive | Pooling":
         options = self.options.network
-        return (Additive if min(options.additive) == 1 else Pooling)(self.spec, options)
+        if min(options.additive) == 1:
+            return Additive(self.spec, options)
+        from spillover.models.neural.architectures.pooling import Pooling
+
+        return Pooling(self.spec, options)
 
     def _cross_fit(
         self, rows: Labelled, train: Labelled, validation: Labelled, seed: int

@@ -10,7 +10,8 @@ from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
 from spillover.models.base import Labelled, Model
 from spillover.models.estimators.trees import Boosted, BoostedGraph
-from spillover.models.neural.architectures.pooling import Pooling, PoolingOptions
+from spillover.models.neural.architectures.pooling import Pooling
+from spillover.models.neural.options import PoolingOptions
 
 
 class Blend(Model):

@@ -53,7 +53,9 @@ class ShapTables:
             np.array([[tree[part][node] for node in path] for tree, path in padded]).T
             for part in ("split_indices", "split_conditions", "default_left")
         )
-        distinct, splits = np.unique(features + width * (blank_left == 0) + 1j * conditions, return_inverse=True)
+        distinct, splits = np.unique(
+            features + width * (blank_left == 0) + 1j * conditions, return_inverse=True
+        )
         ones = np.ones(features.size, np.float32), (features.ravel(), np.arange(features.size))
         starts = range(0, len(forks), FORKS)
         return cls(
@@ -67,9 +69,9 @@ class ShapTables:
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Rows x inputs. Each row's values are the same to the last bit in any batch."""
         levels, forks = self.splits.shape
-        blank = np.isnan(inputs.T)
-        filled = np.concatenate([np.where(blank, end, inputs.T) for end in (-np.inf, np.inf)])
-        goes_right = (filled[self.inputs] >= self.thresholds).view(np.uint8)
+        columns = np.ascontiguousarray(inputs.T)
+        filled = np.concatenate([np.fmax(columns, -np.inf), np.fmin(columns, np.inf)])
+        goes_right = (filled.take(self.inputs, axis=0) >= self.thresholds).view(np.uint8)
         patterns = np.zeros((forks, len(inputs)), np.uint8)
         for splits in self.splits[::-1]:
             patterns += patterns
@@ -97,7 +99,11 @@ def _asked_of_xgboost(document: dict[str, Any], forks: list[Fork], levels: int) 
     going_right = [[pattern for pattern in patterns if pattern >> level & 1] for level in range(levels)]
     learner = document["learner"]
     learner["objective"] = {"name": "reg:squarederror", "reg_loss_param": {"scale_pos_weight": "1"}}
-    learner["learner_model_param"] |= {"num_feature": str(levels), "num_target": str(count), "base_score": "[0]"}
+    learner["learner_model_param"] |= {
+        "num_feature": str(levels),
+        "num_target": str(count),
+        "base_score": "[0]",
+    }
     learner["gradient_booster"]["model"] |= {
         "trees": [_alone(*fork, going_right) | {"id": at} for at, fork in enumerate(forks)],
         "tree_info": list(range(count)),

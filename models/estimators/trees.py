@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from threading import Lock
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,8 +18,6 @@ from spillover.models.preprocess import Preprocessor
 
 # Below this many rows, waking more threads costs more than it saves.
 THREADED_ROWS = 256
-# So that the threads of one run do not each make them.
-MAKING_TABLES = Lock()
 
 
 class Trees(Model):
@@ -91,10 +88,7 @@ class Trees(Model):
     def _tables_for(self, rows: int) -> ShapTables | None:
         """A command that scores a few rows explains only once, and would not win back the tables' making."""
         again, self._explained = self._explained, True
-        if not again and rows < THREADED_ROWS:
-            return None
-        with MAKING_TABLES:
-            return self._tables
+        return self._tables if again or rows >= THREADED_ROWS else None
 
     @cached_property
     def _tables(self) -> ShapTables | None:

@@ -5,7 +5,6 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,32 +13,15 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from spillover.models.base import Labelled, option
+from spillover.models.base import Labelled
 from spillover.models.metrics import effective_weights, log_loss
 from spillover.models.neural.batches import Tensors
 from spillover.models.neural.network import GatedNetwork
+from spillover.models.neural.options import TrainingOptions
 
 SCORING_BATCH = 2048
 # A CPU is fastest while a batch fits its cache. A GPU takes the same batches, or it would train another model.
 LARGEST_BATCH = 1024
-
-
-@dataclass(frozen=True)
-class TrainingOptions:
-    learning_rate: float = option(0.01, gt=0, le=1)
-    weight_decay: float = option(0.1, ge=0)
-    dropout: float = option(0.2, ge=0, lt=1)
-    # The L1 penalty on the input gates. It is divided by the square root of the number of training rows.
-    sparsity: float = option(0.15, ge=0)
-    # By default 20, or 10 with an additive network, falling to 6 on a large book, whose epochs have more steps.
-    epochs: int | None = option(None, ge=1)
-    patience: int = option(5, ge=1)
-    # The additive network's share of the logit, from 0 to 1. Validation chooses among these.
-    additive: tuple[float, ...] = option((0.0,), min_length=1)
-
-    def __post_init__(self) -> None:
-        if not all(0 <= share <= 1 for share in self.additive):
-            raise ValueError("each share in `additive` must be from 0 to 1")
 
 
 @contextmanager

@@ -33,6 +33,7 @@ from spillover.features.keys import row_keys
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import SequentialStore
 from spillover.models import predict
+from spillover.models.adverse import adverse_sides, adverse_values
 from spillover.models.base import Labelled
 from spillover.models.caution import MOST_BLANK, category_stand_ins, number_stand_ins
 from spillover.models.training.sample import Sample
@@ -151,6 +152,11 @@ class Dataset:
         table = self.examples.rowwise("table", described)
         for name, values in zip(spec.columns, table.T, strict=True):
             typical[name] = None if np.isnan(values).all() else float(np.nanmedian(values))
+        adverse = {
+            name: adverse_sides(values, self.outcomes[described], median)
+            for name, values in zip(spec.columns, table.T, strict=True)
+            if spec.roles[name] != "neighbours" and isinstance(median := typical[name], float)
+        }
         places = [spec.places[column.name] for column in spec.numbers]
         lowest, highest = np.full((2, len(places)), np.nan)
         missing = np.zeros(len(places), int)
@@ -176,6 +182,7 @@ class Dataset:
             known = pd.Series(values).dropna()
             typical[column.name], seen[column.name] = next(iter(known.mode()), None), sorted(known.unique())
             blanks[column.name] = len(rows) - len(known)
+            adverse[column.name] = adverse_values(values, self.outcomes[rows])
             if common := common_shares(values):
                 shares[column.name] = common
             if blanks[column.name] <= MOST_BLANK * len(rows):
@@ -192,6 +199,7 @@ class Dataset:
             "shares": shares,
             "ranges": ranges,
             "stand_ins": stand_ins,
+            "adverse": adverse,
         }
 
     @cached_property

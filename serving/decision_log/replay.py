@@ -12,6 +12,7 @@ from spillover.serving.decision_log.expiry import why_gone
 from spillover.serving.endpoint.answers import pack_features, unpack_features
 from spillover.serving.endpoint.requests import as_applications
 from spillover.serving.model_cache import ModelCache
+from spillover.serving.scorer import Scorer, Scores
 
 # Another processor, or another release of a library, adds 32-bit numbers in another order. These allow for that.
 # In log-odds, so that no PD may move by more than 1e-5.
@@ -41,6 +42,8 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
     scores = scorer.score(
         as_applications(scorer, [d.request for d in together], [d.date for d in together]),
         horizons=[int(named[1]) for named in map(COLUMN.fullmatch, answered[at]) if named],
+        # These need no catalogue, so not even a faulty one keeps a decision from being replayed.
+        analyst=True,
     )
     curve = {name: float(pds[at]) for name, pds in scores.curves.items()}
     then = {
@@ -53,7 +56,7 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
         "pd": float(scores.pds[at]),
         **curve,
         "grade": scores.grades[at],
-        "reasons": [reason._asdict() for reason in scores.reasons[at]],
+        "reasons": _reasons(scorer, scores, at, logged.reasons),
     }
     used, found = (
         unpack_features(packed, scorer.bundle.spec)
@@ -85,10 +88,25 @@ def replay(project: Project, decision_id: str) -> dict[str, Any]:
     }
 
 
+def _reasons(scorer: Scorer, scores: Scores, row: int, logged: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """In the built-in words, withholding what was withheld then, whatever the lender discloses today."""
+    codes = {reason.get("code") for reason in logged}
+    # Release 0.1.0 had no codes, and withheld no cause.
+    if None in codes:
+        return [scorer.disclosure.specific(cause)._asdict() for cause in scores.causes[row]]
+    told = scorer.disclosure.reasons(
+        scores.causes[row], is_shown=lambda cause: cause.finding.code in codes - {cause.finding.general}
+    )
+    return [reason._asdict() for reason in told]
+
+
 def _same_reasons(logged: list[dict[str, Any]], found: list[dict[str, Any]]) -> bool:
-    """Apart from their words, which follow today's labels."""
+    """Apart from their words, which the lender may have changed since."""
     return len(logged) == len(found) and all(
-        (then["feature"], then["direction"]) == (now["feature"], now["direction"])
+        all(then.get(name, now[name]) == now[name] for name in ("feature", "direction", "code"))
+        and all(
+            _close(then.get(name, now[name]), now[name], FEATURE_TOLERANCE) for name in ("value", "usual")
+        )
         and _close(then["impact"], now["impact"], IMPACT_TOLERANCE)
         for then, now in zip(logged, found, strict=True)
     )

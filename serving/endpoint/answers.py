@@ -11,6 +11,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from spillover.core.errors import InputError
 from spillover.features.dataset.assemble import Applications, snapshot_months
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import FeatureSpec
@@ -21,12 +22,13 @@ from spillover.serving.decision_log.decisions import Decision, DecisionLog, Entr
 from spillover.serving.decision_log.retries import as_logged, fingerprint
 from spillover.serving.endpoint.batching import each_apart
 from spillover.serving.endpoint.live import Champion
-from spillover.serving.endpoint.requests import as_applications
+from spillover.serving.endpoint.requests import SCORING, Options, as_applications, faulty_option
 from spillover.serving.forms import Fields
 from spillover.serving.ids import AmbiguousId
 from spillover.serving.limits import Refusal
 from spillover.serving.reasons.wording import describe
 from spillover.serving.scorer import Scorer, Scores
+from spillover.serving.what_if import WhatIf
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,21 @@ class Question:
     rows: list[Fields]
     days: list[str]
     months: list[int]
-    horizons: list[int]
+    options: Options
     # The request's `Idempotency-Key`.
     key: str | None = None
 
     @classmethod
     def read(
-        cls, champion: Champion, body: bytes, most: int = limits.APPLICATIONS, key: str | None = None
+        cls,
+        champion: Champion,
+        body: bytes,
+        most: int = limits.APPLICATIONS,
+        key: str | None = None,
+        allowed: Sequence[str] = SCORING,
     ) -> "Question":
         feature_version, today = champion.scorer.feature_version, date.today().isoformat()
-        rows, horizons = champion.form.read(body, most, today)
+        rows, options = champion.form.read(body, most, today, allowed)
         days = [row.get("date") or today for row in rows]
         months = snapshot_months(feature_version, to_days(days)).tolist()
         if sum(not feature_version.snapshot_path(month) for month in set(months)) > limits.COMPUTED_MONTHS:
@@ -55,7 +62,7 @@ class Question:
                 f"`date` spans over {limits.COMPUTED_MONTHS} months that have no stored snapshot. "
                 "Send fewer at a time, or use `spillover score`.",
             )
-        return cls(champion, body, rows, days, months, horizons, key)
+        return cls(champion, body, rows, days, months, options, key)
 
     @property
     def applications(self) -> Applications:
@@ -73,7 +80,7 @@ def decide(questions: Sequence[Question], log: DecisionLog) -> list[Entry | Exce
     """
     outcomes = [
         outcome
-        for _, alike in groupby(questions, lambda question: (id(question.champion), question.horizons))
+        for _, alike in groupby(questions, lambda question: (id(question.champion), question.options))
         for outcome in each_apart(_scored, list(alike))
     ]
     entries = {at: entry for at, entry in enumerate(outcomes) if isinstance(entry, Entry)}
@@ -96,8 +103,9 @@ def _applications(questions: Sequence[Question]) -> Applications:
 
 
 def _scored(questions: Sequence[Question]) -> list[Entry]:
-    """They have one champion, and the same horizons."""
-    scores = questions[0].champion.scorer.score(_applications(questions), horizons=questions[0].horizons)
+    """They have one champion, and the same options."""
+    scorer, options = questions[0].champion.scorer, questions[0].options
+    scores = scorer.score(_applications(questions), horizons=options.horizons, language=options.language)
     firsts = accumulate((len(question.rows) for question in questions), initial=0)
     return [_entry(question, scores, first) for question, first in zip(questions, firsts, strict=False)]
 
@@ -141,7 +149,7 @@ def explain(question: Question) -> bytes:
     """For analysts: every attribution and neighbour. It names other firms, and is no decision."""
     scorer = question.champion.scorer
     bundle, labels = scorer.bundle, scorer.project.settings.labels
-    scores = scorer.score(question.applications, horizons=question.horizons)
+    scores = scorer.score(question.applications, horizons=question.options.horizons, analyst=True)
     moves, around = bundle.attributions(scores.examples), neighbour_effects(bundle, scores.examples)
     similar = similar_borrowers(bundle, scores.examples)
     read = np.isin(bundle.spec.factors, list(bundle.model.inputs))
@@ -162,6 +170,18 @@ def explain(question: Question) -> bytes:
         entry["neighbours"] = mine.astype(object).where(mine.notna(), None).to_dict("records")
         entry["similar_borrowers"] = similar[similar["row"] == at].drop(columns="row").to_dict("records")
     return _answer(scorer, entries)
+
+
+def what_if(question: Question) -> bytes:
+    """It is no decision either, and tells no more than a few calls of /score would."""
+    scorer = question.champion.scorer
+    try:
+        search = WhatIf(scorer, str(question.options.grade))
+    except InputError as error:
+        raise faulty_option("grade", str(error)) from None
+    ids = (row.get("application_id") or str(at + 1) for at, row in enumerate(question.rows))
+    found = zip(ids, search(question.applications), strict=True)
+    return _answer(scorer, [{"application_id": name, **answer} for name, answer in found])
 
 
 def pack_features(examples: Examples, row: int) -> bytes:

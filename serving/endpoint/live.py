@@ -14,6 +14,7 @@ from spillover.serving.decision_log.fields import fields_to_log
 from spillover.serving.endpoint.requests import RequestReader, as_applications
 from spillover.serving.limits import Refusal
 from spillover.serving.model_cache import ModelCache
+from spillover.serving.reasons.export import lacking
 from spillover.serving.scorer import Scorer
 
 RETRY_SECONDS = 5
@@ -111,8 +112,11 @@ class LiveChampion:
             # Says why there is no champion.
             self.model_cache.registry.get()
         scorer = self.model_cache.scorer(str(state.champion), str(state.generation))
-        # Scoring once warms the model, and shows whether it can read these features at all.
+        # Scoring shows whether the model can read these features at all. Trees make their tables the second time.
         day = day_name(first_day(scorer.feature_version.month))
-        scorer.score(as_applications(scorer, [dict.fromkeys(scorer.required)], [day]))
+        for _ in range(2):
+            scorer.score(as_applications(scorer, [dict.fromkeys(scorer.required)], [day]))
+        for warning in filter(None, (lacking(scorer, language) for language in scorer.languages.catalogues)):
+            say(f"Warning: {warning}")
         form = RequestReader(scorer, self.model_cache.columns(scorer.feature_version))
         return Champion(state, scorer, form, fields_to_log(self.model_cache, scorer, state.challenger))

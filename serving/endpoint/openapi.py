@@ -37,6 +37,12 @@ RATING_QUERY: list[Schema] = [
 POSTS: dict[str, tuple[str, Any, int, list[Schema]]] = {
     "/score": ("Score applications, and log each decision.", shapes.Score, limits.APPLICATIONS, [KEY]),
     "/explain": ("Every attribution and neighbour. Not logged.", shapes.Explanation, limits.EXPLAINED, []),
+    "/what-if": (
+        "The smallest change that reaches a grade. Not logged.",
+        shapes.WhatIf,
+        limits.EXPLAINED,
+        [],
+    ),
 }
 
 
@@ -82,10 +88,13 @@ def openapi(live: LiveChampion) -> Schema:
 def _bodies(champion: Champion) -> dict[str, Any]:
     month = Annotated[int, Field(ge=1, le=champion.scorer.bundle.curve_months)]
     about = Field(description="Months. Each adds a cumulative PD to every entry, such as `pd_6m`.")
-    bodies = {}
+    scorer, bodies = champion.scorer, {}
+    language = Annotated[str, Field(json_schema_extra={"enum": [*scorer.languages.catalogues]})]
+    grade = Annotated[str, Field(json_schema_extra={"enum": [*scorer.bundle.calibration.grades]})]
+    scoring = {"horizons": NotRequired[Annotated[list[month], about]], "language": NotRequired[language]}
     for route, (_, entry, most, _) in POSTS.items():
         rows = Annotated[list[champion.form.application.annotation], Field(min_length=1, max_length=most)]  # type: ignore[name-defined]
-        request = {"applications": rows, "horizons": NotRequired[Annotated[list[month], about]]}
+        request = {"applications": rows, **({"grade": grade} if entry is shapes.WhatIf else scoring)}
         answer = {"model_version": str, "scores": list[entry]}  # type: ignore[valid-type]
         closed = with_config(ConfigDict(extra="forbid"))
         bodies[f"{route} request"] = closed(TypedDict(f"{entry.__name__}Request", request))  # type: ignore[operator]

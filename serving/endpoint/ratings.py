@@ -16,13 +16,13 @@ from spillover.serving.curves import column_of, portfolio_bundle
 from spillover.serving.endpoint.requests import checked_horizons
 from spillover.serving.limits import Refusal
 from spillover.serving.ratings.finding import FirmFinder
-from spillover.serving.ratings.rater import REASONS
+from spillover.serving.ratings.rater import LETTER, REASONS
 from spillover.serving.ratings.stored import Ratings
 from spillover.serving.ratings.watchlist import records
 from spillover.serving.score_warnings import MESSAGES
 
 # They tell of other parties' defaults, which a loan system's token must not reveal.
-WITHHELD = ["entered_by", "watch_rules", "watch_note"]
+WITHHELD = ["entered_by", "watch_rules", "watch_note", *REASONS]
 WARNINGS = {
     "in_default": "The firm has defaulted since it was rated.",
     "stale_rating": "The features are of a later month than this rating. Run `spillover rate`.",
@@ -46,7 +46,7 @@ class CurrentRatings:
         if (row := find(firm, today, [live.same_day, facts][:: 1 if is_newer else -1])) is None:
             raise Refusal(404, "not_a_borrower", f"No borrower had this id or alias in {rated.month}.")
         found = records(table.iloc[[row]])[0]
-        reasons = [text for name in REASONS if (text := found.pop(name))]
+        reasons = [text for name in LETTER if (text := found.pop(name, None))]
         failed = live.same_day.episodes.known_in_default(text_keys([found["firm_id"]]), np.array([today]))[0]
         raised = {
             "in_default": is_newer and failed and found["pd"] < 1,

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -20,13 +21,27 @@ from spillover.serving.links import LINKS, as_declared, links_field, links_of, s
 from spillover.serving.scorer import Scorer
 from spillover.serving.values import UNUSED, as_column, kind_of
 
+# What a body may have beside its applications.
+SCORING, WHAT_IF = ("horizons", "language"), ("grade",)
+
+
+@dataclass(frozen=True)
+class Options:
+    horizons: list[int]
+    language: str | None = None
+    grade: str | None = None
+
 
 class RequestReader:
     """`unused` names the columns that are accepted although this version does not read them."""
 
     def __init__(self, scorer: Scorer, unused: Collection[str] = ()) -> None:
         settings = scorer.input_settings
-        self._feature_version, self._bundle = scorer.feature_version, scorer.bundle
+        self._feature_version, self._bundle, self._languages = (
+            scorer.feature_version,
+            scorer.bundle,
+            scorer.languages,
+        )
         accepted = [*CONTRACTS["applications"].columns, *CONTRACTS["firms"].columns, *unused]
         read = {
             name: kind_of(name, kind, settings, scorer.bundle.seen.get(name, ()))
@@ -41,12 +56,11 @@ class RequestReader:
             "Application", kinds, scorer.required, name_of, "a column of the book", labels
         )
 
-    def read(self, body: bytes, most: int, today: str) -> tuple[list[Fields], list[int]]:
-        """The applications, and the horizons."""
-        rows, asked = _body(body, most)
-        if asked is not None and type(asked) is not list:
-            raise _faulty_horizons("`horizons` must be a list of months, such as [6, 12, 24].")
-        horizons = checked_horizons(self._bundle, asked)
+    def read(
+        self, body: bytes, most: int, today: str, allowed: Sequence[str] = SCORING
+    ) -> tuple[list[Fields], Options]:
+        rows, given = _body(body, most, allowed)
+        options = self._options(given, allowed)
         read: list[Fields] = []
         faults: list[dict] = []
         links = 0
@@ -74,7 +88,22 @@ class RequestReader:
             raise Refusal(
                 422, "invalid_field", f"{where}: {about}{first['message']}", faults[: limits.FAULTS]
             )
-        return read, horizons
+        return read, options
+
+    def _options(self, given: dict[str, Any], allowed: Sequence[str]) -> Options:
+        horizons, language, grade = map(given.get, ("horizons", "language", "grade"))
+        if horizons is not None and type(horizons) is not list:
+            raise faulty_option("horizons", "`horizons` must be a list of months, such as [6, 12, 24].")
+        if "grade" in allowed and type(grade) is not str:
+            raise faulty_option("grade", 'Give the `grade` to reach as text, such as "C".')
+        if language is not None:
+            if type(language) is not str:
+                raise faulty_option("language", '`language` must be text, such as "en".')
+            try:
+                self._languages(language)
+            except InputError as error:
+                raise faulty_option("language", str(error)) from None
+        return Options(checked_horizons(self._bundle, horizons), language, grade)
 
 
 def as_applications(scorer: Scorer, rows: Sequence[Fields], days: Sequence[str]) -> Applications:
@@ -93,13 +122,13 @@ def checked_horizons(bundle: Bundle, sent: Any) -> list[int]:
     try:
         bundle.check_horizons(horizons := read_horizons(sent))
     except InputError as error:
-        raise _faulty_horizons(str(error)) from None
+        raise faulty_option("horizons", str(error)) from None
     return horizons
 
 
-def _faulty_horizons(message: str) -> Refusal:
-    fault = {"row": None, "application_id": None, "field": "horizons", "message": message}
-    return Refusal(422, "invalid_horizons", message, [fault])
+def faulty_option(name: str, message: str) -> Refusal:
+    fault = {"row": None, "application_id": None, "field": name, "message": message}
+    return Refusal(422, f"invalid_{name}", message, [fault])
 
 
 def _faults(row: int, fields: Fields, wrong: Wrong) -> list[dict]:
@@ -109,8 +138,8 @@ def _faults(row: int, fields: Fields, wrong: Wrong) -> list[dict]:
     ]
 
 
-def _body(body: bytes, most: int) -> tuple[list[Any], Any]:
-    """Its `applications` and its `horizons`, as they were sent."""
+def _body(body: bytes, most: int, allowed: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+    """Its `applications`, and all of its fields, as they were sent."""
     try:
         sent = json.loads(body, object_pairs_hook=Pairs)
     except RecursionError:
@@ -120,14 +149,15 @@ def _body(body: bytes, most: int) -> tuple[list[Any], Any]:
     given = dict(sent) if isinstance(sent, Pairs) else {}
     rows, unknown = (
         given.get("applications"),
-        [key for key in given if key not in ("applications", "horizons")],
+        [key for key in given if key not in ("applications", *allowed)],
     )
     if unknown or type(rows) is not list or not rows or len(given) < len(sent):
         field = unknown[0][:100] if unknown else "applications"
-        message = 'The body must be {"applications": [...]}, with at least one application, and may have `horizons`.'
+        others = " and ".join(f"`{name}`" for name in allowed)
+        message = f'The body must be {{"applications": [...]}}, with at least one application, and may have {others}.'
         fault = {"row": None, "application_id": None, "field": field, "message": message}
         raise Refusal(422, "invalid_body", message, [fault])
     if len(rows) > most:
         message = f"`applications` has {len(rows):,} rows, and the limit is {most:,}. Send fewer at a time."
         raise Refusal(413, "too_many_applications", message)
-    return rows, given.get("horizons")
+    return rows, given

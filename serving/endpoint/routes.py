@@ -22,7 +22,7 @@ from spillover.serving.limits import Refusal
 
 JSON = "application/json"
 # Nothing else gets through. BentoML's own front page loads scripts from outside.
-METHODS = {"/score": "POST", "/explain": "POST"} | dict.fromkeys(
+METHODS = dict.fromkeys(("/score", "/explain", "/what-if"), "POST") | dict.fromkeys(
     ("/", "/rating", "/openapi.json", "/docs.json", "/metrics", *PROBES), "GET"
 )
 ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
@@ -71,6 +71,10 @@ async def score(request: Request) -> Response:
 
 async def explain(request: Request) -> Response:
     return Response(await request.scope["runtime"].explain(await _body(request)), media_type=JSON)
+
+
+async def what_if(request: Request) -> Response:
+    return Response(await request.scope["runtime"].what_if(await _body(request)), media_type=JSON)
 
 
 async def rating(request: Request) -> Response:
@@ -122,7 +126,14 @@ async def _on_damage(request: Request, damage: Damaged) -> Response:
     return refused(request, Refusal(503, "damaged_file", str(damage)))
 
 
-HANDLERS = {"/score": score, "/explain": explain, "/rating": rating, "/metrics": metrics, "/": index}
+HANDLERS = {
+    "/score": score,
+    "/explain": explain,
+    "/what-if": what_if,
+    "/rating": rating,
+    "/metrics": metrics,
+    "/": index,
+}
 HANDLERS |= dict.fromkeys(("/openapi.json", "/docs.json"), schema)
 routes = Starlette(
     routes=[Route(path, handler, methods=[METHODS[path]]) for path, handler in HANDLERS.items()],

@@ -17,6 +17,7 @@ from spillover.serving.endpoint.batching import Queue
 from spillover.serving.endpoint.live import LiveChampion
 from spillover.serving.endpoint.metrics import Metrics
 from spillover.serving.endpoint.ratings import CurrentRatings
+from spillover.serving.endpoint.requests import WHAT_IF
 from spillover.serving.model_cache import ModelCache
 
 LEDGER_SECONDS = 0.2
@@ -55,6 +56,10 @@ class Runtime:
     async def explain(self, body: bytes) -> bytes:
         question = Question.read(self.live.champion, body, limits.EXPLAINED)
         return await self.slow.run(len(question.rows), lambda: answers.explain(question))
+
+    async def what_if(self, body: bytes) -> bytes:
+        question = Question.read(self.live.champion, body, limits.EXPLAINED, allowed=WHAT_IF)
+        return await self.slow.run(len(question.rows), lambda: answers.what_if(question))
 
     async def rating(self, firm: str, horizons: str | None = None) -> dict[str, Any]:
         live = self.live.feature_version

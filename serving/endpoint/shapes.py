@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
+from spillover.serving import what_if
 from spillover.serving.curves import COLUMN
 from spillover.serving.endpoint import ratings
-from spillover.serving.reasons import ranking
+from spillover.serving.reasons import analyst, applicant, ranking
 from spillover.serving.score_warnings import MESSAGES
 
 Pd = Annotated[float, Field(ge=0, le=1)]
@@ -16,10 +17,11 @@ with_curve = with_config(
     ConfigDict(json_schema_extra={"patternProperties": {f"^{COLUMN.pattern}$": {"type": "number"}}})
 )
 if TYPE_CHECKING:
-    Reason = dict[str, Any]
+    Reason = AnalystReason = dict[str, Any]
 else:
     # pydantic would describe the named tuple as an array.
-    Reason = TypedDict("Reason", get_type_hints(ranking.Reason))
+    Reason = TypedDict("Reason", get_type_hints(applicant.Reason))
+    AnalystReason = TypedDict("AnalystReason", get_type_hints(analyst.AnalystReason))
 
 
 class ScoreWarning(TypedDict):
@@ -32,13 +34,13 @@ class Scored(TypedDict):
     pd: Pd
     grade: str
     snapshot_date: str | None
-    reasons: Annotated[list[Reason], Field(max_length=ranking.MOST_REASONS)]
     warnings: list[ScoreWarning]
 
 
 @with_curve
 class Score(Scored):
     decision_id: str
+    reasons: Annotated[list[Reason], Field(max_length=ranking.MOST_REASONS)]
 
 
 class Attribution(TypedDict):
@@ -64,9 +66,14 @@ class SimilarBorrower(TypedDict):
 
 @with_curve
 class Explanation(Scored):
+    reasons: Annotated[list[AnalystReason], Field(max_length=ranking.MOST_REASONS)]
     attributions: list[Attribution]
     neighbours: list[Neighbour]
     similar_borrowers: list[SimilarBorrower]
+
+
+class WhatIf(what_if.Answer):
+    application_id: str
 
 
 class RatingWarning(TypedDict):

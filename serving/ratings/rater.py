@@ -30,15 +30,22 @@ from spillover.models.registry.versions import Registry
 from spillover.serving.ratings import origination, watch_rules
 from spillover.serving.ratings.counterparties import NewDefaults
 from spillover.serving.ratings.stored import RatedMonth, Ratings
-from spillover.serving.reasons.ranking import IN_DEFAULT, MOST_REASONS, Reasons
+from spillover.serving.reasons.analyst import for_analyst
+from spillover.serving.reasons.applicant import Disclosure
+from spillover.serving.reasons.findings import IN_DEFAULT
+from spillover.serving.reasons.ranking import MOST_REASONS, Ranking
 from spillover.serving.scorer import BATCH
 
 # The sections of the settings that a rating depends on.
 SECTIONS: dict[str, Any] = {
-    name: Settings.model_fields[name].annotation for name in ("portfolio", "watchlist", "borrowers", "labels")
+    name: Settings.model_fields[name].annotation
+    for name in ("portfolio", "watchlist", "borrowers", "labels", "reasons")
 }
 FIRST_ROWS, CHUNK = 64, 4 * BATCH[False]
-REASONS = [f"reason_{number + 1}" for number in range(MOST_REASONS)]
+# The analyst's, which name other parties, and those that the borrower may be told.
+REASONS, LETTER = (
+    [f"{name}_{number + 1}" for number in range(MOST_REASONS)] for name in ("reason", "letter")
+)
 PREVIOUS = {"pd": float, "grade": TEXT, "expected_loss": float}
 # What a month reads of the one before it.
 READ_BACK: dict[str, Any] = (
@@ -66,7 +73,10 @@ class Rater:
         self.project, self.rated, self.day = project, rated, to_day(rated.day)
         stored = rated.settings
         self.settings = project.settings.model_copy(
-            update={name: TypeAdapter(kind).validate_python(stored[name]) for name, kind in SECTIONS.items()}
+            update={
+                name: TypeAdapter(kind).validate_python(stored.get(name, {}))
+                for name, kind in SECTIONS.items()
+            }
             | {"target": project.settings.target.model_copy(update=stored["target"])}
         )
         self.book = versions.open_book(project, rated.book)
@@ -177,18 +187,25 @@ class Rater:
             self.settings.watchlist,
             month_number(self.rated.month),
         )
-        texts = np.full((len(rows), MOST_REASONS), None)
-        texts[examples.in_default, 0] = IN_DEFAULT[1]
+        texts = np.full((len(rows), 2, MOST_REASONS), None)
+        texts[examples.in_default, :, 0] = IN_DEFAULT.wording
         wanted = np.flatnonzero((for_all | watched["watch"].to_numpy()) & ~examples.in_default)
         for at in chunks(wanted, BATCH[True]):
-            for row, found in zip(at, self._reasons(examples.take(at))[1], strict=True):
-                texts[row, : len(found)] = [reason.text for reason in found]
+            ranking, disclosure = self._reasons
+            causes = ranking(some := examples.take(at))[1]
+            for row, of_row, whole in zip(
+                at, causes, for_analyst(ranking, disclosure, some, causes), strict=True
+            ):
+                told = disclosure.reasons(of_row)
+                texts[row, 0, : len(whole)] = [reason.text for reason in whole]
+                texts[row, 1, : len(told)] = [reason.text for reason in told]
+        worded = pd.DataFrame(texts.reshape(len(rows), -1), rows.index, REASONS + LETTER, TEXT)
         table = pd.DataFrame({"pd": pds, "grade": bundle.calibration.grade(pds)}, rows.index)
-        return pd.concat([table, watched, pd.DataFrame(texts, rows.index, REASONS, TEXT)], axis=1)
+        return pd.concat([table, watched, worded], axis=1)
 
     @cached_property
-    def _reasons(self) -> Reasons:
-        return Reasons(self.bundle, self.settings.labels)
+    def _reasons(self) -> tuple[Ranking, Disclosure]:
+        return Ranking(self.bundle, self.settings.labels), Disclosure(self.bundle, self.settings.reasons)
 
     def _on_the_day(self, firms: pd.Series) -> pd.DataFrame:
         return firms.to_frame("firm_id").assign(date=pd.Timestamp(self.rated.as_of).as_unit("ns"))

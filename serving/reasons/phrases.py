@@ -1,5 +1,6 @@
 """What is unusual about one factor of an application, as a letter to the applicant would put it."""
 
+import re
 from typing import Literal
 
 from spillover.features import names
@@ -9,7 +10,6 @@ from spillover.serving.reasons.wording import (
     Labels,
     describe,
     event_kind,
-    label,
     parties,
     record_of,
 )
@@ -49,11 +49,14 @@ AGE: Wordings = {"high": "latest {} older than usual", "low": "latest {} more re
 HISTORY: dict[str, Wordings] = {
     names.DEFAULTED: {"high": "an earlier default by the firm"},
     names.DEFAULT_RECENCY: {"high": "an earlier default by the firm"},
-    names.IS_FIRM: {"high": "an earlier record with the lender", "low": "no earlier record with the lender"},
+    names.IS_FIRM: {
+        "high": "an application or financial statement on file from an earlier month",
+        "low": "no application or financial statement on file from an earlier month",
+    },
     names.APPLICATIONS: {
         "high": "more applications in the past year than usual",
         "low": "fewer applications in the past year than usual",
-        "none": "no earlier application in the past year",
+        "none": "no application in the previous twelve calendar months",
     },
     names.EVENTS: EVENTS,
     names.EVENT_RECENCY: {
@@ -81,24 +84,64 @@ TRADE: dict[str, Wordings] = {
     "last_two_months": {
         "high": "payments {} in the last two months higher than usual, relative to earlier months",
         "low": "payments {} in the last two months lower than usual, relative to earlier months",
-        "none": "no payments {} in the last two months",
+        "none": "no payments {} in the last two whole months",
     },
 }
-# A group's figure is not the applicant's doing, and in a small group would point at another firm.
-GROUP: Wordings = {
-    "high": "higher risk associated with this {}",
-    "low": "higher risk associated with this {}",
-    "missing": "no figures for other firms with the same {}",
+# The start of a figure's name, after `history.` or `network.`, by the side on which it is good news.
+GOOD_WHEN = {
+    "low": re.compile(
+        r"statement_age|age\.|default|event|concentration|cash\.(volatility|days_since)"
+        r"|tape\.(arrears|days_past_due|worst|months_late|limit_use|balance)"
+    ),
+    "high": re.compile(
+        r"is_firm|cash\.(money_in|trend_in|net)|(degree|volume|payments|last_two_months)\.payer"
+    ),
 }
+# An event that went the firm's way.
+WON = re.compile(r"=.*(?<![a-z])(won|win|dismissed|withdrawn)(?![a-z])", re.IGNORECASE)
+# Figures whose values would mean nothing in a letter, and those that are shares.
+UNWORDED = re.compile(r"is_firm|default|event|concentration|last_two_months|volume\.link")
+SHARES = re.compile(r"cash\.(trend|net|volatility)|tape\.(limit_use|arrears_share)")
 
 
-def phrase(factor: str, way: Way, spec: FeatureSpec, labels: Labels, *, yes_no: bool = False) -> str:
-    """For a numeric factor that is not about how the neighbours are doing. A label for the factor itself wins."""
-    own, subject = ({}, "") if factor in labels else _wordings(factor, spec, labels)
+def phrase(
+    factor: str, way: Way, spec: FeatureSpec, labels: Labels, *, yes_no: bool = False
+) -> tuple[str, str]:
+    """The end of the code, and a template, for a number of the firm's own. A label for the factor itself wins."""
+    own, subject = _wordings(factor, spec, labels)
     direction = DIRECTIONS[way]
-    if wording := own.get(way) or own.get(direction):
-        return wording.format(subject)
-    return (YES_NO if yes_no else COLUMN)[direction].format(describe(factor, spec, labels))
+    suffix = way if way == "none" and way in own else direction
+    if factor not in labels and (wording := own.get(way) or own.get(direction)):
+        words = wording.format(subject)
+    else:
+        words = (YES_NO if yes_no else COLUMN)[direction].format(describe(factor, spec, labels))
+    if yes_no or way == "missing" or UNWORDED.match(figure := _figure(factor)):
+        return suffix, sentence(words)
+    if suffix == "none":
+        return suffix, sentence(words) + " (usually {usual})" * (own is COUNT)
+    style = ":.0%" if SHARES.match(figure) else ""
+    unit = " days" if factor in spec.ages.values() else ""
+    return suffix, f"{sentence(words)} ({{value{style}}}{unit}, usually {{usual{style}}})"
+
+
+def sentence(words: str) -> str:
+    """As a template, in which the lender's own braces are only text."""
+    return (words[:1].upper() + words[1:]).replace("{", "{{").replace("}", "}}")
+
+
+def is_good_news(factor: str, way: Way) -> bool | None:
+    """None for the lender's own columns, and for a figure that could be read either way."""
+    figure = _figure(factor)
+    # With no customers at all, reliance on them is zero too.
+    if figure.startswith("concentration") and way == "none":
+        return False
+    if WON.search(figure):
+        return True
+    return next((side == DIRECTIONS[way] for side, of in GOOD_WHEN.items() if of.match(figure)), None)
+
+
+def _figure(factor: str) -> str:
+    return factor.partition(".")[2] if factor.startswith((names.HISTORY, names.NETWORK)) else ""
 
 
 def _wordings(factor: str, spec: FeatureSpec, labels: Labels) -> tuple[Wordings, str]:
@@ -111,14 +154,10 @@ def _wordings(factor: str, spec: FeatureSpec, labels: Labels) -> tuple[Wordings,
     if factor.startswith(names.event_kind("")):
         column, value = event_kind(factor, labels)
         return ({}, "") if value is None else (EVENTS, f" ({column}: {value})")
-    for group in spec.groups:
-        if factor in (names.group(group.name, figure) for figure in spec.group_figures):
-            return GROUP, label(group, labels)
     if factor not in spec.network:
         return {}, ""
     measure, relation = names.measure_of(factor), names.relation_of(factor)
-    before_the_feed: Wordings = {"missing": "no history of payments available"}
     if relation in PAYMENTS and measure in TRADE:
-        return TRADE[measure] | before_the_feed, PAYMENTS[relation]
+        return TRADE[measure], PAYMENTS[relation]
     who = parties(relation, labels) if relation else "business connections"
-    return TIES.get(measure, {}) | before_the_feed, who
+    return TIES.get(measure, {}), who

@@ -1,19 +1,18 @@
-"""Why a PD is as high as it is: the topics that raise it most, in words for a letter."""
+"""Why a PD is as high as it is: the topics that raise it most. Both audiences are told of the same ones."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
-from spillover.features import names
 from spillover.features.dataset.examples import Examples, Neighbours
 from spillover.features.ragged import Ragged
 from spillover.models.bundle import Bundle
-from spillover.serving.reasons.phrases import DIRECTIONS, Direction, Way, phrase
-from spillover.serving.reasons.topics import STANDING, Topic, Topics, family_in
-from spillover.serving.reasons.wording import PARTIES, Labels, describe, label, record_of
+from spillover.serving.reasons.findings import IN_DEFAULT, Finding, Findings
+from spillover.serving.reasons.phrases import Way
+from spillover.serving.reasons.topics import Topic, Topics
+from spillover.serving.reasons.wording import Labels
 
 MOST_REASONS = 4
 # How many topics are tried by undoing them. Some turn out to change nothing.
@@ -21,36 +20,23 @@ CANDIDATES = 6
 # In log-odds. Less moves a PD by under a hundredth of itself.
 LEAST_IMPACT = 0.01
 LEAST_FALL = 1e-3
+# Below this many rows, a second call of the model costs more than the copies that it would save.
+STAGED_ROWS = 64
 
-ABOUT_OTHERS = {
-    Topic.CUSTOMERS: "weak finances among the firm's main customers",
-    Topic.SUPPLIERS: "weak finances among the firm's main suppliers",
-    Topic.RELATED: "weak finances among companies related to the firm",
-    Topic.LINKED: "weak finances among the parties linked to the firm",
-}
-ABSENT = {
-    Topic.NO_LINKS: "no business connections on record",
-    Topic.NO_STATEMENT: "no statement of the firm's figures on file",
-}
-IN_DEFAULT = "in_default", "The firm is in default"
-DECLARED: dict[int, tuple[str, Direction]] = {
-    Topic.DECLARED: (
-        "higher risk associated with the owners or other parties declared on the application",
-        "high",
-    ),
-    Topic.STRANGERS: ("no record of the owners or other parties declared on the application", "missing"),
-}
+Value = float | str | None
 
 
-class Reason(NamedTuple):
-    feature: str
-    text: str
-    direction: Direction
+class Cause(NamedTuple):
+    finding: Finding
     # The topic's attribution, in log-odds of the PD.
     impact: float
+    value: Value = None
+    topic: int = -1
+    # The place of the topic's largest factor.
+    lead: int = -1
 
 
-class Reasons:
+class Ranking:
     def __init__(self, bundle: Bundle, labels: Labels) -> None:
         self.bundle, self.labels, self.spec = bundle, labels, bundle.spec
         spec = self.spec
@@ -60,17 +46,18 @@ class Reasons:
         self._categories = np.array([bundle.typical[column.name] for column in spec.categories], object)
         # Where categories, families and groups begin among the factors.
         self._starts = np.cumsum([len(spec.columns), len(spec.categories), len(spec.families)])
-        self._yes_no = {
-            column.name for column in spec.numbers if column.column in bundle.schema.of(column.table).yes_no
-        }
-        self._words = lru_cache(10_000)(self._words)  # type: ignore[method-assign]
+        self.findings = Findings(bundle, labels, self.topics)
+        own = [*spec.numbers, *spec.categories]
+        self._group_of = {len(Topic) + own.index(c): spec.categories.index(c) for c in spec.groups}
 
     def __call__(
         self, examples: Examples, declared: Ragged | None = None
-    ) -> tuple[np.ndarray, list[list[Reason]]]:
-        """Each application's logit, and its reasons. One call of the model gives the first and checks the second."""
+    ) -> tuple[np.ndarray, list[list[Cause]]]:
+        """Each application's logit, and its causes. One call of the model gives the first and checks the second."""
         count, scored = len(examples), self.bundle.as_scored(examples)
-        moves = self.bundle.plain_attributions(scored) * self._read
+        moves = np.multiply(self.bundle.plain_attributions(scored), self._read, order="C")
+        # A copy that leaves out a declared party has links that are not the applicant's.
+        trimmed = scored.edges.lengths < examples.edges.lengths
         if scored is not examples:
             # A reason says that a value is missing, and not that its stand-in is high.
             table = np.where(np.isnan(examples.table), np.nan, scored.table)
@@ -79,26 +66,33 @@ class Reasons:
         topics = self.topics.of(examples, missing, declared)
         slots = topics + self.topics.count * np.arange(count)[:, None]
         totals = np.bincount(slots.ravel(), moves.ravel(), count * self.topics.count).reshape(count, -1)
-        raising = unusual & (moves > 0)
-        totals[np.bincount(slots[raising], minlength=totals.size).reshape(count, -1) == 0] = 0
+        leads = _largest(slots, moves, unusual & (moves > 0), totals.size).reshape(totals.shape)
+        totals[leads < 0] = 0
         ranked = np.argsort(-totals, axis=1, kind="stable")[:, :CANDIDATES]
         rows, rank = np.nonzero(np.take_along_axis(totals, ranked, axis=1) >= LEAST_IMPACT)
         tried = ranked[rows, rank]
-        within = topics[rows] == tried[:, None]
-        leads = np.where(within & raising[rows], moves[rows], 0).argmax(axis=1)
+        within, leads = topics.astype(np.int32)[rows] == tried.astype(np.int32)[:, None], leads[rows, tried]
 
-        undone = np.concatenate([np.zeros_like(missing), within])
-        logits = self.bundle.plain_logits(self.undo(scored.take(np.append(np.arange(count), rows)), undone))
-        real = logits[rows] - logits[count:] >= LEAST_FALL
-        found: list[list[Reason]] = [[] for _ in range(count)]
-        for row, topic, lead in np.stack([rows, tried, leads], axis=1)[real].tolist():
+        # The later candidates matter only where an earlier one fails.
+        first = np.flatnonzero((rank < MOST_REASONS) | (count < STAGED_ROWS))
+        undone = np.concatenate([np.zeros_like(missing), within[first]])
+        logits = self._logits(scored, np.append(np.arange(count), rows[first]), undone)
+        real, waiting = np.zeros(len(rows), bool), np.ones(len(rows), bool)
+        real[first], waiting[first] = logits[rows[first]] - logits[count:] >= LEAST_FALL, False
+        if len(later := np.flatnonzero(waiting & (np.bincount(rows, real, count) < MOST_REASONS)[rows])):
+            real[later] = logits[rows[later]] - self._logits(scored, rows[later], within[later]) >= LEAST_FALL
+        impacts = totals[rows, tried].round(4)
+        tried = np.where(
+            trimmed[rows] & np.isin(tried, (Topic.CONNECTIONS, Topic.NO_LINKS)), Topic.DECLARED, tried
+        )
+        found: list[list[Cause]] = [[] for _ in range(count)]
+        for row, *cause in zip(*(of[real].tolist() for of in (rows, tried, leads, impacts)), strict=True):
             if len(found[row]) < MOST_REASONS:
-                words = self._words(topic, lead, *self._way(examples, row, lead))
-                found[row].append(Reason(*words, round(float(totals[row, topic]), 4)))
+                found[row].append(self._cause(examples, row, *cause))
         for row in np.flatnonzero(examples.in_default).tolist():
             # A PD of 1 has no log-odds, so this is the way from the model's own PD to the highest it can give.
             own, highest = logit(self.bundle.calibration.pds(np.array([logits[row], np.inf])))
-            found[row] = [Reason(*IN_DEFAULT, "high", round(max(float(highest - own), LEAST_IMPACT), 4))]
+            found[row] = [Cause(IN_DEFAULT, round(max(float(highest - own), LEAST_IMPACT), 4))]
         return logits[:count], found
 
     def compare(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
@@ -134,60 +128,34 @@ class Reasons:
             ),
         )
 
-    def _way(self, examples: Examples, row: int, factor: int) -> tuple[Way, str | None]:
-        """How the factor differs from the typical application's, and its value if it is a category."""
-        if factor >= self._starts[1]:
-            return "high", None
-        if factor >= self._starts[0]:
-            category = examples.categories[row, factor - self._starts[0]]
-            return "missing" if category is None else "high", category
-        value, usual = examples.table.item(row, factor), self._numbers.item(factor)
-        if value != value:
-            return "missing", None
-        if value < usual:
-            return "low" if value else "none", None
-        return "high" if usual else "some", None
+    def _logits(self, scored: Examples, rows: np.ndarray, undone: np.ndarray) -> np.ndarray:
+        return self.bundle.plain_logits(self.undo(scored.take(rows), undone))
 
-    def _words(self, topic: int, lead: int, way: Way, value: str | None) -> tuple[str, str, Direction]:
-        feature, text, direction = self._phrase(topic, self.spec.factors[lead], way, value)
-        return feature, text[:1].upper() + text[1:], direction
+    def _cause(self, examples: Examples, row: int, topic: int, lead: int, impact: float) -> Cause:
+        way: Way = "high"
+        value: Value = None
+        if lead < (width := len(self._numbers)):
+            number = examples.table[row, lead]
+            if number != number:
+                way = "missing"
+            else:
+                # A stored 0.1 is given as 0.1, and not as the double nearest to its single precision.
+                value = float(str(number))
+                way = "high" if not number < self._numbers[lead] else "low" if value else "none"
+        elif lead - width < len(self._categories):
+            value = examples.categories[row, lead - width]
+            way = "missing" if value is None else "high"
+        if topic in self._group_of:
+            value = examples.categories[row, self._group_of[topic]]
+        finding = self.findings.of(topic, lead, way, value is not None)
+        return Cause(finding, impact, value if finding.valued else None, topic, lead)
 
-    def _phrase(self, topic: int, factor: str, way: Way, value: str | None) -> tuple[str, str, Direction]:
-        direction = DIRECTIONS[way]
-        # Not even the feature's name may say what is wrong with another firm.
-        if topic == Topic.NETWORK:
-            return (
-                names.NEIGHBOURS.rstrip("."),
-                "higher risk in the firm's business network as a whole",
-                "high",
-            )
-        if topic in DECLARED:
-            return "links", *DECLARED[topic]
-        if topic in ABOUT_OTHERS:
-            return names.neighbours(family_in(factor)), ABOUT_OTHERS[Topic(topic)], "high"
-        if topic == Topic.NO_STATEMENT and "firms" not in (
-            feeds := self.topics.feeds_of(self.spec.places[factor])
-        ):
-            return (
-                factor,
-                f"no {' or '.join(record_of(feed, self.labels) for feed in feeds)} on file",
-                "missing",
-            )
-        if topic in ABSENT:
-            return factor, ABSENT[Topic(topic)], "missing"
-        if self.topics.usual[self.spec.places[factor]] in STANDING.values():
-            return (
-                names.neighbours(family_in(factor)),
-                f"no {PARTIES[family_in(factor)]} on record",
-                "missing",
-            )
-        for column in self.spec.groups:
-            # A group may be small, so its defaults are not named either.
-            if direction == "high" and factor in (
-                names.group(column.name, f) for f in ("default_rate", "excess_defaults", None)
-            ):
-                words = f"higher risk among firms with the same {label(column, self.labels)}"
-                return names.group(column.name), words, "high"
-        if value is not None:
-            return factor, f"{describe(factor, self.spec, self.labels)}: {value}", "value"
-        return factor, phrase(factor, way, self.spec, self.labels, yes_no=factor in self._yes_no), direction
+
+def _largest(slots: np.ndarray, moves: np.ndarray, marked: np.ndarray, size: int) -> np.ndarray:
+    """Of each slot's marked factors, the first with the largest move, or -1. The arguments are rows x factors."""
+    at, largest, factors = np.flatnonzero(marked), np.zeros(size), np.full(size, marked.shape[1])
+    slot, move = slots.take(at), moves.take(at)
+    np.maximum.at(largest, slot, move)
+    is_largest = move == largest[slot]
+    np.minimum.at(factors, slot[is_largest], at[is_largest] % marked.shape[1])
+    return np.where(largest > 0, factors, -1)

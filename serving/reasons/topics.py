@@ -97,7 +97,7 @@ class Topics:
             for kind in (Topic.RELATED, Topic.LINKED):
                 moved[:, kind] = np.where((topic >= 0) & (edges[:, kind] > 0), topic, moved[:, kind])
         moved[edges.sum(axis=1) == 0, : Topic.NO_LINKS] = Topic.NO_LINKS
-        topics = moved[:, self.usual]
+        topics = moved.take(self.usual, axis=1)
         topics[(without_statement(examples) @ self._stated) & missing] = Topic.NO_STATEMENT
         return topics
 

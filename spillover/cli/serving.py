@@ -1,12 +1,16 @@
 """`score`, `serve`, `replay` and `bento`."""
 
 import shlex
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from spillover.cli.shared import HERE, HorizonsOption, JsonOption, ProjectOption, finish, open_project, table
+
+if TYPE_CHECKING:
+    from spillover.core.project import Project
 
 app = typer.Typer()
 
@@ -20,15 +24,33 @@ def score(
     ] = None,
     reasons: Annotated[bool, typer.Option(help="Without reasons, scoring is many times faster.")] = True,
     horizons: HorizonsOption = None,
+    language: Annotated[str | None, typer.Option(help="Word the reasons by reasons/LANGUAGE.toml.")] = None,
+    analyst: Annotated[
+        bool, typer.Option("--analyst", help="Give every cause, naming other customers. Not for letters.")
+    ] = False,
+    reach: Annotated[
+        str | None, typer.Option(metavar="GRADE", help="Add the smallest change that would reach this grade.")
+    ] = None,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
     """Score a file of applications, each as of its own date."""
     opened = open_project(project)
+    _import_xgboost_alone(opened)
     from spillover.serving.curves import read_horizons
     from spillover.serving.files import score_file
 
-    done = score_file(opened, file, out, version, reasons=reasons, horizons=read_horizons(horizons))
+    done = score_file(
+        opened,
+        file,
+        out,
+        version,
+        reasons=reasons,
+        horizons=read_horizons(horizons),
+        language=language,
+        analyst=analyst,
+        reach=reach,
+    )
     lines = [f"Scored {done['rows']:,} applications with version {done['model_version']} into {out}."]
     if done["warnings"]:
         lines.append(table(["warning", "applications"], ((c, f"{n:,}") for c, n in done["warnings"].items())))
@@ -109,3 +131,17 @@ def bento(
         f"  bentoml serve {tag} --host 127.0.0.1",
         "Callers send the token in DIR/.spillover/api.token, or in SPILLOVER_API_TOKEN if you set that.",
     )
+
+
+def _import_xgboost_alone(project: "Project") -> None:
+    """XGBoost imports scikit-learn if it can, which takes most of a second. Only a lender's own model may need that."""
+    from spillover.models.own.importing import is_own, trusted
+
+    if "sklearn" in sys.modules or any(map(is_own, trusted(project))):
+        return
+    # Python refuses to import a module whose entry is None.
+    sys.modules["sklearn"] = None  # type: ignore[assignment]
+    try:
+        import xgboost  # noqa: F401
+    finally:
+        del sys.modules["sklearn"]

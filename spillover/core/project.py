@@ -14,6 +14,7 @@ from spillover.core.settings import SETTINGS_FILE, Settings, load_settings
 from spillover.core.settings.salvage import Salvaged
 
 STATE_FOLDER = ".spillover"
+CATALOGUES = "reasons"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,15 @@ class Project:
     @cached_property
     def settings(self) -> Settings:
         return load_settings(self.root / SETTINGS_FILE)
+
+    @cached_property
+    def catalogue_files(self) -> dict[str, bytes]:
+        """The wordings of reasons, by language. Read once, like the settings, so a slip in one stops no rollback."""
+        try:
+            files = sorted((self.root / CATALOGUES).glob("[!.]*.toml"))
+            return {path.stem: path.read_bytes() for path in files}
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
     def salvage_settings(self) -> InputError | None:
         """If the settings are faulty, go on with those that find the ledger, and give the fault."""

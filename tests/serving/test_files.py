@@ -21,7 +21,11 @@ def test_the_command_scores_with_the_version_asked_for(contested, rows, tmp_path
     done = spillover(*arguments, "--no-reasons", "--json", cwd=tmp_path)
     found = pd.read_csv(tmp_path / "out.csv")
     assert (done["rows"], done["model_version"]) == (30, "2")
-    assert list(found) == [*COLUMNS, "warnings"]
+    assert list(found) == [
+        *COLUMNS,
+        "warnings",
+        *(f"{name}_{n}" for n in "1234" for name in ("code", "value", "usual")),
+    ]
     assert set(found["model_version"]) == {2} and found["reason_1"].isna().all()
     assert list(found["pd"]) == pytest.approx(
         list(scored(contested, rows, tmp_path, version="2")["pd"]), abs=1e-5

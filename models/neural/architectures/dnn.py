@@ -9,7 +9,7 @@ from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import dense
 from spillover.models.neural.model import NeuralModel
 from spillover.models.neural.network import Architecture
-from spillover.models.neural.training import TrainingOptions
+from spillover.models.neural.options import TrainingOptions
 from spillover.models.preprocess import Recipe
 
 

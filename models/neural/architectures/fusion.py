@@ -20,7 +20,7 @@ from spillover.models.neural.ego_layers import EgoGat, EgoGin, EgoGraphs
 from spillover.models.neural.layers import Columnwise, Dropout, Linears, add_up, dense
 from spillover.models.neural.model import NeuralModel
 from spillover.models.neural.network import Architecture
-from spillover.models.neural.training import TrainingOptions
+from spillover.models.neural.options import TrainingOptions
 from spillover.models.preprocess import Recipe
 
 # Snapshot 0 holds each neighbour's latest records of any age, since statements are often annual.

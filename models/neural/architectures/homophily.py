@@ -16,8 +16,8 @@ from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import Dropout, dense, uniform
 from spillover.models.neural.model import NeuralModel
 from spillover.models.neural.network import Architecture
+from spillover.models.neural.options import TrainingOptions
 from spillover.models.neural.similarity import Borrowers, same_outcome
-from spillover.models.neural.training import TrainingOptions
 
 HEADS, HEAD_WIDTH = 8, 16
 WIDTH = HEADS * HEAD_WIDTH

@@ -17,7 +17,7 @@ from spillover.models.neural.hypergraph import Hyperedges
 from spillover.models.neural.layers import Dropout, TypedLinear, add_up, by_type
 from spillover.models.neural.model import NeuralModel
 from spillover.models.neural.network import Architecture
-from spillover.models.neural.training import TrainingOptions
+from spillover.models.neural.options import TrainingOptions
 
 
 @dataclass(frozen=True)

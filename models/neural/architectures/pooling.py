@@ -1,26 +1,16 @@
 """The graph half of `blend`: several small, sparse networks that pool each family of neighbours."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import silu, softplus
 
 from spillover.features import names
 from spillover.features.dataset.feature_spec import FeatureSpec
-from spillover.models.base import option
 from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import Dropout, Linears, add_up, by_type, uniform
 from spillover.models.neural.model import NeuralModel
 from spillover.models.neural.network import Architecture
-from spillover.models.neural.training import TrainingOptions
-
-
-@dataclass(frozen=True)
-class PoolingOptions(TrainingOptions):
-    members: int = option(4, ge=1, le=64)
-    width: int = option(32, ge=1, le=1024)
-    neighbour_width: int = option(8, ge=1, le=256)
+from spillover.models.neural.options import PoolingOptions
 
 
 class PoolingNetwork(Architecture):

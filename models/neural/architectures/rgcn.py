@@ -12,7 +12,7 @@ from spillover.models.neural.batches import Batch
 from spillover.models.neural.layers import dense
 from spillover.models.neural.model import NeuralModel
 from spillover.models.neural.network import Architecture
-from spillover.models.neural.training import TrainingOptions
+from spillover.models.neural.options import TrainingOptions
 
 
 class RgcnNetwork(Architecture):

@@ -16,6 +16,7 @@ from spillover.core.settings.modelling import Benchmark, ModelOptions, Split, Tr
 from spillover.core.settings.monitoring import Monitoring
 from spillover.core.settings.portfolio import Portfolio, Watchlist
 from spillover.core.settings.pricing import Pricing
+from spillover.core.settings.reasons import Changeable, ReasonSettings
 from spillover.core.settings.retention import Retention
 from spillover.core.settings.risk import Promotion, Rating, Segments
 from spillover.core.settings.schedule import Schedule
@@ -47,6 +48,11 @@ class Settings(Section):
     watchlist: Watchlist = Field(default_factory=Watchlist)
     concentration: Concentration = Field(default_factory=Concentration)
     monitoring: Monitoring = Field(default_factory=Monitoring)
+    reasons: ReasonSettings = Field(default_factory=ReasonSettings)
+    changeable: dict[str, Changeable] = Field(
+        default_factory=dict,
+        description="By column, the changes that `score --reach` and /what-if may propose.",
+    )
     serving: Serving = Field(default_factory=Serving)
     retention: Retention = Field(default_factory=Retention)
     schedule: Schedule = Field(default_factory=Schedule)

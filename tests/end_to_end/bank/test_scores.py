@@ -78,7 +78,7 @@ def test_a_firm_has_a_pd_of_one_from_the_news_of_its_default_until_its_cure(bank
     for reasons in (False, True):
         written = scored(bank, pd.DataFrame(rows), tmp_path, reasons=reasons)
         assert list(written["pd"]) == pytest.approx([score["pd"] for score in scores], abs=1e-5)
-    assert list(written.loc[1, "grade":]) == [
+    assert list(written.loc[1, "grade":"warnings"]) == [
         "default",
         1,
         "The firm is in default",
@@ -133,9 +133,9 @@ def test_a_declared_owner_who_failed_raises_the_pd_with_that_reason(bank, client
     failed, sound, stranger = map(declaring, ("MS-FAILED", "MS-SOUND", "MS-NOBODY"))
     assert failed["pd"] > 1.1 * sound["pd"]
     assert about_links(failed) == [
-        "Higher risk associated with the owners or other parties declared on the application"
+        "Our assessment of the ownership and other links declared on the application"
     ]
-    assert "risk" not in str(about_links(stranger))
+    assert not about_links(stranger)
     assert "FAILED" not in str(failed) and "default" not in str(failed)
     alone = post(client, [asking("FRESH", **figures)])["scores"][0]
     assert failed["pd"] >= alone["pd"] == stranger["pd"] and "unknown_party" in codes(stranger)

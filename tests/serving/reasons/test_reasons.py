@@ -1,15 +1,21 @@
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from spillover.core.settings.reasons import ReasonSettings
 from spillover.data.reading.applications import read_applications
 from spillover.features import names
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.feature_spec import Column, FeatureSpec
+from spillover.models.adverse import adverse_sides
 from spillover.serving.files import file_scorer
-from spillover.serving.reasons.phrases import phrase
+from spillover.serving.reasons.applicant import Disclosure
+from spillover.serving.reasons.export import built_in
+from spillover.serving.reasons.findings import GENERAL
+from spillover.serving.reasons.phrases import is_good_news, phrase
 from spillover.serving.reasons.topics import FEWEST_PARTIES, Topic
 from spillover.serving.reasons.wording import describe
 
@@ -19,7 +25,7 @@ def scoring(rivals, request):
     scorer = file_scorer(rivals, request.param)
     rows = next(read_applications(rivals, rivals.root / "applications.csv", scorer.bundle.inputs)).tail(400)
     applications = Applications.of(rows)
-    return scorer, applications, scorer.score(applications)
+    return scorer, applications, scorer.score(applications, analyst=True)
 
 
 def test_undoing_the_top_reason_lowers_the_pd_more_than_undoing_a_random_factor(scoring):
@@ -27,13 +33,13 @@ def test_undoing_the_top_reason_lowers_the_pd_more_than_undoing_a_random_factor(
     model, spec = scorer.bundle.model, scorer.bundle.spec
     rows = np.flatnonzero([bool(found) for found in scores.reasons])
     examples = scores.examples.take(rows)
-    missing, unusual = scorer.reasons.compare(examples)
-    topics = scorer.reasons.topics.of(examples, missing)
+    missing, unusual = scorer.ranking.compare(examples)
+    topics = scorer.ranking.topics.of(examples, missing)
     read = np.isin(spec.factors, list(model.inputs))
     rng = np.random.default_rng(0)
 
     def fall(chosen):
-        undone = scorer.reasons.undo(examples, topics == np.array(chosen)[:, None])
+        undone = scorer.ranking.undo(examples, topics == np.array(chosen)[:, None])
         return model.logits(examples) - model.logits(undone)
 
     places = [spec.places.get(scores.reasons[row][0].feature) for row in rows]
@@ -79,7 +85,7 @@ def test_reasons_are_ranked_distinct_read_by_the_model_and_say_which_way(scoring
                 *scorer.bundle.model.inputs,
                 "neighbours",
             }
-            assert not re.search(r"_|\w\.\w|embedding", reason.text)
+            assert not re.search(r"_|[a-z]\.[a-z]|embedding|None|[{}]", reason.text)
             if reason.feature in spec.roles:
                 value = scores.examples.column(reason.feature)[row]
                 way = "missing" if np.isnan(value) else "high" if value > typical[reason.feature] else "low"
@@ -94,32 +100,57 @@ def test_the_lenders_labels_are_used(scoring):
     assert texts and all("share of the overdraft in use" in text.lower() for text in texts)
 
 
-def test_no_reason_discloses_another_customer(trained):
-    scorer = file_scorer(trained)
-    rows = next(read_applications(trained, trained.root / "applications.csv", scorer.bundle.inputs)).tail(
-        1500
-    )
-    scores = scorer.score(Applications.of(rows))
-    examples, payer = scores.examples, scorer.bundle.spec.relations.index(names.PAYER)
-    customers = np.bincount(examples.edges.owners, examples.edges.cells["relation"] == payer, len(examples))
-    about_customers = []
-    for row, found in enumerate(scores.reasons):
-        for reason in found:
-            if reason.direction != "low" and not reason.feature.startswith(names.HISTORY):
-                assert not re.search(r"default|[FP]\d{4}", reason.text + reason.feature)
-            if "main customers" in reason.text:
-                about_customers.append(row)
-    assert about_customers and customers[about_customers].min() >= FEWEST_PARTIES
+def test_the_applicant_gets_the_analysts_causes_with_general_reasons_for_the_withheld_ones(scoring):
+    scorer, applications, whole = scoring
+    told, frame, exported = scorer.score(applications).reasons, whole.examples.frame(), built_in(scorer)
+    for row, (reasons, causes) in enumerate(zip(told, whole.reasons, strict=True)):
+        impacts = Counter()
+        for cause in causes:
+            impacts[cause.applicant_code] += cause.impact
+        assert {reason.code: reason.impact for reason in reasons} == pytest.approx(impacts)
+        for reason in reasons:
+            assert reason.code in exported
+            assert not re.search(r"[FP]\d{4}|region|sector|co_owned|finances|risk|recent than", str(reason))
+            assert "default" not in str(reason) or reason.feature.startswith(names.HISTORY)
+            if reason.code in GENERAL:
+                assert (reason.value, reason.usual) == (None, None)
+            elif reason.value is not None:
+                assert reason.value == pytest.approx(frame.loc[row, reason.feature])
+                assert reason.usual == pytest.approx(scorer.bundle.typical[reason.feature])
+    codes = {reason.code for reasons in told for reason in reasons}
+    assert {"overdraft_use.high", "peer_group"} <= codes
+    assert not codes & {"revenue_growth.high", "profit_margin.high", "leverage.low", "overdraft_use.low"}
 
-    # The same firms, left with only their first customer.
-    examples = examples.take(np.array(about_customers))
-    cells = examples.edges.cells
-    first = (cells["relation"] == payer) & (np.diff(cells["relation"], prepend=-1) != 0)
-    first |= (cells["relation"] == payer) & (np.diff(examples.edges.owners, prepend=-1) != 0)
-    edges = examples.edges.where(first | (cells["relation"] != payer))
-    alone = [reason for found in scorer.reasons(replace(examples, edges=edges))[1] for reason in found]
-    assert not any(reason.feature == "neighbours.payer" for reason in alone)
-    assert any(reason.feature == "neighbours" and "as a whole" in reason.text for reason in alone)
+
+def test_the_analyst_gets_names_and_a_lender_can_disclose_only_what_singles_out_nobody(trained):
+    scorer = file_scorer(trained)
+    rows = next(read_applications(trained, trained.root / "applications.csv", scorer.bundle.inputs)).tail(600)
+    scores = scorer.score(Applications.of(rows), analyst=True)
+    edges, payer = scores.examples.edges, scorer.bundle.spec.relations.index(names.PAYER)
+    named = [(row, of) for row, found in enumerate(scores.reasons) for of in found if of.parties]
+    assert any("has defaulted" in reason.text for _, reason in named)
+    for row, reason in named:
+        around = scores.examples.neighbours.ids[edges.take(np.array([row])).cells["node"]]
+        assert reason.parties[0]["id"] in reason.text and {party["id"] for party in reason.parties} <= {
+            *around
+        }
+
+    settings = ReasonSettings(disclose=["*"], withhold=["overdraft_use.*"])
+    told = [{of.code for of in Disclosure(scorer.bundle, settings).reasons(found)} for found in scores.causes]
+    customers = np.bincount(edges.owners, edges.cells["relation"] == payer, len(edges))
+    assert customers[["neighbours.payer.high" in codes for codes in told]].min() >= FEWEST_PARTIES
+    assert {"sector.value", "business_relationships"} <= set().union(*told)
+    assert not any("overdraft_use.high" in codes for codes in told)
+
+
+def test_good_news_is_known_by_its_meaning_or_by_trainings_defaults():
+    assert is_good_news("history.statement_age", "low") and is_good_news("history.cash.trend_in_3m", "high")
+    assert is_good_news("history.events.verdict=won", "some")
+    assert is_good_news("history.tape.arrears", "some") is False
+    assert is_good_news("default_notices", "low") is None
+    values = np.repeat([-1.0, 1.0, np.nan], 100)
+    assert adverse_sides(values, (np.arange(300) % 100 < np.repeat([30, 10, 90], 100)) * 1.0, 0) == ["low"]
+    assert adverse_sides(values, (np.arange(300) % 100 < np.repeat([21, 20, 20], 100)) * 1.0, 0) == []
 
 
 def test_an_unknown_firm_is_not_told_four_times_that_its_figures_are_missing(trained):
@@ -155,9 +186,7 @@ def test_every_factor_has_its_own_name_in_words(trained):
         ("network.concentration.payer", "high", "greater reliance on a few customers than usual"),
         # Links can have no weight, so this does not say that there are none.
         ("network.volume.link_in:owner", "none", "weaker ties to owners than usual"),
-        ("network.payments.payee", "missing", "no history of payments available"),
         ("network.volume.payer", "low", "turnover on the account lower than usual"),
-        ("group.area.events", "low", "higher risk associated with this area"),
         (
             "history.events.verdict=case_lost",
             "some",
@@ -173,4 +202,5 @@ def test_reasons_read_as_in_a_letter(factor, way, words):
     network = [factor] * factor.startswith(names.NETWORK)
     spec = FeatureSpec([number], [area], [], network, [area], [], [], [], [], True)
     labels = {"GF": "managing director", "link_out:branch": "branches"}
-    assert phrase(factor, way, spec, labels | {"network.volume.payer": "turnover on the account"}) == words
+    _, template = phrase(factor, way, spec, labels | {"network.volume.payer": "turnover on the account"})
+    assert re.sub(r" \([^(]*\{usual}\)$", "", template) == words.capitalize()
