@@ -1,6 +1,7 @@
 """Making a version. Nothing of it shows until one ledger entry names it, and `mend` redoes all that follows."""
 
 import logging
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ import pandas as pd
 from filelock import FileLock
 
 from spillover.core.checksums import seal
+from spillover.core.errors import InputError
 from spillover.core.files import PARTIAL, flush_tree, write_json
 from spillover.core.ledger import Entry, State
 from spillover.core.memory import release
@@ -31,6 +33,7 @@ from spillover.models.training.candidates import reported
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.split import WINDOWS
 from spillover.monitoring import reference
+from spillover.monitoring.cutoff.applicants import applicants
 from spillover.monitoring.pages.home import HOME, write_home_page
 from spillover.monitoring.promotion import gate, holdout
 from spillover.monitoring.promotion.leaks import find_leaks
@@ -102,6 +105,10 @@ def register(
     with step("Running the gate"):
         rows, results = _judge(project, pending, champion)
     stored = _store(project, pending, rows, results)
+    if not pending.portfolio:
+        # A version is worth having without them, and `cutoff` names the fault when it tries again.
+        with step("Scoring the test window's applicants for the cut-off"), suppress(InputError):
+            applicants(project, stored, champion)
     entries = registry.ledger.commit(partial(_entries, project, pending, stored, began, actor, refresh))
     mend(project)
     return registry.get(stored.version), entries[-1].action == PROMOTE
