@@ -7,7 +7,7 @@ from spillover.core.charts import Spec
 from spillover.monitoring.months import Month
 from spillover.monitoring.statistics import jeffreys_interval
 
-EXPECTED, OBSERVED, OUTSIDE = "Expected", "Observed", "Observed, outside the band"
+EXPECTED, OBSERVED, OUTSIDE = "Expected", "Observed", "Outside the band"
 ESTIMATED = {"default_rate": ("Default rate", ".1%"), "auc": ("AUC", ".2f")}
 
 
@@ -35,7 +35,7 @@ def _estimate(estimates: list[dict[str, Any]], figure: str) -> Spec:
     colours = {EXPECTED: charts.BLUE, OBSERVED: charts.INK, OUTSIDE: charts.RED}
     colour = charts.series("figure", colours, symbolOpacity=1)
     return charts.chart(
-        f"{words} by month of origination",
+        f"{words} of each month's cohort",
         charts.layer(
             {"type": "area", "opacity": 0.13},
             rows,

@@ -22,6 +22,7 @@ from spillover.models.registry.signature import inputs_of
 from spillover.models.registry.versions import Registry
 from spillover.monitoring import months
 from spillover.monitoring.context import MonthContext
+from spillover.monitoring.cutoff.analysis import analyse
 from spillover.monitoring.reference import Reference
 from tests.support import copy_project
 from tests.support.pages import page_rows, page_text
@@ -108,6 +109,12 @@ def test_whole_months_after_a_sampled_history_raise_no_alarm(sampled):
     assert month["checks"]["scores"]["drift"]["psi"] < 0.02
     cohort = month["checks"]["cohorts"]["portfolio"]
     assert cohort["default_rate"] < cohort["defaults"] / cohort["loans"] / 3
+    mature = pd.json_normalize(month["estimates"]).dropna(subset="defaults")
+    for found in (
+        *mature[["default_rate.expected", "default_rate.observed"]].mean(),
+        month["vintages"][0]["rates"][12],
+    ):
+        assert found == pytest.approx(cohort["default_rate"], rel=0.3)
 
 
 def test_the_benchmark_meets_the_model_on_the_rows_that_have_a_score(result, test_rows):
@@ -118,6 +125,19 @@ def test_the_benchmark_meets_the_model_on_the_rows_that_have_a_score(result, tes
         )
     assert (found["rows"], found["blank"]["rows"]) == (len(scored), len(test_rows) - len(scored))
     assert found["verdict"] == "better" and found["summary"].replace("`", "") in page_text(result["report"])
+
+
+def test_a_cutoff_counts_by_weight_and_swaps_against_the_benchmark(sampled, test_rows):
+    found, approved = analyse(sampled, cutoff=0.1), test_rows[test_rows[NAME] < 0.1]
+    at, swaps = found["at"], found["at"]["swaps"]["benchmark"]
+    assert at["approval_rate"] == pytest.approx(approved["weight"].sum() / test_rows["weight"].sum())
+    assert at["observed"]["bad_rate"] == pytest.approx(
+        np.average(approved["default"], weights=approved["weight"])
+    )
+    scored = test_rows.dropna(subset="old_score").sort_values("old_score", ascending=False)
+    theirs = scored[scored["weight"].cumsum() <= approved["weight"][approved["old_score"].notna()].sum()]
+    assert swaps["swap_out"]["defaults"] == pytest.approx(theirs["default"][theirs[NAME] >= 0.1].sum(), abs=1)
+    assert found["against"]["benchmark"]["left_out"] == test_rows["weight"].sum() - scored["weight"].sum()
 
 
 def test_scoring_needs_no_weight_benchmark_or_excluded_column(sampled, test_rows):

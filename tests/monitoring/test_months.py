@@ -27,6 +27,8 @@ from spillover.monitoring.drift.sharing import design_effects
 from spillover.monitoring.drift.watched import watched
 from spillover.monitoring.outcomes.backtests import check_cohorts
 from spillover.monitoring.outcomes.early import check_early_defaults
+from spillover.monitoring.outcomes.estimate import estimates
+from spillover.monitoring.outcomes.vintages import vintages
 from spillover.monitoring.pages.month import write_month_page
 from spillover.monitoring.reference import Reference
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, log_path
@@ -176,6 +178,30 @@ def test_the_back_test_equals_a_count_by_hand_of_unseen_loans(context_of):
     )
     assert np.sum(figures["migration"]["counts"], axis=1).sum() == len(cohort)
     assert np.array(figures["migration"]["counts"])[:, -2].sum() == bad.sum()
+
+
+def test_what_was_expected_of_a_month_stays_and_is_met_by_its_own_outcomes(context_of):
+    early, late = context_of(31), context_of()
+    then = estimates(early)[-1]
+    (now,) = (row for row in estimates(late) if row["month"] == then["month"])
+    rows = late.book.applications
+    loans = rows[rows["date"].dt.strftime("%Y-%m") == then["month"]].drop_duplicates("firm_id")
+    bad, pds = (
+        loans["default_date"] <= loans["date"] + pd.DateOffset(months=12),
+        late.pds(loans.index.to_numpy()),
+    )
+    assert (then["loans"], then["defaults"], now["defaults"]) == (len(loans), None, bad.sum())
+    assert then["default_rate"]["expected"] == pytest.approx(pds.mean())
+    for figure, seen in {"default_rate": bad.mean(), "auc": roc_auc_score(bad, pds)}.items():
+        assert (then[figure]["observed"], now[figure]["observed"]) == (None, pytest.approx(seen))
+        assert now[figure]["expected"] == pytest.approx(then[figure]["expected"])
+
+    quarter = rows[rows["date"].dt.to_period("Q") == "2020Q2"]
+    young, old = ({of["cohort"]: of["rates"] for of in vintages(at)}["2020 Q2"] for at in (early, late))
+    assert old[12] == pytest.approx(
+        (quarter["default_date"] <= quarter["date"] + pd.DateOffset(months=12)).mean()
+    )
+    assert len(young) == 3
 
 
 def test_just_after_training_only_the_test_window_is_back_tested(context_of):
