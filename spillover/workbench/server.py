@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import uvicorn
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
@@ -48,9 +48,10 @@ def serve(
 
         sign_in = _sign_in(project, name, ports[0], home)
         hosts = [*LOOPBACK, str(urlsplit(home).hostname)]
+        served: list[ASGIApp] = [workbench, *tools]
         apps = {
             at: guarded(sign_in.protect(app, origin), hosts)
-            for at, app, origin in zip(ports, [workbench, *tools], origins, strict=True)
+            for at, app, origin in zip(ports, served, origins, strict=True)
         }
 
         async def by_port(scope: Scope, receive: Receive, send: Send) -> None:
