@@ -117,7 +117,8 @@ def test_a_shift_among_large_firms_is_placed_there_and_its_effect_is_the_rise_in
         month = {
             "checks": {"columns": check_columns(context).figures, "scores": check_scores(context).figures}
         }
-        return watched(month), add_causes(context, month, compared(context))
+        segments = add_causes(context, month, compared(context))
+        return watched(month), segments
 
     context = context_of()
     before, _ = explained(context)
