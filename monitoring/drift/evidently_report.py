@@ -129,10 +129,15 @@ def _column(name: str, sides: list[pd.Series]) -> tuple[str, list[pd.Series]]:
     if any(side.isna().all() for side in sides):
         # Evidently refuses a column with no values.
         return f"{plain(name)} is filled", [side.notna().map({True: "yes", False: "no"}) for side in sides]
-    if sides[0].dtype.kind == "f":
+    # NumPy can put no bins around one huge number, such as a feed's mark for "unknown". So that is shown as a category.
+    if sides[0].dtype.kind == "f" and not any(
+        side.nunique() == 1 and side.abs().max() > 1e14 for side in sides
+    ):
         return plain(name), [side.astype(float) for side in sides]
     counts = [side.value_counts().head(MOST_VALUES) for side in sides]
-    labels = {value: plain(value[:80]) for found in counts for value in found.index[found >= FEWEST_ROWS]}
+    labels = {
+        value: plain(str(value)[:80]) for found in counts for value in found.index[found >= FEWEST_ROWS]
+    }
     return plain(name), [
         side.map(lambda value: labels.get(value, "(rarer values)"), na_action="ignore") for side in sides
     ]

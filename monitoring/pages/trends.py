@@ -42,7 +42,7 @@ def trend_chart(
     if all(point["value"] is None for point in points):
         return None
     rows = [point | {"name": f"Version {point['version']}", "href": href and href(point)} for point in points]
-    x = charts.months([row["month"] for row in rows])
+    x = charts.months([point["month"] for point in points])
     # Bands, so that a change of version can be drawn between two months.
     x["scale"]["type"] = "band"
     y = charts.number("value", format=format, scale={"zero": zero})

@@ -159,11 +159,11 @@ def test_evidently_and_the_alerts_agree_on_every_column(watched):
 
 
 def drop_in_a_faulty_month(project):
-    """No refresh, no payments, two columns gone (the settings name one), and markup for a product."""
+    """No refresh, no payments, two columns gone (the settings name one), markup for a product, and nines for amounts."""
 
     def next_month(rows):
         new = rows[rows["date"].str.startswith("2020-06")]
-        changes = {"date": "2020-07-31", "default_date": None, "product": HOSTILE}
+        changes = {"date": "2020-07-31", "default_date": None, "product": HOSTILE, "amount": "9" * 17}
         new = new.assign(application_id="new " + new["application_id"], **changes)
         return pd.concat([rows, new]).drop(columns="overdraft_use")
 
