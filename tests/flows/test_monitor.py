@@ -159,7 +159,7 @@ def test_evidently_and_the_alerts_agree_on_every_column(watched):
 
 
 def drop_in_a_faulty_month(project):
-    """No refresh, no payments, two columns gone (the settings name one), markup for a product, and nines for amounts."""
+    """No refresh, no payments, two columns gone (the settings name one), markup for a product, huge amounts."""
 
     def next_month(rows):
         new = rows[rows["date"].str.startswith("2020-06")]

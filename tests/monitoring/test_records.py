@@ -5,9 +5,11 @@ import pytest
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.project import Project
+from spillover.data.findings import Finding
 from spillover.flows.steps import audit
 from spillover.monitoring import months
 from spillover.monitoring.acknowledgements import acknowledge, open_alerts
+from spillover.monitoring.drift.delivery import check_delivery
 
 STATE = State("book", "features", champion="1", portfolio_champion="P1")
 
@@ -74,6 +76,14 @@ def test_a_faulty_acknowledgement_is_refused(alerted, changed, error):
     with pytest.raises(InputError, match=error):
         acknowledge(alerted, **given | changed)
     assert len(audit.trail(alerted)) == 1
+
+
+def test_a_deliverys_alert_quotes_no_id():
+    finding = Finding(
+        "payments", "ids_respelt", "ids that differ, such as 'f007' and 'F007'.", "", "payer_id"
+    )
+    (alert,) = check_delivery([finding]).alerts
+    assert "ids that differ" in alert.message and "007" not in alert.message
 
 
 def test_a_trend_never_joins_two_versions_nor_spans_anothers_months():
