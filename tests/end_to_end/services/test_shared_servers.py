@@ -23,7 +23,7 @@ from spillover.lender import Lender
 from spillover.models.registry.paths import artifacts_folder
 from spillover.models.registry.tracking import Tracking
 from spillover.models.registry.versions import Registry
-from spillover.serving.decision_log.decisions import DecisionLog, Exchange, read_decisions
+from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, read_decisions
 from spillover.serving.decision_log.replay import replay
 from tests.support import AS_OF, SPILLOVER, copy_project, spillover
 from tests.support.late_payments import refresh_with_a_late_payment
@@ -108,13 +108,6 @@ def test_a_new_project_on_the_servers_with_two_replicas(project, use, postgres, 
     assert link.endswith(f"/#/models/{name}")
 
     with psycopg.connect(postgres.url, autocommit=True) as database:
-        assert erase(project, firm := new[0]["firm_id"], "Ann")["rows"]["the decision log"]
-        assert replay(project, answers[0]["scores"][0]["decision_id"])["matches"]
-        for table in ("requests", "decisions", "entries"):
-            assert firm not in str(database.execute(f"SELECT * FROM {name}.{table}").fetchall())
-        rows = redis.client.mget(redis.client.keys(f"*{name}*"))
-        assert rows and not any(firm.encode() in row for row in rows)
-        assert traces(project, firm) == traces(Project(mlflow.artifacts.parent), firm) == []
         for change in ("UPDATE {}.decisions SET pd = 0", "DELETE FROM {}.entries", "TRUNCATE {}.shadows"):
             with pytest.raises(psycopg.Error, match="append-only"):
                 database.execute(change.format(name))
@@ -158,6 +151,51 @@ def test_joining_and_leaving_lose_nothing_and_fork_nothing(project, use, postgre
     assert Registry(project).load(Registry(project).get("2")).name == "logistic"
     assert int(Tracking(project).client.get_model_version_by_alias("spillover", "challenger").version) == 2
     assert replay(project, decisions["decision_id"].iloc[-1])["matches"]
+
+
+def test_a_party_is_erased_from_the_servers_and_decisions_expire_there(
+    project, use, postgres, redis, mlflow, new
+):
+    with (project.root / "spillover.toml").open("a") as settings:
+        settings.write("[retention]\ndecision_days = 30\n")
+    services.join(project := use(project, postgres=postgres, redis=redis, mlflow=mlflow))
+    name, firm = Tenancy.of(project).name, new[0]["firm_id"]
+    with closing(DecisionLog(project)) as log:
+        old = Decision(
+            "1",
+            "2022-01-01T00:00:00Z",
+            None,
+            firm,
+            "2022-01-01",
+            "1",
+            "",
+            "",
+            0.1,
+            "E",
+            None,
+            {},
+            [],
+            [],
+            b"",
+        )
+        log.append(Exchange(b"", b""), [old])
+    with in_process(project) as client:
+        before = post(client, new)["scores"]
+        assert erase(project, firm, "Ann")["rows"]["the decision log"]
+        eventually(lambda: client.runtime.live.champion.state.erasures)
+        reads = redis.client.info("stats")["keyspace_hits"]
+        assert pds(client, new) == [score["pd"] for score in before]
+        assert redis.client.info("stats")["keyspace_hits"] > reads
+        assert cleaning.clean(project)["expired_decisions"] == 1
+    assert replay(project, before[0]["decision_id"])["matches"]
+    with psycopg.connect(postgres.url, autocommit=True) as database:
+        for table in ("requests", "decisions", "entries"):
+            assert firm not in str(database.execute(f"SELECT * FROM {name}.{table}").fetchall())
+            with pytest.raises(psycopg.Error, match="append-only"):
+                database.execute(f"DELETE FROM {name}.{table}")
+    rows = redis.client.mget(redis.client.keys(f"*{name}*"))
+    assert rows and not any(firm.encode() in row for row in rows)
+    assert traces(project, firm) == traces(Project(mlflow.artifacts.parent), firm) == []
 
 
 def test_a_copy_never_acts_as_the_original(project, use, postgres, redis, tmp_path):
