@@ -49,7 +49,7 @@ def cutoff(visit: Viewer, choice: Chosen) -> HTMLResponse:
             found = choice.analysed(visit.project)
         except NotScored as error:
             waiting = str(error)
-    figures = {"found": found, "charts": found and curve_charts(found), "sets": SETS}
+    figures: dict[str, Any] = {"found": found, "charts": found and curve_charts(found), "sets": SETS}
     return visit.page("cutoff.html", choice=choice, options=options, waiting=waiting, **figures)
 
 
