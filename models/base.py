@@ -64,6 +64,9 @@ class Model(ABC):
     Options: ClassVar[type] = NoOptions
     # Whether `fit` would use a GPU if `Labelled.device` led to one.
     uses_gpu: ClassVar[bool] = False
+    # Whether a row's figures are the same to the bit in any batch, which 32-bit products of matrices are not.
+    # Only then does the endpoint score several callers' requests in one call.
+    exact_in_any_batch = False
     # Set by a `fit` that goes on to learn from `validation` too: the model as fitted on `train` alone, which gives
     # every validation figure. Such a model's logits are calibrated already, to the rows that `fit` was given.
     before_refit: "Model | None" = None

@@ -46,6 +46,8 @@ NUMPY = Operations(
 
 
 class Additive(NetworkInputs):
+    exact_in_any_batch = True
+
     def fit(self, train: Labelled, validation: Labelled | None, seed: int) -> None:
         from spillover.models.neural.architectures.pooling import Pooling
 

@@ -118,6 +118,10 @@ class Ensemble(Model):
             part.load(folder / name)
 
     @property
+    def exact_in_any_batch(self) -> bool:  # type: ignore[override]
+        return all(part.exact_in_any_batch for part in self.parts.values())
+
+    @property
     def inputs(self) -> set[str]:
         return set().union(*(part.inputs for part in self.parts.values()))
 

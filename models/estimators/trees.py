@@ -22,6 +22,7 @@ THREADED_ROWS = 256
 
 class Trees(Model):
     roles: ClassVar[tuple[str, ...]] = ("own",)
+    exact_in_any_batch = True
     uses_gpu = bool(xgboost.build_info()["USE_CUDA"])
 
     def fit(self, train: Labelled, validation: Labelled | None, seed: int) -> None:

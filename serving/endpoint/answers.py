@@ -2,10 +2,11 @@
 
 import json
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any
 
 import msgpack
@@ -74,15 +75,17 @@ class Question:
 
 
 def decide(questions: Sequence[Question], log: DecisionLog) -> list[Entry | Exception]:
-    """Score them together and log them in one commit. Each gets its entry, or the error that is its alone.
+    """Score like requests together, and log all in one commit. Each gets its entry, or its own error.
 
     One whose key another request took meanwhile gets that one's exchange, and no decisions.
     """
-    outcomes = [
-        outcome
-        for _, alike in groupby(questions, lambda question: (id(question.champion), question.options))
-        for outcome in each_apart(_scored, list(alike))
-    ]
+    alike, found = defaultdict[object, list[int]](list), dict[int, Entry | Exception]()
+    for at, question in enumerate(questions):
+        joins = question.champion.scorer.bundle.model.exact_in_any_batch
+        alike[(id(question.champion), repr(question.options)) if joins else at].append(at)
+    for places in alike.values():
+        found |= zip(places, each_apart(_scored, [questions[at] for at in places]), strict=True)
+    outcomes = [found[at] for at in range(len(questions))]
     entries = {at: entry for at, entry in enumerate(outcomes) if isinstance(entry, Entry)}
     if not entries:
         return outcomes

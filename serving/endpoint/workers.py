@@ -46,7 +46,7 @@ class Workers(Generic[Started]):
         self._running: dict[Any, multiprocessing.process.BaseProcess] = {}
 
     def run(self, count: int, ready: Callable[[Started], None]) -> None:
-        """Until this process is interrupted or exits. An error of `warm` is raised here, and `ready` is given its result."""
+        """Until this process is stopped. An error of `warm` is raised here, and `ready` is given its result."""
         try:
             pipes = [self._fork() for _ in range(count)]
             started = [_received(pipe) for pipe in pipes]

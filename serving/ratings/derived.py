@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -16,12 +17,17 @@ from spillover.data.storage.months import to_frame
 
 Tables = dict[str, pd.DataFrame]
 FOLDER = "derived"
-RELEASE = metadata.version("spillover")
+
+
+@cache
+def _release() -> str:
+    """Not read on import, since a Bento imports this module and has no package metadata."""
+    return metadata.version("spillover")
 
 
 def derived(project: Project, inputs: list[Any], compute: Callable[[], Tables]) -> Tables:
     """`inputs` name all that `compute` depends on. What is lost or damaged is computed again."""
-    folder = project.state / FOLDER / digest([RELEASE, inputs])
+    folder = project.state / FOLDER / digest([_release(), inputs])
     with suppress(Damaged):
         if paths := sorted(verified(folder).glob("*.parquet")):
             return {path.stem: to_frame(pq.ParquetFile(path).read()) for path in paths}

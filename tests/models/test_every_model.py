@@ -38,6 +38,12 @@ def test_its_pds_average_the_validation_default_rate(bundle, windows):
     assert bundle.pds(validation.examples).mean() == pytest.approx(validation.defaults.mean(), rel=0.02)
 
 
+def test_it_is_exact_in_any_batch_if_it_says_so(bundle, some):
+    alone = np.concatenate([bundle.pds(some.take(np.array([row]))) for row in range(12)])
+    assert abs(alone - bundle.pds(some)[:12]).max() <= (0 if bundle.model.exact_in_any_batch else 1e-5)
+    assert bundle.model.exact_in_any_batch or bundle.name != "ensemble"
+
+
 def test_its_bundle_reloads_from_plain_files(bundle, some, tmp_path):
     bundle.save(tmp_path / "bundle")
     assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".ubj", ".safetensors", ".csv"}

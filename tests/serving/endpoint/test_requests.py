@@ -174,15 +174,20 @@ def together(client, *requests):
     return [found if isinstance(found, Exception) else json.loads(found) for found in asyncio.run(send())]
 
 
-def test_a_batch_gives_each_request_its_own_answer_and_its_own_fault(client, new, monkeypatch):
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_batch_gives_each_request_its_own_answer_and_its_own_fault(client, new, monkeypatch, joined):
+    """The champion here is a `blend`, whose last bits would move if its requests were joined."""
+    if joined:
+        monkeypatch.setattr(client.runtime.live.champion.scorer.bundle.model, "exact_in_any_batch", True)
     bodies = [{"applications": new[at : at + 1 + at % 3]} for at in range(12)]
     bodies[3]["horizons"] = [6]
     bodies[5]["applications"] = [new[5] | {"application_id": None, "product": "hovercraft", "amount": None}]
     bodies[6]["applications"] = [new[6] | {"firm_id": None, "leverage": 0.9}]
     alone = [client.post("/score", json=body).json()["scores"] for body in bodies]
-    score, append_all, commits = Scorer.score, client.runtime.log.append_all, []
+    score, append_all, commits, sizes = Scorer.score, client.runtime.log.append_all, [], []
 
     def failing(scorer, applications, **options):
+        sizes.append(len(applications))
         if 13.0 in applications.values["amount"]:
             raise ArithmeticError
         return score(scorer, applications, **options)
@@ -194,9 +199,10 @@ def test_a_batch_gives_each_request_its_own_answer_and_its_own_fault(client, new
     bodies.insert(8, {"applications": [new[0] | {"amount": 13}]})
     found = together(client, *((body, None) for body in bodies))
     assert isinstance(found.pop(8), ArithmeticError) and sum(commits) == 12 and len(commits) <= 2
+    assert (max(sizes) > 3) == joined
     for scores, answer in zip(alone, found, strict=True):
         for one, other in zip(scores, answer["scores"], strict=True):
-            assert one.keys() == other.keys() and other["pd"] == pytest.approx(one["pd"], abs=1e-6)
+            assert one.keys() == other.keys() and abs(other["pd"] - one["pd"]) <= 1e-6 * joined
             assert all(one[name] == other[name] for name in ("application_id", "grade", "warnings"))
             assert [r["text"] for r in one["reasons"]] == [r["text"] for r in other["reasons"]]
     assert replay(client.runtime.live.model_cache.project, found[7]["scores"][1]["decision_id"])["matches"]
