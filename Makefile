@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 # Compiled bytecode makes every command start two to four times sooner.
 INSTALL := $(BIN)/python scripts/install.py --quiet --compile-bytecode --constraints constraints.txt --editable
 
-.PHONY: install setup demo lint check test system
+.PHONY: install setup demo reference lint check test system
 
 # Spillover alone.
 install: .venv/installed
@@ -29,6 +29,9 @@ setup: .venv/installed-dev
 demo: install
 	$(BIN)/spillover demo
 	@echo "To have \`spillover\` in this shell: . $(BIN)/activate"
+
+reference: install
+	$(BIN)/python scripts/reference.py
 
 # The tiers of tests are described in docs/architecture.md.
 check: lint

@@ -16,6 +16,8 @@ TRAINING_ROWS = "borrowers.safetensors"
 
 @dataclass(frozen=True)
 class Labelled:
+    """The `examples` of a window with their `defaults`, and their `weights` in a sampled book."""
+
     examples: Examples
     defaults: np.ndarray
     # For a sample of a window: each row's place in the whole window.
@@ -92,7 +94,8 @@ class Model(ABC):
         """Write plain files, never a pickle."""
 
     @abstractmethod
-    def load(self, folder: Path) -> None: ...
+    def load(self, folder: Path) -> None:
+        """Read what `save` wrote."""
 
     @property
     @abstractmethod

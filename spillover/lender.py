@@ -31,7 +31,10 @@ Horizons = Sequence[int] | int | str | None
 
 
 class Lender:
-    """Each method reads `spillover.toml` afresh, and raises `InputError` where a command would exit with 2."""
+    """A project, by its folder: `Lender("my-project")`.
+
+    Each method reads `spillover.toml` afresh, and raises `InputError` where a command would exit with 2.
+    """
 
     def __init__(self, folder: Path | str = ".") -> None:
         project = Project.open(Path(folder).expanduser())
@@ -155,14 +158,17 @@ class Lender:
         return pd.DataFrame.from_dict(study["models"], "index")
 
     def status(self) -> dict[str, Any]:
+        """The champions, the challengers, every version and the feeds' coverage, as `status --json` prints them."""
         return audit.status(self._project)
 
     def promote(
         self, version: str | int, by: str, reason: str = "", portfolio: bool = False
     ) -> dict[str, Any]:
+        """Approve a version and make it the champion. Overriding a failed gate needs a `reason`."""
         return promoting.promote(self._project, str(version), by, reason, portfolio, aliases=[account()])
 
     def reject(self, version: str | int, by: str, reason: str, portfolio: bool = False) -> dict[str, Any]:
+        """Turn the challenger down. The audit trail keeps `by` and `reason`."""
         return promoting.reject(self._project, str(version), by, reason, portfolio)
 
     def table(self, name: str = "applications") -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import typer
 
+from scripts import reference
 from spillover.cli import main as cli
 from spillover.core.settings import Settings
 from spillover.models.catalogue import parse_options
@@ -59,6 +60,12 @@ def test_commands_parse_settings_load_and_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
         assert (linked := page.parent / (target or page.name)).exists(), target
         assert not anchor or anchor in anchors(linked), f"{target}#{anchor}"
+
+
+@pytest.mark.integration
+def test_the_reference_is_what_the_code_says():
+    for name, page in reference.pages().items():
+        assert (reference.FOLDER / name).read_text() == page, "Run `make reference`."
 
 
 @pytest.mark.system

@@ -31,6 +31,8 @@ class Neighbours:
 
 @dataclass(frozen=True)
 class Examples:
+    """Applications with all that was known around them, as the arrays that a model reads."""
+
     spec: FeatureSpec
     # Raw values, with columns as `FeatureSpec.columns` and `FeatureSpec.categories`. Missing is NaN or None.
     table: np.ndarray

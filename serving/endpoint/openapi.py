@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from spillover.serving import limits
 from spillover.serving.endpoint import shapes
 from spillover.serving.endpoint.live import Champion, LiveChampion
+from spillover.serving.endpoint.meanings import described
 
 Schema = dict[str, Any]
 TEXT = {"type": "string"}
@@ -23,6 +24,7 @@ REFUSALS = {
     "429": "The server is overloaded. Try again.",
     "503": "The decision could not be logged, or a stored file that it needs is damaged.",
 }
+RATING = "A borrower's rating in the latest stored month, by its id or an alias. Not logged."
 RATING_REFUSALS = {status: REFUSALS[status] for status in ("401", "403", "429")} | {
     "404": "No month is rated, or the firm was no borrower in the latest.",
     "422": "The query is not one `firm_id`, or its `horizons` are faulty.",
@@ -70,8 +72,7 @@ def openapi(live: LiveChampion) -> Schema:
         for route, (summary, _, _, parameters) in POSTS.items()
         if champion
     }
-    rating = "A borrower's rating in the latest stored month, by its id or an alias. Not logged."
-    paths["/rating"] = {"get": operation(rating, RATING_QUERY, "Rating", RATING_REFUSALS)}
+    paths["/rating"] = {"get": operation(RATING, RATING_QUERY, "Rating", RATING_REFUSALS)}
     paths["/readyz"] = {"get": {"security": [], "responses": {"200": {"description": "A champion is warm."}}}}
     return {
         "openapi": "3.1.0",
@@ -80,7 +81,7 @@ def openapi(live: LiveChampion) -> Schema:
         "security": [{"token": []}],
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": components["$defs"],
+            "schemas": described(components["$defs"]),
         },
     }
 

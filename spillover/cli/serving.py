@@ -93,7 +93,11 @@ def serve(
 
 
 @app.command()
-def replay(decision_id: str, project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
+def replay(
+    decision_id: Annotated[str, typer.Argument(help="The `decision_id` of an answer of the endpoint.")],
+    project: ProjectOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
     """Recompute a logged decision and compare. Exits with 1 when they differ."""
     opened = open_project(project)
     from spillover.serving.decision_log.replay import replay as recompute
