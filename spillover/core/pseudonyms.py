@@ -22,7 +22,11 @@ PARTY_COLUMNS = [{*contract.parties} for contract in CONTRACTS.values()] + [{"al
 ANY_PARTY_COLUMN = set().union(*PARTY_COLUMNS)
 # What Spillover's own results call a party, or a list of them.
 OWN_FIELDS = {"party", "parties", "neighbour", "members", "defaulted"}
-SENTENCE_FIELDS = re.compile(r"(^|_)(reason|message|error|note|problem|description|summary|scenario)$")
+SENTENCE_FIELDS = re.compile(r"(^|_)(reason|message|error|note|problem|description|summary|scenario)(_\d+)?$")
+# How the watchlist's notes and the analyst's reasons bring in a party, whose id may then be as short as it likes.
+INTRODUCED = re.compile(
+    r"(\b(?:customer|supplier|party|Risk from) |\), )((?:(?!, |; ).)+?)(?= \(| defaulted)"
+)
 # An id stands alone unless a letter or digit touches it, an escape's aside, or it is part of a decimal number.
 ALONE = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2})|(?<=\\[nt]))(?!(?<=\d\.)\d)(?:%s)(?![^\W_]|(?<=\d)\.\d)"
 
@@ -63,9 +67,8 @@ class Pseudonyms:
         """`names` gives each id's pseudonym. `spared` are other parties' ids, which have one of those inside."""
         self.names = dict(names)
         self.spellings = {spelled for name in names for spelled in spellings(name)}
-        # Each replaces the ids that it may inside a text.
         self.in_any_text = self._replacing(is_unmistakable, spared)
-        self.in_sentence = self._replacing(stands_out, spared)
+        self._standing_out = self._replacing(stands_out, spared)
         # Whether a field that holds parties has had one of the ids.
         self.met_a_party = False
 
@@ -73,6 +76,11 @@ class Pseudonyms:
         if isinstance(content, bytes):
             return any(spelled.encode() in content for spelled in self.spellings)
         return any(spelled in content for spelled in self.spellings)
+
+    def in_sentence(self, text: str) -> str:
+        if self.may_be_in(text):
+            text = INTRODUCED.sub(lambda found: found[1] + self.names.get(found[2], found[2]), text)
+        return self._standing_out(text)
 
     def cell(self, text: str, field: str = "", is_party: bool = False) -> str:
         if is_party and text in self.names:
@@ -94,6 +102,8 @@ class Pseudonyms:
         if not isinstance(value, dict):
             return value
         parties = party_fields(value) | ({"result"} if _expects_of_parties(value) else set())
+        if field in OWN_FIELDS:
+            parties.add("id")
         # Under `members` may lie records, whose other fields are no parties.
         inherited = is_party and field in ("result", "partial_unexpected_counts")
         return {

@@ -3,6 +3,7 @@ import json
 
 from spillover.core.pseudonyms import Pseudonyms
 from spillover.flows.erasure import texts
+from spillover.serving.ratings.watch_rules import PARTY_WORDS
 
 
 def embedded(kind, text):
@@ -38,6 +39,21 @@ def test_a_number_goes_only_where_it_is_a_party():
         return json.dumps([request, checked, {"version": "7", "application_id": f"{name}@2020-01"}])
 
     assert texts.in_json(record("7"), names) == record("X")
+
+
+def test_a_short_id_goes_from_the_ratings_notes_and_reasons():
+    def rating(name):
+        notes = [
+            f"{words.format(party=name, share=0.07)} defaulted on 2020-07-07"
+            for words in PARTY_WORDS.values()
+        ]
+        return {
+            "watch_note": "; ".join(["7 days past due", *notes]),
+            "reason_1": f"Risk from {name} (customer, 7% of payments), 17 (supplier), {name} (supplier), and 7 more",
+            "parties": [{"id": name, "relation": "7"}],
+        }
+
+    assert Pseudonyms({"7": "X"}).value(rating("7")) == rating("X")
 
 
 def test_a_long_number_also_goes_from_sentences():
