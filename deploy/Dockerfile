@@ -1,6 +1,6 @@
 # One image for the workers, the endpoint, the workbench, Prefect and MLflow. From the repository's root:
-#   docker build -f deploy/Dockerfile -t spillover:0.1.0 .
-#   docker build -f deploy/Dockerfile -t spillover:0.1.0-gpu --build-arg GPU=true .
+#   docker build -f deploy/Dockerfile -t spillover:0.2.0 .
+#   docker build -f deploy/Dockerfile -t spillover:0.2.0-gpu --build-arg GPU=true .
 # To install from a mirror, add: --secret id=pip,src=pip.conf
 FROM python:3.11-slim-bookworm AS build
 ARG GPU=false

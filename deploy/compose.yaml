@@ -12,7 +12,7 @@ x-confined: &confined
 x-image: &image
   <<: *confined
   # `worker` builds it.
-  image: spillover:0.1.0
+  image: spillover:0.2.0
 
 x-patience: &patience
   interval: 10s
@@ -128,7 +128,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    image: spillover:0.1.0-gpu
+    image: spillover:0.2.0-gpu
     build:
       <<: *build
       args: {GPU: "true"}

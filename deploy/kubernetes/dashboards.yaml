@@ -24,7 +24,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: spillover:0.1.0
+          image: spillover:0.2.0
           args: [spillover, ui, --port, "8400"]
           env:
             - name: SPILLOVER_UI_TOKEN

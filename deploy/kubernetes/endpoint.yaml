@@ -20,7 +20,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: spillover:0.1.0
+          image: spillover:0.2.0
           args: [spillover, serve, --host, 0.0.0.0, --port, "3000"]
           env:
             - name: SPILLOVER_API_TOKEN

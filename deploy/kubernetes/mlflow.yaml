@@ -20,7 +20,7 @@ spec:
       securityContext: {fsGroup: 10001}
       containers:
         - name: main
-          image: spillover:0.1.0
+          image: spillover:0.2.0
           args: [mlflow, server, --host, 0.0.0.0, --port, "5000", --workers, "1", --artifacts-destination, /artifacts]
           env:
             - name: DATABASE_PASSWORD

@@ -19,7 +19,7 @@ spec:
     spec:
       containers:
         - name: main
-          image: spillover:0.1.0
+          image: spillover:0.2.0
           args: [prefect, server, start, --host, 0.0.0.0, --port, "4200"]
           env:
             - name: DATABASE_PASSWORD

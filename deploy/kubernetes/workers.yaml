@@ -12,7 +12,7 @@ spec:
       terminationGracePeriodSeconds: 60
       containers:
         - name: main
-          image: spillover:0.1.0
+          image: spillover:0.2.0
           args: [spillover, schedule, --run, --queue, default, --health-port, "8080"]
           env:
             - name: PREFECT_PASSWORD
@@ -54,7 +54,7 @@ spec:
       tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]
       containers:
         - name: main
-          image: spillover:0.1.0-gpu
+          image: spillover:0.2.0-gpu
           args: [spillover, schedule, --run, --queue, gpu, --health-port, "8080"]
           env:
             - name: PREFECT_PASSWORD
