@@ -28,6 +28,8 @@ from commands import HERE
 LATER = 5
 # No link leads to what a form asks for.
 TYPED = ["/firms?q=G0001234", "/portfolio/watchlist?q=customer&rule=pd"]
+# A table's order, page and filters make no new screen.
+INCIDENTAL = {"sort", "descending", "page", "month", "since", "rule"}
 # Static files, stored reports, and the page of the stress test that is running.
 NO_SCREEN = re.compile(r"/static/|.*\.html$|/firms/stress/latest")
 
@@ -53,7 +55,7 @@ def workbench(project):
 
 def screen_of(address):
     parts = urlsplit(address)
-    return " ".join([parts.path, *sorted(dict(parse_qsl(parts.query)))])
+    return " ".join([parts.path, *sorted(dict(parse_qsl(parts.query)).keys() - INCIDENTAL)])
 
 
 def timed(client, address):
@@ -70,13 +72,12 @@ def crawl(client):
         addresses.setdefault(screen := screen_of(address), {})[address] = None
         if screen not in first:
             first[screen], answer = timed(client, address)
-            links = map(html.unescape, re.findall(r'href="(/[^"#]*)', answer.text))
+            links = [html.unescape(link) for link in re.findall(r'href="(/[^"#]*)', answer.text)]
             waiting += [link for link in links if not NO_SCREEN.match(link)]
-    # Any firm has a move to explain, but the crawl has read only one firm's links.
-    moves = [address.replace("/firm?", "/firm/movement?") for address in addresses.get("/firm id", ())]
-    return first, {screen: list(of) for screen, of in addresses.items()} | (
-        {"/firm/movement id": moves} if moves else {}
-    )
+            if screen.startswith("/portfolio/watchlist"):
+                # The first firm that the crawl meets may have no move to explain, and these are borrowers.
+                waiting += [link.replace("?", "/movement?") for link in links if link.startswith("/firm?")]
+    return first, {screen: list(of) for screen, of in addresses.items()}
 
 
 def later(client, addresses):

@@ -88,7 +88,7 @@ def _page(project: Project, rated: RatedMonth) -> str | None:
     try:
         # These keep the month's tables, so that no screen has to wait for them.
         portfolio(project, rated.month)
-        watchlist(project, rated, project.settings.watchlist.by)
+        watchlist(project, rated, project.settings.watchlist.by, reasons=False)
         return str(keep_current(project))
     except Exception as error:
         logging.getLogger("spillover").exception("the portfolio's page could not be written")

@@ -49,9 +49,8 @@ def summary(figures: Portfolio, most: int) -> dict[str, Any]:
     """What `portfolio --json` prints. It has the `most` largest of each kind of group and counterparty."""
     tables, rated, start = figures.tables, figures.rated, figures.start
     groups, outside = tables["groups"].groupby("kind").head(most), tables["counterparties"]
-    members = (
-        tables["members"].merge(groups[["kind", "party"]]).groupby(["kind", "party"])["firm_id"].agg(list)
-    )
+    members = tables["members"][tables["members"]["party"].isin(groups["party"])]
+    members = members.groupby(["kind", "party"])["firm_id"].agg(list)
     moves = start and {
         "from": start.month,
         "from_version": start.version,

@@ -130,7 +130,7 @@ def ties_chart(strongest: list[dict[str, Any]], address: Callable[[str], str] | 
             for of in right.itertuples()
         ]
     )
-    link = {"href": {"field": "href"}} if address else {}
+    link: Spec = {"href": {"field": "href"}} if address else {}
     left, right = (of.assign(href=of["firm_id"].map(address or str)) for of in (left, right))
     colours = dict(zip((PARTIES[family] for family in names.FAMILIES), charts.COLOURS, strict=False))
     drawn = {among: colour for among, colour in colours.items() if (ties["among"] == among).any()}

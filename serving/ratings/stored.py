@@ -14,6 +14,7 @@ from spillover.core.project import Project
 if TYPE_CHECKING:
     import pandas as pd
 
+    from spillover.data.storage.keyed import KeyedFile
     from spillover.features.store.feature_version import FeatureVersion
 
 RATE = "rate"
@@ -101,15 +102,22 @@ class Ratings:
             table = file.read(columns)
         return to_frame(table.filter(table["watch"]) if watched else table)
 
+    def columns(self, rated: RatedMonth) -> list[str]:
+        return self._by_firm(rated).schema.names
+
     def of_firms(
         self, rated: RatedMonth, firms: Collection[str], columns: list[str] | None = None
     ) -> "pd.DataFrame":
         """The rows of those of a few ids that were borrowers."""
-        from spillover.data.storage.keyed import keyed
         from spillover.data.storage.months import to_frame
 
-        return to_frame(keyed(self.path(rated), "firm_id", REMEDY).rows(firms, columns))
+        return to_frame(self._by_firm(rated).rows(firms, columns))
 
     def write(self, rated: RatedMonth, table: "pd.DataFrame") -> None:
         with sealed(self.path(rated)) as partial:
             table.to_parquet(partial, index=False, compression="zstd", row_group_size=ROW_GROUP)
+
+    def _by_firm(self, rated: RatedMonth) -> "KeyedFile":
+        from spillover.data.storage.keyed import keyed
+
+        return keyed(self.path(rated), "firm_id", REMEDY)

@@ -1,5 +1,6 @@
 """A stored month's watchlist, ranked and split."""
 
+import re
 from collections.abc import Iterable
 from functools import reduce
 from operator import or_
@@ -17,13 +18,19 @@ from spillover.serving.ratings.firm_columns import rated_column
 from spillover.serving.ratings.stored import RatedMonth, Ratings
 
 FIRST = ["firm_id", "expected_loss", "expected_loss_rise", "entered_by", "watch_note"]
+# The reasons, which take longer to read than all the rest.
+WORDED = re.compile(r"(reason|letter)_\d+")
 BLANK = "(blank)"
 LONGEST_FILE_NAME = 100
 
 
-def watchlist(project: Project, rated: RatedMonth, by: str | None = None) -> pd.DataFrame:
+def watchlist(
+    project: Project, rated: RatedMonth, by: str | None = None, *, reasons: bool = True
+) -> pd.DataFrame:
     """The largest expected loss first. With `by`, that column of the book comes second."""
-    table = Ratings(project).read(rated, watched=True)
+    stored = Ratings(project)
+    columns = [name for name in stored.columns(rated) if reasons or name == by or not WORDED.fullmatch(name)]
+    table = stored.read(rated, columns, watched=True)
     table = table.sort_values(["expected_loss", "pd"], ascending=False, ignore_index=True)
     table = table[[*FIRST, *table.columns.drop([*FIRST, "watch"])]]
     table.insert(0, "rank", table.index + 1)

@@ -27,10 +27,12 @@ def test_an_analyst_goes_from_the_totals_to_a_narrowed_watchlist_and_downloads_i
         assert shown() == listed["firm_id"][50:100].tolist()
         with page.expect_navigation():
             page.click("th >> text=Exposure")
-        for name, value in (("rule", "pd"), ("group", "retail")):
+        fallen = listed[listed["watch_rules"].str.contains("grades_fallen", na=False)]
+        sector = fallen["sector"].mode()[0]
+        for name, value in (("rule", "grades_fallen"), ("group", sector)):
             with page.expect_navigation():
                 page.select_option(f"[name={name}]", value)
-        chosen = listed[(listed["pd"] >= 0.16) & (listed["sector"] == "retail")].nlargest(50, "exposure")
+        chosen = fallen[fallen["sector"] == sector].nlargest(50, "exposure")
         assert len(chosen) > 1 and shown() == chosen["firm_id"].tolist()
         with page.expect_download() as download:
             page.click("text=Download CSV")

@@ -76,7 +76,7 @@ def move(visit: Analyst, id: str, start: str = "", end: str = "") -> HTMLRespons
     # Choosing one month moves the other out of its way.
     end = max(end or months[-1], months[1])
     start = start if "" < start < end else max(month for month in months if month < end)
-    context = {"party": party, "months": months, "start": start, "end": end}
+    context: dict[str, Any] = {"party": party, "months": months, "start": start, "end": end}
     try:
         found = movement.explain(visit.project, ids.get(start, party.id), start, end)
     except InputError as error:

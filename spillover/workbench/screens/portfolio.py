@@ -60,7 +60,7 @@ def portfolio(visit: Viewer, month: str = "", start: str = "") -> HTMLResponse:
 def watchlist(visit: Analyst, choice: Chosen, page: Annotated[int, Query(ge=1)] = 1) -> HTMLResponse:
     if not (months := list(Ratings(visit.project).months())):
         return _unrated(visit)
-    rated, by, whole, rows = _watchlist(visit, choice)
+    rated, by, whole, rows = _watchlist(visit, choice, reasons=False)
     pages = max(1, -(-len(rows) // PAGE))
     page = min(page, pages)
     return visit.page(
@@ -84,19 +84,21 @@ def watchlist(visit: Analyst, choice: Chosen, page: Annotated[int, Query(ge=1)] 
 
 @router.get("/portfolio/watchlist.csv")
 def download(visit: Analyst, choice: Chosen) -> StreamingResponse:
-    rated, _, _, rows = _watchlist(visit, choice)
+    rated, _, _, rows = _watchlist(visit, choice, reasons=True)
     headers = {"Content-Disposition": f'attachment; filename="watchlist-{rated.month}.csv"'}
     return StreamingResponse(csv_parts(rows), media_type="text/csv", headers=headers)
 
 
-def _watchlist(visit: Visit, choice: Choice) -> tuple[RatedMonth, str | None, pd.DataFrame, pd.DataFrame]:
+def _watchlist(
+    visit: Visit, choice: Choice, reasons: bool
+) -> tuple[RatedMonth, str | None, pd.DataFrame, pd.DataFrame]:
     """The month, the column that groups its firms, its whole list, and the chosen rows."""
     project = visit.project
     rated = Ratings(project).get(choice.month or None)
     by = project.settings.watchlist.by or figures.sector_column(
         project, versions.open_book(project, rated.book)
     )
-    whole = listing.watchlist(project, rated, by)
+    whole = listing.watchlist(project, rated, by, reasons=reasons)
     values = [("grade", choice.grade), ("watch_since", choice.since), *([(by, choice.group)] if by else [])]
     rows = listing.narrowed(whole, choice.q.strip(), choice.rule, values)
     return rated, by, whole, rows.sort_values(choice.sort, ascending=not choice.descending, kind="stable")
