@@ -1,6 +1,7 @@
 """The OpenAPI schema of the version in service, with the book's own fields."""
 
 from typing import Annotated, Any, NotRequired
+from weakref import WeakKeyDictionary
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
@@ -9,6 +10,7 @@ from spillover.serving import limits
 from spillover.serving.endpoint import shapes
 from spillover.serving.endpoint.live import Champion, LiveChampion
 from spillover.serving.endpoint.meanings import described
+from spillover.serving.endpoint.requests import RequestReader
 
 Schema = dict[str, Any]
 TEXT = {"type": "string"}
@@ -48,8 +50,19 @@ POSTS: dict[str, tuple[str, Any, int, list[Schema]]] = {
 }
 
 
+# Writing one holds the worker's other requests up, so each champion's is kept for as long as it serves.
+_WRITTEN: WeakKeyDictionary[RequestReader, Schema] = WeakKeyDictionary()
+
+
 def openapi(live: LiveChampion) -> Schema:
-    champion = live.champion if live.scores else None
+    if not live.scores:
+        return _write(None)
+    if (champion := live.champion).form not in _WRITTEN:
+        _WRITTEN[champion.form] = _write(champion)
+    return _WRITTEN[champion.form]
+
+
+def _write(champion: Champion | None) -> Schema:
     types = {"Rating": shapes.Rating, "Refusal": shapes.Refusal} | (_bodies(champion) if champion else {})
     found, components = TypeAdapter.json_schemas(
         [(name, "validation", TypeAdapter(annotation)) for name, annotation in types.items()],
