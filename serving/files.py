@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,9 +23,11 @@ from spillover.core.spreadsheets import defused_cells
 from spillover.data.reading.applications import numbered, read_applications
 from spillover.data.sources.files import would_read
 from spillover.features.dataset.assemble import Applications
+from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import DAY
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.offline import OfflineStore
+from spillover.models.predict import chunks
 from spillover.models.registry.versions import Registry
 from spillover.serving.file_links import reads_links, with_links
 from spillover.serving.ids import with_book_ids
@@ -32,12 +35,14 @@ from spillover.serving.links import LINKS
 from spillover.serving.reasons.export import lacking
 from spillover.serving.reasons.ranking import MOST_REASONS
 from spillover.serving.score_warnings import reads_firms
-from spillover.serving.scorer import Scorer, Scores
+from spillover.serving.scorer import BATCH, Scorer, Scores
 from spillover.serving.what_if import Answer, WhatIf
 
 CHUNK = 50_000
 # More would only wait for the interpreter.
 MOST_THREADS = 4
+# A thread takes this many of the model's batches at a time.
+PIECE_BATCHES = 2
 
 
 def file_scorer(project: Project, version: str | None = None) -> Scorer:
@@ -100,17 +105,26 @@ def scored(
     if reasons and not analyst and (warning := lacking(scorer, language)):
         say(f"Warning: {warning}")
     what_if = None if reach is None else WhatIf(scorer, reach)
+
+    def table(piece: tuple[pd.Series, Applications, Examples]) -> pa.Table:
+        ids, some, examples = piece
+        scores = scorer.score(
+            some, reasons=reasons, horizons=horizons, language=language, analyst=analyst, examples=examples
+        )
+        return pa.table(_columns(scorer, ids, scores))
+
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
         for ids, applications in read(scorer, path):
-            scores = scorer.score(
-                applications,
-                reasons=reasons,
-                horizons=horizons,
-                language=language,
-                analyst=analyst,
-                each=pool.map,
+            # This thread reads each month once. The models release the interpreter, so the others score meanwhile.
+            order = np.argsort(scorer.months(applications), kind="stable")
+            pieces = (
+                (ids.iloc[rows], (some := applications.take(rows)), scorer.examples(some))
+                for rows in chunks(order, PIECE_BATCHES * BATCH[reasons])
             )
-            yield pa.table(_columns(scorer, ids, scores) | (_reach(what_if(applications)) if what_if else {}))
+            whole = pa.concat_tables(pool.map(table, pieces)).take(np.argsort(order))
+            for name, cells in (_reach(what_if(applications)) if what_if else {}).items():
+                whole = whole.append_column(name, pa.array(cells))
+            yield whole
 
 
 def read(scorer: Scorer, path: Path) -> Iterator[tuple[pd.Series, Applications]]:

@@ -112,13 +112,14 @@ class Scorer:
         horizons: Sequence[int] = (),
         language: str | None = None,
         analyst: bool = False,
-        each: Callable = map,
+        examples: Examples | None = None,
     ) -> Scores:
         """The reasons are the applicant's, in `language`, or else the `analyst`'s.
 
-        `each` may be a pool's `map`. The models release the interpreter, so threads share their work.
+        A caller that has the applications' `examples` already may pass them.
         """
-        examples, declared, size = self.examples(applications), self._declared(applications), BATCH[reasons]
+        examples = self.examples(applications) if examples is None else examples
+        declared, size = self._declared(applications), BATCH[reasons]
 
         def judge(some: Examples, links: Ragged) -> tuple[np.ndarray, list, list]:
             if not reasons:
@@ -133,7 +134,7 @@ class Scorer:
             parts = [judge(examples, declared)]
         else:
             batches = chunks(np.arange(len(examples)), size)
-            parts = list(each(lambda rows: judge(examples.take(rows), declared.take(rows)), batches))
+            parts = [judge(examples.take(rows), declared.take(rows)) for rows in batches]
         pds = self.bundle.pds_from(np.concatenate([logits for logits, _, _ in parts]), examples)
         causes, found = ([of_row for part in parts for of_row in part[at]] for at in (1, 2))
         warnings = self.score_warnings(applications, examples, declared, max(horizons, default=0))

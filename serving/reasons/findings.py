@@ -128,9 +128,8 @@ class Findings:
         if self.topics.usual[lead] in STANDING.values():
             family = family_in(factor)
             feature = names.neighbours(family)
-            return Finding(
-                feature, "missing", f"{feature}.missing", f"No {PARTIES[family]} on record", general
-            )
+            wording, shown = f"No {PARTIES[family]} on record", family != names.CO_OWNED
+            return Finding(feature, "missing", f"{feature}.missing", wording, general, shown)
         column = self._own[topic - len(Topic)] if topic >= len(Topic) else None
         if column and column in spec.categories:
             return self._of_category(column, factor, direction, in_group)
