@@ -16,6 +16,7 @@ from spillover.core.errors import InputError
 from spillover.core.project import CATALOGUES, Project
 from spillover.core.settings import describe
 from spillover.core.settings.base import Section
+from spillover.features import names
 from spillover.serving.reasons.findings import GENERAL, PLAIN
 
 ENGLISH = "en"
@@ -113,7 +114,7 @@ def _faults(code: str, template: str) -> Iterator[str]:
     except ValueError:
         yield "has a brace that is not paired. Write {{ or }} for a brace itself."
         return
-    allowed = FIELDS.get(ending, ())
+    allowed = () if subject.startswith(names.NEIGHBOURS) else FIELDS.get(ending, ())
     for _, field, style, conversion in parts:
         if field is not None and (field not in allowed or conversion):
             written = field + f"!{conversion}" * bool(conversion)
