@@ -10,7 +10,7 @@ from serving_books import applications, command_line, project_of
 from tabulate import tabulate
 
 ROWS = {"--no-reasons": 400_000, "--reasons": 40_000}
-HEADER = ["Simulated book", "Start-up, s", "Without reasons, a second", "With reasons, a second"]
+HEADER = ["Simulated book", "One row, with reasons, s", "Without reasons, a second", "With reasons, a second"]
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
         project = project_of(lender, work)
         book, seconds = applications(project), []
         with TemporaryDirectory(dir=work) as folder:
-            for option, rows in [("--no-reasons", 1), *ROWS.items()]:
+            for option, rows in [("--reasons", 1), *ROWS.items()]:
                 # Every month of the book, in order of date. A book with too few rows has them repeated.
                 drawn = book.sample(rows, replace=rows > len(book), random_state=0).sort_index()
                 drawn.to_csv(Path(folder, "in.csv"), index=False)

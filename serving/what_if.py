@@ -176,10 +176,13 @@ def _choices(column: str, rule: Changeable, current: Any) -> _Choices:
             return float(f"{number * step:.15g}")
     else:
         listed: list[Any] = list(rule.values if isinstance(rule.values[0], str) else sorted(rule.values))
-        low, high, value = 0, len(listed) - 1, listed.__getitem__
+        low, high = 0, len(listed) - 1
         # A category that is not listed comes before those that are.
         below = sum(known < current for known in listed) if isinstance(current, float) else 0
         place = listed.index(current) if current in listed else below - 0.5
+
+        def value(number: int) -> Any:
+            return listed[number]
 
     def size(number: int) -> float:
         """From 0 to about 1, before its weight."""

@@ -17,7 +17,8 @@ with_curve = with_config(
     ConfigDict(json_schema_extra={"patternProperties": {f"^{COLUMN.pattern}$": {"type": "number"}}})
 )
 if TYPE_CHECKING:
-    Reason = AnalystReason = dict[str, Any]
+    Reason = dict[str, Any]
+    AnalystReason = dict[str, Any]
 else:
     # pydantic would describe the named tuple as an array.
     Reason = TypedDict("Reason", get_type_hints(applicant.Reason))

@@ -178,7 +178,7 @@ def test_a_pd_with_ages_and_derived_features_is_the_same_in_training_in_a_file_a
         ]
         np.testing.assert_allclose([answer["pd"] for answer in answers], trained, atol=1e-6)
         texts = {reason["text"] for answer in answers for reason in answer["reasons"]}
-        assert "Time in business lower than usual" in texts
+        assert any(text.startswith("Time in business lower than usual (") for text in texts)
 
         assert "YYYY-MM-DD" in post(client, [sent[0] | {"incorporated": 17000}], status=422)["error"]
 
