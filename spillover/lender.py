@@ -106,7 +106,7 @@ class Lender:
         return pd.concat(parts, ignore_index=True)
 
     def watchlist(self, month: Day = None, by: str | None = None) -> pd.DataFrame:
-        """The largest expected loss first. `by` adds a column of the book, such as the manager."""
+        """The largest rise in expected loss first. `by` adds a column of the book, such as the manager."""
         project = self._project
         return watchlist.watchlist(project, Ratings(project).get(month), by or project.settings.watchlist.by)
 

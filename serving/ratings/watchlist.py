@@ -17,7 +17,7 @@ from spillover.features.dataset.stored_applications import find_ids
 from spillover.serving.ratings.firm_columns import rated_column
 from spillover.serving.ratings.stored import RatedMonth, Ratings
 
-FIRST = ["firm_id", "expected_loss", "expected_loss_rise", "entered_by", "watch_note"]
+FIRST = ["firm_id", "expected_loss_rise", "expected_loss", "entered_by", "watch_note"]
 # The reasons, which take longer to read than all the rest.
 WORDED = re.compile(r"(reason|letter)_\d+")
 BLANK = "(blank)"
@@ -27,11 +27,11 @@ LONGEST_FILE_NAME = 100
 def watchlist(
     project: Project, rated: RatedMonth, by: str | None = None, *, reasons: bool = True
 ) -> pd.DataFrame:
-    """The largest expected loss first. With `by`, that column of the book comes second."""
+    """The largest rise in expected loss first. With `by`, that column of the book comes second."""
     stored = Ratings(project)
     columns = [name for name in stored.columns(rated) if reasons or name == by or not WORDED.fullmatch(name)]
     table = stored.read(rated, columns, watched=True)
-    table = table.sort_values(["expected_loss", "pd"], ascending=False, ignore_index=True)
+    table = table.sort_values(["expected_loss_rise", "pd"], ascending=False, ignore_index=True)
     table = table[[*FIRST, *table.columns.drop([*FIRST, "watch"])]]
     table.insert(0, "rank", table.index + 1)
     if by:

@@ -117,7 +117,7 @@ def watchlist(
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a stored month's watchlist, the largest expected loss first."""
+    """Show a stored month's watchlist, the largest rise in expected loss first."""
     opened = open_project(project)
     from spillover.serving.ratings import exports
     from spillover.serving.ratings import watchlist as listing

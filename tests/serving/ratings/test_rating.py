@@ -170,7 +170,7 @@ def test_a_move_adds_up_and_names_the_customer_that_failed(copy):
 
 def test_the_watchlist_is_ranked_split_and_posted_without_names_unless_asked(copy, tmp_path, monkeypatch):
     listed = Lender(copy.root).watchlist(by="owner_sex")
-    assert listed["expected_loss"].is_monotonic_decreasing and listed["owner_sex"].nunique() > 1
+    assert listed["expected_loss_rise"].is_monotonic_decreasing and listed["owner_sex"].nunique() > 1
     app(
         ["watchlist", "--by", "sector", "--out", str(tmp_path / "lists"), "--project", str(copy.root)],
         standalone_mode=False,
