@@ -37,6 +37,7 @@ def serve(
         from spillover.serving.endpoint import service
 
         os.environ.update({service.PROJECT: str(project.root), service.HOST: host})
+        service.configuration()
         name = f"[{host}]" if ":" in host else host
         url = f"http://{name}:{reserved.getsockname()[1]}"
 

@@ -19,11 +19,18 @@ PROJECT, HOST = "SPILLOVER_PROJECT", "SPILLOVER_HOST"
 
 
 @cache
-def runtime() -> Runtime:
+def configuration() -> tuple[Project, Access]:
+    """The settings, wordings and tokens. `serve` reads them before it forks, so a later worker has the same."""
     if PROJECT not in os.environ:
         raise InputError(f"Set {PROJECT} to the folder that holds spillover.toml.")
     project = Project.open(os.environ[PROJECT])
-    opened = Runtime(project, Access.of(project, os.environ.get(HOST, "127.0.0.1")))
+    _ = project.settings, project.catalogue_files
+    return project, Access.of(project, os.environ.get(HOST, "127.0.0.1"))
+
+
+@cache
+def runtime() -> Runtime:
+    opened = Runtime(*configuration())
     # A full collection would walk all of the libraries' objects, and hold a request up for a third of a second.
     gc.freeze()
     # A request gives the interpreter up at every array operation, and would wait 5 ms each time to get it back.

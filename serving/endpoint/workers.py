@@ -70,8 +70,16 @@ class Workers(Generic[Started]):
         if (ended.exitcode or 0) >= 0:
             raise RuntimeError(f"A worker stopped by itself, with status {ended.exitcode}.")
         say(f"Worker {ended.pid} was ended by signal {-(ended.exitcode or 0)}. Starting another.")
-        _received(pipe := self._fork())
-        _listen(pipe)
+        pipe = self._fork()
+        try:
+            _received(pipe)
+            _listen(pipe)
+        except Exception as error:
+            # The others may still hold a champion whose files have been damaged since.
+            self._running.popitem()[1].join()
+            if not self._running:
+                raise
+            say(f"It could not start, so the others go on without it until a restart. {error}")
 
     def _fork(self) -> Connection:
         """A fork shares the libraries that are loaded. This process has opened no store, and runs no work."""

@@ -31,6 +31,10 @@ def server(trained, tmp_path_factory, system_tier):
     for mine in ("models.py", "service.py", "features/__init__.py"):
         (project.root / mine).write_text("raise SystemExit('this is the user\\'s own code')")
     with served(project, 2, SPILLOVER_API_TOKEN=TOKEN) as server:
+        # A worker that is started later must not read these again.
+        (project.root / "spillover.toml").write_text("half written")
+        (project.root / "reasons").mkdir()
+        (project.root / "reasons" / "en.toml").write_text("half written")
         yield server
 
 
