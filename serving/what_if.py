@@ -6,6 +6,7 @@ Trees move in steps and not always one way, so nothing is extrapolated: every an
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any, Literal
 
@@ -59,9 +60,9 @@ class _Choices:
 
     def spaced(self, most: int) -> list[int]:
         """Evenly, with both limits."""
-        return self._allowed(
-            np.linspace(self.first, self.last, min(most, max(self.last - self.first + 1, 0)))
-        )
+        count = min(most, max(self.last - self.first + 1, 0))
+        # As floats, since an amount may be more steps than NumPy's integers hold.
+        return self._allowed(np.linspace(float(self.first), float(self.last), count))
 
     def nearer(self, number: int) -> list[int]:
         """Towards the current value, ever more sparsely, so that a few rounds find the last step that will do."""
@@ -167,13 +168,13 @@ def _grid(columns: list[_Choices]) -> list[Trial]:
 
 
 def _choices(column: str, rule: Changeable, current: Any) -> _Choices:
+    value: Callable[[int], Any]
     if step := rule.step:
         place, reach = round(current / step, 9), rule.within * abs(current) if rule.within else math.inf
         low = max(current - reach, -math.inf if rule.min is None else rule.min) / step
         high = min(current + reach, math.inf if rule.max is None else rule.max) / step
 
-        def value(number: int) -> Any:
-            return float(f"{number * step:.15g}")
+        value = partial(_multiple, step)
     else:
         listed: list[Any] = list(rule.values if isinstance(rule.values[0], str) else sorted(rule.values))
         low, high = 0, len(listed) - 1
@@ -193,6 +194,11 @@ def _choices(column: str, rule: Changeable, current: Any) -> _Choices:
     low = max(low, place) if rule.direction == "up" else low
     high = min(high, place) if rule.direction == "down" else high
     return _Choices(column, current, place, math.ceil(round(low, 9)), math.floor(round(high, 9)), value, size)
+
+
+def _multiple(step: float, number: int) -> float:
+    """Three steps of 0.1 are 0.3, and not 0.30000000000000004."""
+    return float(f"{number * step:.15g}")
 
 
 def _current(applications: Applications, inputs: Examples, row: int, column: str) -> float | str | None:

@@ -110,6 +110,12 @@ def test_a_faulty_rule_is_named(trained, rule, error):
         what_if.WhatIf(scorer, "C")
 
 
+def test_the_largest_number_that_a_request_may_hold_can_be_searched():
+    choices = what_if._choices("amount", Changeable(direction="down", min=5000, step=500), 1e30)
+    tried = choices.spaced(3)
+    assert choices.value(tried[0]) == 5000 and choices.nearer(tried[1])
+
+
 def test_a_number_needs_a_limit_in_each_direction_that_it_may_take():
     with pytest.raises(ValidationError, match="give `max` or `within`"):
         Changeable(step=1, min=0)
