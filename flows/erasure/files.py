@@ -58,7 +58,7 @@ class StoredFiles:
         self.databases: list[Path] = []
         # Those in which an id stays: their format is unknown, or it may mean something else there.
         self.left: list[Path] = []
-        self._doubtful = [name for name in names.names if not stands_out(name)]
+        self._doubtful = [name for name in names.names if not is_unmistakable(name)]
 
     def draft(self, change: Staged | None, spared: Collection[Path]) -> None:
         """Without `change`, nothing is written. `spared` are the lender's own files."""
@@ -123,8 +123,11 @@ class StoredFiles:
             now = rewrite(before := texts.decoded(content), self.names)
             if rewrite is texts.in_page:
                 self.note_doubt(self._renamed(path), partial(texts.readable, now))
+            elif path.suffix == ".json" and path.parent == self.project.reports:
+                # A stress test's record has the sentences of its page.
+                self.note_doubt(self._renamed(path), now.__str__)
             return None if now == before else lambda draft: draft.write_bytes(texts.encoded(now))
-        if any(name.encode() in content for name in filter(is_unmistakable, self.names.names)):
+        if any(name.encode() in content for name in filter(stands_out, self.names.names)):
             self.left.append(path)
         return None
 

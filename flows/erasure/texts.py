@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote_plus
 
-from spillover.core.pseudonyms import ANY_PARTY_COLUMN, OWN_FIELDS, Pseudonyms
+from spillover.core.pseudonyms import ANY_PARTY_COLUMN, OWN_FIELDS, Pseudonyms, spellings
 
 # The heading of a column of parties.
 PARTY_HEADING = re.compile(
@@ -22,6 +22,9 @@ MARKUP = re.compile(r"(<(?:script|style)\b.*?</(?:script|style)>|<[^>]*>)", re.D
 WORDED_ATTRIBUTE = re.compile(r'(\s(?:aria-label|alt|title|href)=")([^"]*)')
 ASKED_FIRM = re.compile(r"((?:firm\?id|[?&;]firm_id)=)([^&#]*)")
 JSON_PARTY = re.compile(rf'("(?:{"|".join(ANY_PARTY_COLUMN | OWN_FIELDS)})":\s*")([^"]*)')
+
+# What `chart_label` puts in the middle of a long text, and the fewest letters that it keeps on each side.
+CUT, FEWEST_KEPT = "…", 3
 
 
 def in_json(text: str, names: Pseudonyms) -> str:
@@ -61,6 +64,8 @@ def in_page(text: str, names: Pseudonyms) -> str:
 
     if names.may_be_in(text):
         text = "".join(_parts(text, names))
+    for name in names.names if CUT in text else ():
+        text = _shortened(name).sub(CUT, text)
     return EMBEDDED.sub(embedded, text)
 
 
@@ -87,6 +92,16 @@ REWRITERS: dict[str, Callable[[str, Pseudonyms], str]] = {
     ".txt": in_plain,
     ".md": in_plain,
 }
+
+
+def _shortened(name: str) -> re.Pattern[str]:
+    """A long id as a chart's label has it. Another party's may read the same, so no pseudonym takes its place."""
+    sizes = range(FEWEST_KEPT, len(name) // 2 + 1)
+    heads, tails = (
+        "|".join(re.escape(form) for end in ends for form in spellings(end)) or "(?!)"
+        for ends in ([name[:size] for size in sizes], [name[-size:] for size in sizes])
+    )
+    return re.compile(rf"(?<!\w)(?:{heads}){CUT}(?:{tails})(?!\w)")
 
 
 def _decoded(embedded: str) -> str:

@@ -52,10 +52,11 @@ def finish(state: Path) -> None:
         if not folder.exists():
             return
         plan = read_json(folder / PLAN)
-        for name in plan["dropped"]:
-            remove(state.parent / name)
         for name, target in plan["moves"].items():
             _move(folder / name, state.parent / target)
+        # Afterwards, since a reader would fill a dropped cache again from the old files.
+        for name in plan["dropped"]:
+            remove(state.parent / name)
         for parent in {(state.parent / target).parent for target in plan["moves"].values()}:
             flush(parent)
         remove(folder)

@@ -1,6 +1,8 @@
 import base64
+import html
 import json
 
+from spillover.core.charts import chart_label
 from spillover.core.pseudonyms import Pseudonyms
 from spillover.flows.erasure import texts
 from spillover.serving.ratings.watch_rules import PARTY_WORDS
@@ -17,6 +19,18 @@ def test_a_clear_id_goes_from_any_text_but_not_from_another_partys():
         "image/svg+xml", "<g>R&amp;D-100</g>"
     )
     assert texts.in_page(before, names) == page.format(*"XXX") + embedded("image/svg+xml", "<g>X</g>")
+
+
+def test_a_long_id_goes_from_a_charts_shortened_label():
+    erased, other = "Hill & Dale Farms Ltd", "Hill & Dale Foods plc"
+
+    def picture(*labels):
+        return embedded(
+            "image/svg+xml", "".join(f"<text>{html.escape(label)}: 7%</text>" for label in labels)
+        )
+
+    before = picture(chart_label(erased, 14), chart_label(other, 14))
+    assert texts.in_page(before, Pseudonyms({erased: "X"})) == picture("…", chart_label(other, 14))
 
 
 def test_a_number_goes_only_where_it_is_a_party():
