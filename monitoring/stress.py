@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import column_name, nearest
+from spillover.core.erased import Erased
 from spillover.core.errors import InputError
 from spillover.core.progress import step
 from spillover.core.project import Project
@@ -81,6 +82,9 @@ def run_stress(
     """Suppose that `firms`, and all that match every `column=value` of `where`, defaulted before the latest month."""
     if not firms and not where:
         raise InputError("Say who defaults: --firm ID, --sector NAME or --where COLUMN=VALUE.")
+    # An erased id would still find its rows by their key, and the run's files are named after it.
+    if any(Erased.of(project.state).has(firm.strip()) for firm in firms):
+        raise InputError("A firm that you named has been erased. Give its pseudonym, or leave it out.")
     version = stress_version(project, which)
     bundle, feature_version = (
         Registry(project, version.portfolio).load(version),

@@ -17,6 +17,7 @@ from spillover.core.project import Project
 from spillover.core.pseudonyms import Pseudonyms
 from spillover.core.scratch import sweep
 from spillover.core.staged import staging
+from spillover.data.pseudonymising import require_register
 from spillover.features.keys import text_keys
 from spillover.features.store import locations
 from spillover.features.store.feature_version import FeatureVersion
@@ -25,7 +26,6 @@ from spillover.flows.erasure.files import StoredFiles
 from spillover.flows.erasure.party import Party, book_months, find_party
 from spillover.flows.runtime.environment import log_file
 from spillover.flows.steps import services
-from spillover.flows.steps.retention import require_register
 
 
 def erase(project: Project, given: str, by: str, dry_run: bool = False) -> dict[str, Any]:

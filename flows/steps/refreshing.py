@@ -16,12 +16,12 @@ from spillover.data import versions
 from spillover.data.checks.coverage import STALE_FEED
 from spillover.data.coverage import describe
 from spillover.data.intake import review_book
+from spillover.data.pseudonymising import require_register
 from spillover.data.storage.tables import StoredBook
 from spillover.features.days import first_day, month_name, to_day
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.materialise import materialise
 from spillover.flows.runtime import cluster_jobs
-from spillover.flows.steps.retention import require_register
 from spillover.models.registry.versions import Registry
 from spillover.monitoring.promotion import holdout
 
@@ -38,9 +38,9 @@ def accept_book(project: Project, as_of: date, for_training: bool = True) -> Sto
             return review.keep()
 
     with step("Reading and validating the book"):
-        require_register(project)
         previous = Ledger(project).state().book
         if previous and not versions.seems_whole(project, previous):
+            require_register(project)
             # Storing a book writes its damaged months again, and most months are the same from one to the next.
             book = accept(None)
             if not versions.seems_whole(project, previous):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from spillover.core.errors import Damaged
 from spillover.core.ledger import State
 from spillover.core.progress import say
+from spillover.data.pseudonymising import require_register
 from spillover.features.days import day_name, first_day, month_name
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.features.store.leases import lease
@@ -104,6 +105,7 @@ class LiveChampion:
         return serving.scorer if isinstance(serving := self._serving, Champion) else serving
 
     def _load(self, state: State) -> Champion | RatingsOnly:
+        require_register(self.model_cache.project)
         if not state.champion:
             if state.portfolio_champion:
                 return RatingsOnly(

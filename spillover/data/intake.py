@@ -46,6 +46,7 @@ from spillover.data.incremental.loading import TableLoader
 from spillover.data.incremental.receipt import Receipt
 from spillover.data.later_failure import page_path
 from spillover.data.parties import Numbering, Parties
+from spillover.data.pseudonymising import require_register
 from spillover.data.quality import quality_page
 from spillover.data.storage import lineage
 from spillover.data.storage.tables import StoredBook
@@ -288,6 +289,8 @@ def review_book(
     `previous` is the version of the last accepted book. Rows of `as_of` or later are part of the book and must meet
     their table's contract, but the checks on months, columns and ids do not see them.
     """
+    if previous:
+        require_register(project)
     review = Review(project, previous, as_of or date.today())
     review.read_tables()
     if review.passed:

@@ -8,7 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.core.contracts import contract_of
-from spillover.core.erased import Erased
+from spillover.core.erased import ERASE, FILE, REMEDY, Erased
+from spillover.core.errors import Damaged
+from spillover.core.ledger import Ledger
+from spillover.core.project import Project
 from spillover.core.pseudonyms import Pseudonyms
 from spillover.data.parties import id_columns
 from spillover.data.tables import TEXT
@@ -29,6 +32,13 @@ def changed_columns(
             if not (now := pa.chunked_array(chunks, field.type)).equals(cells):
                 changed[field.name] = now
     return changed
+
+
+def require_register(project: Project) -> None:
+    """Without the register of erased parties, the next delivery or request would bring them back."""
+    erasures, erased = Ledger(project).entries(ERASE), Erased.of(project.state)
+    if any(entry.details["pseudonym"] not in erased.keys for entry in erasures):
+        raise Damaged(project.state / FILE, "is missing, or lacks a party that was erased", REMEDY)
 
 
 def without_erased(rows: pd.DataFrame, table: str, erased: Erased) -> pd.DataFrame:

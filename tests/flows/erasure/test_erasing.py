@@ -15,6 +15,7 @@ from spillover.core.files import checksum
 from spillover.core.ledger import Ledger
 from spillover.core.project import Project
 from spillover.data import versions
+from spillover.data.intake import review_book
 from spillover.features.store.feature_version import FeatureVersion
 from spillover.flows import monthly, rating
 from spillover.flows.erasure import databases
@@ -23,6 +24,8 @@ from spillover.flows.steps import audit, cleaning, repairing
 from spillover.lender import Lender
 from spillover.serving.decision_log.decisions import decisions_of
 from spillover.serving.decision_log.replay import replay
+from spillover.serving.endpoint.live import LiveChampion
+from spillover.serving.model_cache import ModelCache
 from spillover.serving.ratings.stored import Ratings
 from tests.data import lender
 from tests.support import AS_OF, copy_project, spillover
@@ -44,7 +47,7 @@ def test_a_firm_is_erased_from_all_that_the_demo_stores_beside_a_running_server(
     firm = rated.nlargest(1, "expected_loss")["firm_id"].item()
     aliases = pd.read_csv(project.root / "aliases.csv").query("firm_id == @firm")["alias_id"].tolist()
     bank.stress([firm])
-    bank.promote("1", by="Ann", reason=f"Approved despite {firm}.")
+    bank.promote("1", by="dpo", reason=f"Approved despite {firm}.")
     rows = as_json(applications(project).tail(30).assign(date=ONLINE_DAY))
     link = {"source_id": aliases[0], "target_id": rows[1]["firm_id"], "relation": "owner"}
     rows[0] |= {"firm_id": firm, "application_id": f"{firm}/2"}
@@ -58,10 +61,10 @@ def test_a_firm_is_erased_from_all_that_the_demo_stores_beside_a_running_server(
     with in_process(project) as client:
         first = post(client, rows, **key)["scores"]
         stored = contents(project.state, "*/**/*.parquet")
-        planned = erase(project, firm, "Ann", dry_run=True)
+        planned = erase(project, firm, "dpo", dry_run=True)
         assert contents(project.state, "*/**/*.parquet") == stored and not Erased.of(project.state)
 
-        done = spillover("erase", firm, "--by", "Ann", "--json", cwd=project.root)
+        done = spillover("erase", firm, "--by", "dpo", "--json", cwd=project.root)
         assert done["ids"] == sorted([firm, *aliases]) and done["files"] == planned["files"]
         assert {"reports", ".spillover/ratings", ".spillover/mlflow"} <= set(done["files"]) and not done[
             "left"
@@ -86,7 +89,9 @@ def test_a_firm_is_erased_from_all_that_the_demo_stores_beside_a_running_server(
         path.unlink()
     assert len((mended := repairing.repair(project))["repaired"]) == 2 and not mended["damaged"]
 
-    # The lender's files still name the firm.
+    # The lender's files still name the firm, and so may an analyst.
+    with pytest.raises(InputError, match="has been erased"):
+        bank.stress([aliases[0]])
     assert rating.rate(project, ratings.get().day)["differences"] == {}
     monthly.refresh(project, AS_OF)
     assert Ledger(project).state().generation != features.id
@@ -115,8 +120,8 @@ def test_an_id_that_is_a_small_number_or_a_category_changes_no_pd(folder):
     bank, asked = Lender(project.root), loans.drop(columns="default_date")
     pds, before = bank.score(asked, version="1")["pd"], bank.table()
 
-    pseudonym = erase(project, "7", "Ann")["pseudonym"]
-    agent = erase(project, "AG-0001", "Ann")["pseudonym"]
+    pseudonym = erase(project, "7", "dpo")["pseudonym"]
+    agent = erase(project, "AG-0001", "dpo")["pseudonym"]
     expected = before.replace({"firm_id": {"7": pseudonym}, "agent": {"AG-0001": agent}})
     pd.testing.assert_frame_equal(bank.table(), expected)
     assert bank.score(asked, version="1")["pd"].equals(pds) and repairing.repair(project) == SOUND
@@ -140,7 +145,7 @@ def test_an_erasure_that_is_cut_short_leaves_a_working_project_and_can_be_finish
     project, as_of = folder.write(book, target=booked), date(2021, 9, 1)
     monthly.refresh(project, as_of)
     with pytest.raises(InputError, match="has a party `A0001`"):
-        erase(project, "A0001", "Ann")
+        erase(project, "A0001", "dpo")
 
     def fail(*_):
         raise OSError("No space left on device")
@@ -152,13 +157,18 @@ def test_an_erasure_that_is_cut_short_leaves_a_working_project_and_can_be_finish
     ):
         with monkeypatch.context() as patched, pytest.raises(OSError, match="No space"):
             patched.setattr(*fault)
-            erase(project, "0001", "Ann")
+            erase(project, "0001", "dpo")
         monthly.refresh(project := Project.open(project.root), as_of)
         assert repairing.repair(project) == SOUND and not Ledger(project).entries("erase")
 
-    pseudonym = erase(project, "0001", "Ann")["pseudonym"]
+    pseudonym = erase(project, "0001", "dpo")["pseudonym"]
     firms = set(versions.load(project, Ledger(project).state().book).tables["firms"]["firm_id"])
     assert traces(project, "GB29-1234") == [] and pseudonym in firms and "0001" not in firms
     (project.state / FILE).unlink()
-    with pytest.raises(Damaged, match="lacks a party that was erased"):
-        monthly.refresh(project, as_of)
+    for run in (
+        lambda: monthly.refresh(project, as_of),
+        lambda: review_book(project, Ledger(project).state().book),
+        lambda: LiveChampion(ModelCache(project)),
+    ):
+        with pytest.raises(Damaged, match="lacks a party that was erased"):
+            run()
