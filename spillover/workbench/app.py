@@ -56,7 +56,8 @@ def vega_script() -> str:
     """Vega, Vega-Lite and Vega-Embed, from the package that draws the reports. Making it takes two seconds."""
     import vl_convert
 
-    return vl_convert.javascript_bundle()
+    # Its stub asks for a snippet, which is optional.
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
 def _chart(spec: Spec) -> Markup:
