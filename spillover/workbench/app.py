@@ -31,6 +31,8 @@ def application(project: Project, tools: Mapping[str, str]) -> FastAPI:
     environment("workbench").globals |= {"chart": _chart, "link": link, "vega": VEGA}
     app = FastAPI(openapi_url=None)
     app.state.project, app.state.tools = project, tools
+    # Read now, for the error page of a later slip in them.
+    _ = project.settings
     for screen in pkgutil.iter_modules(screens.__path__):
         app.include_router(import_module(f"{screens.__name__}.{screen.name}").router)
     app.add_api_route(VEGA, vega)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
 
@@ -39,9 +40,10 @@ class User:
 class Visit:
     request: Request
 
-    @property
+    @cached_property
     def project(self) -> Project:
-        return self.request.app.state.project
+        """With the settings of this moment, so that a screen gives the figures that a command would."""
+        return Project(self.request.app.state.project.root)
 
     @property
     def user(self) -> User:
@@ -55,7 +57,9 @@ class Visit:
     def page(self, template: str, status: int = 200, **context: Any) -> HTMLResponse:
         message = unquote(self.request.cookies.get(MESSAGE_COOKIE, ""))
         frame = {"visit": self, "tools": self.request.app.state.tools, "message": message}
-        response = HTMLResponse(fill(self.project, f"workbench/{template}", **frame | context), status)
+        # An error may lie in the settings, so its page has those that the server started with.
+        project = self.project if status < 400 else self.request.app.state.project
+        response = HTMLResponse(fill(project, f"workbench/{template}", **frame | context), status)
         if message:
             response.delete_cookie(MESSAGE_COOKIE)
         return response

@@ -1,7 +1,8 @@
 import pandas as pd
 
 from spillover.monitoring.cutoff.analysis import analyse
-from tests.support.workbench import drawn, open_screen
+from tests.support import copy_project
+from tests.support.workbench import client, drawn, open_screen
 
 
 def test_the_slider_moves_every_figure_and_new_terms_keep_its_place(demo):
@@ -22,3 +23,14 @@ def test_the_slider_moves_every_figure_and_new_terms_keep_its_place(demo):
         with page.expect_download() as download:
             page.get_by_role("link", name="Download CSV").click()
         assert round(dearer) in pd.read_csv(download.value.path())["observed.profit"].round().values
+
+
+def test_a_screen_follows_the_settings_without_a_restart(demo, tmp_path):
+    project = copy_project(demo, tmp_path / "project")
+    web, settings = client(project, "viewer"), project.root / "spillover.toml"
+    assert 'name="margin" value="7.25"' not in web.get("/cutoff").text
+    settings.write_text(settings.read_text() + "\n[pricing]\nmargin = 0.0725\n")
+    assert 'name="margin" value="7.25"' in web.get("/cutoff").text
+    settings.write_text("[pricing")
+    answer = web.get("/cutoff")
+    assert answer.status_code == 400 and "not valid TOML" in answer.text

@@ -6,7 +6,6 @@ from fastapi import APIRouter, Form, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import BaseModel, StringConstraints
 
-from spillover.core.project import Project
 from spillover.flows.steps import audit, promoting
 from spillover.models.registry.versions import Registry, Roles, is_portfolio
 from spillover.monitoring.promotion.contest import SHADOW_DECISIONS, contest
@@ -69,10 +68,8 @@ def gate(visit: Analyst, version: Annotated[str, Form()]) -> RedirectResponse:
 
 @router.post("/approve")
 def approve(visit: Approver, form: Annotated[Decision, Form()]) -> RedirectResponse:
-    # The policy may have been tightened since the server read the settings.
-    project = Project.open(visit.project.root)
     result = promoting.promote(
-        project,
+        visit.project,
         form.version,
         visit.user.name,
         form.reason,
