@@ -1,5 +1,6 @@
 """Which alerts someone has seen to. An acknowledgement is an entry of the audit trail that changes no state."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from urllib.parse import urlencode
@@ -13,13 +14,14 @@ from spillover.monitoring import months
 from spillover.monitoring.alerts import ACKNOWLEDGE, LOSSES, calls_for_action
 
 LONGEST_NOTE = 1000
+NUMBER = re.compile(r"\d[\d.,]*(e[-+]\d+)?")
 
 
 @dataclass(frozen=True)
 class Raised:
     """An alert or a warning of one record."""
 
-    # The same when the month is run again, unless the level has changed.
+    # The same when the month is run again, unless the level has changed, or more of the message than its figures.
     id: str
     record: str
     month: str | None
@@ -39,6 +41,10 @@ class Raised:
         return self.kind in LOSSES
 
     @property
+    def is_open(self) -> bool:
+        return calls_for_action(self.kind, self.level) and not self.acknowledged
+
+    @property
     def href(self) -> str:
         """Its place on the Drift screen."""
         return f"/drift/alert?{urlencode({'record': self.record, 'id': self.id})}"
@@ -50,9 +56,10 @@ def raised_in(project: Project, month: months.Month) -> list[Raised]:
     found, seen = [], Counter[tuple]()
     for alert in (*month["alerts"], *month["warnings"]):
         about = month["month"], month["version"], alert["kind"], alert["column"], alert["level"]
-        # Each grade's back-test has the same kind, and no column.
-        seen[about] += 1
-        name = digest([about, seen[about]])
+        # Only the words tell one fault of a table from another, or one grade's back-test from the next.
+        key = about, NUMBER.sub("", alert["message"])
+        seen[key] += 1
+        name = digest([key, seen[key]])
         found.append(Raised(name, month["name"], *about, alert["message"], done.get(name)))
     return sorted(found, key=lambda alert: not alert.about_losses)
 
@@ -60,12 +67,7 @@ def raised_in(project: Project, month: months.Month) -> list[Raised]:
 def open_alerts(project: Project) -> list[Raised]:
     """What nobody has acknowledged in either champion's latest month. Failed back-tests come first, warnings too."""
     latest = filter(None, (months.latest(project, portfolio) for portfolio in (False, True)))
-    waiting = [
-        alert
-        for month in latest
-        for alert in raised_in(project, month)
-        if calls_for_action(alert.kind, alert.level) and not alert.acknowledged
-    ]
+    waiting = [alert for month in latest for alert in raised_in(project, month) if alert.is_open]
     return sorted(waiting, key=lambda alert: not alert.about_losses)
 
 

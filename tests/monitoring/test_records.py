@@ -61,6 +61,19 @@ def test_an_acknowledgement_is_audited_during_a_run_and_changes_no_state(alerted
     assert open_alerts(alerted)[0].kind == "calibration"
 
 
+def test_an_acknowledgement_outlasts_new_figures_and_does_not_cover_another_fault(alerted):
+    def monitored(message):
+        month = record("2022-01", "1", ("data_quality", "date", "alert"))
+        month["alerts"][0]["message"] = message
+        months.save(alerted, month)
+        return [alert for alert in open_alerts(alerted) if alert.record == "2022-01"]
+
+    (alert,) = monitored("1,204 rows are repeated. [month_repeated]")
+    acknowledge(alerted, alert.record, alert.id, "analyst-1", "Sent twice")
+    assert not monitored("98 rows are repeated. [month_repeated]")
+    assert monitored("no rows in 2021-12. [month_missing]")
+
+
 @pytest.mark.parametrize(
     ("changed", "error"),
     [
