@@ -121,8 +121,12 @@ def save(project: Project, month: Month, segments: Sequence[dict[str, Any]] = ()
 def load(project: Project, name: str) -> Month:
     if not NAME.fullmatch(name) or not (path := _path(project, name)).exists():
         raise InputError(f"No monitored month is named “{name[:40]}”.")
-    # Release 0.1.0 stored neither of these.
-    return {"name": name, "saved_at": ""} | read_json(path)
+    # Release 0.1.0 stored no name, no time and no default rates.
+    month = {"name": name, "saved_at": ""} | read_json(path)
+    if "portfolio" in (cohorts := month["checks"].get("cohorts", {})):
+        for row in (cohorts["portfolio"], *cohorts["grades"]):
+            row.setdefault("default_rate", row["defaults"] / row["loans"])
+    return month
 
 
 def segments_of(project: Project, month: Month, column: str) -> list[dict[str, Any]]:
@@ -187,7 +191,7 @@ def figures_of(month: Month) -> dict[str, float | None]:
         "unlinked": pick("network", "unlinked") if pick("scores") else None,
         "early_defaults": defaults / expected if expected else None,
         "mature_defaults": (
-            mature.get("default_rate", mature["defaults"] / mature["loans"]) / mature["mean_pd"]
+            mature["default_rate"] / mature["mean_pd"]
             if mature and mature["status"] != INSUFFICIENT
             else None
         ),

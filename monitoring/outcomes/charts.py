@@ -94,10 +94,10 @@ def _early(early: dict[str, Any]) -> Spec:
 def _calibration(grades: list[dict[str, Any]]) -> Spec:
     rows = []
     for grade in grades:
-        rate = grade.get("default_rate", grade["defaults"] / grade["loans"])
+        rate = grade["default_rate"]
         # A sampled book's rows stand for more loans, and it is their defaults that set the interval's width.
         low, high = jeffreys_interval(grade["defaults"] / rate if rate else grade["loans"], grade["defaults"])
-        rows.append({**grade, "default_rate": rate, "low": float(low), "high": float(high)})
+        rows.append({**grade, "low": float(low), "high": float(high)})
     x, observed = charts.category("grade", "Grade"), "Default rate, with its 95% interval"
     colour = charts.series("figure", {"Mean PD": "#a9c4ea", observed: charts.INK}, columns=1)
     return charts.chart(

@@ -18,7 +18,7 @@ def record(name, version, *raised):
     found = [
         {"kind": kind, "column": column, "level": level, "message": ""} for kind, column, level in raised
     ]
-    return {"name": name, "month": name.removeprefix("portfolio-")[:7], "version": version} | {
+    return {"name": name, "month": name.removeprefix("portfolio-")[:7], "version": version, "checks": {}} | {
         f"{level}s": [alert for alert in found if alert["level"] == level] for level in ("alert", "warning")
     }
 

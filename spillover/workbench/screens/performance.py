@@ -5,6 +5,7 @@ from fastapi.responses import HTMLResponse
 
 from spillover.models.registry.versions import Registry, is_portfolio
 from spillover.monitoring import months
+from spillover.monitoring.alerts import LOSSES
 from spillover.monitoring.outcomes.charts import outcome_charts
 from spillover.workbench.visit import Viewer
 
@@ -25,5 +26,6 @@ def performance(visit: Viewer, portfolio: bool = False, record: str | None = Non
         portfolio=portfolio,
         champion=Registry(project, portfolio).champion(),
         records={of["name"]: f"{of['month'] or 'Undated'}, version {of['version']}" for of in offered},
+        losses=LOSSES,
         charts=month and outcome_charts(month),
     )
