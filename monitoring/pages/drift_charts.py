@@ -74,23 +74,18 @@ def effects_chart(
             "column": drift["column"],
             "meaning": drift["words"],
             "effect": 100 * drift["effect"],
-            "way": "raised it" if drift["effect"] > 0 else "lowered it",
             "href": href and href(drift),
         }
         for drift in moved[:MOST_EFFECTS]
     ]
     if not rows:
         return None
-    bars = charts.layer(
-        "bar",
+    effect = charts.number("effect", "Percentage points", "+.2f")
+    bars = charts.effect_bars(
         rows,
-        y=charts.category("column", axis={"labelLimit": 200}),
-        x=charts.number("effect", "Percentage points", "+.2f"),
-        color=charts.series("way", {"raised it": charts.RED, "lowered it": charts.GREEN}) | {"legend": None},
-        tooltip=[
-            charts.category("meaning", axis=None),
-            charts.number("effect", "Percentage points", "+.2f", axis=None),
-        ],
+        charts.category("column", axis={"labelLimit": 200}),
+        effect,
+        tooltip=charts.tooltip(charts.category("meaning"), effect),
         **({"href": {"field": "href"}} if href else {}),
     )
     return charts.chart("What moved the mean PD", bars, height={"step": 26})
@@ -125,11 +120,11 @@ def _paired(title: str, labels: Sequence[str], sides: dict[str, Sequence[int]]) 
         yOffset={"field": "side", "sort": None},
         x=charts.number("share", format=".0%"),
         color=charts.series("side", dict(zip(sides, (charts.GREY, charts.BLUE), strict=True))),
-        tooltip=[
-            charts.category("bin", axis=None),
-            charts.category("side", "Rows of", axis=None),
-            charts.number("share", format=".1%", axis=None),
-            charts.number("rows", axis=None),
-        ],
+        tooltip=charts.tooltip(
+            charts.category("bin"),
+            charts.category("side", "Rows of"),
+            charts.number("share", format=".1%"),
+            charts.number("rows"),
+        ),
     )
     return charts.chart(title, bars, width=230, height=max(22 * len(labels), 90))

@@ -42,7 +42,7 @@ def pd_chart(ratings: pd.DataFrame, grades: list[str]) -> Spec:
             x=x,
             y=y,
             color=charts.series("grade", grade_colours(grades)) | {"legend": None},
-            tooltip=_for_tooltip(tooltip),
+            tooltip=charts.tooltip(*tooltip),
             href={"field": "href"},
         ),
         height=200,
@@ -50,16 +50,9 @@ def pd_chart(ratings: pd.DataFrame, grades: list[str]) -> Spec:
 
 
 def steps_chart(steps: Sequence[Step]) -> Spec:
-    rows = [
-        {"factor": step.text, "points": 100 * step.effect, "way": "Raises" if step.effect > 0 else "Lowers"}
-        for step in steps
-    ]
-    bars = charts.layer(
-        {"type": "bar", "cornerRadius": 2},
-        rows,
-        x=charts.number("points", "Points of PD", ".2~f"),
-        y=charts.category("factor"),
-        color=charts.series("way", {"Raises": charts.RED, "Lowers": charts.GREEN}) | {"legend": None},
+    rows = [{"factor": step.text, "points": 100 * step.effect} for step in steps]
+    bars = charts.effect_bars(
+        rows, charts.category("factor"), charts.number("points", "Points of PD", ".2~f")
     )
     return charts.chart("", bars, charts.guide(x=0), height=36 * len(rows))
 
@@ -107,7 +100,3 @@ def ties_chart(own: pd.DataFrame, ties: pd.DataFrame, grades: list[str]) -> Spec
         network.labels(titles, "center", bold=True),
         network.labels([{"x": 0, "y": middle + 0.8, "label": "This firm"}], "center", bold=True),
     )
-
-
-def _for_tooltip(channels: list[Spec]) -> list[Spec]:
-    return [{key: of[key] for key in ("field", "type", "title", "format") if key in of} for of in channels]

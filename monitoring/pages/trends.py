@@ -50,11 +50,7 @@ def trend_chart(
         y["axis"]["tickMinStep"] = 1
     colour, several = charts.series("name"), len({row["name"] for row in rows}) > 1
     shared = {"x": x, "y": y, "color": colour | ({} if several else {"legend": None})}
-    tooltip = [
-        charts.category("month", axis=None),
-        charts.category("version", axis=None),
-        charts.number("value", format=format, axis=None),
-    ]
+    tooltip = charts.tooltip(x, charts.category("version"), y)
     starts = {row["line"]: row for row in reversed(rows) if row["line"] != rows[0]["line"]}
     changes = [{"month": row["month"], "label": f"to version {row['version']}"} for row in starts.values()]
     before = {"x": x | {"bandPosition": 0}}

@@ -87,6 +87,18 @@ def series(field: str, colours: Mapping[str, str] | None = None, **legend: Any) 
     return channel | {"sort": None, "scale": scale, "legend": {"title": None, **legend}}
 
 
+def tooltip(*channels: Spec) -> list[Spec]:
+    """For the `tooltip` channel, which has no axis or scale."""
+    return [{key: of[key] for key in ("field", "type", "title", "format") if key in of} for of in channels]
+
+
+def effect_bars(rows: Rows, names: Spec, effects: Spec, **encoding: Any) -> Spec:
+    """A bar for each effect on a PD: red where it is a rise, and green where it is a fall."""
+    rises = {"test": {"field": effects["field"], "gt": 0}, "value": RED}
+    colour = {"condition": rises, "value": GREEN}
+    return layer({"type": "bar", "cornerRadius": 2}, rows, x=effects, y=names, color=colour, **encoding)
+
+
 def guide(**at: float) -> Spec:
     """A dashed line across the chart, as in `guide(y=0.25)`."""
     mark = {"type": "rule", "color": "#7b8694", "strokeDash": [4, 3], "tooltip": False}
