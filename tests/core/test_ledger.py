@@ -24,7 +24,7 @@ FAULTS = {
 
 
 def promotion(version):
-    return Entry("promote", "Ann", State(champion=version), {"version": version})
+    return Entry("promote", "approver-1", State(champion=version), {"version": version})
 
 
 @pytest.fixture

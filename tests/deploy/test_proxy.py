@@ -17,7 +17,7 @@ def test_the_workbench_is_reached_over_tls_under_its_public_name(deploy, make_se
     token, tools = env["SPILLOVER_UI_TOKEN"], [f"https://localhost:{ports[n]}" for n in (8444, 8445, 8446)]
     (deploy / "spillover.toml").write_text('[tables.applications]\npath = "applications.csv"\n')
 
-    command = [SPILLOVER, "ui", "--port", ports[8400], "--as", "ada"]
+    command = [SPILLOVER, "ui", "--port", ports[8400], "--as", "user-1"]
     with running(command, out, env, cwd=deploy) as ui, proxy(deploy, ports) as client:
         wait_for(lambda: "Ctrl-C" in out.read_text(), ui)
         assert [client.get(address).status_code for address in (home, *tools)] == [401] * 4
@@ -32,4 +32,4 @@ def test_the_workbench_is_reached_over_tls_under_its_public_name(deploy, make_se
         refusals = [client.delete(tool).text for tool in tools]
         assert refusals == [f"{name} is read-only here." for name in ("Evidently", "MLflow", "Prefect")]
     log = (deploy / "nginx.out").read_text()
-    assert " ada [" in log and "F17" not in log and token not in log + out.read_text()
+    assert " user-1 [" in log and "F17" not in log and token not in log + out.read_text()

@@ -28,22 +28,22 @@ def test_it_has_a_life_of_its_own(project, tmp_path):
     before, scores = lender.status(), lender.score(applications, reasons=False)
 
     first = monthly.retrain(project, AS_OF, ["logistic"], portfolio=True)
-    assert lender.promote(first["version"], "A. Lee", "The book is small")["champion"] == "P1"
+    assert lender.promote(first["version"], "approver-1", "The book is small")["champion"] == "P1"
     assert first.keys() == retraining.summary(project, Registry(project).get(), False).keys()
     rows = lender.predictions("P1")
     assert (rows["date"].dt.day == 1).all()
     assert (rows[rows["default"] == 1].groupby("firm_id")["split"].nunique() == 1).all()
     assert first["gate"]["defaults"] == rows.query("split == 'test' and default == 1")["firm_id"].nunique()
 
-    second, _ = recalibrating.recalibrate(project, None, 0.1, "A. Lee", portfolio=True)
+    second, _ = recalibrating.recalibrate(project, None, 0.1, "approver-1", portfolio=True)
     assert second.results["gate"]["champion"] == "P1"
     assert second.results["gate"]["auc"]["difference"] == pytest.approx(0, abs=1e-3)
-    lender.promote("challenger", "A. Lee", "The long-run rate", portfolio=True)
+    lender.promote("challenger", "approver-1", "The long-run rate", portfolio=True)
     assert lender.status()["portfolio"]["champion"] == "P2"
     # A stale verdict is reached again, on the test window and the firms that first borrowed in it.
     unseen = promoting.preview(project, "P1")["gate"]["rows"]
     assert first["rows"]["test"] <= unseen < 1.5 * first["rows"]["test"]
-    assert promoting.rollback(project, "A. Lee", portfolio=True)["champion"] == "P1"
+    assert promoting.rollback(project, "approver-1", portfolio=True)["champion"] == "P1"
     cleaning.clean(project)
 
     month = monitoring.monitor(project, date(2020, 7, 1), portfolio=True)
@@ -68,4 +68,4 @@ def test_it_has_a_life_of_its_own(project, tmp_path):
     with pytest.raises(InputError, match="cannot score applications"):
         lender.score(applications, "P1")
     with pytest.raises(InputError, match="names an application model"):
-        lender.promote(1, "A. Lee", portfolio=True)
+        lender.promote(1, "approver-1", portfolio=True)

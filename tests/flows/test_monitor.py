@@ -123,8 +123,8 @@ def test_a_promotion_leaves_the_earlier_champions_month_as_it_was(watched, tmp_p
         project.reports / Path(before[name]).name for name in ("report", "evidently_report", "data_quality")
     ]
     kept = [months.latest(project), *map(Path.read_bytes, pages)]
-    recalibrating.recalibrate(project, "1", 0.1, "A. Lee")
-    promoting.promote(project, "2", "A. Lee", "A drill")
+    recalibrating.recalibrate(project, "1", 0.1, "approver-1")
+    promoting.promote(project, "2", "approver-1", "A drill")
     write_suite(project, "payments", at_most("amount", 0))
     after = monitor(project, AS_OF)
 
@@ -139,7 +139,7 @@ def test_a_promotion_leaves_the_earlier_champions_month_as_it_was(watched, tmp_p
     lines = panels(project)["Mean PD"]
     assert {version: len(values) for version, values in lines.items()} == {"Version 1": 2, "Version 2": 1}
     assert months.latest(project)["version"] == "2"
-    promoting.rollback(project, "A. Lee")
+    promoting.rollback(project, "approver-1")
     assert months.latest(project)["version"] == "1"
 
 

@@ -33,7 +33,7 @@ def test_the_command_trains_every_default_model_from_a_folder_with_the_users_own
     assert result["models"]["ensemble"]["validation_auc"] == pytest.approx(held_out) and held_out < fitted
     status = spillover("status", "--json", cwd=project.root)
     assert (status["champion"], status["challenger"]) == ("1", "2")
-    again = recalibrate(project, "2", 0.06, "Ana")[0].results["models"]["ensemble"]
+    again = recalibrate(project, "2", 0.06, "analyst-1")[0].results["models"]["ensemble"]
     assert again["validation_auc"] == pytest.approx(held_out, abs=1e-3)
 
 

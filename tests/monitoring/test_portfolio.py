@@ -40,10 +40,10 @@ def connections(edges, exposures):
 def test_groups_follow_owners_but_no_nominee_and_stop_at_a_customers_suppliers():
     clients = dict.fromkeys((f"client {number}" for number in range(30)), 1.0)
     edges = [
-        ("A", OWNER, "Ann", 1),
-        ("holding", OWNER, "Ann", 0.5),
+        ("A", OWNER, "Founder", 1),
+        ("holding", OWNER, "Founder", 0.5),
         ("B", OWNER, "holding", 1),
-        ("C", OWNER, "Ann", 0.1),
+        ("C", OWNER, "Founder", 0.1),
         *((firm, OWNER, "nominee", 1) for firm in clients),
         ("C", names.PAYER, "A", 0.3),
         ("C", names.PAYER, "holding", 0.3),

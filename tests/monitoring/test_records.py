@@ -45,18 +45,18 @@ def test_open_alerts_are_of_both_latest_months_with_losses_first(alerted):
 def test_an_acknowledgement_is_audited_during_a_run_and_changes_no_state(alerted):
     first, *others = open_alerts(alerted)
     with alerted.lock():
-        acknowledge(alerted, first.record, first.id, "A. Lee", " Recalibration\nis due. ")
+        acknowledge(alerted, first.record, first.id, "analyst-1", " Recalibration\nis due. ")
     # A run that planned its entry before the acknowledgement still commits it.
     Ledger(alerted).append(Entry("refresh", "test", STATE), after=STATE)
     assert open_alerts(alerted) == others
     entry = audit.trail(alerted)[1]
     assert (entry["by"], entry["what"]) == (
-        "A. Lee",
+        "analyst-1",
         "Version P1's warning of 2021-10 on calibration is acknowledged. Note: Recalibration is due.",
     )
 
-    with pytest.raises(InputError, match=r"A\. Lee has already"):
-        acknowledge(alerted, first.record, first.id, "B. Roy", "Seen")
+    with pytest.raises(InputError, match="analyst-1 has already"):
+        acknowledge(alerted, first.record, first.id, "analyst-2", "Seen")
     months.save(alerted, record("portfolio-2021-10", "P1", ("calibration", None, "alert")))
     assert open_alerts(alerted)[0].kind == "calibration"
 
@@ -85,7 +85,7 @@ def test_an_acknowledgement_outlasts_new_figures_and_does_not_cover_another_faul
 )
 def test_a_faulty_acknowledgement_is_refused(alerted, changed, error):
     alert = open_alerts(alerted)[2]
-    given = {"record": alert.record, "alert_id": alert.id, "by": "A. Lee", "note": "Seen"}
+    given = {"record": alert.record, "alert_id": alert.id, "by": "analyst-1", "note": "Seen"}
     with pytest.raises(InputError, match=error):
         acknowledge(alerted, **given | changed)
     assert len(audit.trail(alerted)) == 1

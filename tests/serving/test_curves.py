@@ -64,7 +64,7 @@ def test_a_curve_is_the_same_in_a_file_over_http_in_the_export_and_on_replay(cli
 
 def test_a_recalibrated_version_keeps_its_curve_and_its_evidence(project):
     registry = Registry(project)
-    version = recalibrate(project, "1", 0.1, "Ana")[0]
+    version = recalibrate(project, "1", 0.1, "analyst-1")[0]
     before, after = (registry.load(of).hazard for of in (registry.get("1"), version))
     assert replace(after, typical_pd=before.typical_pd) == before and after.typical_pd == pytest.approx(0.1)
     rows = stored_rows(project, version)

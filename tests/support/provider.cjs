@@ -1,6 +1,6 @@
 // node provider.cjs PORT REDIRECT_URI SECRET: oidc-provider on loopback. Its own login form takes any password.
 const [port, redirect, secret] = process.argv.slice(2);
-const groups = { vera: ["risk"], anna: ["risk", "credit-analysts"], abel: ["model-committee"], nemo: ["sales"] };
+const groups = { "viewer-1": ["risk"], "analyst-1": ["risk", "credit-analysts"], "seller-1": ["sales"] };
 
 import(require.resolve("oidc-provider")).then(({ default: Provider }) => {
   const provider = new Provider(`http://localhost:${port}`, {

@@ -30,7 +30,7 @@ async def greet(scope, receive, send):
 
 @pytest.fixture
 def client():
-    sign_in = TokenSignIn(Sessions(8400, hours=1, secure=False), Token("s3cret"), "ada")
+    sign_in = TokenSignIn(Sessions(8400, hours=1, secure=False), Token("s3cret"), "user-1")
     return TestClient(guarded(sign_in.protect(greet, "http://testserver"), ["testserver"]))
 
 
@@ -58,16 +58,16 @@ def test_a_stranger_gets_only_the_sign_in_page(client, query, headers):
 
 def test_a_browser_keeps_its_page_and_loses_the_token(client):
     answer = client.get("/validation-1.html?token=s3cret&tab=2", headers=BROWSER)
-    assert (answer.text, answer.url.raw_path) == ("ada, approver", b"/validation-1.html?tab=2")
+    assert (answer.text, answer.url.raw_path) == ("user-1, approver", b"/validation-1.html?tab=2")
     cookie = answer.history[0].headers["set-cookie"]
     assert "HttpOnly" in cookie and "s3cret" not in cookie
 
 
 def test_a_program_may_use_the_link_or_a_bearer(client):
     assert client.get("/healthz").text == "ok"
-    assert client.post("/", headers=BEARER).text == "ada, approver"
-    assert client.get("/?token=s3cret", follow_redirects=False).text == "ada, approver"
-    assert client.get("/").text == "ada, approver"
+    assert client.post("/", headers=BEARER).text == "user-1, approver"
+    assert client.get("/?token=s3cret", follow_redirects=False).text == "user-1, approver"
+    assert client.get("/").text == "user-1, approver"
 
 
 @pytest.mark.parametrize("target", ["//other.test", "/\\other.test", "https://other.test", "/\t/other.test"])
@@ -133,7 +133,7 @@ def test_the_tools_pass_on_only_an_analysts_reads(empty, monkeypatch):
         monkeypatch.setattr(tools[name].upstream, "client", lambda: upstream)
 
         async def app(scope, receive, send):
-            await tools[name]({**scope, "user": User("ada", frozenset([role]))}, receive, send)
+            await tools[name]({**scope, "user": User("user-1", frozenset([role]))}, receive, send)
 
         return TestClient(app).request(method, path, headers=BEARER | {"Cookie": "spillover-8400=key"})
 
@@ -156,13 +156,13 @@ def test_the_tools_pass_on_only_an_analysts_reads(empty, monkeypatch):
 
 def test_names_and_roles_come_from_the_claims():
     claims = {
-        "preferred_username": "alee",
-        "email": "ada@bank.example",
+        "preferred_username": "login-1",
+        "email": "user-1@bank.example",
         "realm": {"roles": ["risk", "board"]},
     }
     user = user_of(claims, Oidc(**TEAM, roles_claim="realm.roles"))
-    assert (user.name, user.role, user.can("analyst")) == ("alee", "approver", True)
-    assert user.aliases == ("alee", "ada@bank.example", "ada")
+    assert (user.name, user.role, user.can("analyst")) == ("login-1", "approver", True)
+    assert user.aliases == ("login-1", "user-1@bank.example", "user-1")
     url = "https://bank.example/groups"
     assert user_of(claims | {url: "risk"}, Oidc(**TEAM, roles_claim=url)).role == "viewer"
 
@@ -174,7 +174,7 @@ def test_names_and_roles_come_from_the_claims():
         ({"groups": None}, "sub", "sent no claim `groups`"),
         ({}, "preferred_username", "no usable name"),
         ({"sub": "Spillover"}, "sub", "no usable name"),
-        ({"email": "ada@bank.example", "email_verified": False}, "email", "not verified"),
+        ({"email": "user-1@bank.example", "email_verified": False}, "email", "not verified"),
     ],
 )
 def test_nobody_gets_in_without_a_name_and_a_role(claims, name_claim, cause):

@@ -11,7 +11,7 @@ def test_a_cell_leads_to_its_cause_and_its_alert_is_acknowledged(demo, tmp_path)
     project = copy_project(demo, tmp_path / "demo")
     waiting, month = open_alerts(project), months.latest(project)
     (drift,) = (of for of in month["checks"]["columns"]["columns"] if of["column"] == "overdraft_use")
-    with open_screen(project, "/drift", "analyst", "A. Lee") as page:
+    with open_screen(project, "/drift", "analyst", "analyst-1") as page:
         page.get_by_label("Find a column").fill("Overdraft in use")
         page.keyboard.press("Enter")
         page.wait_for_url("**find=*")
@@ -31,7 +31,7 @@ def test_a_cell_leads_to_its_cause_and_its_alert_is_acknowledged(demo, tmp_path)
         assert NOTE in page.text_content("#alerts")
     assert open_alerts(project) == [alert for alert in waiting if alert.column != "overdraft_use"]
     entry = audit.trail(project)[-1]
-    assert (entry["by"], entry["what"].endswith(NOTE)) == ("A. Lee", True)
+    assert (entry["by"], entry["what"].endswith(NOTE)) == ("analyst-1", True)
 
 
 def test_every_alert_leads_to_charts_and_a_viewer_cannot_acknowledge(demo):

@@ -26,7 +26,7 @@ def test_an_approver_compares_approves_rejects_and_rolls_back_with_a_remote_mlfl
 ):
     project = copy_project(demo, tmp_path / "project")
     for rate in (0.3, 0.4):
-        recalibrate(project, "1", rate, "Ana")
+        recalibrate(project, "1", rate, "analyst-1")
     # Set by the code under test, and restored with the rest.
     for name in ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"):
         monkeypatch.setenv(name, "")
@@ -34,11 +34,11 @@ def test_an_approver_compares_approves_rejects_and_rolls_back_with_a_remote_mlfl
     with servers.mlflow() as mlflow:
         monkeypatch.setenv("SPILLOVER_MLFLOW_URL", mlflow.url)
         services.join(project := Project.open(project.root))
-        with open_screen(project, "/models?version=2", name="Ben") as page:
+        with open_screen(project, "/models?version=2", name="approver-1") as page:
             assert re.search(r"Ranking\s+Passed(?s:.*)Calibration\s+Failed", page.inner_text("#gate"))
             assert page.locator(".chart svg").count() == 3
             page.get_by_label("although it failed the gate").check()
-            assert decide(page, "Approve version 2") == "Version 2 is the champion, approved by Ben."
+            assert decide(page, "Approve version 2") == "Version 2 is the champion, approved by approver-1."
 
             page.locator("#versions").get_by_role("link", name="Version 3").click()
             with page.expect_navigation():
@@ -54,7 +54,7 @@ def test_an_approver_compares_approves_rejects_and_rolls_back_with_a_remote_mlfl
         tracking = Tracking(project)
         assert tracking.client.get_registered_model(tracking.model_name).aliases == {"champion": "1"}
     assert [(entry["action"], entry["by"]) for entry in audit.trail(project)[-3:]] == [
-        (action, "Ben") for action in ("promote", "reject", "rollback")
+        (action, "approver-1") for action in ("promote", "reject", "rollback")
     ]
 
     # The server has stopped, and it alone had the models.
@@ -66,23 +66,26 @@ def test_an_approver_compares_approves_rejects_and_rolls_back_with_a_remote_mlfl
 
 def test_a_form_acts_only_on_the_versions_that_the_approver_saw(demo, tmp_path):
     project = copy_project(demo, tmp_path / "project")
-    recalibrate(project, "P1", 0.3, "Ana")
+    recalibrate(project, "P1", 0.3, "analyst-1")
     with (project.root / "spillover.toml").open("a") as settings:
         settings.write("\n[promotion]\nindependent_approval = true\n")
     project, seen = Project.open(project.root), {"champion": "P1", "challenger": "P2"}
-    ben, form = client(project, name="Ben"), {"version": "P2", "reason": "Policy", "override": "true", **seen}
+    approver, form = (
+        client(project, name="approver-1"),
+        {"version": "P2", "reason": "Policy", "override": "true", **seen},
+    )
     for who, sent, why in [
         (client(project, "analyst"), form, "needs the approver role"),
-        (client(project, name="ana"), form, "made by Ana"),
-        (ben, form | {"reason": " "}, "reason"),
-        (ben, form | {"override": "false"}, "did not pass the gate"),
+        (client(project, name="ANALYST-1"), form, "made by analyst-1"),
+        (approver, form | {"reason": " "}, "reason"),
+        (approver, form | {"override": "false"}, "did not pass the gate"),
     ]:
         answer = who.post("/models/approve", data=sent)
         assert answer.is_client_error and why in answer.text
-    assert "Version P2 is the champion" in ben.post("/models/approve", data=form).text
+    assert "Version P2 is the champion" in approver.post("/models/approve", data=form).text
     before = audit.trail(project)
     for action in ("approve", "reject", "rollback"):
-        assert "have changed since you saw them" in ben.post(f"/models/{action}", data=form).text
+        assert "have changed since you saw them" in approver.post(f"/models/{action}", data=form).text
     assert audit.trail(project) == before
 
     # A portfolio version's rows are borrowers' months.

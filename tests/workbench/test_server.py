@@ -61,7 +61,7 @@ def downloaded(page, shows):
 
 def test_one_link_opens_the_workbench_and_every_tool(demo, tmp_path):
     with (
-        ui(demo.root, tmp_path / "ui.out", "--as", "A. Lee") as (process, at),
+        ui(demo.root, tmp_path / "ui.out", "--as", "approver-1") as (process, at),
         httpx.Client(trust_env=False, timeout=120) as web,
     ):
         evidently, mlflow, prefect = (origin(at[name]) for name in ("evidently", "mlflow", "prefect"))
@@ -80,7 +80,7 @@ def test_one_link_opens_the_workbench_and_every_tool(demo, tmp_path):
         expected = rf"404.*{prefect}/\w+\.(ico|svg)|{at['home']}models\b.*Content Security Policy"
         with open_page(at["sign_in"], expected=expected) as page:
             page.set_default_timeout(120_000)
-            assert page.url == at["home"] and "A. Lee" in page.inner_text(".user")
+            assert page.url == at["home"] and "approver-1" in page.inner_text(".user")
             follow(page, "Data Docs")
             page.get_by_role("link", name="Succeeded").first.click()
             page.get_by_text("values must never be null").first.wait_for()
@@ -151,20 +151,20 @@ def test_a_team_signs_in_with_its_roles_and_sees_a_remote_mlflow(tmp_path):
             ):
                 wait_for(lambda: answers(f"{issuer}/.well-known/openid-configuration"), provider)
                 assert page.goto(f"{home}/sign-in/callback?code=made-up&state=made-up").status == 401
-                sign_in(page, "nemo")
-                assert "nemo has no role" in page.inner_text("main")
+                sign_in(page, "seller-1")
+                assert "seller-1 has no role" in page.inner_text("main")
                 leave_provider(page)
 
                 assert page.goto(f"{home}/drift").status == 401
-                sign_in(page, "vera")
-                assert page.url == f"{home}/drift" and "vera" in page.inner_text(".user")
+                sign_in(page, "viewer-1")
+                assert page.url == f"{home}/drift" and "viewer-1" in page.inner_text(".user")
                 closed = [at["mlflow"], at["evidently"], at["prefect"], at["data_docs"], f"{home}/firms"]
                 assert {page.goto(address).status for address in closed} == {403}
                 page.get_by_role("button", name="Sign out").click()
                 leave_provider(page)
 
                 assert page.goto(origin(at["mlflow"])).status == 401
-                sign_in(page, "anna")
+                sign_in(page, "analyst-1")
                 page.goto(f"{origin(at['mlflow'])}/#/experiments/0/runs/{run}/artifacts/card.txt")
                 assert downloaded(page, "A model card") == "A model card"
 

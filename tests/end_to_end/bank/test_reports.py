@@ -82,10 +82,10 @@ def test_every_row_of_every_file_is_used_or_excluded_for_a_reason(rivals, export
 
 def test_recalibration_and_a_repeated_gate_keep_to_the_same_loans(rivals, tmp_path):
     project, first = copy_project(rivals[0], tmp_path / "project"), rivals[1]
-    version, _ = recalibrate(project, "1", 0.05, "A. Name")
+    version, _ = recalibrate(project, "1", 0.05, "approver-1")
     kept = ("tables", "purged_test_rows", "rows")
     assert [version.results[name] for name in kept] == [first[name] for name in kept]
-    promoting.promote(project, version.version, "A. Name", "the long-run level")
+    promoting.promote(project, version.version, "approver-1", "the long-run level")
     again = promoting.preview(project, "2")["gate"]
     assert again["champion"] == "3"
     assert (again["rows"], again["defaults"]) == (first["gate"]["rows"], first["gate"]["defaults"])

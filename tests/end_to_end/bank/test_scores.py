@@ -174,7 +174,7 @@ def test_an_undated_register_is_used_only_when_asked_for_and_every_report_says_s
     result = lender.retrain(AS_OF, ["logistic"])
     # The champion reads the age of statements, which these have lost.
     assert (result["static_tables"], result["gate"]["status"]) == (["firms", "links"], "not_comparable")
-    lender.promote("2", "A. Name", "the history is gone")
+    lender.promote("2", "approver-1", "the history is gone")
     rows = pd.DataFrame([asking("OLDCO", "2018-01-01"), asking("RESTATED"), asking("SUPPLIER")])
     found = lender.features(rows)
     assert found["network.degree.link_in:owner"][0] == 1 and "history.statement_age" not in found

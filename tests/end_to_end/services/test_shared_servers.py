@@ -181,7 +181,7 @@ def test_a_party_is_erased_from_the_servers_and_decisions_expire_there(
         log.append(Exchange(b"", b""), [old])
     with in_process(project) as client:
         before = post(client, new)["scores"]
-        assert erase(project, firm, "Ann")["rows"]["the decision log"]
+        assert erase(project, firm, "approver-1")["rows"]["the decision log"]
         eventually(lambda: client.runtime.live.champion.state.erasures)
         reads = redis.client.info("stats")["keyspace_hits"]
         assert pds(client, new) == [score["pd"] for score in before]

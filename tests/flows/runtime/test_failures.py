@@ -65,7 +65,7 @@ def test_a_rollback_works_when_the_settings_do_not(project):
     with (project.root / "spillover.toml").open("a") as settings:
         settings.write("\n[promotion\n")
 
-    assert "not valid TOML" in spillover("rollback", "--by", "Ada", cwd=project.root).stderr
+    assert "not valid TOML" in spillover("rollback", "--by", "approver-1", cwd=project.root).stderr
     assert spillover("status", "--json", cwd=project.root)["champion"] == "1"
     assert "not valid TOML" in spillover("serve", "--port", "0", cwd=project.root, status=2).stderr
 

@@ -29,7 +29,7 @@ def live_runs(project):
 def test_nothing_acts_on_a_ledger_that_is_missing_empty_or_old(project):
     ledger = project.state / "ledger.db"
     old = ledger.read_bytes()
-    recalibrate(project, "1", 0.1, "Ana")
+    recalibrate(project, "1", 0.1, "analyst-1")
     before = Ledger(project).entries(), stored_files(project), live_runs(project)
     commands = [
         cleaning.clean,
@@ -38,7 +38,7 @@ def test_nothing_acts_on_a_ledger_that_is_missing_empty_or_old(project):
         lambda project: mirror(Tracking(project)),
         lambda project: monthly.retrain(project, AS_OF, ["logistic"]),
         lambda project: monthly.refresh(project, AS_OF),
-        lambda project: promoting.promote(project, "1", "Ana"),
+        lambda project: promoting.promote(project, "1", "analyst-1"),
     ]
     for damage in (ledger.unlink, lambda: ledger.write_bytes(b""), lambda: ledger.write_bytes(old)):
         damage()

@@ -54,11 +54,11 @@ def test_a_model_that_leans_on_what_was_repaid_waits_for_a_person(tmp_path, monk
     assert "<code>repaid</code>" in Path(result["report"]).read_text()
 
     with pytest.raises(InputError, match=r"`repaid`(?s:.*)--reason"):
-        promoting.promote(project, "1", "Ben")
-    assert promoting.promote(project, "1", "Ben", "It is what an earlier loan repaid")["override"]
+        promoting.promote(project, "1", "approver-1")
+    assert promoting.promote(project, "1", "approver-1", "It is what an earlier loan repaid")["override"]
     # Neither `automatic` nor a gate that is run again lets the same columns through.
-    assert not recalibrate(project, "1", 0.28, "Ana")[1]
-    promoting.promote(project, "2", "Ben", "As before")
+    assert not recalibrate(project, "1", 0.28, "analyst-1")[1]
+    promoting.promote(project, "2", "approver-1", "As before")
     assert promoting.preview(project, "1")["gate"]["status"] == "suspected_leak"
 
 

@@ -64,8 +64,8 @@ def contested(trained, tmp_path_factory):
     """Version 1 is champion. Version 2 is its twin with another floor, and version 3 has far too high a level."""
     project = copy_project(trained, tmp_path_factory.mktemp("contested") / "project")
     project = with_settings(project, "[rating]\npd_floor = 0.00031")
-    recalibrate(project, "1", None, "Ana")
-    recalibrate(project, "1", 0.3, "Ana")
+    recalibrate(project, "1", None, "analyst-1")
+    recalibrate(project, "1", 0.3, "analyst-1")
     return project
 
 
@@ -76,24 +76,24 @@ def rivals(contested, tmp_path):
 
 def test_the_first_champion_is_unapproved_until_someone_promotes_it(project):
     assert audit.status(project)["approved_by"] is None
-    assert promoting.promote(project, "1", "Ben")["changed"]
-    assert not promoting.promote(project, "1", "Ben")["changed"]
-    assert audit.status(project)["approved_by"] == "Ben"
+    assert promoting.promote(project, "1", "approver-1")["changed"]
+    assert not promoting.promote(project, "1", "approver-1")["changed"]
+    assert audit.status(project)["approved_by"] == "approver-1"
     with pytest.raises(InputError, match="No champion came before version 1"):
-        promoting.rollback(project, "Ben")
+        promoting.rollback(project, "approver-1")
 
 
 def test_a_failed_gate_needs_a_reason_and_the_trail_keeps_it(rivals):
     before = audit.trail(rivals)
     for reason in ("", "  "):
         with pytest.raises(InputError, match=r"calibration is significantly worse(?s:.*)--reason"):
-            promoting.promote(rivals, "3", "Ben", reason)
+            promoting.promote(rivals, "3", "approver-1", reason)
     assert audit.trail(rivals) == before
-    assert promoting.promote(rivals, "3", "Ben", "Board policy")["override"]
+    assert promoting.promote(rivals, "3", "approver-1", "Board policy")["override"]
     *earlier, last = audit.trail(rivals)
     assert earlier == before
     assert (last["by"], last["what"]) == (
-        "Ben",
+        "approver-1",
         "Version 3 becomes champion, overriding the gate. Reason: Board policy",
     )
     with (
@@ -103,24 +103,24 @@ def test_a_failed_gate_needs_a_reason_and_the_trail_keeps_it(rivals):
         database.execute("DELETE FROM entries")
 
 
-@pytest.mark.parametrize("name", ["", " ", "spillover", "Ben\nAna"])
+@pytest.mark.parametrize("name", ["", " ", "spillover", "two\nlines"])
 def test_a_change_needs_a_persons_name(contested, name):
     with pytest.raises(InputError, match="--by"):
         promoting.promote(contested, "2", name)
 
 
 def test_rollbacks_walk_back_and_mlflow_follows(rivals):
-    assert not promoting.promote(rivals, "2", "Ben")["override"]
+    assert not promoting.promote(rivals, "2", "approver-1")["override"]
     assert aliases(rivals) == {"champion": "2", "challenger": "3"}
-    promoting.promote(rivals, "3", "Ben", "Board policy")
-    assert [promoting.rollback(rivals, "Cy")["champion"] for _ in range(2)] == ["2", "1"]
+    promoting.promote(rivals, "3", "approver-1", "Board policy")
+    assert [promoting.rollback(rivals, "approver-2")["champion"] for _ in range(2)] == ["2", "1"]
     with pytest.raises(InputError, match="No champion came before"):
-        promoting.rollback(rivals, "Cy")
+        promoting.rollback(rivals, "approver-2")
     assert aliases(rivals) == {"champion": "1"}
 
 
 def test_a_verdict_against_a_replaced_champion_is_reached_again(rivals):
-    promoting.promote(rivals, "2", "Ben")
+    promoting.promote(rivals, "2", "approver-1")
     assert [version["gate"]["stale"] for version in audit.status(rivals)["versions"]] == [True, False, True]
     old, new = Registry(rivals).get("3").results["gate"], promoting.preview(rivals, "3")
     assert (old["champion"], new["gate"]["champion"]) == ("1", "2")
@@ -131,18 +131,18 @@ def test_a_verdict_against_a_replaced_champion_is_reached_again(rivals):
 
 @pytest.mark.system
 def test_the_page_of_a_repeated_gate_works_in_a_browser(rivals):
-    promoting.promote(rivals, "2", "Ben")
+    promoting.promote(rivals, "2", "approver-1")
     with open_page(promoting.preview(rivals, "3")["report"]) as page:
         assert "Against version 2" in page.inner_text("body")
 
 
 def test_an_old_pass_does_not_carry_over_to_a_better_champion(project):
-    recalibrate(project, "1", 0.3, "Ana")
-    promoting.promote(project, "2", "Ben", "Board policy")
-    assert recalibrate(project, "1", 0.25, "Ana")[0].results["gate"]["passed"]
-    promoting.rollback(project, "Ben")
+    recalibrate(project, "1", 0.3, "analyst-1")
+    promoting.promote(project, "2", "approver-1", "Board policy")
+    assert recalibrate(project, "1", 0.25, "analyst-1")[0].results["gate"]["passed"]
+    promoting.rollback(project, "approver-1")
     with pytest.raises(InputError, match="did not pass the gate"):
-        promoting.promote(project, "3", "Ben")
+        promoting.promote(project, "3", "approver-1")
     text = page_text(project.reports / "validation-3.html")
     assert "Since this report was written Failed against version 1" in text
     assert "GatePassed Against version 2" in text
@@ -156,40 +156,40 @@ def test_a_failed_hosmer_lemeshow_test_is_a_finding(contested):
 def test_a_rejected_version_is_no_challenger_and_needs_a_reason_to_be_promoted(rivals):
     for version, reason, why in [("3", " ", "needs a reason"), ("1", "Poor", "spillover rollback")]:
         with pytest.raises(InputError, match=why):
-            promoting.reject(rivals, version, "Ben", reason)
-    promoting.reject(rivals, "challenger", "Ben", "Too <b>high")
+            promoting.reject(rivals, version, "approver-1", reason)
+    promoting.reject(rivals, "challenger", "approver-1", "Too <b>high")
     assert (roles(rivals), aliases(rivals)) == (("1", None), {"champion": "1"})
     assert audit.trail(rivals)[-1]["what"] == "Version 3 is rejected. Reason: Too <b>high"
     assert ": Too <b>high" in page_text(rivals.reports / "validation-3.html")
-    with pytest.raises(InputError, match="Ben rejected version 3"):
-        promoting.promote(rivals, "3", "Cy")
-    promoting.promote(rivals, "3", "Cy", "Board policy")
+    with pytest.raises(InputError, match="approver-1 rejected version 3"):
+        promoting.promote(rivals, "3", "approver-2")
+    promoting.promote(rivals, "3", "approver-2", "Board policy")
     assert audit.status(rivals)["versions"][2]["rejected_by"] is None
 
 
 def test_nobody_approves_a_version_that_they_had_a_hand_in(rivals, monkeypatch):
     rivals = with_settings(rivals, "[promotion]\nindependent_approval = true")
-    monkeypatch.setenv("LOGNAME", "ben")
+    monkeypatch.setenv("LOGNAME", "Approver-1")
     recalibrate(rivals, "2", 0.05, author(None))
-    for name in (" ANA", "Ben"):
+    for name in (" ANALYST-1", "approver-1"):
         with pytest.raises(InputError, match="independent_approval"):
             promoting.promote(rivals, "4", name, "No reason is enough")
-    with pytest.raises(InputError, match="made by ben"):
-        Lender(rivals.root).promote(4, "B. Okafor", "Nor is another name")
+    with pytest.raises(InputError, match="made by Approver-1"):
+        Lender(rivals.root).promote(4, "approver-4", "Nor is another name")
     # No person ran the retrain of version 1.
-    assert promoting.promote(rivals, "1", "Ana")["changed"]
-    assert promoting.promote(rivals, "4", "Cy", "Reviewed")["changed"]
+    assert promoting.promote(rivals, "1", "analyst-1")["changed"]
+    assert promoting.promote(rivals, "4", "approver-2", "Reviewed")["changed"]
 
 
 def test_a_damaged_bundle_is_neither_promoted_nor_returned_to(rivals):
     registry = Registry(rivals)
-    promoting.promote(rivals, "2", "Ben")
+    promoting.promote(rivals, "2", "approver-1")
     for number in "13":
         (registry.bundle_folder(registry.get(number)) / "bundle.json").write_text("{}")
     with pytest.raises(InputError, match="checksum"):
-        promoting.promote(rivals, "3", "Ben", "Board policy")
+        promoting.promote(rivals, "3", "approver-1", "Board policy")
     with pytest.raises(InputError, match="checksum"):
-        promoting.rollback(rivals, "Ben")
+        promoting.rollback(rivals, "approver-1")
     assert roles(rivals) == ("2", "3")
 
 
@@ -198,7 +198,7 @@ def test_recalibration_sets_the_level_scale_and_floor_and_keeps_the_ranking(proj
         project, "[rating]\npd_floor = 0.01\ngrades = { low = 0.03, mid = 0.1, high = 1 }"
     )
     registry = Registry(project)
-    version, promoted = recalibrate(project, None, 0.06, "Ana")
+    version, promoted = recalibrate(project, None, 0.06, "analyst-1")
     old, new = stored_rows(project, registry.get("1")), stored_rows(project, version)
     assert (promoted, roles(project)) == (False, ("1", "2"))
     assert new.loc[new["split"] == "validation", "pd"].mean() == pytest.approx(0.06)
@@ -206,20 +206,20 @@ def test_recalibration_sets_the_level_scale_and_floor_and_keeps_the_ranking(proj
     assert (new["grade"] == pd.cut(new["pd"], [0, 0.03, 0.1, 1], labels=["low", "mid", "high"])).all()
     assert (np.diff(new["pd"].iloc[np.lexsort((new["pd"], old["pd"]))]) > -1e-6).all()
     assert len(Reference.load(registry.evidence(version)).grades) == 3
-    assert recalibrate(project, "1", 0.06, "Ana")[0].version == "2"
+    assert recalibrate(project, "1", 0.06, "analyst-1")[0].version == "2"
     with pytest.raises(InputError, match="already has this calibration"):
-        recalibrate(project, "2", None, "Ana")
+        recalibrate(project, "2", None, "analyst-1")
     with pytest.raises(InputError, match=r"Write 4% as 0\.04"):
-        recalibrate(project, "1", 4, "Ana")
+        recalibrate(project, "1", 4, "analyst-1")
 
 
 def test_automatic_promotion_takes_only_a_challenger_that_passes(project):
     project = with_settings(project, "[promotion]\nautomatic = true\n[rating]\npd_floor = 0.00031")
-    assert not recalibrate(project, "1", 0.3, "Ana")[1]
-    assert recalibrate(project, "1", None, "Ana")[1]
+    assert not recalibrate(project, "1", 0.3, "analyst-1")[1]
+    assert recalibrate(project, "1", None, "analyst-1")[1]
     assert roles(project) == ("3", None)
     assert audit.status(project)["approved_by"] is None
-    assert promoting.rollback(project, "Ben")["champion"] == "1"
+    assert promoting.rollback(project, "approver-1")["champion"] == "1"
 
 
 def test_a_backfill_has_no_rows_that_the_champion_did_not_learn_from(project):
@@ -230,8 +230,8 @@ def test_a_backfill_has_no_rows_that_the_champion_did_not_learn_from(project):
     )
     # As of this day, the last mature month is the champion's last validation month.
     as_of = (pd.Timestamp(windows["test"]["first"]).replace(day=1) + pd.DateOffset(months=12, days=15)).date()
-    result = monthly.retrain(project, as_of, ["logistic"], by="Ana")
-    assert [version["made_by"] for version in audit.status(project)["versions"]] == [[], ["Ana"]]
+    result = monthly.retrain(project, as_of, ["logistic"], by="analyst-1")
+    assert [version["made_by"] for version in audit.status(project)["versions"]] == [[], ["analyst-1"]]
     assert result["gate"]["status"] == "insufficient_data"
     assert (result["gate"]["rows"], result["gate"]["left_out"]) == (0, result["rows"]["test"])
     assert (result["promoted"], Registry(project).ledger.state().generation) == (False, features)
@@ -251,12 +251,12 @@ def test_features_that_the_champion_cannot_read_go_online_with_their_version(pro
     for _ in range(2):
         result = monthly.retrain(project, AS_OF, ["logistic"])
         assert (result["gate"]["status"], ledger.state().generation) == ("not_comparable", readable)
-    promoting.promote(project, "2", "Ben", "The column is gone")
+    promoting.promote(project, "2", "approver-1", "The column is gone")
     assert ledger.state().generation == Registry(project).get("2").generation != readable
     with pytest.raises(InputError, match="reads `amount` of applications"):
-        promoting.rollback(project, "Ben")
+        promoting.rollback(project, "approver-1")
     with pytest.raises(InputError, match="reads `amount` of applications"):
-        promoting.promote(project, "1", "Ben", "No reason is enough")
+        promoting.promote(project, "1", "approver-1", "No reason is enough")
 
 
 def test_a_run_shows_nothing_before_its_commit_and_is_mended_after_it(project, monkeypatch):
@@ -277,28 +277,28 @@ def test_a_run_shows_nothing_before_its_commit_and_is_mended_after_it(project, m
 
 
 def test_a_rollback_that_mlflow_misses_still_succeeds_and_is_mirrored_later(rivals, monkeypatch):
-    promoting.promote(rivals, "2", "Ben")
+    promoting.promote(rivals, "2", "approver-1")
     with monkeypatch.context() as patched:
         patched.setattr("spillover.models.registry.mirror.mirror", fail)
-        assert promoting.rollback(rivals, "Cy")["champion"] == "1"
+        assert promoting.rollback(rivals, "approver-2")["champion"] == "1"
     assert aliases(rivals)["champion"] == "2"
-    promoting.promote(rivals, "1", "Cy")
+    promoting.promote(rivals, "1", "approver-2")
     assert aliases(rivals)["champion"] == "1"
 
 
 @pytest.mark.system
 def test_the_commands(rivals):
-    refused = spillover("promote", "3", "--by", "Ben", "--project", rivals.root, status=2)
+    refused = spillover("promote", "3", "--by", "approver-1", "--project", rivals.root, status=2)
     assert "--reason" in refused.stderr
-    assert "Gate passed" in spillover("promote", "2", "--by", "Ben", "--project", rivals.root).stdout
+    assert "Gate passed" in spillover("promote", "2", "--by", "approver-1", "--project", rivals.root).stdout
     assert "failed against 1 (stale)" in spillover("status", "--project", rivals.root).stdout
-    assert spillover("rollback", "--by", "Cy", "--json", "--project", rivals.root)["champion"] == "1"
-    spillover("reject", "--by", "Di", "--reason", "Too high", "--project", rivals.root)
+    assert spillover("rollback", "--by", "approver-2", "--json", "--project", rivals.root)["champion"] == "1"
+    spillover("reject", "--by", "approver-3", "--reason", "Too high", "--project", rivals.root)
     entries = spillover("audit", "--json", "--project", rivals.root)["entries"]
     assert [(entry["action"], entry["by"]) for entry in entries[-3:]] == [
-        ("promote", "Ben"),
-        ("rollback", "Cy"),
-        ("reject", "Di"),
+        ("promote", "approver-1"),
+        ("rollback", "approver-2"),
+        ("reject", "approver-3"),
     ]
 
 
@@ -320,7 +320,7 @@ def test_the_gate_shows_what_the_challenger_did_in_shadow_until_its_rejection(ri
         scoring.post(client, scoring.as_json(rows.head(5).assign(amount=1)))
         pds = [score["pd"] for score in scoring.post(client, scoring.as_json(rows))["scores"]]
         eventually(lambda: read_decisions(rivals, AS_OF, date.max)["challenger_pd"].notna().all())
-        promoting.reject(rivals, "3", "Ben", "Too high")
+        promoting.reject(rivals, "3", "approver-1", "Too high")
         further = scoring.as_json(rows.head(1).assign(application_id="after the rejection"))
 
         def is_answered_without_a_shadow():
@@ -348,6 +348,6 @@ def test_the_gate_warns_of_requests_that_the_challenger_could_not_score(rivals):
 
 def test_the_home_page_follows_the_champion(rivals):
     home = write_home_page(rivals)
-    assert "approved by Ben" not in home.read_text()
-    promoting.promote(rivals, "2", "Ben")
-    assert "approved by Ben" in home.read_text()
+    assert "approved by approver-1" not in home.read_text()
+    promoting.promote(rivals, "2", "approver-1")
+    assert "approved by approver-1" in home.read_text()

@@ -117,7 +117,7 @@ def test_training_never_reads_a_damaged_month(project):
     path = current(project).folder / "snapshots/2019-01.parquet"
     flip(path)
     with refused(path, "`spillover repair`"):
-        recalibrate(project, "1", 0.1, "Ana")
+        recalibrate(project, "1", 0.1, "analyst-1")
 
 
 def test_the_endpoint_refuses_only_the_month_that_is_damaged(project):
@@ -185,7 +185,7 @@ def test_a_damaged_model_or_evidence_names_its_file_and_the_backup(project):
     evidence, bundle = registry.evidence(registry.get()), registry.bundle_folder(registry.get())
     for path, use in (
         (evidence / "reference.json", lambda: monitor(project, AS_OF)),
-        (evidence / "predictions.parquet", lambda: recalibrate(project, "1", 0.1, "Ana")),
+        (evidence / "predictions.parquet", lambda: recalibrate(project, "1", 0.1, "analyst-1")),
         (bundle / "bundle.json", lambda: file_pds(project)),
     ):
         flip(path)

@@ -22,8 +22,8 @@ LATER = AS_OF + timedelta(days=1)
 def promoted(trained, tmp_path_factory):
     """Version 2 has replaced version 1. Any challenger passes the gate, and is promoted at once."""
     project = copy_project(trained, tmp_path_factory.mktemp("promoted") / "project")
-    recalibrate(project, "1", 0.3, "Ana")
-    promoting.promote(project, "2", "Ana", "a drill")
+    recalibrate(project, "1", 0.3, "analyst-1")
+    promoting.promote(project, "2", "analyst-1", "a drill")
     with (project.root / "spillover.toml").open("a") as settings:
         settings.write("\n[promotion]\nautomatic = true\nauc_margin = 0.5\nfewest_defaults = 2\n")
     return project
@@ -48,7 +48,7 @@ def interrupt(monkeypatch, stage, action):
 
 
 def roll_back(project):
-    return lambda: promoting.rollback(Project.open(project.root), "Ben")
+    return lambda: promoting.rollback(Project.open(project.root), "approver-1")
 
 
 def test_without_a_rollback_the_retrain_is_promoted(project):
@@ -87,7 +87,7 @@ def test_a_refresh_leaves_a_rollback_in_force(project, monkeypatch):
 def test_a_rollback_that_another_overtakes_goes_no_further(project, monkeypatch):
     interrupt(monkeypatch, "spillover.flows.steps.promoting._verified", roll_back(project))
     with pytest.raises(InputError, match="changed meanwhile"):
-        promoting.rollback(project, "Ana")
+        promoting.rollback(project, "analyst-1")
     assert len(Ledger(project).entries("rollback")) == 1
 
 

@@ -85,10 +85,10 @@ def test_no_later_row_changes_a_rating_and_an_earlier_month_has_trainings_pds(co
     # With no last book to compare with, the shorter files pass the checks.
     Ledger(copy).append(Entry("forget", "a test", replace(Ledger(copy).state(), book=None)))
     # Without a day, it is the last month that the files cover.
-    assert rating.rate(copy, by="Lee", reason="to test")["status"] == "replaced"
+    assert rating.rate(copy, by="approver-1", reason="to test")["status"] == "replaced"
     assert ratings.get().book != ratings.ever_stored()[1].book
     pd.testing.assert_frame_equal(ratings.read(ratings.get()), february)
-    assert audit.trail(copy)[-1]["by"] == "Lee" and "to test" in audit.trail(copy)[-1]["what"]
+    assert audit.trail(copy)[-1]["by"] == "approver-1" and "to test" in audit.trail(copy)[-1]["what"]
     with pytest.raises(InputError, match="use --as-of 2021-02-01"):
         rating.rate(copy, MARCH)
 
@@ -158,13 +158,13 @@ def test_a_move_adds_up_and_names_the_customer_that_failed(copy):
             lender.explain(*arguments)
 
     monthly.retrain(copy, AS_OF, ["logistic"], portfolio=True)
-    promoting.promote(copy, "P2", "Lee", "to test")
-    rating.rate(copy, FEBRUARY, by="Lee", reason="a new model")
+    promoting.promote(copy, "P2", "approver-1", "to test")
+    rating.rate(copy, FEBRUARY, by="approver-1", reason="a new model")
     assert explained(supplier["firm_id"])["model_effect"] != 0
     # A grade falls only if the new version itself would have given a better one before.
     after_the_change = lender.ratings()["watch_rules"]
     for day in (AS_OF, FEBRUARY):
-        rating.rate(copy, day, by="Lee", reason="the new model throughout")
+        rating.rate(copy, day, by="approver-1", reason="the new model throughout")
     pd.testing.assert_series_equal(after_the_change, lender.ratings()["watch_rules"])
 
 

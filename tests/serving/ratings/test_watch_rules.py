@@ -62,7 +62,7 @@ def test_a_firm_leaves_only_after_months_that_are_all_clear():
 
 
 def test_every_value_gets_its_own_file_inside_the_folder():
-    values = ["../up", "/etc/x", "Lee", "LEE", ".", "é" * 200, "é" * 201, None]
+    values = ["../up", "/etc/x", "North", "NORTH", ".", "é" * 200, "é" * 201, None]
     found = parts(pd.DataFrame({"manager": values, "expected_loss_rise": range(8)}), "manager")
     assert next(iter(found)) == "(blank)"
     paths = part_paths(Path("lists"), list(found))
