@@ -44,7 +44,7 @@ MEANINGS = {
     "exposure": "What the firm owes.",
     "lgd": "The share of the exposure that a default would lose.",
     "expected_loss": "The PD times the LGD times the exposure.",
-    "expected_loss_rise": "The rise in expected loss that comes from the change in the PD.",
+    "expected_loss_rise": "The rise since the previous rated month, or all of it for a new borrower.",
     "previous_pd": "The PD in the previous rated month.",
     "previous_grade": "The grade in the previous rated month.",
     "origination_pd": "The application model's PD for the firm's latest loan.",
