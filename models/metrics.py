@@ -41,6 +41,11 @@ def auc_terms(defaults: np.ndarray, scores: np.ndarray, weights: np.ndarray | No
     return terms
 
 
+def clustered_error(terms: np.ndarray, firms: np.ndarray) -> float:
+    """The standard error from each row's term, summed within the firms, which are numbered from 0."""
+    return float(np.linalg.norm(np.bincount(firms, terms)))
+
+
 def auc_error(defaults: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
     """DeLong's standard error of an AUC."""
     if len(np.unique(defaults)) < 2:

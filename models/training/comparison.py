@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from spillover.core.checksums import is_intact, sealed
 from spillover.core.files import digest, read_json, remove, write_json
@@ -15,7 +16,7 @@ from spillover.features.days import month_of
 from spillover.features.keys import NO_KEY
 from spillover.models import explain
 from spillover.models.catalogue import make_model
-from spillover.models.metrics import auc
+from spillover.models.metrics import auc, auc_terms, clustered_error
 from spillover.models.training.candidates import fit_bundle, fit_key, held_out_pds
 from spillover.models.training.dataset import Dataset
 from spillover.models.training.grid import REFERENCE, ShuffledNetwork, Variant, twin_of
@@ -74,6 +75,7 @@ def tabulate(
     """One row for each variant: each metric's mean over seeds, its interval, and the same against XGBoost.
 
     `network_lift` is its gain in AUC over the same learner `without_network`, where that was trained too.
+    Differences in AUC have DeLong's interval, so that they get the verdict that a retrain gives.
     """
     validation, test = dataset.rows_of("validation"), dataset.rows_of("test")
     firms = dataset.firms[test]
@@ -89,6 +91,19 @@ def tabulate(
         return sum(tables[1:], tables[0]) / len(tables), float(np.mean(cutoffs))
 
     measured = {variant.label: measure(trials) for variant, trials in results}
+    clusters, test_outcomes = pd.factorize(firms)[0], dataset.outcomes[test]
+    terms = {
+        variant.label: np.mean(
+            [auc_terms(test_outcomes, t.test, dataset.weights_of(test)) for t in trials], 0
+        )
+        for variant, trials in results
+    }
+
+    def auc_gain(name: str, model: str, over: str) -> dict[str, float]:
+        gain = measured[model][0]["auc"][0] - measured[over][0]["auc"][0]
+        margin = special.ndtri(0.975) * clustered_error(terms[model] - terms[over], clusters)
+        return {name: gain, f"{name}_low": gain - margin, f"{name}_high": gain + margin}
+
     reference, rows = measured[REFERENCE][0], []
     for variant, trials in results:
         samples, used = measured[variant.label]
@@ -106,9 +121,9 @@ def tabulate(
         for metric in METRICS:
             for name, values in {metric: samples, f"{metric}_difference": samples - reference}.items():
                 row |= dict(zip((name, f"{name}_low", f"{name}_high"), interval(values[metric]), strict=True))
+        row |= auc_gain("auc_difference", variant.label, REFERENCE)
         if (twin := twin_of(variant)) in measured and (dataset.spec.relations or dataset.spec.groups):
-            lift = interval((samples - measured[twin][0])["auc"])
-            row |= dict(zip(("network_lift", "network_lift_low", "network_lift_high"), lift, strict=True))
+            row |= auc_gain("network_lift", variant.label, twin)
             row["without_network"] = twin
         rows.append(row)
     return pd.DataFrame(rows)

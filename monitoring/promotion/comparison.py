@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from spillover.models.calibration import Calibration
-from spillover.models.metrics import auc, auc_terms, effective_weights
+from spillover.models.metrics import auc, auc_terms, clustered_error, effective_weights
 
 NAN = float("nan")
 # A column that only the portfolio model's rows have, of which one default labels up to a horizon's worth.
@@ -112,4 +112,4 @@ def level_gap(rows: pd.DataFrame) -> Estimate:
 
 
 def _by_firm(rows: pd.DataFrame, terms: np.ndarray) -> float:
-    return float(np.linalg.norm(np.bincount(firm_codes(rows), terms)))
+    return clustered_error(terms, firm_codes(rows))

@@ -76,8 +76,11 @@ def test_compare_resumes_registers_nothing_and_loses_its_lift_when_shuffled(proj
 
 
 @pytest.mark.system
-def test_the_comparison_page_says_whether_the_network_helps_and_fits_a4(project):
-    page = studies.compare(project, AS_OF, ["xgboost-graph"], ["graph"])["report"]
+def test_the_comparison_page_says_whether_the_network_helps_as_a_retrain_does_and_fits_a4(project):
+    compared = studies.compare(project, AS_OF, ["xgboost-graph"], ["graph"])
+    retrained = monthly.retrain(project, AS_OF, ["xgboost", "xgboost-graph"])
+    assert compared["network"] == [pytest.approx(retrained["network"])]
+    page = compared["report"]
     assert re.search(r"Does the network help\? (Yes|No|Not shown) The network", page_text(page))
     assert_it_draws_its_charts_and_prints_on_a4(page, charts=1)
 
