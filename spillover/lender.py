@@ -68,7 +68,7 @@ class Lender:
             models=_names(models),
             seed=seed,
             portfolio=bool(portfolio),
-            by=author(by),
+            by=author(self._project.settings, by),
         )
 
     def refresh(self, as_of: Day = None) -> dict[str, Any]:

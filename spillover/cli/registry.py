@@ -142,7 +142,8 @@ def recalibrate(
     from spillover.flows.steps import recalibrating, retraining
 
     result = retraining.summary(
-        opened, *recalibrating.recalibrate(opened, version, default_rate, author(by), portfolio)
+        opened,
+        *recalibrating.recalibrate(opened, version, default_rate, author(opened.settings, by), portfolio),
     )
     finish(result, as_json, *["Simulated data."] * opened.settings.simulated, *describe_version(result))
 

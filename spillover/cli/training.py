@@ -49,7 +49,13 @@ def retrain(
 
     with later_failure.noted(opened, "retrain"), mlflow_process.opened(opened, prepare):
         result = runs.start(
-            opened, "retrain", day(as_of), models=models or [], seed=seed, portfolio=portfolio, by=author(by)
+            opened,
+            "retrain",
+            day(as_of),
+            models=models or [],
+            seed=seed,
+            portfolio=portfolio,
+            by=author(opened.settings, by),
         )
     finish(result, as_json, *describe_retrain(result, opened.settings.simulated))
 

@@ -4,6 +4,7 @@ import getpass
 import os
 
 from spillover.core.errors import InputError
+from spillover.core.settings import Settings
 
 # Stands for what no person did, such as a scheduled run.
 SYSTEM = "spillover"
@@ -25,8 +26,13 @@ def account() -> str:
     return f"account {os.getuid()}" if comparable(name) == SYSTEM else name
 
 
-def author(given: str | None) -> str:
+def author(settings: Settings, given: str | None) -> str:
     """Who runs a command that makes a version."""
+    if given is None and settings.promotion.independent_approval and settings.access.oidc:
+        raise InputError(
+            "Give --by the name under which you sign in to the workbench. `independent_approval` compares "
+            "the two, and this machine's account may have another name."
+        )
     return account() if given is None else signed(given)
 
 
