@@ -13,6 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 
 import spillover
 from spillover.cli.main import app
+from spillover.cli.topics import TOPICS
 from spillover.core.settings import Settings
 from spillover.core.settings.tables import TableSettings
 from spillover.models.catalogue import MODELS, model_class
@@ -51,10 +52,14 @@ def commands() -> Iterator[str]:
         "The exit status is 0 when the command is done, also when a challenger loses or drift is found. "
         "It is 2 when the input or the settings are at fault, and 1 otherwise."
     )
-    yield table(
-        ["Command", "Does"], ([f"[`{name}`](#{name})", _paragraphs(of.help)[0]] for name, of in every.items())
-    )
-    for name, command in every.items():
+    listed = [name for names in TOPICS.values() for name in names]
+    assert sorted(listed) == sorted(every), "Each command needs one place in spillover/cli/topics.py."
+    for topic, names in TOPICS.items():
+        yield table(
+            [topic, "Does"], ([f"[`{name}`](#{name})", _paragraphs(every[name].help)[0]] for name in names)
+        )
+    for name in listed:
+        command = every[name]
         yield from (f"## {name}", *_paragraphs(command.help))
         context = typer.Context(command)
         shown = [

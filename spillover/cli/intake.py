@@ -1,6 +1,7 @@
 """`validate`, `export-table` and `init`."""
 
 import shlex
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,7 +31,7 @@ def validate(
             len(result["features"][name]),
             " to ".join(result["months"][name]),
             f"{counts['read'] - counts['used']:,}",
-            ", ".join(f"{rate:.0%}" for rate in result["match_rates"].get(name, {}).values()),
+            ", ".join(f"{column} {rate:.0%}" for column, rate in result["match_rates"].get(name, {}).items()),
         )
         for name, counts in result["reconciliation"].items()
     ]
@@ -38,7 +39,7 @@ def validate(
     finish(
         result,
         as_json,
-        table(["Table", "Rows", "Features", "Months", "Left out", "Ids matched"], tables),
+        table(["Table", "Rows", "Your features", "Months", "Left out", "Ids of known firms"], tables),
         f"\nLoans are the applications whose {booked.column} is {' or '.join(booked.values)}."
         if booked
         else "\nEvery application counts as a loan. If some were declined, set `booked` under [target].",
@@ -95,10 +96,16 @@ def init(
             "unused": draft.unused,
         },
         as_json,
-        *("\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines),
-        f"\nWrote {root / SETTINGS_FILE}. Check the horizon (12 months), and edit the file where",
-        "your answer to a question differs from the draft's.",
+        *("\n".join([f"{title}:", *map(_bullet, lines), ""]) for title, lines in sections.items() if lines),
+        f"Wrote {root / SETTINGS_FILE}.",
+        "Check the horizon (12 months), and edit the file where your answer to a question differs from the draft's.",
         _next("validate", root),
+    )
+
+
+def _bullet(text: str) -> str:
+    return textwrap.fill(
+        text, 110, initial_indent="- ", subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
 
 

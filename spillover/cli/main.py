@@ -26,10 +26,16 @@ from spillover.cli import (
     studies,
     training,
 )
+from spillover.cli.topics import ByTopic
 from spillover.core.errors import InputError
 
 app = typer.Typer(
     help="Predict which small firms will default, from their own figures and from the firms around them.",
+    epilog="Start with `spillover demo`, or with `spillover init` in the folder of your exports. "
+    "`spillover COMMAND --help` gives a command's options.",
+    cls=ByTopic,
+    # Typer would otherwise wrap at 80 columns in any terminal.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

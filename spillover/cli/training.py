@@ -1,4 +1,4 @@
-"""`retrain`, `refresh` and `clean`."""
+"""`retrain` and `refresh`."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -40,7 +40,7 @@ def retrain(
     portfolio: PortfolioOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Validate, materialise, train, register and gate: the monthly flow."""
+    """Check the book, train a new version, test it at the gate and write its validation report."""
     opened = open_project(project)
     from spillover.data import later_failure
     from spillover.flows import runs
@@ -62,7 +62,7 @@ def retrain(
 
 @app.command()
 def refresh(project: ProjectOption = HERE, as_of: AsOfOption = None, as_json: JsonOption = False) -> None:
-    """Validate the book and materialise its features, with no training."""
+    """Check a new delivery and update the features that scoring uses, with no training."""
     opened = open_project(project)
     from spillover.flows import runs
 

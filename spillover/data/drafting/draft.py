@@ -157,9 +157,9 @@ def _draft_features(
     table.settings["ignore"] = [*table.settings.get("ignore", ()), *(column.header for column in ignored)]
     reasons = "; ".join(f"{column.header} ({later[column]})" for column in ignored if column in later)
     if table is loans and loans.export.columns:
-        kept = f" The features are {listed((column.header for column in loans.free()), 30)}." * bool(
-            loans.free()
-        )
+        protected = sections.protected(loans)
+        features = [column.header for column in loans.free() if column not in protected]
+        kept = f" The features are {listed(features, 30)}." * bool(features)
         found = f" Drafted in `ignore`: {reasons}." * bool(later)
         table.ask(f"which columns were filled in or changed with the decision or after it?{found}{kept}")
     elif later:

@@ -41,11 +41,7 @@ def table_settings(draft: TableDraft, encoding: str) -> dict[str, Any]:
     of_firms = draft.table in ("applications", "firms")
     lists = {
         "categorical": filter(is_code, named(vocabulary.CODES)),
-        "protected": [
-            c for c in own if c in named(vocabulary.PROTECTED) or len(words_like(c, vocabulary.SEXES)) > 1
-        ]
-        if of_firms
-        else [],
+        "protected": protected(draft) if of_firms else [],
         "groups": named(vocabulary.GROUPS) if of_firms else [],
     }
     # A feed is summed over accounts only where `columns` says that it has them.
@@ -63,6 +59,15 @@ def table_settings(draft: TableDraft, encoding: str) -> dict[str, Any]:
         **{key: [column.header for column in found] for key, found in lists.items()},
         "ignore": [],
     } | given
+
+
+def protected(draft: TableDraft) -> list[Column]:
+    return [
+        column
+        for column in draft.free()
+        if re.fullmatch(vocabulary.PROTECTED, column_name(column.header))
+        or len(words_like(column, vocabulary.SEXES)) > 1
+    ]
 
 
 def described(draft: TableDraft) -> str:
