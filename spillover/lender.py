@@ -179,7 +179,10 @@ class Lender:
         return exporting.table(self._project, name)
 
     def predictions(self, version: str | int = "champion", portfolio: bool = False) -> pd.DataFrame:
-        """Each row that a version was trained, validated or tested on, with every candidate's PD."""
+        """Each row that a version was trained, validated or tested on, with every candidate's PD.
+
+        The columns are `application_id`, `split`, `default`, and one named after each candidate.
+        """
         registry = Registry.of(self._project, str(version), portfolio)
         return pd.read_parquet(registry.evidence_file(registry.get(str(version)), PREDICTIONS))
 
