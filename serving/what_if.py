@@ -173,17 +173,13 @@ def _choices(column: str, rule: Changeable, current: Any) -> _Choices:
         place, reach = round(current / step, 9), rule.within * abs(current) if rule.within else math.inf
         low = max(current - reach, -math.inf if rule.min is None else rule.min) / step
         high = min(current + reach, math.inf if rule.max is None else rule.max) / step
-
         value = partial(_multiple, step)
     else:
         listed: list[Any] = list(rule.values if isinstance(rule.values[0], str) else sorted(rule.values))
-        low, high = 0, len(listed) - 1
+        low, high, value = 0, len(listed) - 1, lambda number: listed[number]
         # A category that is not listed comes before those that are.
         below = sum(known < current for known in listed) if isinstance(current, float) else 0
         place = listed.index(current) if current in listed else below - 0.5
-
-        def value(number: int) -> Any:
-            return listed[number]
 
     def size(number: int) -> float:
         """From 0 to about 1, before its weight."""
