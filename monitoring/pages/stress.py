@@ -10,7 +10,6 @@ import pandas as pd
 
 from spillover.core import charts
 from spillover.core.charts import Spec, chart_label
-from spillover.core.files import digest
 from spillover.core.pages import render, static_tables
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
@@ -47,13 +46,10 @@ def stress_test(
 
 def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
     """Write the page, the rows and the run's record under reports/. Gives what `stress --json` prints."""
-    borrowers, mark = stress.borrowers, digest(stress.defaulted)
-    stem, tied = _stem(project, stress, scenario, mark), most_exposed(stress)
+    borrowers, stem, tied = stress.borrowers, _stem(project, stress, scenario), most_exposed(stress)
     result = summary(stress) | {
         "scenario": scenario,
         "static_tables": sorted({*stress.bundle.schema.static, *static_tables(project)}),
-        "report": str(project.reports / f"{stem}.html"),
-        "rows": str(project.reports / f"{stem}.csv"),
     }
     relations = {
         name.removeprefix(SHARE): borrowers[borrowers[name] > 0]
@@ -66,8 +62,8 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
         project,
         "monitoring/stress.html",
         project.reports / f"{stem}.html",
-        **result | {"rows": f"{stem}.csv"},
-        mark=mark,
+        **result,
+        rows=f"{stem}.csv",
         model=stress.version.model,
         horizon=project.settings.target.horizon_months,
         named=stress.defaulted[:MOST_NAMED],
@@ -78,21 +74,31 @@ def publish(project: Project, stress: Stress, scenario: str) -> dict[str, Any]:
     write_csv(borrowers, project.reports / f"{stem}.csv")
     named = [{"firm_id": firm} for firm in stress.defaulted[:MOST_NAMED]]
     stress_runs.record(
-        project.reports / f"{stem}.html", result | {"named": named, "words": words, "ties": ties}
+        project.reports / f"{stem}.html",
+        result | {"named": named, "parties": stress.defaulted, "words": words, "ties": ties},
     )
     if (project.reports / HOME).exists():
         write_home_page(project)
-    return result
+    # Not in the record, since `erase` renames the files.
+    return result | {
+        "report": str(project.reports / f"{stem}.html"),
+        "rows": str(project.reports / f"{stem}.csv"),
+    }
 
 
-def _stem(project: Project, stress: Stress, scenario: str, mark: str) -> str:
+def _stem(project: Project, stress: Stress, scenario: str) -> str:
     """The same firms replace their earlier page. Other firms under the same name get a number."""
     words = (
         "-".join(re.findall(r"\w+", scenario)).encode()[:LONGEST_NAME].decode(errors="ignore") or "scenario"
     )
     stem = f"stress-{month_name(stress.month)}-{words}-version-{stress.version.version}"
     pages = (project.reports / f"{stem}{f'-({number})' * (number > 1)}.html" for number in count(1))
-    return next(page.stem for page in pages if not page.exists() or mark.encode() in page.read_bytes())
+    same = [
+        run["page"]
+        for run in stress_runs.stored(project)
+        if sorted(run.get("parties", ())) == stress.defaulted
+    ]
+    return next(page.stem for page in pages if not page.exists() or page.name in same)
 
 
 def _strongest(ties: pd.DataFrame, firms: pd.DataFrame) -> list[dict[str, Any]]:

@@ -22,7 +22,9 @@ PARTY_COLUMNS = [{*contract.parties} for contract in CONTRACTS.values()] + [{"al
 ANY_PARTY_COLUMN = set().union(*PARTY_COLUMNS)
 # What Spillover's own results call a party, or a list of them.
 OWN_FIELDS = {"party", "parties", "neighbour", "members", "defaulted"}
-SENTENCE_FIELDS = re.compile(r"(^|_)(reason|message|error|note|problem|description|summary|scenario)(_\d+)?$")
+SENTENCE_FIELDS = re.compile(
+    r"(^|_)(reason|message|error|note|remarks|warning|problem|description|summary|scenario)(_\d+)?$"
+)
 # How the watchlist's notes and the analyst's reasons bring in a party, whose id may then be as short as it likes.
 INTRODUCED = re.compile(
     r"(\b(?:customer|supplier|party|Risk from) |\), )((?:(?!, |; ).)+?)(?= \(| defaulted)"

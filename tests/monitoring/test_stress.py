@@ -137,7 +137,10 @@ def test_without_dates_every_booked_loan_is_owed_in_full(tmp_path):
     assert (result["shocked"]["exposure"], result["loss"]["exposure"]) == (205, loans["amount"].sum())
     assert result["loss"]["added"] == result["loss"]["direct"] > 0
     assert [firm["firm_id"] for firm in result["most_exposed"]] == ["F3"]
-    assert "F0 is in default already" in summary(run_stress(project, ["F0"], [], "1"))["warning"]
+    other = run_stress(project, ["F0"], [], "1")
+    assert "F0 is in default already" in summary(other)["warning"]
+    second, again = (publish(project, other, "F1")["report"] for _ in range(2))
+    assert second == again == result["report"].replace(".html", "-(2).html")
 
 
 @pytest.mark.system

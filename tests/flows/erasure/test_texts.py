@@ -74,7 +74,11 @@ def test_a_long_number_also_goes_from_sentences():
     names = Pseudonyms({"20417733": "X"})
     stored = {
         "reason": "20417733 asked, not 120417733 or 0.20417733.",
+        "remarks": ["In default already: 20417733."],
         "payment_id": "20417733",
         "sum": 20417733,
     }
-    assert names.value(stored) == stored | {"reason": "X asked, not 120417733 or 0.20417733."}
+    assert names.value(stored) == stored | {
+        "reason": "X asked, not 120417733 or 0.20417733.",
+        "remarks": ["In default already: X."],
+    }
