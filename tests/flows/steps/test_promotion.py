@@ -170,7 +170,7 @@ def test_a_rejected_version_is_no_challenger_and_needs_a_reason_to_be_promoted(r
 def test_nobody_approves_a_version_that_they_had_a_hand_in(rivals, monkeypatch):
     rivals = with_settings(rivals, "[promotion]\nindependent_approval = true")
     monkeypatch.setenv("LOGNAME", "Approver-1")
-    recalibrate(rivals, "2", 0.05, author(None))
+    recalibrate(rivals, "2", 0.05, author(rivals.settings, None))
     for name in (" ANALYST-1", "approver-1"):
         with pytest.raises(InputError, match="independent_approval"):
             promoting.promote(rivals, "4", name, "No reason is enough")
