@@ -84,7 +84,7 @@ def reject(
 @app.command()
 def rollback(
     by: ByOption,
-    reason: ReasonOption = "",
+    reason: Annotated[str, typer.Option(help="Why, for the audit trail.")] = "",
     portfolio: PortfolioOption = False,
     project: ProjectOption = HERE,
     as_json: JsonOption = False,
