@@ -78,7 +78,10 @@ def vanished(delivery: DeliveredTable, previous: StoredBook) -> Iterator[Finding
 
 def misspelt_codes(delivery: DeliveredTable) -> Iterator[Finding]:
     protected = [name for name, kind in delivery.columns.protected.items() if kind == "category"]
-    for name in [*delivery.columns.categories, *protected, *({"relation"} & set(delivery.contract.columns))]:
+    ours = [
+        name for name, kind in delivery.contract.columns.items() if kind == "category" and name in delivery
+    ]
+    for name in [*delivery.columns.categories, *protected, *ours]:
         codes = pd.Series(delivery.statistics[name].commonest, dtype=object)
         plain = codes.map(lambda code: (code[:1] == "-", squashed(code).rstrip(".")))
         rarer = codes[plain.duplicated()]
@@ -89,7 +92,7 @@ def misspelt_codes(delivery: DeliveredTable) -> Iterator[Finding]:
                 "code_spelling",
                 f"codes that differ only in case, spacing or a period, such as {rarer.iloc[0][:40]!r} and "
                 f"{usual[:40]!r}, in {count(odd.sum())}.",
-                "They count as different codes. If they are the same, spell them alike.",
+                "They may count as different codes. If they are the same, spell them alike.",
                 name,
                 stops=False,
                 rows=delivery.cite(odd, [name]),

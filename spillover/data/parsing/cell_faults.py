@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from spillover.core.contracts import section_of
+from spillover.core.contracts import contract_of, section_of
 from spillover.core.settings.tables import TableSettings
 from spillover.data.findings import Finding, count, setting
 from spillover.data.parsing import dates
@@ -15,14 +15,18 @@ def describe(table: str, settings: TableSettings, column: str, rule: str, rows: 
     listed = settings.missing_by_column
     blank = setting("missing", listed | {column: (*listed.get(column, ()), *words)}, table)
     under = f"under {section_of(table)}"
-    acceptable = rule == "mixed_currencies"
+    acceptable, contract = rule == "mixed_currencies", contract_of(table)
+    # `missing` would only lead to the next stop where a value is required, and no column of ours can hold codes.
+    otherwise = f"If it means no value, set {blank}"
+    if column in contract.required:
+        otherwise = "If the row is a total, a note or a line of units, remove it"
     match rule:
         case "not_a_number":
             problem = "a value that is not a number"
-            remedy = (
-                f"Correct it. If it means no value, set {blank}; "
-                "if the column holds codes, list it in `categorical`."
+            codes = (
+                "" if column in contract.columns else "; if the column holds codes, list it in `categorical`"
             )
+            remedy = f"Correct it. {otherwise}{codes}."
         case "ambiguous_number":
             problem = "a number whose mark could be for decimals or for thousands"
             remedy = f'Set `decimal = "."` (1,200 is twelve hundred) or `decimal = ","` (1.200 is) {under}.'
@@ -36,11 +40,11 @@ def describe(table: str, settings: TableSettings, column: str, rule: str, rows: 
             problem = "a spreadsheet's error in place of a value"
             remedy = "Mend the formula or the reference, and save the file again."
             # A blank here would turn a bad loan into a good one, or a loan into a declined application.
-            if column not in ("default_date", "booked"):
+            if column not in ("default_date", "booked", *contract.required):
                 remedy += f" If there truly is no value, set {blank}."
         case "not_a_date":
             problem = "a value that is not a date from 1900 to 2199"
-            remedy = f'Correct it, or give its form as in `date_format = "%d/%m/%Y"`. If it means no date, set {blank}.'
+            remedy = f'Correct it, or give its form as in `date_format = "%d/%m/%Y"`. {otherwise}.'
         case "ambiguous_date":
             problem = "a date whose day, month and year could be in another order"
             remedy = (

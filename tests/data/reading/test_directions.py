@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spillover.core.errors import InputError
 from tests.data.lender import FIRMS, tables
 
 pytestmark = pytest.mark.integration
@@ -53,3 +54,13 @@ def test_two_legs_may_share_an_id_but_one_account_may_not_repeat_it(folder):
     assert "duplicate_key" not in folder.findings(lines)
     lines["transactions"].loc[1, "account_id"] = FIRMS[0]
     assert folder.findings(lines)["duplicate_key"]
+
+
+def test_a_code_in_two_spellings_is_told_of(folder):
+    codes = ["SALARY"] * 40 + ["Salary"]
+    assert folder.findings(book(amount=SIGNED, code=codes))["code_spelling"] is False
+
+
+def test_a_line_of_units_is_not_called_a_code_or_a_missing_value(folder):
+    with pytest.raises(InputError, match=r"row 2: value = 'EUR'\n.*a line of units, remove it\.\n"):
+        folder.read(book(amount=["EUR", *SIGNED[1:]]))
