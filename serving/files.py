@@ -21,7 +21,7 @@ from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.spreadsheets import defused_cells
 from spillover.data.reading.applications import numbered, read_applications
-from spillover.data.sources.files import would_read
+from spillover.data.sources.files import check_apart
 from spillover.features.dataset.assemble import Applications
 from spillover.features.dataset.examples import Examples
 from spillover.features.dataset.feature_spec import DAY
@@ -203,6 +203,4 @@ def _check_destination(project: Project, path: Path, out: Path) -> None:
     target = out.resolve()
     if target == path.resolve():
         raise InputError(f"--out would overwrite {path}, the file being scored. Choose another name.")
-    for name, table in project.settings.tables.given.items():
-        if would_read(project.root, table, out):
-            raise InputError(f"{out} would be read as the book's {name} table. Choose another --out.")
+    check_apart(project, out)

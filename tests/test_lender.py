@@ -7,11 +7,10 @@ import pytest
 
 import spillover
 from spillover.core.ledger import Entry, Ledger, State
-from spillover.data import versions
-from spillover.data.intake import read_book
 from spillover.serving.frames import as_file
 from tests.data.lender import Folder, tables
 from tests.support import AS_OF
+from tests.support.books import read_book, store_book
 
 
 def test_a_table_scores_as_it_did_in_training(trained):
@@ -46,7 +45,7 @@ def test_a_slip_is_named_before_any_work(trained, call, cause):
 def test_ids_that_pandas_read_as_numbers_are_refused_if_they_lost_zeros(tmp_path):
     project = Folder(tmp_path).write(tables())
     assert spillover.Lender(tmp_path).validate()["rows"] == {"applications": 800}
-    Ledger(project).append(Entry("refresh", "test", State(book=versions.store(project, read_book(project)))))
+    Ledger(project).append(Entry("refresh", "test", State(book=store_book(project, read_book(project)))))
     loans = pd.read_csv(tmp_path / "applications.csv")
     with pytest.raises(spillover.InputError, match="leading zeros"), as_file(project, loans):
         pass

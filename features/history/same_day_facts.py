@@ -1,7 +1,6 @@
 """What an application may see of its own day, not only of the month before: aliases, defaults and its form."""
 
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -9,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from spillover.data.lookup import Finder
-from spillover.data.storage.tables import StoredBook
 from spillover.data.tables import Book
 from spillover.features.days import NEVER, to_days
 from spillover.features.history.aliases import Aliases
 from spillover.features.history.declared_links import DECLARED, declared_links
 from spillover.features.history.default_episodes import DefaultEpisodes
+from spillover.features.history.excerpts import Excerpts
 from spillover.features.history.padded_ids import APPLICATION, PADDED, PaddedIds
 from spillover.features.keys import row_keys, text_keys
 from spillover.features.ragged import Ragged
@@ -35,8 +34,10 @@ class SameDayFacts:
     padded_ids: PaddedIds
 
     @classmethod
-    def of(cls, stored: StoredBook, as_of: date) -> "SameDayFacts":
-        tables = stored.load(["aliases", "defaults", "links"]).before(as_of).tables
+    def of(cls, excerpts: Excerpts) -> "SameDayFacts":
+        stored, as_of = excerpts.book, excerpts.as_of
+        # Defaults that were made from the loans' own outcomes put no firm in default.
+        tables = {name: rows for name, rows in excerpts.lasting.tables.items() if name in stored.tables}
         for name in stored.schema.record_tables & stored.tables.keys():
             sizes = stored.tables[name].sizes(as_of)
             tables[name] = stored.tables[name].read(["firm_id"], sizes).iloc[: sum(sizes.values())]

@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from pydantic import TypeAdapter
 
 from spillover.core.checksums import verified
 from spillover.core.files import read_json, write_json
@@ -78,10 +79,7 @@ class FeatureVersion:
     @classmethod
     def open(cls, project: Project, name: str) -> "FeatureVersion":
         folder = feature_versions_folder(project) / name
-        stored = read_json(verified(folder / MANIFEST, REBUILD))
-        parts: dict[str, Any] = {"schema": Schema, "coverage": BookCoverage, "outcomes": OutcomeCoverage}
-        stored |= {name: part.from_json(stored[name]) for name, part in parts.items() if name in stored}
-        return cls(folder, **stored)
+        return _STORED.validate_python(read_json(verified(folder / MANIFEST, REBUILD)) | {"folder": folder})
 
     def complete_through(self, table: str) -> int | None:
         """The last day up to which it has a table's rows. None for a table that it lacks, or that has no dates."""
@@ -121,3 +119,6 @@ class FeatureVersion:
     def snapshot_path(self, month: int) -> Path | None:
         name = month_name(month)
         return self.folder / "snapshots" / f"{name}.parquet" if name in self.files["snapshots"] else None
+
+
+_STORED = TypeAdapter(FeatureVersion)

@@ -74,7 +74,7 @@ def materialise(
     _fill(project, excerpts, names)
     excerpts.carry_forward()
 
-    same_day = SameDayFacts.of(book, as_of)
+    same_day = SameDayFacts.of(excerpts)
     feature_version = FeatureVersion(
         Path(),
         book.version,

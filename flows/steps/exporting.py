@@ -11,7 +11,7 @@ from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
 from spillover.data import versions
 from spillover.data.parsing.own_dates import as_dates
-from spillover.data.sources.files import would_read
+from spillover.data.sources.files import check_apart
 from spillover.data.tape.defaults import merged_episodes
 from spillover.data.tape.facilities import facilities
 from spillover.data.tape.reconciliation import reconcile
@@ -42,7 +42,6 @@ def export_table(project: Project, name: str, out: Path | None) -> dict[str, obj
     elif out.exists():
         raise InputError(f"{out} exists. Remove it, or choose another name for --out.")
     path = (out or project.reports / f"table-{name}.csv").resolve()
-    if any(would_read(project.root, settings, path) for settings in project.settings.tables.given.values()):
-        raise InputError(f"{path} would be read as part of the book. Choose another name for --out.")
+    check_apart(project, path)
     write_csv(rows, path)
     return {"table": name, "rows": len(rows), "file": str(path)}

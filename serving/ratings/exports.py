@@ -10,7 +10,7 @@ from spillover.core.errors import InputError
 from spillover.core.files import atomic
 from spillover.core.project import Project
 from spillover.core.spreadsheets import write_csv
-from spillover.data.sources.files import would_read
+from spillover.data.sources.files import check_apart
 from spillover.serving.ratings.watchlist import part_paths
 
 
@@ -19,7 +19,7 @@ def destination(project: Project, out: Path) -> Iterator[Path]:
     """A file that becomes `out` if the block succeeds. It is made first, so that a faulty `out` stops a run early."""
     if out.suffix.lower() != ".csv" or (out.exists() and not out.is_file()):
         raise InputError(f"{out} is not a .csv file. Choose another --out.")
-    _check_apart(project, out)
+    check_apart(project, out)
     with _writable(out):
         out.parent.mkdir(parents=True, exist_ok=True)
     with atomic(out) as partial:
@@ -39,17 +39,11 @@ def export_parts(project: Project, parts: dict[str, pd.DataFrame], folder: Path)
         raise InputError(f"{folder} exists. Name a new folder, or a .csv file, for --out.")
     paths = part_paths(folder, list(parts))
     for path in paths:
-        _check_apart(project, path)
+        check_apart(project, path)
     with _writable(folder), atomic(folder) as partial:
         partial.mkdir()
         for path, rows in zip(paths, parts.values(), strict=True):
             write_csv(rows, partial / path.name)
-
-
-def _check_apart(project: Project, out: Path) -> None:
-    for name, table in project.settings.tables.given.items():
-        if would_read(project.root, table, out):
-            raise InputError(f"{out} would be read as the book's {name} table. Choose another --out.")
 
 
 @contextmanager

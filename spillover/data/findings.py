@@ -89,16 +89,16 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     return result
 
 
-def setting(key: str, value: Iterable[str] | Mapping[str, Iterable[str]], table: str) -> str:
+def setting(key: str, value: Sequence[str] | Mapping[str, Sequence[str]], table: str) -> str:
     """A line for `spillover.toml`, and where it goes."""
-    return f"`{key} = {_toml(value)}` under {section_of(table)}"
+    return f"`{key} = {as_toml(value)}` under {section_of(table)}"
 
 
-def _toml(value: Iterable[str] | Mapping[str, Iterable[str]]) -> str:
+def as_toml(value: Any) -> str:
     if not isinstance(value, Mapping):
-        return json.dumps(value if isinstance(value, str) else list(value), ensure_ascii=False)
-    keys = {key: key if re.fullmatch(r"\w+", key, re.ASCII) else _toml(key) for key in value}
-    return "{ " + ", ".join(f"{keys[key]} = {_toml(entry)}" for key, entry in value.items()) + " }"
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    keys = {key: key if re.fullmatch(r"\w+", key, re.ASCII) else as_toml(key) for key in value}
+    return "{ " + ", ".join(f"{keys[key]} = {as_toml(entry)}" for key, entry in value.items()) + " }"
 
 
 def count(number: int, noun: str = "row") -> str:

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import asdict, replace
 from datetime import date
 from functools import cached_property
@@ -50,7 +49,7 @@ from spillover.data.pseudonymising import require_register
 from spillover.data.quality import quality_page
 from spillover.data.storage import lineage
 from spillover.data.storage.tables import StoredBook
-from spillover.data.tables import MONEY_TABLES, Book, RowCounts, Schema, Timing
+from spillover.data.tables import MONEY_TABLES, RowCounts, Schema, Timing
 from spillover.data.tape import reconciliation
 from spillover.data.tape.defaults import with_tape_defaults
 
@@ -110,11 +109,6 @@ class Review:
         )
         rule = self.project.settings.target.default
         return with_tape_defaults(book, rule) if rule else book
-
-    @property
-    def book(self) -> Book:
-        """All of it in memory."""
-        return self.stored.load()
 
     @property
     def counts(self) -> dict[str, RowCounts]:
@@ -298,10 +292,3 @@ def review_book(
     # Only the first few warnings are printed, and these mean that the model itself may be wrong.
     review.findings.sort(key=lambda finding: finding.rule not in LEAK_RULES)
     return review
-
-
-def read_book(project: Project, previous: str | None = None, *, as_of: date | None = None) -> Book:
-    """The whole book in memory, sorted by date, if it passes. Writes the data-quality page."""
-    with closing(review_book(project, previous, as_of=as_of)) as review:
-        review.conclude()
-        return review.book

@@ -18,7 +18,7 @@ from spillover.data.expectations.data_docs import index_path
 from spillover.data.findings import Finding, spelled
 from spillover.data.incremental.delivered import DeliveredTable
 from spillover.data.incremental.summaries import ColumnSummary
-from spillover.data.sources.files import would_read
+from spillover.data.sources.files import check_apart
 from spillover.data.tables import STATIC_DATE, RowCounts
 
 ROWS_SHOWN = 8
@@ -77,8 +77,7 @@ def export_rows(project: Project, findings: Sequence[Finding], path: Path) -> No
     """Write every offending row, but never over anything other than an earlier export."""
     if path.exists() and not (path.is_file() and _is_export(path)):
         raise InputError(f"{path} exists and is not an earlier export. Choose another name for --export.")
-    if any(would_read(project.root, table, path) for table in project.settings.tables.given.values()):
-        raise InputError(f"{path} would be read as part of the book. Choose another name for --export.")
+    check_apart(project, path, "--export")
     write_csv(offending_rows(findings), path)
     say(f"Wrote the offending rows to {path}")
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter
 
 from spillover.core.contracts import is_firm_feed
 from spillover.core.settings.tables import TableSettings
@@ -127,11 +128,10 @@ class Schema:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         """The inverse of `dataclasses.asdict`."""
-        tables = {name: Columns(**kept) for name, kept in stored["tables"].items()}
-        timing = {name: Timing(**kept) for name, kept in stored.get("timing", {}).items()}
-        if derived := stored.get("tape_defaults"):
-            derived = TapeDefaults(derived["rule"], Timing(**derived["span"]))
-        return cls(**{**stored, "tables": tables, "timing": timing, "tape_defaults": derived})
+        return _STORED_SCHEMA.validate_python(stored)
+
+
+_STORED_SCHEMA = TypeAdapter(Schema)
 
 
 @dataclass(frozen=True)

@@ -46,16 +46,6 @@ def load(project: Project, version: str, tables: Collection[str] | None = None) 
     return open_book(project, version).load(tables)
 
 
-def store(project: Project, book: Book) -> str:
-    """Keep a book that is in memory, and return its version."""
-    last = [] if book.schema.has_application_ids else ["application_id"]
-    tables = {
-        name: StoredTable(name, months_folder(project), {}).with_rows(rows, last)
-        for name, rows in book.tables.items()
-    }
-    return keep(project, StoredBook(book.schema, tables, book.counts)).version
-
-
 def keep(project: Project, book: StoredBook) -> StoredBook:
     """Put a book's pending months in their place, and give it a version. This does not make it the current one."""
     delivered = book.delivered_defaults

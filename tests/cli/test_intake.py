@@ -9,9 +9,9 @@ from spillover.cli.intake import app
 from spillover.core.errors import InputError
 from spillover.core.ledger import Entry, Ledger, State
 from spillover.core.project import Project
-from spillover.data import versions
-from spillover.data.intake import read_book, review_book
+from spillover.data.intake import review_book
 from tests.data.lender import assert_same, bank, tables
+from tests.support.books import read_book, store_book
 
 REAL = ["german", "hat", "sba", "sba-spreadsheet", "smesd", "taiwan"]
 
@@ -37,7 +37,7 @@ def test_validate_compares_with_the_current_book_and_exports_the_rows(folder):
     book = tables()
     project = folder.write(book)
     assert run("validate", "--project", folder.root)["rows"] == {"applications": 800}
-    Ledger(project).append(Entry("refresh", "test", State(book=versions.store(project, read_book(project)))))
+    Ledger(project).append(Entry("refresh", "test", State(book=store_book(project, read_book(project)))))
     book["applications"].loc[[4, 5], "margin"] = -9
     folder.write(book)
     for _ in range(2):
@@ -135,7 +135,7 @@ def test_init_says_what_it_needs_and_never_overwrites(folder):
 def test_a_real_book_validates_and_init_drafts_its_like(real_books, tmp_path, name):
     given = read_book(copy(real_books, name, tmp_path))
     project = Project.open(tmp_path)
-    assert_same(read_book(project, versions.store(project, given)), given)
+    assert_same(read_book(project, store_book(project, given)), given)
     (tmp_path / "spillover.toml").unlink()
     assert run("init", tmp_path)["needs"] == []
     drafted = read_book(Project.open(tmp_path))

@@ -7,8 +7,8 @@ import pandas as pd
 
 from spillover.core.contracts import CONTRACTS, is_firm_feed
 from spillover.core.project import Project
-from spillover.data import versions
-from spillover.data.intake import read_book, review_book
+from spillover.data.intake import review_book
+from tests.support.books import read_book, store_book
 
 MONTHS = pd.period_range("2020-01", "2021-08", freq="M")
 FIRMS = np.array([f"{number:04}" for number in range(1, 151)])
@@ -123,12 +123,12 @@ class Folder:
 
     def read(self, book, previous=None, **settings):
         project = self.write(book, **settings)
-        return read_book(project, previous and versions.store(project, previous))
+        return read_book(project, previous and store_book(project, previous))
 
     def findings(self, book, previous=None, **settings):
         """Whether each rule that was broken stops the run."""
         project = self.write(book, **settings)
-        with closing(review_book(project, previous and versions.store(project, previous))) as review:
+        with closing(review_book(project, previous and store_book(project, previous))) as review:
             found = review.findings
         return {finding.rule: finding.stops for finding in sorted(found, key=lambda finding: finding.stops)}
 

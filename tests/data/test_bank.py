@@ -8,9 +8,10 @@ from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.drafting import write_draft
-from spillover.data.intake import read_book, review_book
+from spillover.data.intake import review_book
 from spillover.data.tables import STATIC_DATE, RowCounts
 from tests.data.lender import FIRMS, assert_same, bank, tables
+from tests.support.books import read_book, store_book
 
 BOOKED = 'booked = { column = "Status", values = ["drawn"] }'
 LOANS = "application_id,firm_id,date,amount\nA,F,2020-01-05,1\nB,G,2020-02-05,2\n"
@@ -198,7 +199,7 @@ def test_a_version_keeps_what_became_of_every_row_in_any_order(folder):
     sweeps = (paid["payer_id"].str[2:] == paid["payee_id"].str[2:])[3:].sum()
     project = folder.write(book, target=BOOKED)
     read = read_book(project)
-    version = versions.store(project, read)
+    version = store_book(project, read)
     assert_same(versions.load(project, version), read)
     counts = versions.row_counts(project, version)
     assert counts["payments"] == RowCounts(len(paid), {"amount of zero": 3, "within one firm": sweeps})
@@ -206,7 +207,7 @@ def test_a_version_keeps_what_became_of_every_row_in_any_order(folder):
     page = (project.reports / "data-quality.html").read_text()
     assert f"{sweeps} (within one firm)" in page and "through the aliases" in page
     shuffled = {name: rows.sample(frac=1, random_state=0) for name, rows in book.items()}
-    assert versions.store(project, folder.read(shuffled, target=BOOKED)) == version
+    assert store_book(project, folder.read(shuffled, target=BOOKED)) == version
 
 
 @pytest.mark.integration

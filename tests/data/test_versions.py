@@ -9,6 +9,7 @@ from spillover.core.project import Project
 from spillover.data import versions
 from spillover.data.storage.months import Month, to_arrow
 from tests.data.lender import assert_same, cut, tables
+from tests.support.books import store_book
 
 
 @pytest.fixture
@@ -26,31 +27,31 @@ def months(project):
 
 
 def test_a_version_loads_as_it_was_read_even_in_a_moved_folder(project, book, tmp_path_factory):
-    version = versions.store(project, book)
+    version = store_book(project, book)
     moved = Project.open(shutil.move(project.root, tmp_path_factory.mktemp("moved")))
     assert_same(versions.load(moved, version), book)
     assert list(versions.load(moved, version, ["firms", "absent"]).tables) == ["firms"]
 
 
 def test_the_version_depends_on_content_alone(project, book):
-    version = versions.store(project, book)
+    version = store_book(project, book)
     shuffled = {
         name: rows.sample(frac=1, random_state=0).iloc[:, ::-1].reset_index(drop=True)
         for name, rows in book.tables.items()
     }
-    assert versions.store(project, replace(book, tables=shuffled)) == version
+    assert store_book(project, replace(book, tables=shuffled)) == version
     shuffled["payments"].loc[0, "payer_id"] += "x"
-    assert versions.store(project, replace(book, tables=shuffled)) != version
+    assert store_book(project, replace(book, tables=shuffled)) != version
 
 
 def test_unchanged_months_are_stored_once_and_collected_only_when_unused(folder):
     whole = tables("payments")
     whole["applications"]["default_date"] = whole["applications"]["date"]
     project = folder.write(whole)
-    old = versions.store(project, folder.read(cut(whole, "2021-08-01")))
+    old = store_book(project, folder.read(cut(whole, "2021-08-01")))
     before = months(project)
     book = folder.read(whole)
-    new = versions.store(project, book)
+    new = store_book(project, book)
     assert len(months(project) - before) == 2
 
     assert versions.collect(project, {old, new}) == 0
@@ -63,14 +64,14 @@ def test_unchanged_months_are_stored_once_and_collected_only_when_unused(folder)
 
 
 def test_a_damaged_month_is_refused_and_mended_by_storing_again(project, book):
-    version = versions.store(project, book)
+    version = store_book(project, book)
     path = max(months(project), key=lambda path: path.stat().st_size)
     content = bytearray(path.read_bytes())
     content[100] ^= 1
     path.write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         versions.load(project, version)
-    assert_same(versions.load(project, versions.store(project, book)), book)
+    assert_same(versions.load(project, store_book(project, book)), book)
 
 
 def test_a_failed_store_leaves_no_version(project, book, monkeypatch):
@@ -80,12 +81,12 @@ def test_a_failed_store_leaves_no_version(project, book, monkeypatch):
 
     monkeypatch.setattr("pyarrow.parquet.write_table", full_disk)
     with pytest.raises(OSError, match="No space"):
-        versions.store(project, book)
+        store_book(project, book)
     assert not [path for path in (project.state / "book").rglob("*") if path.is_file()]
 
 
 def test_a_stored_month_is_compared_and_read_on_its_own(project, book):
-    version = versions.store(project, book)
+    version = store_book(project, book)
     stored = versions.open_book(project, version).tables["firms"]
     rows = book.tables["firms"].head(150)
     assert Month.of("firms", to_arrow("firms", rows)) == stored.about["2019-12"]

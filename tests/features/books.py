@@ -15,6 +15,7 @@ from spillover.features.store.offline import OfflineStore
 from spillover.features.store.online import OnlineStore
 from spillover.features.store.point_in_time import PointInTime
 from spillover.features.store.publishing import publish
+from tests.support.books import store_book
 
 START = pd.Timestamp("2020-01-01")
 LATER = date(2030, 1, 1)
@@ -145,7 +146,7 @@ def empty_project(folder):
 
 
 def stored(project, book):
-    return versions.open_book(project, versions.store(project, book))
+    return versions.open_book(project, store_book(project, book))
 
 
 def offline_of(project, book, as_of=LATER):

@@ -33,6 +33,7 @@ from spillover.monitoring.pages.month import write_month_page
 from spillover.monitoring.reference import Reference
 from spillover.serving.decision_log.decisions import Decision, DecisionLog, Exchange, log_path
 from spillover.simulation import Scenario, write_project
+from tests.support.books import store_book
 from tests.support.browser import open_page
 
 LENDER = Scenario(firms=3000, months=46, seed=3, downturn_month=None)
@@ -57,7 +58,7 @@ def context_of(tmp_path_factory, integration_tier):
         as_of, changed = LENDER.first_day(month).item(), book
         if tables:
             changed = versions.open_book(
-                project, versions.store(project, replace(rows, tables=rows.tables | tables))
+                project, store_book(project, replace(rows, tables=rows.tables | tables))
             )
         return MonthContext(
             project, changed, feature_version, *champion, months.choose_month(book, as_of, True), as_of

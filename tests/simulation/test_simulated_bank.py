@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from spillover.core.project import Project
-from spillover.data import versions
 from spillover.data.drafting import write_draft
 from spillover.data.intake import review_book
 from spillover.data.tables import Book
 from spillover.simulation import Scenario, simulate, write_project
+from tests.support.books import store_book
 
 pytestmark = pytest.mark.integration
 
@@ -69,8 +69,8 @@ def test_its_files_pass_every_check_and_read_as_its_book(tmp_path, undated):
     book = write_project(replace(BANK, firms=300, months=20, undated_links=undated), tmp_path).book
     review = review_book(Project.open(tmp_path))
     assert review.findings == []
-    assert review.book.schema == book.schema
-    for name, rows in review.book.tables.items():
+    assert review.stored.load().schema == book.schema
+    for name, rows in review.stored.load().tables.items():
         ours, theirs = (
             table[list(rows)].sort_values(list(rows), ignore_index=True)
             for table in (book.tables[name], rows)
@@ -86,7 +86,7 @@ def test_its_deliveries_pass_one_after_another(tmp_path):
             rows.to_csv(tmp_path / f"{name}.csv", index=False)
         review = review_book(project, previous)
         assert review.findings == []
-        previous = versions.store(project, review.book)
+        previous = store_book(project, review.stored.load())
     # Before any payment or default.
     assert review_book(project, previous, as_of=date(2018, 1, 2)).passed
 

@@ -34,11 +34,6 @@ class Coverage:
     # The day of its last row, strays aside.
     last_row: date
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Coverage":
-        days = {name: date.fromisoformat(day) for name, day in stored.items() if name != "basis"}
-        return cls(basis=stored["basis"], **days)
-
 
 @dataclass(frozen=True)
 class BookCoverage:
@@ -67,12 +62,6 @@ class BookCoverage:
         if self.reach is None:
             return None
         return _next_month(min([self.reach, *(self.feeds[name].complete_through for name in self.waits_for)]))
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "BookCoverage":
-        """The inverse of `dataclasses.asdict`, with dates as text."""
-        feeds = {name: Coverage.from_json(feed) for name, feed in stored["feeds"].items()}
-        return cls(feeds, stored["reach"] and date.fromisoformat(stored["reach"]))
 
 
 def feed_coverage(book: Book | StoredBook, as_of: date) -> BookCoverage:

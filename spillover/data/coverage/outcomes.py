@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,10 +32,6 @@ class OutcomeCoverage:
     complete_through: date | None = None
     # The last day up to which the book has the news of defaults that came by then. None for flags.
     news_through: date | None = None
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "OutcomeCoverage":
-        return cls(**{name: day and date.fromisoformat(day) for name, day in stored.items()})
 
 
 def outcome_table(book: Book) -> str:

@@ -1,6 +1,5 @@
 """A draft as the text of `spillover.toml`."""
 
-import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spillover.core.contracts import is_firm_feed
+from spillover.data.findings import as_toml
 
 REASONS = {
     "columns": "Our name, then yours.",
@@ -59,9 +59,3 @@ def draft_text(draft: SettingsDraft) -> str:
     return templates.get_template("draft.toml").render(
         draft=draft, reasons=REASONS, feeds=list(filter(is_firm_feed, draft.tables))
     )
-
-
-def as_toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {as_toml(entry)}" for key, entry in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +53,7 @@ class TableLoader:
         }
         self.builder = BlockBuilder(expectations, numbering, months_folder(project), trusted)
         found = source_files(project.root, name, project.settings.tables.given[name], scratch)
-        self.files = {file.name: replace(file, fetch=cache(file.fetch)) for file in found}
+        self.files = {file.name: file for file in found}
         self.checksums = dict(zip(self.files, side_by_side(self._checksum, self.files.values()), strict=True))
 
     def load(self) -> tuple[DeliveredTable, list[Finding]]:

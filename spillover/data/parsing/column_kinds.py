@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from spillover.core.settings.tables import TableSettings
 from spillover.data.parsing import dates
 from spillover.data.parsing.numbers import read_numbers
-from spillover.data.parsing.text import as_text, filled, is_text, matches, read_text
+from spillover.data.parsing.text import as_text, is_text, matches, read_text
 
 Look = Literal["number", "yes_no", "category", "date", "identifier"]
 
@@ -36,17 +36,11 @@ def look_of(name: str, pieces: Sequence[pa.Array], settings: TableSettings, firm
             return look
         return "category" if _zero_padded(pieces) and len(readable) == present else "number"
     text = pa.concat_arrays([read_text(piece, settings.missing_in(name)) for piece in pieces]).drop_null()
-    if screen and 2 * _dated(text, settings) > len(text):
+    if screen and 2 * dates.are_dates(text.filter(matches(text, _DATE_CELL)), settings).sum() > len(text):
         return "date"
     distinct = len(text.unique())
     one_each = 2 * distinct > min(firms, len(text)) and distinct >= (10 if _ID_HEADER.search(name) else 100)
     return "identifier" if screen and one_each else "category"
-
-
-def holds_dates(name: str, cells: pa.Array, settings: TableSettings) -> bool:
-    """Days, that is: a column of years or months is no feature, but neither is it a row's date."""
-    look = look_of(name, [cells], settings, len(cells), screen=True)
-    return look == "date" and not _PERIOD_HEADER.search(name)
 
 
 def is_yes_no(
@@ -110,10 +104,3 @@ def _zero_padded(pieces: Sequence[pa.Array]) -> bool:
         widths |= set(pc.binary_length(text).unique().to_pylist())
         padded |= bool(matches(text, r"^0\d").any())
     return padded and len(widths) == 1
-
-
-def _dated(text: pa.Array, settings: TableSettings) -> int:
-    """How many of the cells are days or months."""
-    likely = text.filter(matches(text, _DATE_CELL) & filled(text))
-    read = [dates.read_dates(likely, order, settings) for order in (dates.DAY_FIRST, dates.MONTH_FIRST)]
-    return int((np.maximum(*read) > np.datetime64(dates.UNREADABLE)).sum())

@@ -1,7 +1,7 @@
 """Turns a table's cells into typed columns, and reports each cell that does not fit."""
 
 from collections import defaultdict
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, time
 
@@ -51,6 +51,18 @@ class Part:
         }
         rows = np.concatenate([batch.rows for batch in batches])
         return cls(source.name, rows, {name: joined[i] for name, i in positions.items()}, source.separator)
+
+    @classmethod
+    def each(cls, source: Source, positions: dict[str, int], rows: float) -> Iterator["Part"]:
+        """The whole file, in stretches of at least `rows` rows but for the last."""
+        waiting, size = [], 0
+        for batch in source.batches(sorted(set(positions.values()))):
+            waiting.append(batch)
+            if (size := size + len(batch.rows)) >= rows:
+                yield cls.of(source, positions, waiting)
+                waiting, size = [], 0
+        if size:
+            yield cls.of(source, positions, waiting)
 
     def column(self, name: str) -> pa.Array:
         return self.cells[name] if name in self.cells else pa.nulls(len(self.rows), pa.large_string())

@@ -22,7 +22,7 @@ DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
 # Day 0 of the programs that store a date as a count of days.
 ORIGINS = {"SAS or Stata": date(1960, 1, 1), "R or Unix": date(1970, 1, 1), "Excel": date(1899, 12, 30)}
 
-_PLAIN = TableSettings(path=".")
+PLAIN = TableSettings(path=".")
 # Excel's serials from 1927 to 2173 and its 9999-12-31, and any count once `date_origin` is set.
 _SERIAL, _COUNT = r"(\d{5}|2958465)([.,]\d+)?", r"-?\d{1,7}([.,]\d+)?"
 # The serial 30,000, which SAS's counts reach in 2042.
@@ -60,7 +60,7 @@ def parse_date(
     """
     if is_missing(cell, missing):
         return None
-    settings = settings or _PLAIN
+    settings = settings or PLAIN
     if first := parse_month(cell, settings):
         return first if month_start else first.replace(day=calendar.monthrange(first.year, first.month)[1])
     return day_of(parse_moment(cell, order, settings), settings)
@@ -80,6 +80,12 @@ def parse_month(cell: str, settings: TableSettings) -> date | None:
             with suppress(ValueError, KeyError):
                 return _written(found["year"], found["month"], "1")
     return None
+
+
+def are_dates(cells: pa.Array, settings: TableSettings) -> np.ndarray:
+    """Marks the days and months, whether the day or the month comes first."""
+    read = [read_dates(cells, order, settings) for order in (DAY_FIRST, MONTH_FIRST)]
+    return np.maximum(*read) > np.datetime64(UNREADABLE)
 
 
 def are_months(cells: pa.Array, settings: TableSettings) -> np.ndarray:

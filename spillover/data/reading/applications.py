@@ -12,7 +12,7 @@ from spillover.data.findings import Finding, count, stop_on
 from spillover.data.input_schema import InputSchema
 from spillover.data.parsing.conversion import Converter, Part
 from spillover.data.reading.headers import expected_headers, name_columns
-from spillover.data.sources.base import CellBatch, Request, Source
+from spillover.data.sources.base import Request
 from spillover.data.sources.formats import open_source
 from spillover.data.tables import TEXT
 
@@ -42,7 +42,8 @@ def read_applications(
         )
     converter = Converter("applications", settings, project.settings.target, inputs.decimals)
     done = 0
-    for part in _parts(source, positions, max(chunk_rows, 20_000)):
+    # So many rows show the file's way with dates and decimals.
+    for part in Part.each(source, positions, max(chunk_rows, 20_000)):
         table, findings = converter.convert([part], {name: types[name] for name in positions})
         stop_on([finding.settled(settings) for finding in findings])
         stop_on([finding.settled(settings) for finding in _blanks(part, table)])
@@ -57,18 +58,6 @@ def read_applications(
 
 def numbered(done: int, rows: int) -> pd.Series:
     return pd.Series(np.arange(done + 1, done + rows + 1)).astype(TEXT)
-
-
-def _parts(source: Source, positions: dict[str, int], rows: int) -> Iterator[Part]:
-    """Stretches of at least `rows` rows, which is enough to show the file's way with dates and decimals."""
-    waiting: list[CellBatch] = []
-    for batch in source.batches(sorted(set(positions.values()))):
-        waiting.append(batch)
-        if sum(len(batch.rows) for batch in waiting) >= rows:
-            yield Part.of(source, positions, waiting)
-            waiting = []
-    if waiting:
-        yield Part.of(source, positions, waiting)
 
 
 def _blanks(part: Part, table: pd.DataFrame) -> list[Finding]:

@@ -1,6 +1,5 @@
 """Finds a column that tells booked loans from declined applications, which must never count as good loans."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from spillover.core.contracts import bare, nearest, squashed
 from spillover.core.settings.target import Booked, Target
 from spillover.data import limits
-from spillover.data.findings import Finding
+from spillover.data.findings import Finding, as_toml
 from spillover.data.parsing.conversion import Part
 from spillover.data.parsing.text import YES_NO, as_text, parse_text, read_text
 from spillover.data.reading import statuses
@@ -40,7 +39,7 @@ def unasked_decisions(parts: Sequence[Part], columns: Collection[str], target: T
         plain = column == "booked" or _decides(name, words)
         if not plain and (column == "default" or not _is_coded(name, words) or _is_harmless(parts, column)):
             continue
-        values = json.dumps(booked_words(column, rows["value"].tolist()) or ["..."], ensure_ascii=False)
+        values = as_toml(booked_words(column, rows["value"].tolist()) or ["..."])
         yield Finding(
             "applications",
             "decision_status",
@@ -96,7 +95,7 @@ def misnamed_values(parts: Sequence[Part], booked: Booked) -> Iterator[Finding]:
             "applications",
             "unknown_status",
             f"{word!r} looks like a value of `booked` but is none, so these applications would not count as loans.",
-            f"If they are loans, set `values = {json.dumps([*booked.values, *variants], ensure_ascii=False)}` "
+            f"If they are loans, set `values = {as_toml([*booked.values, *variants])}` "
             "in `booked` under [target].",
             booked.column,
             rows=rows[rows["value"] == word],

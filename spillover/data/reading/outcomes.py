@@ -1,6 +1,5 @@
 """Reads a loan's status together with its date, which is often the day on which any loan was closed."""
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 from spillover.core.contracts import bare
 from spillover.core.settings.target import Target
 from spillover.data.delivery import Delivery
-from spillover.data.findings import Finding, count, setting
+from spillover.data.findings import Finding, as_toml, count, setting
 from spillover.data.parsing.conversion import Part
 from spillover.data.parsing.text import each_distinct, read_text
 from spillover.data.reading import statuses
@@ -85,7 +84,7 @@ def closing_dates(loans: Delivery, repaid: dict[str, np.ndarray]) -> Iterator[Fi
     for column, marks in repaid.items():
         closed = marks & loans.rows["default_date"].notna().to_numpy()
         if closed.sum() >= max(FEWEST_REPAID, REPAID_WITH_DATE * marks.sum()):
-            header = json.dumps(loans.settings.columns.get(column, column), ensure_ascii=False)
+            header = as_toml(loans.settings.columns.get(column, column))
             yield Finding(
                 loans.name,
                 "closing_date",

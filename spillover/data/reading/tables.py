@@ -26,7 +26,7 @@ from spillover.data.reading.own_columns import not_features, own_types, settings
 from spillover.data.reading.required_columns import check_columns, check_outcome
 from spillover.data.reading.set_aside import named_columns, reworded, role_faults, set_aside
 from spillover.data.reading.spool import Spool, SpooledCells
-from spillover.data.sources.base import CellBatch, Request
+from spillover.data.sources.base import Request
 from spillover.data.sources.files import SourceFile
 from spillover.data.sources.formats import open_source
 from spillover.data.storage import tables
@@ -259,9 +259,8 @@ class TableReader:
                 or (self.contract.has_features and column not in ignored)
                 or (name == "applications" and could_be_status(column))
             }
-            for batches in _stretches(source.batches(sorted(set(wanted.values())))):
-                part = Part.of(source, wanted, batches)
-                parts.append(replace(part, file=file.name, cells=SpooledCells(self.spool, part.cells)))
+            for part in Part.each(source, wanted, tables.BATCH_CELLS / max(len(wanted), 1)):
+                parts.append(replace(part, cells=SpooledCells(self.spool, part.cells)))
         nothing = Part(
             file.name, np.zeros(0, np.int32), dict.fromkeys(wanted, pa.array([], pa.large_string()))
         )
@@ -276,15 +275,3 @@ class TableReader:
                 )
         if self.name == "applications":
             check_outcome(self.project.settings, self.settings, set(headers))
-
-
-def _stretches(batches: Iterator[CellBatch]) -> Iterator[list[CellBatch]]:
-    """A file's batches, in runs of about `BATCH_CELLS`."""
-    run, cells = [], 0
-    for batch in batches:
-        run.append(batch)
-        if (cells := cells + len(batch.rows) * len(batch.cells)) >= tables.BATCH_CELLS:
-            yield run
-            run, cells = [], 0
-    if sum(len(batch.rows) for batch in run):
-        yield run

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from spillover.core.contracts import section_of
 from spillover.core.errors import InputError
+from spillover.core.project import Project
 from spillover.core.settings.tables import TableSettings
 from spillover.data.sources.listing import SourceFile, matching_files
 
-__all__ = ["SourceFile", "source_files", "would_read"]
+__all__ = ["SourceFile", "check_apart", "source_files"]
 
 
 def source_files(root: Path, table: str, settings: TableSettings, scratch: Path) -> list[SourceFile]:
@@ -29,6 +30,13 @@ def source_files(root: Path, table: str, settings: TableSettings, scratch: Path)
         f'No file matches `path = "{settings.path}"` under {section_of(table)}. '
         f'Name a file, or a glob such as "{table}/*.csv", relative to {root}.'
     )
+
+
+def check_apart(project: Project, path: Path, option: str = "--out") -> None:
+    """Refuse an output file that the next run would take for part of the book."""
+    for name, table in project.settings.tables.given.items():
+        if would_read(project.root, table, path):
+            raise InputError(f"{path} would be read as the book's {name} table. Choose another {option}.")
 
 
 def would_read(root: Path, settings: TableSettings, path: Path) -> bool:

@@ -23,7 +23,7 @@ SETTLE_SECONDS = 2
 class SourceFile:
     # What messages and the book's lineage call it. It holds no credential.
     name: str
-    # Gives it as a local file, and may be called again.
+    # Gives it as a local file, and fetches it only once.
     fetch: Callable[[], Path]
     # Changes whenever its content may have, and is known without fetching it. Empty where nothing tells.
     stamp: str = ""

@@ -15,10 +15,6 @@ BATCH_CELLS = 500_000
 
 
 def check_headers(name: str, headers: list[str]) -> None:
-    if len(headers) > limits.COLUMNS:
-        raise InputError(
-            f"{name}: {len(headers):,} columns is over the limit of {limits.COLUMNS:,}. Select fewer."
-        )
     if twice := [header for header, times in Counter(map(column_name, headers)).items() if times > 1]:
         raise InputError(f"{name} gives two columns named `{twice[0]}`. Rename one with AS, or leave it out.")
 

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from spillover.core.errors import InputError
-from spillover.data.intake import read_book, review_book
+from spillover.data.intake import review_book
 from tests.data.lender import tables
+from tests.support.books import read_book
 
 ALL = ("firms", "payments", "links", "events")
 

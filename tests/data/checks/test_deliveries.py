@@ -9,11 +9,11 @@ import pytest
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.data import versions
-from spillover.data.intake import read_book, review_book
+from spillover.data.intake import review_book
 from spillover.simulation.project import write_project
 from spillover.simulation.scenario import Scenario
 from tests.data.lender import Folder, cut, in_month, tables
+from tests.support.books import read_book, store_book
 
 # Most of these tests check one whole book after another.
 pytestmark = pytest.mark.integration
@@ -151,7 +151,7 @@ def test_a_run_for_an_old_month_is_not_judged_by_later_months(folder):
     rows["margin"] = rows["margin"].where(rows["date"] >= "2021")
     book["payments"] = book["payments"].query("date < '2020-06-01' or date >= '2020-10-01'")
     project = folder.write(book)
-    assert review_book(project, versions.store(project, read_book(project)), as_of=date(2020, 10, 1)).passed
+    assert review_book(project, store_book(project, read_book(project)), as_of=date(2020, 10, 1)).passed
 
 
 def one_stray_late_row(rows):
@@ -229,7 +229,7 @@ def test_a_simulated_lender_passes_month_after_month(tmp_path, folder, firms, se
         rows = {name: table for name, table in book.before(day).tables.items() if len(table)}
         previous = folder.read(rows, previous)
     project = Project.open(tmp_path / "lender")
-    assert review_book(project, versions.store(project, previous)).passed
+    assert review_book(project, store_book(project, previous)).passed
 
 
 def with_column(make):

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from spillover.core.errors import InputError
-from spillover.data.intake import read_book
 from tests.data.lender import tables
+from tests.support.books import read_book
 
 BOOK = tables("firms")
 FIRST, SECOND = (rows for _, rows in BOOK["firms"].groupby("date"))

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from spillover.core.errors import InputError
-from spillover.data import versions
 from spillover.data.intake import review_book
 from spillover.features.history.labels import mature_outcomes
 from tests.data.lender import bank
+from tests.support.books import store_book
 
 EXPORTED, YEARS_LATER = pd.Timestamp("2022-12-31"), date(2026, 1, 1)
 
@@ -55,8 +55,8 @@ def labelled(folder):
         project = folder.write(book, **settings)
         review = review_book(project, as_of=YEARS_LATER)
         assert review.passed
-        known = ~np.isnan(mature_outcomes(review.book, project.settings.target, YEARS_LATER))
-        months = review.book.applications["date"][known].dt.strftime("%Y-%m")
+        known = ~np.isnan(mature_outcomes(review.stored.load(), project.settings.target, YEARS_LATER))
+        months = review.stored.load().applications["date"][known].dt.strftime("%Y-%m")
         return months.min(), months.max(), [finding.rule for finding in review.findings]
 
     return read
@@ -135,7 +135,7 @@ def test_a_delivery_that_lost_defaults_stops_until_it_is_accepted(folder, kept):
 def test_an_earlier_export_may_be_read_as_of_its_own_day(folder):
     previous = folder.read(with_register(loans()))
     project = folder.write(with_register(loans(exported="2021-12-31").query("date < '2022-01-01'")))
-    assert review_book(project, versions.store(project, previous), as_of=date(2022, 1, 1)).passed
+    assert review_book(project, store_book(project, previous), as_of=date(2022, 1, 1)).passed
 
 
 @pytest.mark.integration

@@ -7,7 +7,7 @@ import pytest
 from spillover.core.project import Project
 from spillover.data.drafting import trial, write_draft
 from spillover.data.drafting.values import sampling
-from spillover.data.intake import read_book
+from tests.support.books import read_book
 from tests.support.core_export import core_export, write_opaque
 
 pytestmark = pytest.mark.integration

@@ -7,7 +7,7 @@ import pytest
 from spillover.core.errors import InputError
 from spillover.core.project import Project
 from spillover.data.drafting import write_draft
-from spillover.data.intake import read_book
+from tests.support.books import read_book
 
 ROWS = 300
 RANDOM = np.random.default_rng(0)

@@ -15,10 +15,10 @@ from spillover.core.project import Project
 from spillover.core.threads import side_by_side
 from spillover.data.delivery import Delivery
 from spillover.data.expectations import Expectations
-from spillover.data.intake import read_book
 from spillover.data.tables import Columns
 from tests.data.expectations.suites import at_most, write_suite
 from tests.data.lender import tables
+from tests.support.books import read_book
 
 
 def payments(project, *amounts):

@@ -3,9 +3,10 @@ import json
 import pytest
 
 from spillover.core.errors import InputError
-from spillover.data.intake import read_book, review_book
+from spillover.data.intake import review_book
 from tests.data.expectations.suites import at_most, write_suite
 from tests.data.lender import tables
+from tests.support.books import read_book
 
 
 def loans():

@@ -10,9 +10,9 @@ import pytest
 
 from spillover.core.errors import InputError
 from spillover.core.settings.tables import TableSettings
-from spillover.data.intake import read_book
 from spillover.data.parsing.dates import DAY_FIRST, parse_date, read_dates
 from tests.data.lender import tables
+from tests.support.books import read_book
 
 DAYS = pd.Series(pd.date_range("2020-01-01", periods=40, freq="9D"))
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from spillover.core.errors import InputError
-from spillover.data.intake import read_book
 from tests.data.lender import Folder, assert_same, tables
+from tests.support.books import read_book
 
 ROWS = tables()["applications"]
 CLEAN = ROWS.to_csv(index=False)

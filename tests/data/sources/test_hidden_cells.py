@@ -6,8 +6,8 @@ import pytest
 
 from spillover.core.errors import InputError
 from spillover.data.drafting.draft import write_draft
-from spillover.data.intake import read_book
 from tests.data.lender import tables
+from tests.support.books import read_book
 
 LOANS = tables()["applications"].head(60)
 ERRORS = ["#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!"]

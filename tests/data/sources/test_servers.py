@@ -12,10 +12,10 @@ import sqlalchemy
 
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.data.intake import read_book
 from tests.data.lender import assert_same, tables
 from tests.data.sources.reading import files_of, read
 from tests.support import servers
+from tests.support.books import read_book
 
 SETTINGS = """
 [tables.applications]

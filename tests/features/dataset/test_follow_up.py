@@ -8,6 +8,7 @@ from spillover.data import versions
 from spillover.features.dataset.follow_up import FollowUp
 from tests.data.lender import tables
 from tests.data.tape.test_episodes import reviewed, tape
+from tests.support.books import store_book
 
 pytestmark = pytest.mark.integration
 
@@ -32,7 +33,7 @@ def test_a_term_closes_a_loan_unless_defaults_go_on_after_it(folder, terms, clos
     loans = tables()["applications"]
     book = folder.read({"applications": loans.assign(term_months=pd.Series(terms * (len(loans) // 2)))})
     project = Project.open(folder.root)
-    stored = versions.open_book(project, versions.store(project, book))
+    stored = versions.open_book(project, store_book(project, book))
     found = FollowUp.of(stored, project.settings, date(2021, 9, 1), False, 60)
     assert found.closing == closing
     assert found.still_open[[11, 12, 24]] == pytest.approx([1, 0.5, 0] if closing else [1, 1, 1], abs=0.02)

@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.core.contracts import bare, column_name
-from spillover.core.settings.tables import TableSettings
 from spillover.data.drafting import vocabulary
 from spillover.data.parsing import dates, numbers
 from spillover.data.parsing.column_kinds import look_of
+from spillover.data.parsing.dates import PLAIN
 from spillover.data.parsing.text import filled, matches, read_text
 
-PLAIN = TableSettings(path=".")
 # A status or a code has up to this many values, and an id has more.
 MOST_WORDS = 30
 # A day or a month in a file's name, in a form that Python and DuckDB both read.

@@ -18,7 +18,7 @@ from spillover.data.drafting import vocabulary
 from spillover.data.drafting.values.exports import DATE_IN_NAME, Column, Export
 from spillover.data.drafting.values.sampling import sample_files
 from spillover.data.parsing.text import as_text
-from spillover.data.sources.base import CellBatch, NoHeader, Request, Source, shown
+from spillover.data.sources.base import CellBatch, NoHeader, Request, Source, is_hidden, shown
 from spillover.data.sources.formats import open_source
 
 TABLE_NAME = re.compile(r"\.(csv|tsv|txt|dat|parquet|pq|xls[xm]?|sas7bdat|zip)(\.gz)?$", re.IGNORECASE)
@@ -137,7 +137,7 @@ def _data_files(root: Path, encoding: str) -> list[Path]:
         subfolders[:] = (
             [] if deep else sorted(name for name in subfolders if name[0] != "." and name != "reports")
         )
-        paths = (Path(folder, name) for name in sorted(files) if not name.startswith((".", "~$")))
+        paths = (Path(folder, name) for name in sorted(files))
         found += [path for path in paths if _is_data(path, encoding)]
         if len(found) > MOST_FILES:
             raise InputError(
@@ -147,7 +147,7 @@ def _data_files(root: Path, encoding: str) -> list[Path]:
 
 
 def _is_data(path: Path, encoding: str) -> bool:
-    if not path.is_file() or OTHER_NAME.search(path.name):
+    if is_hidden(path) or not path.is_file() or OTHER_NAME.search(path.name):
         return False
     if TABLE_NAME.search(path.name):
         return True

@@ -26,7 +26,6 @@ SAMPLED_CELLS = 1_000
 _CODE = r"""^[\s'="]*(0\d+|\d{16,})["\s]*$"""
 # Databases write 9999-12-31 for "still open", which is past the days that a table may have.
 _FAR = r"^\s*9999\D|\D9999(\s|$)"
-_PLAIN = TableSettings(path=".")
 _CLOCK = r"[T ,]+(?P<clock>\d\d?:\d\d.*)$"
 
 
@@ -103,11 +102,8 @@ class Copy:
         readable = [~np.isinf(numbers.read_numbers(sample, mark, missing)) for mark in ".,"]
         if np.logical_or(*readable).mean() >= 0.5:
             return "number"
-        days = [dates.read_dates(sample, o, self._as_written) for o in (dates.DAY_FIRST, dates.MONTH_FIRST)]
         # A month stays text, since the day that it stands for depends on the column that it becomes.
-        are_days = (np.maximum(*days) > np.datetime64(dates.UNREADABLE)) & ~dates.are_months(
-            sample, self._as_written
-        )
+        are_days = dates.are_dates(sample, self._as_written) & ~dates.are_months(sample, self._as_written)
         return "date" if are_days.mean() >= 0.5 else "text"
 
     def _converted(self, name: str, column: Column, parts: list[Part]) -> np.ndarray:
@@ -150,7 +146,7 @@ class Copy:
 
 
 def _since_midnight(clock: str) -> timedelta | None:
-    moment = dates.parse_moment(f"2000-01-01 {clock}", dates.DAY_FIRST, _PLAIN)
+    moment = dates.parse_moment(f"2000-01-01 {clock}", dates.DAY_FIRST, dates.PLAIN)
     return moment - datetime(2000, 1, 1) if isinstance(moment, datetime) and not moment.tzinfo else None
 
 
