@@ -86,8 +86,10 @@ class MonthContext:
     def too_few(self) -> str:
         """Why the month cannot be judged, or nothing."""
         fewest = self.policy.fewest_applications
-        enough = len(self.rows) >= fewest
-        return "" if enough else f"The month has {len(self.rows)} {self.noun}s, and a verdict needs {fewest}."
+        if len(self.rows) >= fewest:
+            return ""
+        which = " of firms not in default" if self.in_default[self.months == self.month].any() else ""
+        return f"The month has {len(self.rows)} {self.noun}s{which}, and a verdict needs {fewest}."
 
     def whole_rows(self, rows: np.ndarray) -> pd.DataFrame:
         """These applications with the lender's own columns, which `book` and `applications` lack."""

@@ -8,6 +8,7 @@ from feast.types import Bytes
 
 from spillover.core.checksums import verified
 from spillover.core.errors import Damaged
+from spillover.core.ledger import Ledger
 from spillover.core.progress import say
 from spillover.core.project import Project
 from spillover.core.services import ServiceError
@@ -84,10 +85,12 @@ def online_source(project: Project, feature_version: FeatureVersion) -> OnlineSt
             verified(feature_version.online_folder, RELOAD)
             if OnlineLocation(project, feature_version).was_loaded():
                 return OnlineStore(project, feature_version)
-            say(
-                "These features were loaded by an earlier release or under other [services] settings, so scores "
-                "come from the snapshot's files. `spillover refresh` loads the current ones again."
-            )
+            # No refresh loads the older features that a replay reads.
+            if feature_version.name == Ledger(project).state().generation:
+                say(
+                    "These features were loaded by an earlier release or under other [services] settings, so "
+                    "scores come from the snapshot's files. `spillover refresh` loads them again."
+                )
         except Damaged as damage:
             say(f"{damage} {MEANWHILE}")
         except FileNotFoundError as lost:

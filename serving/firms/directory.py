@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spillover.core.project import Project
 from spillover.data import versions
@@ -109,4 +110,11 @@ class Directory:
                 len(self.ratings.of_firms(of, [firm], ["firm_id"])) for of in self.ratings.months().values()
             )
             or len(decisions_of(self.project, [firm]))
+            or self._was_linked(firm)
         )
+
+    def _was_linked(self, party: str) -> bool:
+        """A former owner is in no snapshot since its links ended."""
+        links = self.book.tables.get("links")
+        ends = links.arrow(["source_id", "target_id"]).columns if links else []
+        return any(pc.any(pc.equal(end, party)).as_py() for end in ends)

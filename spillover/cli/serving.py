@@ -106,12 +106,17 @@ def replay(
     sides = [found["logged"], found["recomputed"]]
     rows = [[name, *(side[name] for side in sides)] for name in sides[1] if name != "reasons"]
     rows.append(["reasons", *("\n".join(reason["text"] for reason in side["reasons"]) for side in sides)])
+    agreed = (
+        "They match."
+        if len(set(rows[-1][1:])) == 1
+        else "They match. The same reasons are worded differently."
+    )
     finish(
         found,
         as_json,
         f"Decided at {found['logged_at']} by version {found['model_version']}, as of {found['date']}.",
         table(["", "logged", "recomputed"], rows),
-        "They match." if found["matches"] else f"They differ in: {', '.join(found['differences'])}.",
+        agreed if found["matches"] else f"They differ in: {', '.join(found['differences'])}.",
     )
     raise typer.Exit(0 if found["matches"] else 1)
 

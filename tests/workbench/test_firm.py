@@ -70,6 +70,13 @@ def test_an_owner_has_a_page_and_a_near_miss_gets_the_ids_that_it_may_have_meant
     link = read(bank.root, "links").query("source_id.str.startswith('P') and end_date.isna()").iloc[0]
     page = analyst.get("/firm", params={"id": link["source_id"]}).text
     assert "Companies with the firm as owner" in page and "No month is rated yet" in page
+    former = (
+        read(bank.root, "links").groupby("source_id")["end_date"].agg(lambda ends: ends.fillna("9").max())
+    )
+    assert (
+        former.min() < "9"
+        and analyst.get("/firm", params={"id": former.filter(regex="^P").idxmin()}).is_success
+    )
     firm = link["target_id"]
     for given in (firm.lower(), f"F-{int(firm[1:])}", f"G{firm[1:]}"):
         assert directory.find(given) is None and directory.near(given)[0] == firm
