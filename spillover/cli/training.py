@@ -148,4 +148,5 @@ def next_step(version: str, verdict: dict[str, Any]) -> str:
         return command
     if remedy := verdict.get("remedy"):
         return f'{remedy}\nTo use this version all the same: {command} --reason "..."'
-    return f'{command} --reason "...", only to override the gate'
+    override = f'{command} --reason "...", only to override the gate'
+    return f"{override}. `spillover reject` turns a challenger down." if verdict.get("champion") else override
