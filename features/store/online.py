@@ -86,7 +86,7 @@ def online_source(project: Project, feature_version: FeatureVersion) -> OnlineSt
             if OnlineLocation(project, feature_version).was_loaded():
                 return OnlineStore(project, feature_version)
             # No refresh loads the older features that a replay reads.
-            if feature_version.name == Ledger(project).state().generation:
+            if feature_version.id == Ledger(project).state().generation:
                 say(
                     "These features were loaded by an earlier release or under other [services] settings, so "
                     "scores come from the snapshot's files. `spillover refresh` loads them again."

@@ -83,9 +83,13 @@ def test_the_audit_trail_and_the_versions_are_whole(released):
     assert all(path.stat().st_size for path in export(project, Registry(project).get(), released).values())
 
 
-def test_every_decision_replays_and_keeps_its_shadow_score(released):
+def test_every_decision_replays_and_keeps_its_shadow_score(released, capsys):
     project = Project.open(released)
     assert_every_decision_replays(project)
+    # The first decisions were made on older features, which no refresh would load.
+    capsys.readouterr()
+    replay(project, expected(released)["decisions"][0]["answer"]["scores"][0]["decision_id"])
+    assert "spillover refresh" not in capsys.readouterr().err
     logged = read_decisions(project, date(1900, 1, 1), date.max)
     assert len(logged) == sum(len(sent["answer"]["scores"]) for sent in expected(released)["decisions"])
     assert logged["challenger_pd"].notna().all()
