@@ -114,7 +114,10 @@ def _describe_month(result: dict[str, Any]) -> list[str]:
     raised = [*result["alerts"], *result["warnings"]]
     return [
         *["Simulated data."] * result["simulated"],
-        table(["check", "status"], [(CHECKS[name], status) for name, status in result["checks"].items()]),
+        table(
+            ["check", "status"],
+            [(CHECKS[name], status.replace("_", " ")) for name, status in result["checks"].items()],
+        ),
         "",
         *(f"{alert['level'].capitalize()}: {alert['message']}" for alert in raised[:MOST_LINES]),
         *[f"... and {len(raised) - MOST_LINES} more."] * (len(raised) > MOST_LINES),
