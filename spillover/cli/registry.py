@@ -27,12 +27,12 @@ def status(project: ProjectOption = HERE, as_json: JsonOption = False) -> None:
 
     opened = open_project(project)
     result = audit.status(opened)
-    lines = _describe_status(result, bool(result["versions"]) and opened.settings.simulated)
+    lines = ["Simulated data."] * opened.settings.simulated + _describe_status(result)
     if result["portfolio"]["versions"]:
         lines += [
             "",
             "The portfolio model:",
-            *_describe_status(result["portfolio"], opened.settings.simulated),
+            *_describe_status(result["portfolio"]),
         ]
     finish(result, as_json, *lines, *_describe_coverage(result))
 
@@ -197,7 +197,7 @@ def _describe_shadow(shadow: dict[str, Any] | None) -> list[str]:
     return lines
 
 
-def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
+def _describe_status(result: dict[str, Any]) -> list[str]:
     if not result["versions"]:
         return ["There is no model yet.", "Next: spillover retrain"]
     roles = {result["champion"]: "champion", result["challenger"]: "challenger"}
@@ -241,7 +241,7 @@ def _describe_status(result: dict[str, Any], simulated: bool) -> list[str]:
         lines.append(f"Next: {next_step(latest['version'], latest['gate'])}")
     elif result["challenger"]:
         lines.append(f"To see whether the challenger should take over: spillover gate {result['challenger']}")
-    return ["Simulated data."] * simulated + lines
+    return lines
 
 
 def _describe_coverage(result: dict[str, Any]) -> list[str]:

@@ -106,6 +106,7 @@ def describe_retrain(result: dict[str, Any], simulated: bool) -> list[str]:
     return [
         *["Simulated data."] * simulated,
         table(["model", "validation AUC", "test AUC", "purged", "new firms", "seconds"], rows),
+        "* is registered. `purged` and `new firms` are AUCs on parts of the test window.",
         "Rows: " + ", ".join(f"{count:,} {window}" for window, count in result["rows"].items()) + ".",
         *describe_version(result, list(filter(None, notes))),
     ]
