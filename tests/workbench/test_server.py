@@ -59,7 +59,9 @@ def downloaded(page, shows):
     return Path(download.value.path()).read_text()
 
 
-def test_one_link_opens_the_workbench_and_every_tool(demo, tmp_path):
+def test_one_link_opens_the_workbench_and_every_tool(demo, tmp_path, caplog):
+    # An earlier test may have pointed this process's log at the demo's, and this client would log the link there.
+    caplog.set_level("WARNING", "httpx")
     with (
         ui(demo.root, tmp_path / "ui.out", "--as", "approver-1") as (process, at),
         httpx.Client(trust_env=False, timeout=120) as web,
