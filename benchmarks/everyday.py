@@ -18,7 +18,7 @@ BY = "--by benchmark"
 
 def lines(project: Path, out: Path) -> list[str]:
     as_of = run(HERE, project, "ratings")[1]["months"][-1]["as_of"]
-    firm = run(HERE, project, "watchlist")[1]["firms"][0]["firm_id"]
+    firm = next(of["firm_id"] for of in run(HERE, project, "watchlist")[1]["firms"] if of["previous_pd"])
     version = len(run(HERE, project, "status")[1]["versions"]) + 1
     return [
         "status",
