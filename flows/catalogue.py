@@ -32,7 +32,7 @@ def perform(
     """The body of every flow. `run` makes a task of each step, and `publish_table` an artifact of some rows."""
     steps = getattr(import_module(f"spillover.flows.{MODULES[flow]}"), flow)
     name = title(flow, options)
-    with last_runs.recorded(project, name, as_of), later_failure.noted(project, name):
+    with last_runs.recorded(project, name), later_failure.noted(project, name):
         result: dict[str, Any] = steps(project, as_of, run=run, **options)
     failures.resolve(project, name, as_of or date.max)
     if flow == "monitor":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -22,15 +22,14 @@ SCHEDULE_ID = "schedule-id"
 class LastRun:
     ended: datetime
     succeeded: bool
-    as_of: str | None
 
 
 @contextmanager
-def recorded(project: Project, title: str, as_of: date | None) -> Iterator[None]:
+def recorded(project: Project, title: str) -> Iterator[None]:
     def record(succeeded: bool) -> None:
         # A full disk must not hide the run's own result.
         with suppress(OSError):
-            run = {"ended": datetime.now(UTC).isoformat(), "succeeded": succeeded, "as_of": as_of}
+            run = {"ended": datetime.now(UTC).isoformat(), "succeeded": succeeded}
             write_json(_path(project, title), run)
 
     try:
@@ -48,7 +47,7 @@ def last_run(project: Project, title: str) -> LastRun | None:
     if not (path := _path(project, title)).exists():
         return None
     run = read_json(path)
-    return LastRun(datetime.fromisoformat(run["ended"]), run["succeeded"], run["as_of"])
+    return LastRun(datetime.fromisoformat(run["ended"]), run["succeeded"])
 
 
 def next_run(project: Project, flow: str) -> datetime | None:
