@@ -15,7 +15,7 @@ import spillover
 from spillover.cli.main import app
 from spillover.cli.topics import TOPICS
 from spillover.core.settings import Settings
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.models.catalogue import MODELS, model_class
 from spillover.serving.endpoint import openapi, shapes
 from spillover.serving.endpoint.meanings import described

@@ -8,7 +8,7 @@ import numpy as np
 
 from spillover.core.contracts import Type
 from spillover.core.project import Project
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.features.dataset.assemble import Applications, days_of, declared_by, snapshot_months
 from spillover.features.dataset.examples import Examples
 from spillover.features.ragged import Ragged

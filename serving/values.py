@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat
 
 from spillover.core.contracts import Type
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing.conversion import FIRST_DAY, LAST_DAY
 from spillover.data.parsing.dates import UNREADABLE, parse_date
 from spillover.data.parsing.numbers import LARGEST, placeholders

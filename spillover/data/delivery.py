@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import Contract, contract_of
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.ordering import row_order
 from spillover.data.tables import Columns
 

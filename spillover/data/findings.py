@@ -13,7 +13,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from spillover.core.contracts import section_of
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 
 FEW = 3
 MOST_SHOWN = 12

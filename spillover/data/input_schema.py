@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from spillover.core.contracts import Type
-from spillover.core.settings.tables import Tables, TableSettings
+from spillover.core.settings.table import TableSettings
+from spillover.core.settings.tables import Tables
 from spillover.data.tables import Schema
 
 

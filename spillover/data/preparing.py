@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from spillover.core.contracts import is_firm_feed
-from spillover.core.settings.tables import PaymentSettings, TableSettings, TransactionSettings
+from spillover.core.settings.table import TableSettings
+from spillover.core.settings.tables import PaymentSettings, TransactionSettings
 from spillover.data.delivery import Delivery
 from spillover.data.findings import Finding, count
 from spillover.data.reading.directions import signed_amounts

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from spillover.core.contracts import is_firm_feed
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 
 Kind = Literal["number", "category"]
 TEXT = "string[pyarrow]"

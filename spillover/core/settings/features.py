@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from spillover.core.contracts import column_name
 from spillover.core.settings.base import Section
-from spillover.core.settings.tables import Words
+from spillover.core.settings.table import Words
 
 
 class Features(Section):

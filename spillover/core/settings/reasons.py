@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from spillover.core.settings.base import Section
-from spillover.core.settings.tables import Words
+from spillover.core.settings.table import Words
 
 
 class ReasonSettings(Section):

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from spillover.core.contracts import squashed
 from spillover.core.settings.base import Section
-from spillover.core.settings.tables import Words
+from spillover.core.settings.table import Words
 
 
 class Booked(Section):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from spillover.core.contracts import CONTRACTS, column_name, squashed
 from spillover.core.errors import InputError
 from spillover.core.settings import SETTINGS_FILE, describe
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.drafting import hindsight, sections, trial, vocabulary
 from spillover.data.drafting.decision import Decision, find_benchmark, find_decision, overrides
 from spillover.data.drafting.survey import Survey, survey

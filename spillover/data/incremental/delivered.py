@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from spillover.core.contracts import Contract, contract_of
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.delivery import Delivery
 from spillover.data.incremental.blocks import ORIGIN, Block
 from spillover.data.incremental.receipt import TableReceipt

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from spillover.core.contracts import contract_of, section_of
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.findings import Finding, count, setting
 from spillover.data.parsing import dates
 from spillover.data.parsing.text import UNCALCULATED

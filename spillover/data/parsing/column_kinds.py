@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing import dates
 from spillover.data.parsing.numbers import read_numbers
 from spillover.data.parsing.text import as_text, is_text, matches, read_text

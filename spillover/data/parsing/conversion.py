@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spillover.core.contracts import Type, squashed
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.core.settings.target import Target
 from spillover.data.findings import Finding
 from spillover.data.parsing import cell_faults, dates, midnights, numbers, own_dates

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing.text import as_text, each_distinct, is_missing, is_text, matches
 
 # What a cell that is neither a day nor blank is read as.

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import pyarrow as pa
 
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing import dates
 from spillover.data.parsing.text import as_text, is_text, matches
 

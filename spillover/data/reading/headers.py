@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from spillover.core.contracts import column_name, contract_of, squashed
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 
 # No header at all, or the one that pandas gives its index.
 _UNNAMED = re.compile(r"|unnamed:_\d+|_index_level_\d+_")

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from spillover.core.contracts import CONTRACTS, Type, contract_of, is_firm_feed, nearest, section_of
-from spillover.core.settings.tables import EVERY_COLUMN, TableSettings
+from spillover.core.settings.table import EVERY_COLUMN, TableSettings
 from spillover.data.findings import Finding, setting
 from spillover.data.parsing import own_dates
 from spillover.data.parsing.column_kinds import is_yes_no, look_of

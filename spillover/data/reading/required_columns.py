@@ -5,7 +5,8 @@ from collections.abc import Collection
 from spillover.core.contracts import column_name, contract_of, nearest
 from spillover.core.errors import InputError
 from spillover.core.settings import Settings
-from spillover.core.settings.tables import ExtractSettings, TableSettings
+from spillover.core.settings.table import TableSettings
+from spillover.core.settings.tables import ExtractSettings
 from spillover.data.sources.base import Request
 
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from spillover.core.contracts import section_of, squashed
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data import limits
 from spillover.data.parsing.text import is_missing, is_text, matches
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from spillover.core.contracts import section_of
 from spillover.core.errors import InputError
 from spillover.core.project import Project
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.sources.listing import SourceFile, matching_files
 
 __all__ = ["SourceFile", "check_apart", "source_files"]

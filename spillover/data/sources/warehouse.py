@@ -17,7 +17,7 @@ from sqlglot import Dialect, TokenType
 from sqlglot.errors import TokenError
 
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.sources.credentials import SECRET_NAME, environment_secrets, without
 from spillover.data.sources.listing import SourceFile
 from spillover.data.sources.results import BATCH_CELLS, check_headers, check_size, write_result

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing.dates import DAY_FIRST, parse_date, read_dates
 from tests.data.lender import tables
 from tests.support.books import read_book

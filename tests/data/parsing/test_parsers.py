@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spillover.core.contracts import column_name
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing import dates, numbers
 from spillover.data.parsing.text import parse_text, read_text
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from spillover.core.contracts import column_name
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.drafting import vocabulary
 from spillover.data.drafting.values.exports import DATE_IN_NAME, Column, Export
 from spillover.data.drafting.values.sampling import sample_files

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from spillover.core.contracts import column_name, contract_of, squashed
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.parsing.text import is_text
 from spillover.data.sources.base import CellBatch, Request, Source, within_limits
 from spillover.data.sources.formats import UNPACKERS, format_of, open_source

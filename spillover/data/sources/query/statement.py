@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings, check_no_credentials
+from spillover.core.settings.table import TableSettings, check_no_credentials
 
 Node = dict[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from spillover.core.contracts import column_name, contract_of, squashed
 from spillover.core.errors import InputError
-from spillover.core.settings.tables import TableSettings
+from spillover.core.settings.table import TableSettings
 from spillover.data.findings import Finding
 from spillover.data.sources.query.copies import Column, Copy
 from spillover.data.sources.query.statement import identifier, parquet_scan
